@@ -1,0 +1,58 @@
+"""Errors, split by who must act. A message names its cause and fix, and never quotes a key or a chat."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class MemoryHonchoError(Exception):
+    """The base of every error that this package raises on purpose."""
+
+    exit_code = 1
+
+
+class InputError(MemoryHonchoError):
+    """A setting, an argument or a file that the user or the model has to correct."""
+
+
+class StorageError(MemoryHonchoError):
+    """A local file cannot be read or written."""
+
+    exit_code = 2
+
+
+class BusyError(StorageError):
+    """Somebody else holds a lock."""
+
+    def __init__(self, name: object) -> None:
+        super().__init__(f"Another process is holding {name}. Try again when it has finished.")
+
+
+class NewerFormatError(StorageError):
+    """A file was written by a later release, and is left untouched."""
+
+    def __init__(self, name: object) -> None:
+        super().__init__(f"{name} was written by a newer memory_honcho and is left untouched. Upgrade to use it.")
+
+
+class HonchoError(MemoryHonchoError):
+    """Honcho cannot be used, or did not do what it was asked."""
+
+    exit_code = 3
+
+    def __init__(self, message: str, *, status: int = 0, retry_after: float = 0, unfinished: bool = False) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retry_after = retry_after
+        # The server may still be working on the request, so a write can land later.
+        self.unfinished = unfinished
+
+
+@contextmanager
+def storage_errors(path: object = None) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(
+            f"Cannot use {path or error.filename or 'a file'}: {error.strerror or type(error).__name__}. "
+            "Check the folder's free space and permissions."
+        ) from error

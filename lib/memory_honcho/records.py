@@ -1,0 +1,90 @@
+"""What is remembered, and who may read it."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal
+
+from .text import digest
+
+Kind = Literal["message", "conclusion", "card", "summary"]
+Role = Literal["user", "assistant"]
+# `sealed` is for imported text whose real speaker is unknown: kept, but never recalled.
+Audience = Literal["private", "shared", "sealed"]
+
+MESSAGE_ID_PREFIX = "m_"
+
+
+def message_id(*identity: str) -> str:
+    """The same for the same message, so that it is stored once however often it is offered."""
+    return MESSAGE_ID_PREFIX + digest(*identity)
+
+
+def person_key(peer: str) -> str:
+    return f"person:{peer}"
+
+
+def room_key(conversation: str) -> str:
+    return f"room:{conversation}"
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    id: str
+    kind: Kind
+    text: str
+    at: float  # seconds since the epoch
+    peer: str  # who said it, or whom it describes
+    role: Role  # whether that peer is a person or the assistant
+    person: str  # whose turn it came from
+    conversation: str  # the Honcho session
+    audience: Audience
+    turn: str = ""
+    project: str = ""
+    session: str = ""  # the host's session
+
+    @property
+    def readers(self) -> tuple[str, ...]:
+        """The visibility rule. A turn holds one key, and reads a record only if its key is listed here."""
+        if self.audience == "private":
+            return (person_key(self.person),)
+        if self.audience == "shared":
+            return (person_key(self.person), room_key(self.conversation))
+        return ()
+
+    @property
+    def time(self) -> datetime:
+        return datetime.fromtimestamp(self.at, UTC)
+
+    @property
+    def date(self) -> str:
+        return self.time.astimezone().date().isoformat()
+
+
+@dataclass(frozen=True, slots=True)
+class Sweep:
+    """Have Honcho delete what has been forgotten among one observer's conclusions about a peer."""
+
+    observer: str
+    peer: str
+    conversation: str = ""  # look only in this session
+    conclusion: str = ""  # look only at this id
+    whole_card: bool = False  # empty the card, not just its forgotten lines
+    kind: Literal["sweep"] = "sweep"
+
+
+@dataclass(frozen=True, slots=True)
+class SessionDeletion:
+    conversation: str
+    kind: Literal["session_deletion"] = "session_deletion"
+
+
+Erasure = Sweep | SessionDeletion
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    """Something that Honcho is owed."""
+
+    item: Record | Sweep | SessionDeletion
+    workspace: str = ""  # empty for whichever is configured at delivery
+    check: bool = False  # Honcho may have it already, so look first
