@@ -1,0 +1,135 @@
+"""An ONNX sentence model and the archive's vectors in memory. Needs the `semantic` extra."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import httpx
+import huggingface_hub
+import numpy as np
+import onnxruntime
+import tokenizers
+from numpy.typing import NDArray
+
+from ..archive.vectors import Vectors
+from ..errors import InputError
+from ..text import digest
+
+MAX_TOKENS = 256
+EMBED_ROWS = 128  # read from the archive at once
+EMBED_BATCH = 16  # small, so that little is padding and a turn's own query never waits long
+SHARD_ROWS = 4_096
+_FILES = ["tokenizer.json", "onnx/model.onnx", "onnx/model.onnx_data", "model.onnx"]
+
+
+def _folder(model: str) -> Path:
+    if (folder := Path(model).expanduser()).is_dir():
+        return folder
+    for cached_only in (True, False):
+        with suppress(OSError, ValueError, httpx.HTTPError):
+            folder = Path(huggingface_hub.snapshot_download(model, allow_patterns=_FILES, local_files_only=cached_only))
+            if any(folder.rglob("model.onnx")):
+                return folder
+    raise InputError(f"embedding_model {model} is neither a folder nor an ONNX model that could be downloaded.")
+
+
+class Embedder:
+    def __init__(self, model: str) -> None:
+        folder = _folder(model)
+        weights = next((path for path in (folder / "onnx/model.onnx", folder / "model.onnx") if path.exists()), None)
+        if not weights or not (folder / "tokenizer.json").exists():
+            raise InputError(f"embedding_model {model} needs a model.onnx and a tokenizer.json.")
+        self.id = digest(model, str(weights.stat().st_size))
+        self._tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self._tokenizer.enable_truncation(MAX_TOKENS)
+        self._tokenizer.enable_padding()
+        options = onnxruntime.SessionOptions()
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # The host needs the cores.
+        self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """Unit vectors: the mean of each text's tokens."""
+        encoded = self._tokenizer.encode_batch(list(texts))
+        mask = np.array([text.attention_mask for text in encoded], dtype=np.int64)
+        ids = np.array([text.ids for text in encoded], dtype=np.int64)
+        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        states = self._session.run(None, {arg.name: inputs[arg.name] for arg in self._session.get_inputs()})[0]
+        sums = (states * mask[:, :, None]).sum(axis=1) if states.ndim == 3 else states
+        return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True), dtype=np.float32)
+
+
+class _Shard(NamedTuple):
+    rows: NDArray[np.int64]
+    readers: NDArray[np.int64]  # the hashes of each record's first and last reader, which is all of them
+    vectors: NDArray[np.int8]
+    lengths: NDArray[np.float32]
+
+    def joined(self, later: "_Shard") -> "_Shard":
+        return _Shard(*(np.concatenate([getattr(self, name), getattr(later, name)]) for name in self._fields))
+
+
+@dataclass(frozen=True)
+class _Closeness:
+    rows: NDArray[np.int64]  # ascending
+    similarities: NDArray[np.float32]
+
+    def nearest(self, count: int) -> Mapping[int, float]:
+        top = np.argpartition(-self.similarities, min(count, len(self.rows) - 1))[:count]
+        top = top[np.argsort(-self.similarities[top])]
+        return dict(zip(self.rows[top].tolist(), self.similarities[top].tolist(), strict=True))
+
+    def of(self, rows: Collection[int]) -> Mapping[int, float]:
+        wanted = np.fromiter(rows, np.int64)
+        places = np.searchsorted(self.rows, wanted).clip(max=len(self.rows) - 1)
+        places = places[self.rows[places] == wanted]
+        return dict(zip(self.rows[places].tolist(), self.similarities[places].tolist(), strict=True))
+
+
+class VectorIndex:
+    """Vectors are kept as bytes, a quarter of their size. Shards never change, so readers need no lock."""
+
+    def __init__(self, vectors: Vectors, embedder: Embedder) -> None:
+        self._vectors, self._embedder = vectors, embedder
+        self._shards: tuple[_Shard, ...] = ()
+        self._through = 0
+
+    def advance(self) -> int | None:
+        """Take in some more of the archive. Returns how many records were embedded, or None when done."""
+        model, through = self._embedder.id, self._vectors.last_row()
+        if through <= self._through:
+            return None
+        missing = self._vectors.missing(model, self._through, EMBED_ROWS)
+        if len(missing) == EMBED_ROWS:
+            through = missing[-1][0]
+        missing.sort(key=lambda entry: len(entry[1]))
+        for start in range(0, len(missing), EMBED_BATCH):
+            rows, texts = zip(*missing[start : start + EMBED_BATCH], strict=True)
+            vectors = self._embedder.embed(texts)
+            scaled = np.round(vectors * 127 / np.abs(vectors).max(axis=1, keepdims=True)).astype(np.int8)
+            self._vectors.save(model, zip(rows, map(np.ndarray.tobytes, scaled), strict=True))
+        while saved := self._vectors.saved(model, self._through, through, SHARD_ROWS):
+            self._add(saved)
+            self._through = saved[-1][0]
+        self._through = through
+        return len(missing)
+
+    def _add(self, saved: Sequence[tuple[int, tuple[str, ...], bytes]]) -> None:
+        rows, readers, blobs = zip(*saved, strict=True)
+        vectors = np.frombuffer(b"".join(blobs), np.int8).reshape(len(rows), -1)
+        hashes = np.array([(hash(keys[0]), hash(keys[-1])) for keys in readers], np.int64)
+        shard = _Shard(np.array(rows, np.int64), hashes, vectors, np.linalg.norm(vectors.astype(np.float32), axis=1))
+        if self._shards and len(self._shards[-1].rows) < SHARD_ROWS:
+            self._shards = (*self._shards[:-1], self._shards[-1].joined(shard))
+        else:
+            self._shards = (*self._shards, shard)
+
+    def closeness(self, text: str, keys: Sequence[str]) -> _Closeness | None:
+        query, hashes = self._embedder.embed([text])[0], [hash(key) for key in keys]
+        rows, similarities = [], []
+        for shard in self._shards:
+            if (readable := np.isin(shard.readers, hashes).any(axis=1)).any():
+                rows.append(shard.rows[readable])
+                similarities.append(shard.vectors[readable].astype(np.float32) @ query / shard.lengths[readable])
+        return _Closeness(np.concatenate(rows), np.concatenate(similarities)) if rows else None

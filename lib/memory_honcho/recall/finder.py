@@ -1,0 +1,42 @@
+"""One query against the archive, ready to take in what Honcho adds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..archive import Archive
+from ..archive.index import Search
+from ..records import Record
+from .matching import Closeness, Matches
+from .passages import passage
+from .query import Query
+from .ranking import Hit, Ranking
+
+
+class Finder:
+    def __init__(
+        self,
+        archive: Archive,
+        search: Search,
+        query: Query,
+        closeness: Closeness | None,
+        *,
+        deliberate: bool,
+        project: str = "",
+    ) -> None:
+        """A `deliberate` search wants whatever matches. A recall wants the relevant, with its context."""
+        self._archive, self._query = archive, query
+        matches = Matches(search, query, closeness, lenient=deliberate)
+        self._ranking = Ranking(search, query, matches, project)
+        self._archived = self._ranking.archived(neighbours=not deliberate)
+        if not deliberate and not matches.found_anything():
+            self._archived = []
+
+    def hits(self, remote: Sequence[Record] = ()) -> list[Hit]:
+        """The best first. Of a message that is both here and in Honcho, ours is the whole one."""
+        archived = self._archive.known(record.id for record in remote) if remote else set()
+        return self._ranking.fused(self._archived, [record for record in remote if record.id not in archived])
+
+    def excerpt(self, hit: Hit, tokens: float) -> Hit:
+        record = hit.record if hit.whole else self._archive.find(hit.record.id) or replace(hit.record, text="")
+        text = passage(record.text, self._query, tokens)
+        return hit if text is hit.record.text else replace(hit, record=replace(record, text=text), whole=True)

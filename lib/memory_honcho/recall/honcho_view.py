@@ -1,0 +1,149 @@
+"""Honcho as one turn may see it.
+
+Honcho keeps a card and conclusions per peer, across all sessions, and knows nothing of audiences. So each
+question is limited to what the turn may read, or not asked; and each answer passes the visibility rule.
+"""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from ..archive.index import Filters
+from ..cache import Profile
+from ..capture import clean
+from ..identity import Viewer
+from ..records import Kind, Record, Role
+from ..remote.server import Server
+from ..settings import Settings
+from ..stores import Stores
+
+if TYPE_CHECKING:
+    from ..remote.client import Client, ReasoningLevel
+
+PROFILE_CONCLUSIONS = 12
+MAX_SESSIONS = 200
+
+
+@dataclass(frozen=True)
+class HonchoView:
+    stores: Stores
+    server: Server
+    settings: Settings
+    viewer: Viewer
+
+    @property
+    def _client(self) -> "Client":
+        return self.stores.link.client(self.server)
+
+    @cached_property
+    def _name_is_own(self) -> bool:
+        return not self.stores.archive.has_sealed_peer(self.viewer.peer)
+
+    def sees_whole_peer(self, role: Role = "user") -> bool:
+        """Whether all that Honcho knows of a peer is this turn's to read. Of the assistant, it never is."""
+        return role == "user" and self.viewer.private and self._name_is_own
+
+    def profile(self, query: str = "", role: Role = "user") -> Profile:
+        """The card, conclusions and summary. With a `query`, this is one request."""
+        asked_at, viewer = time.time(), self.viewer
+        whole = self.sees_whole_peer(role)
+        records = [] if whole else self.conclusions(query, Filters(role=role), PROFILE_CONCLUSIONS)
+        if whole or not query:
+            context = self._client.context(viewer.conversation, viewer.peer if whole else None, query)
+            found: list[tuple[Kind, str, float]] = [("card", line, asked_at) for line in context.card]
+            found += [("conclusion", text, at) for text, at in context.facts]
+            if context.summary and not self.stores.archive.has_sealed_conversation(viewer.conversation):
+                found.append(("summary", *context.summary))
+            records += self._readable(self._unplaced(kind, text, at, role) for kind, text, at in found)
+        return Profile(asked_at=asked_at, records=records, has_card=whole)
+
+    def card(self, role: Role) -> Profile | None:
+        """None where Honcho's card may hold what somebody else said."""
+        operators_own = role == "assistant" and self.viewer.operator and not self.settings.observe_assistant
+        if not (operators_own or self.sees_whole_peer(role)):
+            return None
+        asked_at, peer = time.time(), self.viewer.peer_of(role)
+        lines = (self._unplaced("card", line, asked_at, role) for line in self._client.card(peer, peer))
+        return Profile(asked_at=asked_at, records=self._readable(lines), has_card=True)
+
+    def messages(self, query: str, filters: Filters, limit: int) -> list[Record]:
+        viewer, role = self.viewer, filters.role or "user"
+        limits = _time_limits(filters)
+        if filters.conversation or not viewer.private:
+            limits["session_id"] = viewer.conversation
+        elif role == "assistant":
+            limits["session_id"] = {"in": self._own_sessions}
+        if viewer.private or filters.role:
+            limits["peer_id"] = viewer.peer_of(role)
+        found = self._client.search_messages(query, limits, limit, viewer.assistant)
+        return list(filter(filters.allow, self._readable(map(self._placed, found))))
+
+    def conclusions(self, query: str, filters: Filters, limit: int) -> list[Record]:
+        """Those nearest to the query, or with none the newest."""
+        role = filters.role or "user"
+        peer, limits = self.viewer.peer_of(role), self._conclusion_limits(role) | _time_limits(filters)
+        if filters.conversation:
+            limits["session_id"] = filters.conversation
+        if query:
+            found = self._client.search_conclusions(peer, query, limits, limit, self.viewer.assistant)
+        else:
+            found = list(islice(self._client.conclusions(peer, peer, limits, self.viewer.assistant), limit))
+        return list(filter(filters.allow, self._readable(map(self._placed, found))))
+
+    def conclusion(self, conclusion_id: str, role: Role) -> Record | None:
+        peer, limits = self.viewer.peer_of(role), self._conclusion_limits(role) | {"id": conclusion_id}
+        found = self._client.conclusions(peer, peer, limits, self.viewer.assistant)
+        return next(iter(self._readable(self._placed(one) for one in found if one.id == conclusion_id)), None)
+
+    def reason(self, query: str, level: "ReasoningLevel") -> str | None:
+        """Call only if `sees_whole_peer`. None if the answer holds something that was forgotten."""
+        answer = self._client.reason(self.viewer.peer, query, level)
+        readable = self._readable([self._unplaced("conclusion", answer, time.time(), "user")])
+        return readable[0].text if readable else None if answer.strip() else ""
+
+    @cached_property
+    def _own_sessions(self) -> list[str]:
+        archive, viewer = self.stores.archive, self.viewer
+        if not viewer.private:
+            return [viewer.conversation]
+        current = [] if archive.has_sealed_conversation(viewer.conversation) else [viewer.conversation]
+        return list(dict.fromkeys(current + archive.private_conversations(viewer.peer)))[:MAX_SESSIONS]
+
+    def _conclusion_limits(self, role: Role) -> dict[str, Any]:
+        if self.sees_whole_peer(role):
+            return {}
+        sessions = self._own_sessions
+        # Honcho tags an inference with one session, though it may draw on any.
+        return {"level": "explicit", "session_id": sessions[0] if len(sessions) == 1 else {"in": sessions}}
+
+    def _unplaced(self, kind: Kind, text: str, at: float, role: Role) -> Record:
+        record = self.viewer.record("", kind, role, text, at=at)
+        return replace(record, session="", project="", conversation=record.conversation if kind == "summary" else "")
+
+    def _placed(self, found: Record) -> Record:
+        """Give an audience to what Honcho keeps none for, where its peer or its session proves one."""
+        viewer = self.viewer
+        if found.person:
+            return found
+        if not viewer.private:
+            if found.conversation != viewer.conversation:
+                return found
+            return replace(found, audience="shared", person=found.peer)
+        is_own = found.peer == viewer.peer and self._name_is_own
+        if is_own or found.conversation in self._own_sessions:
+            return replace(found, audience="private", person=viewer.peer)
+        return found
+
+    def _readable(self, found: Iterable[Record]) -> list[Record]:
+        cleaned = (replace(record, text=clean(record.text, self.settings)) for record in found)
+        return self.stores.archive.tombstones.survivors([r for r in cleaned if r.text and self.viewer.sees(r)])
+
+
+def _time_limits(filters: Filters) -> dict[str, Any]:
+    bounds = {"gte": filters.since, "lt": filters.until}
+    limits = {test: datetime.fromtimestamp(at, UTC).isoformat() for test, at in bounds.items() if at is not None}
+    return {"created_at": limits} if limits else {}

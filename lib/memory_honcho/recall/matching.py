@@ -1,0 +1,114 @@
+"""Which records hold which of a query's terms, and whether any holds enough to be worth recalling."""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import Protocol
+
+from ..archive.index import Search, match_texts
+from .query import Query
+
+# A term's place in the query, and how fully a record holds it: 1, or less for a related word.
+Shares = dict[int, float]
+
+RELATED_SHARE = 0.5
+RARITY_POWER = 1.0
+MEANING_SEEDS = 60
+MEANING_POWER = 2.0
+MEANING_WEIGHT = 0.8  # as a share of all the words' weight
+# Cosine similarities: where meaning starts to count, and what makes a record relevant with no word in common.
+MEANING_FLOOR = 0.15
+MEANING_PERSONAL = 0.22
+MEANING_IMPERSONAL = 0.5
+# The share of an impersonal question's weight that one record must hold.
+IMPERSONAL_COVERAGE = 0.5
+
+
+class Closeness(Protocol):
+    """How near each record is to the query in meaning."""
+
+    def nearest(self, count: int) -> Mapping[int, float]: ...
+
+    def of(self, rows: Collection[int]) -> Mapping[int, float]: ...
+
+
+class Matches:
+    def __init__(self, search: Search, query: Query, closeness: Closeness | None, *, lenient: bool) -> None:
+        self._search, self._query, self._closeness = search, query, closeness
+        self._lenient = lenient or query.personal
+        self._holders: list[dict[int, float]] = []
+        self.weights: list[float] = []
+        size = search.size()
+        for term in query.terms:
+            exact = search.postings(term.forms)
+            related = search.postings(term.related) if term.related else []
+            self._holders.append(dict.fromkeys(related, RELATED_SHARE) | dict.fromkeys(exact, 1.0))
+            uses = len(exact) + RELATED_SHARE * len(set(related).difference(exact))
+            # A word that nobody has used is as rare as one used once, and a guess that missed is no word.
+            rarity = math.log(1 + (size + 10) / (max(uses, 1) + 0.5)) ** RARITY_POWER
+            self.weights.append(0 if term.guessed and not uses and size else term.weight * rarity)
+        self.total = sum(self.weights) or 1
+        self._nearest = closeness.nearest(MEANING_SEEDS) if closeness and query.terms else {}
+        self._meaning = len(self.weights)
+        self.weights.append(MEANING_WEIGHT * self.total)
+        self._best: list[int] = []
+
+    def best_rows(self, count: int) -> list[int]:
+        """A first, rough order, from the index alone."""
+        scores: dict[int, float] = defaultdict(float)
+        for weight, holders in zip(self.weights, self._holders, strict=False):
+            for row, held in holders.items():
+                scores[row] += weight * held
+        for row, similarity in self._nearest.items():
+            scores[row] += self.weights[self._meaning] * self._meaning_share(similarity)
+        if period := self._query.period:
+            for row in self._search.rows_between(period.start, period.end):
+                scores[row] = scores[row] * 3 + 0.15 * self.total
+        self._best = [row for _, row in heapq.nlargest(count, zip(scores.values(), scores, strict=True))]
+        return self._best
+
+    def of_rows(self, rows: Collection[int]) -> dict[int, Shares]:
+        shares: dict[int, Shares] = {row: {} for row in rows}
+        for term, holders in enumerate(self._holders):
+            for row in shares.keys() & holders.keys():
+                shares[row][term] = holders[row]
+        if self._closeness and self._nearest:
+            for row, similarity in self._closeness.of(rows).items():
+                if similarity > MEANING_FLOOR:
+                    shares[row][self._meaning] = self._meaning_share(similarity)
+        return shares
+
+    def of_texts(self, texts: Sequence[str]) -> list[Shares]:
+        shares: list[Shares] = [{} for _ in texts]
+        if texts:
+            terms = self._query.terms
+            found = match_texts([t.forms for t in terms] + [t.related or t.forms for t in terms], texts)
+            for term, (exact, related) in enumerate(zip(found, found[len(terms) :], strict=False)):
+                for position in exact | related:
+                    shares[position][term] = 1 if position in exact else RELATED_SHARE
+        return shares
+
+    def found_anything(self) -> bool:
+        """Whether anything on record is about the query. Call it after `best_rows`."""
+        query = self._query
+        if query.period and self._lenient and all(term.common for term in query.terms):
+            return True
+        if max(self._nearest.values(), default=0) >= (MEANING_PERSONAL if self._lenient else MEANING_IMPERSONAL):
+            return True
+        return any(map(self.is_telling, self.of_rows(self._best[:200]).values()))
+
+    def is_telling(self, shares: Shares) -> bool:
+        """Whether a record has enough of the query to be about the same thing."""
+        held = {term: self._query.terms[term] for term in shares if term != self._meaning}
+        if any(not term.common and (self._lenient or term.name) for term in held.values()):
+            return True
+        return sum(self.weights[term] * shares[term] for term in held) >= IMPERSONAL_COVERAGE * self.total
+
+    def describe(self, shares: Shares) -> tuple[str, ...]:
+        terms = self._query.terms
+        return tuple("meaning" if term == self._meaning else terms[term].forms[0] for term in shares)
+
+    def _meaning_share(self, similarity: float) -> float:
+        best = max(next(iter(self._nearest.values())), MEANING_FLOOR + 0.1)
+        return float(max((similarity - MEANING_FLOOR) / (best - MEANING_FLOOR), 0) ** MEANING_POWER)

@@ -1,0 +1,18 @@
+"""Which card is the current one: ours or Honcho's."""
+
+from dataclasses import replace
+
+from ..archive import Archive
+from ..cache import Profile
+from ..identity import Viewer
+from ..records import Record, Role
+
+
+def current_card(archive: Archive, viewer: Viewer, role: Role, server: str, profile: Profile | None) -> list[Record]:
+    """The card's lines. Honcho adds to a card, so its copy wins once it has had ours."""
+    ours = archive.card(viewer, viewer.peer_of(role))
+    if profile and profile.has_card:
+        delivered_at = archive.debts.delivered_at(server, ours.id) if ours else 0
+        if delivered_at is not None and delivered_at < profile.asked_at:
+            return profile.of_kind("card")
+    return [replace(ours, text=line) for line in ours.text.splitlines()] if ours else []

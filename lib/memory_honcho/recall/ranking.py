@@ -1,0 +1,186 @@
+"""Scores records against a query, the same way for recall and for every search.
+
+A record earns each query term that it holds, weighed by how rare the term is, and a share of those that
+the messages around it hold: an answer seldom repeats its question's words. Closeness in meaning counts as
+one more term. Who said it, when and where then scale the sum.
+"""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from ..archive.index import PREVIEW_CHARS, Entry, Search
+from ..records import Record
+from ..text import fingerprint
+from .matching import Matches, Shares
+from .query import Query
+
+SEEDS = 120  # records taken from the index
+SEEDS_WITH_NEIGHBOURS = 40
+MAX_ROWS_READ = 3_000  # while looking for seeds among repeats
+SITTING_SECONDS = 6 * 3600
+
+# The share of a term that a message earns from the one this many places before it (or after, if negative).
+NEIGHBOUR_SHARES = {1: 0.45, 2: 0.4, 3: 0.2, -1: 0.35, -2: 0.25, -3: 0.15}
+ANSWER_SHARE = 0.8  # from a question just before it
+SITTING_SHARE = 0.15  # from anywhere in its conversation that day
+NEIGHBOUR_SUM = 0.1
+LENGTH_POWER = 0.2
+USUAL_LENGTH = 140
+NAMED_SPEAKER_BOOST = 1.8
+OWN_WORDS_BOOST = 1.2
+QUESTION_FACTOR = 0.85
+PERIOD_BOOST = 2.0
+PERIOD_BASE = 0.15
+OTHER_PROJECT_FACTOR = 0.7
+CONCLUSION_BOOST = 1.5
+RECENCY_BOOST = 0.05
+CUT_OFF = 0.12  # as a share of the best score
+
+
+@dataclass(frozen=True)
+class Hit:
+    record: Record
+    score: float
+    source: str  # archive, honcho or cache
+    reasons: tuple[str, ...] = ()
+    whole: bool = True  # False while `record` holds only the start of a long text
+
+
+class Ranking:
+    def __init__(self, search: Search, query: Query, matches: Matches, project: str = "") -> None:
+        self._search, self._query, self._matches, self._project = search, query, matches, project
+        self._now = time.time()
+
+    def archived(self, *, neighbours: bool) -> list[Hit]:
+        """The best first. With `neighbours`, a message may be a hit only for being beside one."""
+        seeds = self._seeds()
+        entries = {entry.row: entry for entry in seeds}
+        entries |= {entry.row: entry for entry in self._neighbours(seeds[:SEEDS_WITH_NEIGHBOURS])}
+        shares = self._matches.of_rows(entries)
+        places = {(e.record.conversation, e.position or 0): e for e in entries.values() if e.position}
+        sittings = _sitting_shares(entries.values(), shares)
+        hits = []
+        for row, entry in entries.items():
+            if neighbours or shares[row] or not self._query.terms:
+                around = self._around(entry, places, shares)
+                terms = self._terms_score(shares[row], [*around, (SITTING_SHARE, sittings[_sitting(entry.record)])])
+                hits.append(self._hit(entry.record, entry.size, terms, "archive", shares[row]))
+        return sorted(hits, key=lambda hit: (-hit.score, -hit.record.at))
+
+    def fused(self, archived: Sequence[Hit], remote: Sequence[Record]) -> list[Hit]:
+        """Add Honcho's finds, by the same scores. Its message search always finds something, so a message
+        must share words with the query; a conclusion has passed a test of meaning already."""
+        hits = list(archived)
+        for record, shares in zip(remote, self._matches.of_texts([r.text for r in remote]), strict=True):
+            terms = self._terms_score(shares, [])
+            if record.kind == "conclusion":
+                terms = max(terms, self._matches.total / 4)
+            if record.kind == "conclusion" or self._matches.is_telling(shares):
+                hits.append(self._hit(record, len(record.text), terms, "honcho", shares))
+        return _distinct(hits)
+
+    def _seeds(self) -> list[Entry]:
+        rows = self._matches.best_rows(MAX_ROWS_READ)
+        seeds: dict[tuple[str, str], Entry] = {}
+        for start in range(0, len(rows), SEEDS):
+            chunk = rows[start : start + SEEDS]
+            entries = {entry.row: entry for entry in self._search.entries(chunk)}
+            for entry in filter(None, map(entries.get, chunk)):
+                key = (entry.record.role, entry.fingerprint)
+                if key not in seeds or self._standing(entry.record) > self._standing(seeds[key].record):
+                    seeds[key] = entry
+            if len(seeds) >= SEEDS * 0.75:
+                break
+        return list(seeds.values())
+
+    def _standing(self, record: Record) -> tuple[float, float]:
+        """Which of several repeats is shown: the one that the query points to, or else the newest."""
+        return (self._query.period.closeness(record.at) if self._query.period else 0, record.at)
+
+    def _neighbours(self, seeds: Sequence[Entry]) -> list[Entry]:
+        places = {
+            (seed.record.conversation, seed.position + step)
+            for seed in seeds
+            if seed.position
+            for step in NEIGHBOUR_SHARES
+        }
+        return self._search.messages_at(places)
+
+    def _around(
+        self, entry: Entry, places: dict[tuple[str, int], Entry], shares: dict[int, Shares]
+    ) -> list[tuple[float, Shares]]:
+        around = []
+        for step, share in NEIGHBOUR_SHARES.items() if entry.position else ():
+            other = places.get((entry.record.conversation, (entry.position or 0) - step))
+            if other and shares[other.row] and abs(other.record.at - entry.record.at) < SITTING_SECONDS:
+                answers = step == 1 and _asks(other.record.text)
+                around.append((ANSWER_SHARE if answers else share, shares[other.row]))
+        return around
+
+    def _terms_score(self, own: Shares, around: Iterable[tuple[float, Shares]]) -> float:
+        best, extra = dict(own), 0.0
+        weights = self._matches.weights
+        for share, theirs in around:
+            for term, held in theirs.items():
+                earned = share * held
+                extra += earned * weights[term]
+                if earned > best.get(term, 0):
+                    best[term] = earned
+        return sum(weights[term] * held for term, held in best.items()) + NEIGHBOUR_SUM * extra
+
+    def _hit(self, record: Record, size: int, terms: float, source: str, shares: Shares) -> Hit:
+        query, reasons = self._query, self._matches.describe(shares)
+        score = terms * _length_factor(size) if record.kind == "message" else terms * CONCLUSION_BOOST
+        if query.period and (closeness := query.period.closeness(record.at)):
+            score += closeness * (PERIOD_BOOST * score + PERIOD_BASE * self._matches.total * _length_factor(size))
+            reasons += ("date",)
+        if query.speaker:
+            score *= NAMED_SPEAKER_BOOST if record.role == query.speaker else 1
+        elif record.role == "user":
+            score *= OWN_WORDS_BOOST
+        if record.kind == "message" and record.text.endswith(("?", "？")):
+            score *= QUESTION_FACTOR
+        if record.project and self._project and record.project != self._project:
+            score *= OTHER_PROJECT_FACTOR
+        score *= 1 + RECENCY_BOOST / (1 + max(self._now - record.at, 0) / (90 * 86400))
+        whole = source != "archive" or size <= PREVIEW_CHARS
+        return Hit(record, score / self._matches.total, source, reasons or ("neighbour",), whole)
+
+
+def _asks(text: str) -> bool:
+    return "?" in text[-120:] or "？" in text[-120:]
+
+
+def _length_factor(size: int) -> float:
+    """A longer message says more, up to where it holds every word by sheer size."""
+    return float((min(size, 3 * USUAL_LENGTH) / USUAL_LENGTH) ** LENGTH_POWER / (1 + math.log(max(size / 800, 1)) / 3))
+
+
+def _sitting(record: Record) -> tuple[str, float]:
+    return record.conversation, record.at // 86400
+
+
+def _sitting_shares(entries: Iterable[Entry], shares: dict[int, Shares]) -> dict[tuple[str, float], Shares]:
+    sittings: dict[tuple[str, float], Shares] = defaultdict(dict)
+    for entry in entries:
+        sitting = sittings[_sitting(entry.record)]
+        for term, held in shares[entry.row].items():
+            sitting[term] = max(held, sitting.get(term, 0))
+    return sittings
+
+
+def _distinct(hits: Sequence[Hit]) -> list[Hit]:
+    """The best first, without repeats and without the long tail."""
+    ranked = sorted(hits, key=lambda hit: (-hit.score, -hit.record.at))
+    kept: dict[tuple[str, str], Hit] = {}
+    for hit in ranked:
+        if hit.score <= ranked[0].score * CUT_OFF:
+            break
+        key = (hit.record.kind, fingerprint(hit.record.text))
+        first = kept.setdefault(key, hit)
+        if hit.source == first.source and hit.record.role == first.record.role and hit.reasons == first.reasons:
+            kept[key] = replace(hit, score=first.score) if hit.record.at > first.record.at else first
+    return list(kept.values())

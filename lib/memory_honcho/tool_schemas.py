@@ -1,0 +1,182 @@
+"""The five tools' names, arguments and descriptions. Every host's schema is made from these."""
+
+from datetime import date, datetime, timedelta
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from .errors import InputError
+from .records import Role
+from .settings import AnyCase
+
+Question = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100_000)]
+
+
+class Tool(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    name: ClassVar[str]
+    writes: ClassVar[bool] = False
+    needs_approval: ClassVar[bool] = False
+
+    peer: Annotated[Literal["user", "ai", "assistant"], AnyCase] = Field(
+        default="user", description="Whom this is about: `user` (the speaker), or `ai` or `assistant` (you)."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_blanks(cls, arguments: Any) -> Any:
+        """Models fill in arguments that they mean to leave out."""
+        if not isinstance(arguments, dict):
+            return arguments
+        return {name: value for name, value in arguments.items() if value not in (None, "")}
+
+    @classmethod
+    def parse(cls, arguments: object) -> Self:
+        try:
+            return cls.model_validate({} if arguments is None else arguments)
+        except ValidationError as error:
+            faults = []
+            for fault in error.errors(include_input=False):
+                where = "".join(f"{part}: " for part in fault["loc"][:1])
+                unknown = f"not an argument; use {', '.join(cls.model_fields)}"
+                faults.append(where + (unknown if fault["type"] == "extra_forbidden" else fault["msg"]))
+            raise InputError(f"{'; '.join(faults).replace('Value error, ', '')}.") from None
+
+    @property
+    def role(self) -> Role:
+        return "user" if self.peer == "user" else "assistant"
+
+    @classmethod
+    def description(cls) -> str:
+        return " ".join((cls.__doc__ or "").split())
+
+    @classmethod
+    def input_schema(cls) -> dict[str, Any]:
+        """JSON Schema without titles or unions, which some providers refuse."""
+        schema, properties = cls.model_json_schema(), {}
+        for name, field in schema["properties"].items():
+            merged = field.get("anyOf", [{}])[0] | field
+            properties[name] = {k: v for k, v in merged.items() if k not in ("anyOf", "title") and v is not None}
+        properties["peer"] = properties.pop("peer")
+        required = {"required": schema["required"]} if "required" in schema else {}
+        return {"type": "object", "properties": properties, **required, "additionalProperties": False}
+
+
+class ProfileTool(Tool):
+    """Read the card: a short list of standing facts about a peer. With `card`, replace the whole card."""
+
+    name = "honcho_profile"
+    writes = True
+
+    card: list[Annotated[str, StringConstraints(max_length=1_000)]] | None = Field(
+        default=None,
+        max_length=60,
+        description="The complete new card, one fact a line. Leave it out to read the card.",
+    )
+
+
+class SearchTool(Tool):
+    """Search earlier messages and saved conclusions. Returns ranked items, each with its id, speaker and date."""
+
+    name = "honcho_search"
+
+    query: Question = Field(description="What to look for, in plain words.")
+    scope: Annotated[Literal["all", "conversation"], AnyCase] | None = Field(
+        default=None, description="All that this chat may read, or only this conversation."
+    )
+    kind: Annotated[Literal["message", "conclusion"], AnyCase] | None = Field(
+        default=None, description="Only this kind."
+    )
+    since: str | None = Field(default=None, description="The first date or time, such as 2026-03-01.")
+    until: str | None = Field(default=None, description="The last date or time, such as 2026-03-31.")
+    limit: int = Field(default=10, ge=1, le=50, description="The most items to return.")
+
+    @field_validator("since", "until")
+    @classmethod
+    def _is_time(cls, written: str) -> str:
+        try:
+            _moment(written, end=True)
+        except (ValueError, OverflowError, OSError):
+            raise ValueError("expected a date such as 2026-03-01, or a time such as 2026-03-01T09:30:00Z") from None
+        return written
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        since, until = self.period
+        if since is not None and until is not None and since >= until:
+            raise ValueError("since must come before until")
+        return self
+
+    @property
+    def period(self) -> tuple[float | None, float | None]:
+        return (
+            _moment(self.since) if self.since else None,
+            _moment(self.until, end=True) if self.until else None,
+        )
+
+
+class ContextTool(Tool):
+    """Get this conversation's summary, and the conclusions and the card about a peer."""
+
+    name = "honcho_context"
+
+
+class ReasoningTool(Tool):
+    """Have Honcho reason over all that it knows to answer a question about a peer. Slower than honcho_search."""
+
+    name = "honcho_reasoning"
+
+    query: Question = Field(description="The question.")
+    reasoning_level: Annotated[Literal["minimal", "low", "medium", "high", "max"], AnyCase] = Field(
+        default="low", description="Higher is slower and costs more."
+    )
+
+
+class ConcludeTool(Tool):
+    """Save a lasting fact about a peer, or delete a wrong one. Give exactly one of `conclusion` and `delete_id`."""
+
+    name = "honcho_conclude"
+    writes = needs_approval = True
+
+    conclusion: str | None = Field(
+        default=None, max_length=2_000, description="The fact, as one self-contained sentence."
+    )
+    delete_id: Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[A-Za-z0-9_-]{1,100}$")] | None = (
+        Field(default=None, description="A conclusion's id, from honcho_search.")
+    )
+
+    @model_validator(mode="after")
+    def _exactly_one(self) -> Self:
+        if (self.conclusion is None) == (self.delete_id is None):
+            raise ValueError("give exactly one of conclusion and delete_id")
+        return self
+
+
+TOOLS: dict[str, type[Tool]] = {
+    tool.name: tool for tool in (ProfileTool, SearchTool, ContextTool, ReasoningTool, ConcludeTool)
+}
+
+
+def _moment(written: str, *, end: bool = False) -> float:
+    """A bare date is that whole day, in local time like the dates that results show."""
+    written = written.strip()
+    try:
+        day = date.fromisoformat(written) + timedelta(days=end)
+    except ValueError:
+        return datetime.fromisoformat(written).timestamp() + end * 1e-6
+    return datetime.combine(day, datetime.min.time()).timestamp()
+
+
+def parse_call(name: str, arguments: object) -> Tool:
+    if not (tool := TOOLS.get(name)):
+        raise InputError(f"There is no such tool. The tools are {', '.join(TOOLS)}.")
+    return tool.parse(arguments)
