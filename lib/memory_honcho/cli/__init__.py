@@ -1,0 +1,32 @@
+"""`memory-honcho`. A command parses its arguments, calls the lib and prints."""
+
+import sys
+from collections.abc import Sequence
+
+from ..errors import MemoryHonchoError, storage_errors
+from ..text import one_line
+from .app import build
+
+USAGE_ERROR = 2  # as typer has it; to us 2 is a storage error
+
+
+class Finished(Exception):
+    """A command has said all there is to say, and ends with this exit code."""
+
+    def __init__(self, exit_code: int) -> None:
+        self.exit_code = exit_code
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        with storage_errors():
+            build(wanted=[word for word in arguments if word != "--"][:1])(arguments, prog_name="memory-honcho")
+    except MemoryHonchoError as error:
+        print(f"Error: {one_line(str(error))}", file=sys.stderr)
+        return error.exit_code
+    except Finished as finished:
+        return finished.exit_code
+    except SystemExit as exit_:
+        return 1 if exit_.code == USAGE_ERROR else int(exit_.code or 0)
+    return 0

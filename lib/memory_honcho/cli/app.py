@@ -1,0 +1,53 @@
+"""The commands, in the order that `--help` lists them."""
+
+from collections.abc import Collection
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from .. import __version__
+
+# Name, where its function is, and one line of help. The function's docstring is the full help.
+COMMANDS = {
+    "demo": ("demo.demo", "See what a model would be given, in a throwaway home."),
+    "install": ("install.install", "Install into a host, or upgrade."),
+    "uninstall": ("install.uninstall", "Remove the package from a host. The data stays."),
+    "status": ("status.status", "Show one screen of state."),
+    "doctor": ("doctor.doctor", "Check everything, and give the fix for each failure."),
+    "config": ("config.config", "Show, set or unset settings."),
+    "recall": ("recall.recall", "Print the block that the operator's turn would get."),
+    "search": ("browse.search", "Search messages and conclusions."),
+    "show": ("browse.show", "Show peers, conversations, cards, conclusions and more."),
+    "forget": ("forget.forget", "Erase something for good."),
+    "flush": ("deliver.flush", "Send Honcho everything that waits, now."),
+    "resync": ("deliver.resync", "Send Honcho whatever of the archive it lacks."),
+    "disconnect": ("config.disconnect", "Stop using Honcho."),
+}
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+def _top(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_print_version)] = False,
+) -> None:
+    """Long-term memory for chat agents, with a Honcho server or without one."""
+
+
+def _listed_only() -> None:
+    """Stands in `--help` for a command that is not being run."""
+
+
+def build(wanted: Collection[str]) -> typer.Typer:
+    """Only the wanted commands are imported, since importing them all would double the time to start."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app.callback()(_top)
+    for name, (place, summary) in COMMANDS.items():
+        module, function = place.split(".")
+        command = getattr(import_module(f".{module}", __package__), function) if name in wanted else _listed_only
+        app.command(name, short_help=summary)(command)
+    return app

@@ -1,0 +1,108 @@
+"""`demo`: the real slots and a tool, in a home that is thrown away."""
+
+import json
+import os
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..configuration import is_setting_variable
+from ..errors import InputError
+from ..paths import DEFAULT_CORE, Paths
+from .options import Core, Home, Host, HostName, locate, opened
+from .output import on_terminal, say, warn
+
+if TYPE_CHECKING:
+    from ..hosts.demiurge.rehearsal import Rehearsal
+
+_FACT = "My cat is called Biscuit and she is allergic to tuna"
+_QUESTION = "What food should I keep away from my cat?"
+
+
+def demo(
+    honcho: Annotated[bool, typer.Option("--honcho", help="Use the configured Honcho, in a new workspace.")] = False,
+    home: Home = None,
+    core: Core = DEFAULT_CORE,
+    host: Host = HostName.demiurge,
+) -> None:
+    """See what a model would be given, in a throwaway home. It is offline unless given --honcho."""
+    from ..hosts.demiurge.rehearsal import Rehearsal
+    from ..settings_file import save
+
+    settings = _connection(locate(home, core, host)) if honcho else {}
+    with tempfile.TemporaryDirectory(prefix="memory-honcho-demo-") as folder, _without_own_settings():
+        paths = Paths.find(folder)
+        save(paths, settings)
+        rehearsal = Rehearsal(paths, Path(folder) / "demo")
+        try:
+            _play(rehearsal)
+        finally:
+            rehearsal.quit()
+    if honcho:
+        say(f"\nThe demo's turns stay in Honcho's workspace {settings['workspace']}.")
+
+
+def _connection(paths: Paths) -> dict[str, object]:
+    with opened(paths) as memory:
+        if not (server := memory.stores.link.server(memory.stores.configuration())):
+            raise InputError("--honcho needs a server. Set HONCHO_BASE_URL or HONCHO_API_KEY, or use `config set`.")
+    workspace = f"memory-honcho-demo-{uuid.uuid4().hex[:8]}"
+    return {
+        "base_url": server.address,
+        "api_key": server.key,
+        "headers": dict(server.headers),
+        "workspace": workspace,
+    }
+
+
+@contextmanager
+def _without_own_settings() -> Iterator[None]:
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if is_setting_variable(name)}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
+
+
+def _play(rehearsal: "Rehearsal") -> None:
+    say("First conversation")
+    rehearsal.start("first")
+    _turn(rehearsal, "first", _FACT, "Noted: no tuna for Biscuit.")
+    rehearsal.quit()
+
+    say("\nSecond conversation, after a restart")
+    rehearsal.start("second")
+    _turn(rehearsal, "second", _QUESTION, None)
+    say('\nThe model calls honcho_search {"query": "allergic"}')
+    for key, value in rehearsal.tool("second", "honcho_search", {"query": "allergic"}).items():
+        for part in value if key == "items" else [{key: value}]:
+            say(f"  {json.dumps(part, ensure_ascii=False)}")
+
+    if on_terminal():
+        say("\nNow you: tell it something, then ask. Each line is a new conversation; an empty one ends the demo.")
+        with suppress(EOFError, KeyboardInterrupt):
+            while line := input("\n  You: ").strip():
+                _show(rehearsal, uuid.uuid4().hex, line, "", nothing="  Stored. Nothing to recall for this one.")
+
+
+def _turn(rehearsal: "Rehearsal", session: str, message: str, reply: str | None) -> None:
+    say(f"  You: {message}")
+    _show(rehearsal, session, message, reply)
+    if reply:
+        say(f"  Assistant: {reply}")
+
+
+def _show(rehearsal: "Rehearsal", session: str, message: str, reply: str | None, nothing: str = "") -> None:
+    prompt = rehearsal.turn(session, message, reply)
+    if prompt.system:
+        say("  The model is also given:")
+        say("\n".join(f"    {line}" for line in prompt.system[0].splitlines()))
+    elif nothing:
+        say(nothing)
+    for notice in prompt.notices:
+        warn(f"  {notice}")

@@ -1,0 +1,83 @@
+"""The questions of a first `install` on a terminal."""
+
+from contextlib import closing
+from typing import Any
+
+import typer
+
+from ..configuration import checked, load
+from ..errors import HonchoError, InputError
+from ..paths import Paths
+from ..remote.server import CLOUD, Link, Server
+from ..settings import Settings
+from .options import HostName
+from .output import confirm, say
+
+_CHOICES = {"1": "embedded", "2": "cloud", "3": "self-hosted"}
+_MENU = """Where should memory live?
+  1  Embedded: on this machine only, with no account
+  2  Honcho Cloud
+  3  A Honcho server of your own"""
+
+
+def ask(paths: Paths, given: dict[str, Any], channels: list[str]) -> dict[str, Any]:
+    """Asks only for what neither the options nor the present settings give."""
+    configuration = load(paths)
+    known = given.keys() | configuration.sources.keys()
+    answers: dict[str, Any] = {}
+    if not known & {"base_url", "api_key"}:
+        answers |= _ask_for_server(paths, given.get("workspace") or configuration.settings.workspace)
+    name = given.get("peer_name") or configuration.settings.peer_name
+    if "peer_name" not in given and name == Settings().peer_name:
+        name = answers["peer_name"] = _ask_setting("peer_name", "What should your memory call you?", default=name)
+    links = {}
+    for channel in channels if "peers" not in known else ():
+        forgeable = " Anybody can forge one, and would read your memory." if channel in ("email", "webhook") else ""
+        question = f"Your own sender id on {channel}, or Enter to skip.{forgeable}"
+        if sender := typer.prompt(question, default="", show_default=False).strip():
+            links[f"{channel}:{sender.removeprefix(f'{channel}:')}"] = name
+    return answers | ({"peers": links} if links else {})
+
+
+def finish(paths: Paths, host: HostName) -> None:
+    pass
+
+
+def _ask_setting(name: str, question: str, *, default: str | None = None, secret: bool = False) -> str:
+    while True:
+        answer = str(typer.prompt(question, default=default, show_default=bool(default), hide_input=secret)).strip()
+        try:
+            return answer and checked(name, answer)[1]
+        except InputError as error:
+            say(error)
+
+
+def _ask_for_server(paths: Paths, workspace: str) -> dict[str, str]:
+    while True:
+        say(_MENU)
+        choice = typer.prompt("Choose", default="1").strip().lower()
+        choice = _CHOICES.get(choice, choice)
+        if choice == "embedded":
+            return {}
+        if choice == "cloud":
+            answers = {"base_url": CLOUD, "api_key": _ask_setting("api_key", "API key (hidden)", secret=True)}
+        elif choice == "self-hosted":
+            answers = {"base_url": _ask_setting("base_url", "Address", default="http://localhost:8000")}
+            answers["api_key"] = _ask_setting("api_key", "API key (hidden), or Enter for none", default="", secret=True)
+        else:
+            continue
+        answers = {name: answer for name, answer in answers.items() if answer}
+        if _connects(paths, answers | {"workspace": workspace}) or confirm("Use these settings all the same?"):
+            return answers
+
+
+def _connects(paths: Paths, answers: dict[str, str]) -> bool:
+    with closing(Link(paths)) as link:
+        try:
+            if server := Server.of(Settings.model_validate(answers)):
+                link.client(server).check()
+        except HonchoError as error:
+            say(error)
+            return False
+    say("Connected.")
+    return True

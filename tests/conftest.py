@@ -1,0 +1,135 @@
+import io
+import os
+import socket
+import sys
+import uuid
+
+import pytest
+import yaml
+from hypothesis import HealthCheck, settings
+
+from memory_honcho import Memory
+from memory_honcho.cli import main
+from memory_honcho.configuration import is_setting_variable
+from memory_honcho.guard import Guard
+from memory_honcho.paths import Paths
+from support.fake_server import FakeServer
+from support.helpers import Outcome
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+# Generous, so that no result depends on how busy the machine is.
+PATIENT = {"recall_wait_ms": 20_000, "timeout_seconds": 20}
+
+
+@pytest.fixture(autouse=True)
+def paths(tmp_path, monkeypatch):
+    """Every test has its own home, and none of the developer's settings."""
+    for name in list(os.environ):
+        if is_setting_variable(name) or name.upper().endswith("_PROXY") or name in ("DEMIURGE_HOME", "HONCHO_URL"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("MEMORY_HONCHO_HOME", str(tmp_path / "home"))
+    return Paths.find()
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(monkeypatch):
+    """The SDK's default is Honcho Cloud. A name other than loopback's is never even looked up."""
+    resolve, strays = socket.getaddrinfo, []
+
+    def guarded(host, *arguments, **more):
+        if host not in ("127.0.0.1", "localhost", "::1", None):
+            strays.append(host)
+            raise socket.gaierror("tests stay on loopback")
+        return resolve(host, *arguments, **more)
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded)
+    yield
+    assert not strays
+
+
+@pytest.fixture(autouse=True)
+def bugs(monkeypatch):
+    """The guard keeps a bug from a host, but not from a test."""
+    caught, report = [], Guard.report_bug
+    monkeypatch.setattr(
+        Guard, "report_bug", lambda guard, doing, error: (caught.append(error), report(guard, doing, error))
+    )
+    yield caught
+    if caught:
+        raise caught[0]
+
+
+@pytest.fixture
+def configure(paths):
+    """Adds settings to settings.yaml; None takes one out."""
+    values = dict(PATIENT)
+
+    def write(**more):
+        values.update(more)
+        paths.data.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft = paths.home / "settings.draft"
+        draft.touch(0o600)
+        draft.write_text(yaml.safe_dump({name: value for name, value in values.items() if value is not None}))
+        draft.replace(paths.settings)
+
+    write()
+    return write
+
+
+@pytest.fixture
+def open_memory(configure):
+    """Opens the home again, as after a restart."""
+    opened = []
+
+    def open_one(*arguments):
+        opened.append(Memory(*arguments))
+        return opened[-1]
+
+    yield open_one
+    for memory in opened:
+        memory.close(0.2)
+
+
+@pytest.fixture
+def memory(open_memory):
+    return open_memory()
+
+
+@pytest.fixture
+def server(configure):
+    """A fake Honcho, which the home is connected to."""
+    fake = FakeServer()
+    configure(base_url=fake.url)
+    yield fake
+    fake.stop()
+
+
+@pytest.fixture(params=["fake", "real"])
+def honcho(request, configure):
+    """The SDK, on a throwaway workspace that the home is connected to: of the fake, and of HONCHO_TEST_URL."""
+    from honcho import Honcho
+
+    if request.param == "fake":
+        fake = request.getfixturevalue("server")
+        url, key, fake.derives = fake.url, "local", True
+    elif url := os.environ.get("HONCHO_TEST_URL"):
+        key = os.environ.get("HONCHO_TEST_KEY", "local")
+    else:
+        pytest.skip("HONCHO_TEST_URL is not set")
+    workspace = f"memory-honcho-test-{uuid.uuid4().hex[:12]}"
+    configure(base_url=url, api_key=key, workspace=workspace)
+    return Honcho(base_url=url, api_key=key, workspace_id=workspace, max_retries=0, timeout=20)
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    def run(*arguments, stdin=""):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode()), "utf-8"))
+        return Outcome(main([str(argument) for argument in arguments]), *capsys.readouterr())
+
+    return run

@@ -1,0 +1,7 @@
+from typing import Any
+
+from .memory_honcho.hosts.demiurge import run_tool
+
+
+async def execute(ctx: Any, arguments: object) -> dict[str, Any]:
+    return await run_tool(ctx, "honcho_context", arguments)
