@@ -1,0 +1,1 @@
+"""Reads other formats into records, and writes our own. A source is only ever read."""

@@ -1,0 +1,142 @@
+"""From the paths that a user gives to the sources in them. A format is known by its content."""
+
+import json
+import os
+import re
+import zipfile
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from ..errors import InputError
+from ..paths import Paths
+from ..settings import Settings
+from ..text import safe_id
+from . import facts, json_items, notes
+from .chats import ChatExport
+from .job import Source
+from .native import NativeFile
+from .reading import Document, read_errors
+
+# Large exports come in numbered parts, and a browser numbers a second download.
+_EXPORT = re.compile(r"conversations(?:[-_ ]?\(?\d+\)?)?\.json", re.IGNORECASE)
+_OPENMEMORY = "memories.json"
+_LINES_SUFFIXES = (".jsonl", ".ndjson")
+_JSON_START = re.compile(r'\{\s*["}]|\[\s*(?:[{"]|\]\s*$)')
+_NAMED_NOTES = notes.ABOUT_USER + notes.ABOUT_ASSISTANT
+_FORMATS = "JSON Lines, a ChatGPT, Claude or Mem0 export, memory files, or a .txt or .md list of facts"
+
+
+@dataclass(frozen=True)
+class Finder:
+    paths: Paths
+    settings: Settings
+    me: str = ""  # the operator's user id in Mem0
+
+    def sources(self, path: Path) -> list[Source]:
+        with read_errors(path):
+            path = Path(os.path.abspath(path.expanduser()))  # noqa: PTH100 - a link's own name says what it is
+            path.stat()
+            if self._is_ours(path):
+                raise InputError(f"{path} is memory_honcho's own data. Use `export` there, and import that file.")
+            if not (path.is_dir() or path.is_file()):
+                raise InputError(f"{path} is not a regular file, and an import reads twice. Save it to a file.")
+            found = list(self._in_folder(path)) if path.is_dir() else self._in_file(path)
+        if not found:
+            raise InputError(f"Nothing in {path} is an export or a memory file. Name the files to import.")
+        return found
+
+    def memory_files(self, folder: Path) -> Iterator[Source]:
+        """Those of a workspace, a host's home or a memory folder."""
+        if folder.name.lower() in notes.FOLDERS:
+            yield from self._under(folder)
+            return
+        for entry in sorted(folder.iterdir()):
+            name = entry.name.lower()
+            if name in _NAMED_NOTES and entry.is_file() and not self._is_ours(entry):
+                yield self._note(entry, folder)
+            elif name in notes.FOLDERS and entry.is_dir():
+                yield from self._under(entry)
+            elif name == "workspace" and entry.is_dir() and not entry.is_symlink():  # in OpenClaw's home
+                yield from self.memory_files(entry)
+            elif name == "agents" and (entry / self.paths.core / "memory").is_dir():  # in Demiurge's
+                yield from self._under(entry / self.paths.core / "memory")
+
+    def _in_folder(self, folder: Path) -> Iterator[Source]:
+        names = [entry.name for entry in folder.iterdir() if entry.is_file()]
+        yield from (self._json(Document(folder / name)) for name in _exports(names))
+        yield from self.memory_files(folder)
+
+    def _in_file(self, path: Path) -> list[Source]:
+        suffix, document = path.suffix.lower(), Document(path)
+        with path.open("rb") as file:
+            is_zip = file.read(4) == b"PK\3\4"
+        if is_zip or suffix == ".zip":
+            with zipfile.ZipFile(path) as archive:
+                return [self._json(Document(path, member)) for member in _exports(archive.namelist())]
+        if suffix in notes.TEXT_SUFFIXES:
+            if folder := next((above for above in path.parents[:2] if above.name.lower() in notes.FOLDERS), None):
+                return [self._note(path, folder.parent)]
+            if path.name.lower() in _NAMED_NOTES:
+                return [self._note(path, path.parent)]
+        if _JSON_START.match(document.head()) or suffix in (".json", *_LINES_SUFFIXES):
+            return [self._json(document)]
+        if suffix not in ("", *notes.TEXT_SUFFIXES):
+            raise InputError(f"{path} is in no format that can be imported. Give {_FORMATS}.")
+        return [facts.FactList(document, facts.of_text, self.settings)]
+
+    def _json(self, document: Document) -> Source:
+        items = json_items.of_lines if _is_json_lines(document) else json_items.of_document
+        where, first = next(items(document), ("", ""))
+        names = {name.strip().lower() for name in first} if isinstance(first, dict) else set()
+        if names & {"mapping", "chat_messages"}:
+            return ChatExport(document, items, self.settings, "ChatGPT" if "mapping" in names else "Claude")
+        if "memory" in names or {"content", "state"} <= names:
+            return facts.FactList(document, items, self.settings, self.me)
+        if items is json_items.of_lines or names & {"text", "role", "version"}:
+            return NativeFile(document, items, self.settings)
+        if isinstance(first, str):
+            return facts.FactList(document, items, self.settings)
+        raise document.refusal(where, f"it is in no format that can be imported. Give {_FORMATS}.")
+
+    def _under(self, folder: Path) -> Iterator[Source]:
+        for parent, children, names in os.walk(folder, onerror=_raise):
+            children[:] = sorted(c for c in children if not (c.startswith(".") or self._is_ours(Path(parent, c))))
+            for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
+                if path.suffix.lower() in notes.TEXT_SUFFIXES and path.is_file() and not self._is_ours(path):
+                    yield self._note(path, folder.parent)
+
+    def _note(self, path: Path, root: Path) -> Source:
+        place = path.relative_to(root)
+        title = path.name if path.name.lower() in _NAMED_NOTES and len(place.parts) <= 2 else place.as_posix()
+        conversation = safe_id(f"memory-files-{root.name.lstrip('.')}")
+        return notes.NoteFile(Document(path), title, conversation, self.settings)
+
+    def _is_ours(self, path: Path) -> bool:
+        """Of any core in this home or of the built-in package; or another home's, known by its archive."""
+        path = path.resolve()
+        ours = (self.paths.data.parent, self.paths.core_folder / "memory" / "honcho")
+        folder = path if path.is_dir() else path.parent
+        elsewhere = folder.parent.name == "honcho" and (folder / self.paths.archive.name).exists()
+        return elsewhere or any(path.is_relative_to(own.resolve()) for own in ours)
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def _exports(names: list[str]) -> list[str]:
+    """Claude's export has a memories.json too, in another format, so that one counts only where it is alone."""
+    chats = [name for name in names if _EXPORT.fullmatch(PurePosixPath(name).name)]
+    return sorted(chats or (name for name in names if PurePosixPath(name).name.lower() == _OPENMEMORY))
+
+
+def _is_json_lines(document: Document) -> bool:
+    head = document.head()
+    if document.place.suffix.lower() in _LINES_SUFFIXES or not head:
+        return True
+    first, _, rest = head.partition("\n")
+    with suppress(ValueError, RecursionError):
+        return isinstance(json.loads(first), dict) and bool(rest.strip())
+    return False

@@ -1,0 +1,137 @@
+"""Files, on disk or in a zip: their text, their limits, and the values that every format has."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
+from pathlib import Path, PurePath, PurePosixPath
+from typing import IO, Any, TextIO
+
+from ..errors import InputError
+
+MAX_FILE_BYTES = 16 * 2**30
+MAX_EXPANSION = 200  # chats pack to about a tenth
+ALWAYS_EXPANDED_BYTES = 2**24
+MAX_LINE_CHARS = 16_000_000  # the longest message, even with every character escaped
+MAX_DEPTH = 100
+
+_LAST_SECOND = 1e11  # in the year 5138, so a larger number counts milliseconds
+_NUMBER = re.compile(r"(?!\d{8}$)\d{5,}(?:\.\d+)?")  # eight digits are a date
+
+# Where a value stands in its file, such as "line 3", and the value.
+Item = tuple[str, Any]
+
+
+class BadRecord(Exception):
+    """The cause and its fix. `Document.refusal` adds where the record is."""
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    member: str = ""  # its name inside the zip at `path`
+
+    def __str__(self) -> str:
+        return f"{self.member} in {self.path}" if self.member else str(self.path)
+
+    @property
+    def place(self) -> PurePath:
+        return PurePosixPath(self.member) if self.member else self.path
+
+    @property
+    def modified(self) -> float:
+        """The best that is known of when something without a time was said."""
+        return round(max(self.path.stat().st_mtime, 0), 6)
+
+    def refusal(self, where: str, problem: object) -> InputError:
+        return InputError(f"{self}, {where}: {problem}")
+
+    @contextmanager
+    def open(self) -> Iterator[TextIO]:
+        try:
+            with read_errors(self), ExitStack() as stack:
+                yield stack.enter_context(io.TextIOWrapper(self._bytes(stack), "utf-8-sig"))
+        except UnicodeDecodeError:
+            raise self._not_utf8() from None
+
+    def head(self) -> str:
+        """The start of the text, by which its format is known."""
+        with self.open() as file:
+            head = file.read(65_536)
+        if "\0" in head[:8]:  # UTF-16 without a byte-order mark decodes without an error.
+            raise self._not_utf8()
+        return head.lstrip()
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        with self.open() as file:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARS + 1), ""), 1):
+                if len(line) > MAX_LINE_CHARS:
+                    raise self.refusal(f"line {number}", f"it has over {MAX_LINE_CHARS:,} characters. Shorten it.")
+                yield number, line
+
+    def _bytes(self, stack: ExitStack) -> IO[bytes]:
+        if not self.member:
+            self._require_size(self.path.stat().st_size)
+            return self.path.open("rb")
+        archive = stack.enter_context(zipfile.ZipFile(self.path))
+        entry = archive.getinfo(self.member)  # zipfile never gives more than an entry declares.
+        self._require_size(entry.file_size)
+        if entry.file_size > max(ALWAYS_EXPANDED_BYTES, entry.compress_size * MAX_EXPANSION):
+            raise InputError(f"{self} expands more than {MAX_EXPANSION} times, which no export does. Check the zip.")
+        if entry.flag_bits & 1 or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise InputError(f"{self} is encrypted or packed in an unusual way. Unzip it, and import the folder.")
+        return archive.open(entry)
+
+    def _require_size(self, size: int) -> None:
+        if size > MAX_FILE_BYTES:
+            raise InputError(f"{self} is larger than {MAX_FILE_BYTES >> 30} GiB. Split it.")
+
+    def _not_utf8(self) -> InputError:
+        return InputError(f"{self} is not UTF-8 text. Save it again with the encoding UTF-8.")
+
+
+@contextmanager
+def read_errors(name: object) -> Iterator[None]:
+    """A source that cannot be read is the user's input, not our storage."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror}. Check the path and its permissions.") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError):
+        raise InputError(f"{name} is a damaged or incomplete zip. Download it again.") from None
+
+
+def moment(value: object, field: str) -> float | None:
+    """Seconds since the epoch, from those, from milliseconds or from ISO 8601. A time with no zone is UTC."""
+    if isinstance(value, str):
+        value = value.strip()
+    if value is None or value == "":
+        return None
+    at = -1.0
+    try:
+        if isinstance(value, str) and not _NUMBER.fullmatch(value):
+            time = datetime.fromisoformat(value.upper().removesuffix("UTC").removesuffix("GMT").rstrip())
+            at = (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+        elif isinstance(value, str | int | float | Decimal) and not isinstance(value, bool):
+            at = float(value) / (1 if float(value) < _LAST_SECOND else 1000)
+    except (ValueError, OverflowError):
+        pass
+    if not 0 <= at < _LAST_SECOND:
+        raise BadRecord(f"`{field}` is not a time since 1970. Write it as 2026-03-02T09:30:00Z, or as epoch seconds.")
+    return round(at, 6)
+
+
+def label(value: object, field: str) -> str:
+    """A name or an id, which some programs write as a number."""
+    if isinstance(value, str):
+        return value.strip()
+    if value is None:
+        return ""
+    if type(value) is not int:
+        raise BadRecord(f"`{field}` is not text. Put it in quotes.")
+    return str(value)

@@ -1,0 +1,217 @@
+"""A Honcho workspace. Nothing that is read from it is sent back.
+
+What we wrote there says whose it is. Anything else is the operator's if they name its session, and otherwise
+sealed. A sealed copy has an id of its own, since erasing it when its session is named buries that id for good.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from time import time
+
+from ..archive import Archive
+from ..archive.debts import Debt
+from ..capture import clean
+from ..errors import InputError
+from ..records import Audience, Record
+from ..stores import Stores
+from ..text import digest, safe_id
+from .facts import CONVERSATION, fact_id
+from .job import NOISE, Progress, Report, Source, chunks, existing_archive
+from .twins import Twins
+
+UNKNOWN_CARD = "cards of peers with a session that is not known to be theirs"
+
+# Who may read: the person, which is empty in a group, and the audience.
+_Place = tuple[str, Audience]
+_UNKNOWN: _Place = ("", "sealed")
+
+
+@dataclass
+class Session:
+    id: str
+    messages: int = 0
+    untagged: int = 0
+    first: float = 0
+    last: float = 0
+    opening: str = ""  # its first untagged words, by which the user can tell whose it was
+    peers: dict[str, set[str]] = field(default_factory=dict)  # and the persons that their tags name
+    places: set[_Place] = field(default_factory=set)  # of its tagged messages
+    own: bool = False  # named as the operator's private chat, now or in an earlier import
+
+
+class Workspace(Source):
+    def __init__(self, stores: Stores) -> None:
+        configuration = stores.configuration()
+        if not (server := stores.link.server(configuration)):
+            raise InputError("No Honcho server is configured. Set base_url or api_key with `memory-honcho config set`.")
+        self.name = f"the Honcho workspace {server.workspace}"
+        self.sessions: dict[str, Session] = {}
+        self._stores, self._settings, self._server = stores, configuration.settings, server
+        self._client = stores.link.client(server)
+        self._operator: _Place = (self._settings.peer_name, "private")
+        self._remote_ids: dict[str, str] = {}
+        self._superseded: list[str] = []
+
+    def survey(self, progress: Progress) -> int:
+        """Fills in `sessions`, which `records` needs. Returns how many messages there are."""
+        archive = existing_archive(self._stores)
+        for name in self._client.sessions():
+            session = Session(name)
+            for chunk in chunks(self._client.messages(name, self._settings.ai_peer)):
+                for record in chunk:
+                    self._note(session, record)
+                untagged = (record.id for record in chunk if record.audience == "sealed")
+                session.own |= bool(archive and archive.known(untagged))
+                progress(len(chunk))
+            if session.messages:
+                self.sessions[name] = session
+        return sum(session.messages for session in self.sessions.values())
+
+    def undecided(self) -> list[Session]:
+        """The sessions that may have been the operator's private chats, and are not yet known to be."""
+        return [s for s in self.sessions.values() if s.untagged and not s.own and s.places <= {self._operator}]
+
+    def claim(self, patterns: Collection[str]) -> None:
+        for pattern in patterns:
+            named = [session for session in self.sessions.values() if fnmatchcase(session.id, pattern)]
+            if not named:
+                raise InputError(f"Honcho has no session {pattern}. `import --from-honcho --preview` lists them.")
+            if not (own := [session for session in named if session.places <= {self._operator}]):
+                raise InputError(f"{pattern} is a group's or somebody else's chat. Leave it out of --mine.")
+            for session in own:
+                session.own = True
+
+    def records(self, report: Report) -> Iterator[Record]:
+        archive, twins = existing_archive(self._stores), Twins()
+        if archive and any(session.own and session.untagged for session in self.sessions.values()):
+            for record in archive.inventory.records(person=self._settings.peer_name):
+                if record.kind == "message" and record.turn and record.audience == "private":
+                    twins.add(record)
+        for session in self.sessions.values():
+            for chunk in chunks(self._messages(session, report)):
+                yield from self._unseen(archive, chunk, report, twins)
+        for peer in self._client.peers():
+            for chunk in chunks(self._conclusions(archive, peer, report)):
+                yield from self._unseen(archive, chunk, report)
+            yield from self._card(archive, peer, report)
+
+    def save(self, archive: Archive, records: Sequence[Record], debt: Debt | None) -> list[Record]:
+        added = archive.add(records)
+        receipts = {record.id: self._remote_ids.get(record.id, "") for record in added}
+        archive.debts.receive(self._server.id, receipts, imported=True)
+        return added
+
+    def finish(self) -> None:
+        """A sealed copy goes only once the one that can be recalled is safe."""
+        if self._superseded:
+            self._stores.archive.erase(self._superseded)
+        self._stores.cache.clear()  # It may hold a profile of a peer that has turned out to be several people.
+
+    def _note(self, session: Session, record: Record) -> None:
+        session.messages += 1
+        session.first, session.last = min(session.first or record.at, record.at), max(session.last, record.at)
+        persons = session.peers.setdefault(record.peer, set())
+        if record.audience != "sealed":
+            persons.add(record.person)
+            session.places.add((record.person if record.audience == "private" else "", record.audience))
+            return
+        session.untagged += 1
+        if record.role == "user" and not session.opening:
+            session.opening = clean(record.text, self._settings)[:200]
+
+    def _messages(self, session: Session, report: Report) -> Iterator[Record]:
+        speaker = next((peer for peer in session.peers if peer != self._settings.ai_peer), self._settings.ai_peer)
+        for record in self._client.messages(session.id, self._settings.ai_peer):
+            if not (text := report.cleaned(record.text, record.role, self._settings)):
+                continue
+            record = replace(record, id=safe_id(record.id), text=text)
+            speaker = record.peer if record.role == "user" else speaker
+            if record.audience != "sealed":
+                yield record
+            else:
+                yield self._placed(record, self._operator) if session.own else replace(record, person=speaker)
+
+    def _conclusions(self, archive: Archive | None, peer: str, report: Report) -> Iterator[Record]:
+        assistant, whole = self._settings.ai_peer, self._place_of_peer(peer)
+        # Honcho tags an inference with one session, though it may draw on any.
+        explicit = {found.id for found in self._client.conclusions(peer, peer, {"level": "explicit"}, assistant)}
+        for found in self._client.conclusions(peer, peer, {}, assistant):
+            session = self.sessions.get(found.conversation) if found.id in explicit else None
+            if not (text := clean(found.text, self._settings)):
+                report.skipped[NOISE] += 1
+            elif archive and (known := archive.find(found.id)) and known.audience != "sealed":
+                report.present += 1
+            elif archive and archive.tombstones.among([found.id]):
+                report.forgotten += 1
+            else:
+                record = replace(found, id=f"c_{digest('honcho', found.id)}", text=text)
+                self._remote_ids[record.id] = self._remote_ids[_sealed_id(record)] = found.id
+                yield self._placed(record, self._place_of(session) if session else whole)
+
+    def _card(self, archive: Archive | None, peer: str, report: Report) -> Iterator[Record]:
+        lines = list(filter(None, (clean(line, self._settings) for line in self._client.card(peer, peer))))
+        if not lines:
+            return
+        if (place := self._place_of_peer(peer)) == _UNKNOWN:
+            report.skipped[UNKNOWN_CARD] += 1
+            return
+        # Honcho gives a card no time. It is no older than its peer's last words.
+        at = max((session.last for session in self.sessions.values() if peer in session.peers), default=time())
+        is_assistant = peer == self._settings.ai_peer
+        card = Record("", "card", "", at, peer, "assistant" if is_assistant else "user", place[0], "", "private")
+        if peer != place[0] and not is_assistant:
+            # One of the operator's many old names. They have one card, which this must not replace.
+            fact = replace(self._placed(card, place), kind="conclusion", conversation=CONVERSATION)
+            yield from (replace(fact, id=fact_id("", line), text=line) for line in lines)
+        elif archive and any(r.kind == "card" and r.peer == peer for r in archive.inventory.cards_and_conclusions()):
+            report.present += 1
+        else:
+            parts = [replace(card, text=line) for line in lines]
+            if text := "\n".join(part.text for part in (archive.tombstones.survivors(parts) if archive else parts)):
+                yield replace(card, id=f"k_{digest('honcho', peer, text)}", text=text)
+            else:
+                report.forgotten += 1
+
+    def _place_of(self, session: Session) -> _Place:
+        places = session.places | ({self._operator if session.own else _UNKNOWN} if session.untagged else set())
+        return places.pop() if len(places) == 1 else _UNKNOWN
+
+    def _place_of_peer(self, peer: str) -> _Place:
+        """Who may read what Honcho has made of all of a peer's words: the one person whose words they were."""
+        sessions = [session for session in self.sessions.values() if peer in session.peers]
+        places = {self._place_of(session) for session in sessions}
+        if peer == self._settings.ai_peer:
+            return self._operator if places <= {self._operator} else _UNKNOWN
+        persons = {person for session in sessions for person in session.peers[peer]}
+        persons |= {person for person, _ in places if person}
+        if _UNKNOWN in places or len(persons) > 1:
+            return _UNKNOWN
+        return (persons.pop() if persons else peer, "private")
+
+    def _placed(self, record: Record, place: _Place) -> Record:
+        person, audience = place[0] or record.peer, place[1]
+        return replace(record, person=person, audience=audience, peer=person if record.role == "user" else record.peer)
+
+    def _unseen(
+        self, archive: Archive | None, records: list[Record], report: Report, twins: Twins | None = None
+    ) -> Iterator[Record]:
+        """Gives sealed records their own ids, and leaves out what is here, or was forgotten, under its other id."""
+        ids = [each for record in records for each in (record.id, _sealed_id(record))]
+        known, buried = (archive.known(ids), archive.tombstones.among(ids)) if archive else (set(), set())
+        for record in records:
+            sealed = _sealed_id(record)
+            if record.audience != "sealed" and sealed in known:
+                self._superseded.append(sealed)
+            if record.id in known or (
+                twins and record.audience == "private" and not record.turn and twins.take(record)
+            ):
+                report.present += 1
+            elif record.id in buried or sealed in buried:
+                report.forgotten += 1
+            else:
+                yield replace(record, id=sealed) if record.audience == "sealed" else record
+
+
+def _sealed_id(record: Record) -> str:
+    return record.id[:2] + digest("sealed", record.id)
