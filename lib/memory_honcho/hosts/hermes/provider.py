@@ -1,0 +1,103 @@
+"""Turns the calls of Hermes' memory manager into calls on `Memory`."""
+
+import json
+import logging
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from ...identity import Origin
+from ...memory import Memory
+from ...paths import Paths
+from ...recall.block import Recall
+from ...tool_schemas import TOOLS
+from ..installation import installation_file
+from . import NAME
+from .origins import origin_of, own_words
+
+# The gateway has a provider for each chat. They share one `Memory`, and the last to leave closes it.
+_open: dict[Paths, tuple[Memory, set[int]]] = {}
+_opening = threading.Lock()
+
+
+class Provider:
+    """The plugin's `__init__.py` mixes this with Hermes' `MemoryProvider`, which has the hooks left out here."""
+
+    name = NAME
+
+    def __init__(self, hermes_home: Path) -> None:
+        installation = installation_file(hermes_home).read()
+        self._paths = Paths.find(installation.home or hermes_home, installation.core)
+        self._identity: dict[str, Any] = {}
+        self._session = ""
+        self._continues: dict[str, str] = {}
+        self._given: set[str] = set()  # Hermes sends each turn's recall again on every later turn.
+        self._asked: tuple[str, float | None] = ("", None)
+
+    @property
+    def memory(self) -> Memory:
+        with _opening:
+            if self._paths not in _open:
+                _open[self._paths] = Memory(self._paths.home, self._paths.core), set()
+            memory, users = _open[self._paths]
+            users.add(id(self))
+            return memory
+
+    def is_available(self) -> bool:
+        return True
+
+    def initialize(self, session_id: str, **identity: Any) -> None:
+        self._session, self._identity = session_id, identity
+
+    def system_prompt_block(self) -> str:
+        return self.memory.guidance()
+
+    def get_tool_schemas(self) -> list[dict[str, Any]]:
+        return [
+            {"name": name, "description": tool.description(), "parameters": tool.input_schema()}
+            for name, tool in TOOLS.items()
+            if self.memory.settings.enable_tools
+        ]
+
+    def prefetch(self, query: str, *, session_id: str = "") -> str:
+        if not (words := own_words(query, self._identity)):
+            return ""
+        self._asked, origin = (query, time.time()), self._origin(session_id)
+        recall = self.memory.recall(origin, words, given=tuple(self._given))
+        self._given.update(hit.record.text for hit in recall.hits)
+        self._tell(origin, recall)
+        return recall.body  # Hermes adds the fence, and would delete a block that came with one.
+
+    def sync_turn(self, user_content: str, assistant_content: str, *, session_id: str = "") -> None:
+        if words := own_words(user_content, self._identity):
+            origin, (asked, at) = self._origin(session_id), self._asked
+            self.memory.remember(origin, words, assistant_content, asked_at=at if asked == user_content else None)
+            self._tell(origin)
+
+    def handle_tool_call(self, tool_name: str, args: object, **_more: Any) -> str:
+        return json.dumps(self.memory.run_tool(self._origin(), tool_name, args), ensure_ascii=False)
+
+    def on_session_switch(self, new_session_id: str, *, reason: str = "", **_more: Any) -> None:
+        if reason in ("compression", "branch"):  # A new id for the same chat, whose audience stays.
+            self._continues[new_session_id] = self._continues.get(self._session, self._session)
+        self._session, self._given = new_session_id, set()
+
+    def shutdown(self) -> None:
+        with _opening:
+            memory, users = _open.get(self._paths, (None, set()))
+            users.discard(id(self))
+            if not memory or users:
+                return
+            del _open[self._paths]
+        memory.close()
+
+    def _origin(self, session: str = "") -> Origin:
+        session = session or self._session
+        return origin_of(self._identity, self._continues.get(session, session))
+
+    def _tell(self, origin: Origin, recall: Recall | None = None) -> None:
+        # Only the classic terminal gives a provider a way to show anything.
+        show = self._identity.get("warning_callback") or logging.getLogger(NAME).warning
+        for notice in self.memory.notices(origin, recall):
+            show(notice)

@@ -1,0 +1,33 @@
+"""What `install` leaves in a host's own folder: where the memory is, and what to put back."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from ..files import Document, JsonFile
+from ..paths import DEFAULT_CORE
+
+FOLDER = "memory-honcho"
+
+
+class Change(BaseModel):
+    """One key of ours in a host's configuration."""
+
+    path: tuple[str, ...]
+    value: Any
+    listed: bool = False  # `value` is one item of the list at `path`
+    existed: int = 0  # how many of the path's keys were there before
+    earlier: Any = None
+
+
+class Installation(Document):
+    home: str = ""
+    core: str = DEFAULT_CORE
+    release: str = ""  # empty once uninstalled; the home stays, so that commands still find the data
+    program: str = ""
+    changes: list[Change] = []
+
+
+def installation_file(host_home: Path) -> JsonFile[Installation]:
+    return JsonFile(host_home / FOLDER / "installation.json", Installation, durable=True)

@@ -1,0 +1,54 @@
+"""The plugin's child process. Requests and replies are JSON lines, paired by `id`.
+
+The first line out has no `id` and says that the child is ready. It ends when its input does.
+"""
+
+import json
+import signal
+import sys
+import threading
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from ...paths import Paths
+from ...threads import spawn
+from .adapter import Adapter, Request
+
+
+def serve(adapter: Adapter, requests: Iterable[bytes], replies: BinaryIO) -> None:
+    guard, writing = adapter.memory.stores.guard, threading.Lock()
+    methods = {"recall": adapter.recall, "store": adapter.store, "tool": adapter.tool}
+
+    def send(reply: dict[str, Any]) -> None:
+        line = json.dumps(reply | {"waitMs": adapter.memory.settings.recall_wait_ms}).encode() + b"\n"
+        with writing, suppress(OSError):  # The host has gone, but the turns that it sent are still to be stored.
+            replies.write(line)
+            replies.flush()
+
+    def answer(request: Request) -> None:
+        reply: dict[str, Any] = {}
+        with guard("answering OpenClaw"):
+            reply = methods[request["method"]](request)
+        send(reply | {"id": request["id"]})
+
+    adapter.memory.guidance()  # It starts loading Honcho's SDK.
+    send({})
+    for line in requests:
+        with guard("reading OpenClaw's request"):
+            request = json.loads(line)
+            if request["method"] == "store":  # In order, and before the next turn's recall.
+                answer(request)
+            else:
+                spawn(partial(answer, request))
+
+
+def main(home: str, core: str) -> None:
+    # Ctrl-C and a service's stop reach the host's whole group. It is the host's exit that ends this process.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_IGN)
+    replies, sys.stdout = sys.stdout.buffer, sys.stderr  # No library's print can pose as a reply.
+    with closing(Adapter(Paths(Path(home), core))) as adapter:
+        serve(adapter, sys.stdin.buffer, replies)

@@ -1,0 +1,71 @@
+"""Who is speaking in OpenClaw. A hook has no flag for groups, so the session's key and the routing decide."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from ...identity import Origin
+from ..host_config import lookup
+from .routing import MAIN, Routing
+
+# The gateway's own chat names the program as the sender, or nobody.
+_OWN_CLIENTS = ("", "cli", "openclaw-macos", "openclaw-linux", "openclaw-ios", "openclaw-android")
+
+
+@dataclass(frozen=True)
+class _Turn:
+    key: str
+    session: str
+    channel: str
+    sender: str
+    chat: str
+    directory: Path | None
+
+    @property
+    def parts(self) -> list[str]:
+        """The key after `agent:<id>:`."""
+        parts = self.key.lower().split(":")
+        return parts[2:] if parts[0] == "agent" else parts
+
+
+def origin_of(context: Mapping[str, Any], routing: Routing) -> Origin:
+    """`context` is a hook's `ctx`."""
+    names = ("sessionKey", "sessionId", "channel", "senderId", "chatId", "workspaceDir")
+    key, session, channel, sender, chat, folder = (str(context.get(name) or "") for name in names)
+    turn = _Turn(key, f"openclaw:{session or key}", channel.lower(), sender, chat, Path(folder) if folder else None)
+    if context.get("trigger") == "cron" and turn.parts[:1] == ["cron"]:
+        return Origin(turn.session, kind="schedule", directory=turn.directory)
+    human = context.get("trigger") == "user" and lookup(context, "inputProvenance", "kind") in (None, "external_user")
+    hidden = any(part == "subagent" or part.startswith("incognito-") for part in turn.parts)
+    if not (human and turn.parts and key) or hidden or turn.parts[0] in ("cron", "hook"):
+        return Origin(turn.session, kind="machine")
+    if {"group", "channel"} & set(turn.parts[:3]):
+        return _in_chat(turn, "shared")
+    if {"direct", "dm"} & set(turn.parts[:3]):
+        return _in_chat(turn, "private")
+    return _elsewhere(turn, routing)
+
+
+def _in_chat(turn: _Turn, kind: Literal["private", "shared"]) -> Origin:
+    # The operator can type into anybody's session, and is then neither its person nor alone.
+    if turn.channel in ("", "webchat") or (kind == "private" and not turn.sender):
+        return Origin(turn.session, kind="machine")
+    return Origin(turn.session, turn.channel, turn.sender, turn.chat or turn.key, kind)
+
+
+def _elsewhere(turn: _Turn, routing: Routing) -> Origin:
+    """The main session and any other whose key names no chat. Each audience in one is a session of ours."""
+    main = turn.parts[0] in ("main", "global", str(lookup(routing.config, "session", "mainKey")).lower())
+    terminal = not (turn.channel or turn.sender)
+    own_chat = turn.channel == "webchat" and turn.sender in _OWN_CLIENTS and (main or turn.chat == turn.key)
+    if terminal or own_chat:
+        if not (routing.main_is_mixed if main else own_chat and routing.team):
+            return Origin(turn.session, directory=turn.directory)
+        return Origin(f"{turn.session}:local", "openclaw", "", MAIN if main else turn.key, "unknown")
+
+    named = turn.sender and turn.chat not in ("", turn.channel)
+    chat = turn.chat if named else turn.key
+    alone = main and named and turn.channel != "webchat" and routing.one_user and not routing.main_is_mixed
+    session, channel = f"{turn.session}:{turn.channel}:{chat}", turn.channel or "openclaw"
+    return Origin(session, channel, turn.sender, chat, "private" if alone else "unknown")

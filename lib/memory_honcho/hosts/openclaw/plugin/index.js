@@ -1,0 +1,99 @@
+// Passes OpenClaw's hooks and tool calls to the Python child, which makes every decision.
+import { randomUUID } from "node:crypto";
+import { Child } from "./child.js";
+import installed from "./installed.js"; // written by `memory-honcho install`
+
+const MAX_MESSAGES = 400; // enough for the longest tool loop
+const MAX_OPEN_RUNS = 1000;
+const CONTEXT = [
+  ...["runId", "agentId", "sessionKey", "sessionId", "workspaceDir"],
+  ...["channel", "chatId", "senderId", "trigger", "inputProvenance"],
+];
+const UNAVAILABLE = { error: "Memory is not running, so this says nothing about what is known." };
+
+const pick = (object, names) => Object.fromEntries(names.map((name) => [name, object?.[name]]));
+const sessionOf = (ctx) => ctx?.sessionId ?? ctx?.sessionKey;
+
+// OpenClaw loads a fresh copy of this file several times in one process. All copies share one child.
+function shared(api) {
+  const key = Symbol.for(`memory-honcho ${JSON.stringify(installed.command)}`);
+  globalThis[key] ??= { child: new Child(installed.command, (line) => api.logger.warn(line)), runs: new Map() };
+  return globalThis[key];
+}
+
+// Only what decides who shares a session: the rest of the configuration holds secrets.
+function routing(api) {
+  const config = api.runtime?.config?.current?.() ?? api.config ?? {};
+  const channels = Object.entries(config.channels ?? {}).map(([name, one]) => [name, pick(one, ["enabled"])]);
+  return {
+    session: pick(config.session, ["scope", "dmScope", "groupScope", "mainKey"]),
+    bindings: (config.bindings ?? []).map((binding) => pick(binding, ["session"])),
+    channels: Object.fromEntries(channels),
+    gateway: {
+      auth: pick(config.gateway?.auth, ["mode", "allowTailscale"]),
+      tailscale: pick(config.gateway?.tailscale, ["mode"]),
+      roles: Boolean(config.gateway?.roles),
+    },
+  };
+}
+
+// Text and the kinds of attachments; no thinking, tool calls or image data.
+function slim({ role, content, timestamp, stopReason }) {
+  const parts = (Array.isArray(content) ? content : [{ type: "text", text: content }]).flatMap((part) => {
+    if (part?.type === "text") return typeof part.text === "string" ? [part.text] : [];
+    return role === "user" ? [pick(part, ["type", "mimeType"])] : [];
+  });
+  return { role, content: parts, timestamp, stopReason };
+}
+
+function register(api) {
+  const { child, runs } = shared(api);
+
+  api.on("before_prompt_build", (event, ctx) => {
+    const run = { context: pick(ctx, CONTEXT), prompt: event.currentUserMessage ?? event.prompt ?? "" };
+    runs.delete(sessionOf(ctx));
+    runs.set(sessionOf(ctx), run);
+    if (runs.size > MAX_OPEN_RUNS) runs.delete(runs.keys().next().value);
+    return child.recall({ ...run, config: routing(api) });
+  });
+
+  api.on("agent_end", async (event, ctx) => {
+    const open = runs.get(sessionOf(ctx));
+    const run = open?.context.runId === ctx?.runId ? open : undefined;
+    if (!event.success) return;
+    if (run) runs.delete(sessionOf(ctx));
+    const spoken = (event.messages ?? []).filter((message) => ["user", "assistant"].includes(message?.role));
+    await child.store({
+      context: run?.context ?? pick(ctx, CONTEXT),
+      config: routing(api),
+      prompt: run?.prompt ?? "",
+      turn: ctx?.runId ?? event.runId ?? randomUUID(),
+      messages: spoken.slice(-MAX_MESSAGES).map(slim),
+    });
+  });
+
+  api.on("gateway_start", () => void child.start());
+  api.on("gateway_stop", () => child.stop());
+
+  // A tool's own context cannot tell a heartbeat from the operator, so a call belongs to its session's open run.
+  async function call(ctx, name, args, signal) {
+    const open = runs.get(sessionOf(ctx))?.context;
+    const context = open && (!ctx.requesterSenderId || ctx.requesterSenderId === open.senderId) ? open : {};
+    const result = (await child.tool({ context, config: routing(api), name, arguments: args }, signal)) ?? UNAVAILABLE;
+    return { content: [{ type: "text", text: JSON.stringify(result) }], details: result };
+  }
+
+  if (!installed.tools.length) return;
+  api.registerTool(
+    (ctx) =>
+      installed.tools.map((tool) => ({
+        ...tool,
+        label: tool.name,
+        catalogMode: "direct-only", // or Tool Search hides its schema
+        execute: (_id, args, signal) => call(ctx, tool.name, args, signal),
+      })),
+    { names: installed.tools.map((tool) => tool.name) },
+  );
+}
+
+export default { id: installed.id, register };

@@ -1,0 +1,69 @@
+"""A chat model on loopback, for real hosts. It calls a tool when told `CALL <name> <JSON>`, and else says `Noted.`"""
+
+import json
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def text_of(message):
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
+
+
+def _answer(messages):
+    replies = [index for index, message in enumerate(messages) if message["role"] == "assistant"]
+    fresh = messages[replies[-1] + 1 :] if replies else messages
+    said = "\n".join(text_of(message) for message in fresh if message["role"] == "user")
+    order = re.search(r"^(?!- ).*?CALL (\w+) (\{.*\})", said, re.MULTILINE)  # A recalled line is no order.
+    if order and not any(message["role"] == "tool" for message in fresh):
+        call = {"name": order[1], "arguments": order[2]}
+        calls = [{"index": 0, "id": f"call{len(messages)}", "type": "function", "function": call}]
+        return {"role": "assistant", "content": None, "tool_calls": calls}, "tool_calls"
+    return {"role": "assistant", "content": "Noted."}, "stop"
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if not self.path.endswith("/chat/completions"):
+            self.send_error(404)
+            return
+        self.server.requests.append(request)
+        message, reason = _answer(request["messages"])
+        head = {"id": "stand-in", "created": 0, "model": request["model"]}
+        if request.get("stream"):
+            choices = [{"index": 0, "delta": message}, {"index": 0, "delta": {}, "finish_reason": reason}]
+            chunks = [json.dumps(head | {"object": "chat.completion.chunk", "choices": [one]}) for one in choices]
+            kind, body = "text/event-stream", "".join(f"data: {chunk}\n\n" for chunk in [*chunks, "[DONE]"])
+        else:
+            choice = {"index": 0, "message": message, "finish_reason": reason}
+            kind, body = "application/json", json.dumps(head | {"object": "chat.completion", "choices": [choice]})
+        self.send_response(200)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def log_message(self, *_arguments):
+        pass
+
+
+class StandInModel(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.requests = []
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __exit__(self, *_error):
+        self.shutdown()
+        self.server_close()
+
+    def was_sent(self, role):
+        """The messages of one role in the latest request."""
+        return [text_of(message) for message in self.requests[-1]["messages"] if message["role"] == role]
+
+    @property
+    def tools(self):
+        return [tool["function"]["name"] for tool in self.requests[-1].get("tools", ())]
