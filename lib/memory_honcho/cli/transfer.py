@@ -10,6 +10,7 @@ import typer
 
 from ..errors import InputError, MemoryHonchoError, storage_errors
 from ..files import replace_file
+from ..hosts.catalog import installer_of
 from ..hosts.demiurge.history import History, database_of
 from ..identity import peer_named
 from ..importers import job
@@ -82,20 +83,21 @@ def export(
         )
         written = 0
 
-        def lines() -> Iterator[bytes]:
+        def lines(advance: job.Progress) -> Iterator[bytes]:
             nonlocal written
             for record in archive.inventory.records(person=person) if archive else ():
                 written += 1
+                advance(1)
                 yield to_line(record)
             if peer is not None and not written:
                 raise InputError(f"Nothing is stored for {peer}. `memory-honcho show peers` lists the peers.")
 
-        if not target:
-            sys.stdout.buffer.writelines(lines())  # As bytes, since the format is UTF-8 whatever the console's is.
+        if not target:  # As bytes, since the format is UTF-8 whatever the console's encoding is.
+            sys.stdout.buffer.writelines(lines(lambda _count: None))
             sys.stdout.buffer.flush()
             return
-        with progress("Exporting"):
-            replace_file(target, lines())
+        with progress("Exporting") as advance:
+            replace_file(target, lines(advance))
         if as_json:
             say_json({"output": str(target), "records": written})
         else:
@@ -129,8 +131,10 @@ def _offer_history(memory: Memory) -> None:
 
 
 def _offer_memory_files(memory: Memory, host: HostName) -> None:
-    paths = memory.stores.paths
-    folder = paths.core_folder / "memory" if host == HostName.demiurge else paths.home
+    from ..hosts.plugin_installer import PluginInstaller  # Only `install` has a use for installers.
+
+    paths, installer = memory.stores.paths, installer_of(host)
+    folder = installer.host_home() if issubclass(installer, PluginInstaller) else paths.core_folder / "memory"
     if folder.is_dir():
         _offer(memory, list(Finder(paths, memory.settings).memory_files(folder)), f"the memory files in {folder}")
 

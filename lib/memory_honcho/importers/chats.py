@@ -18,6 +18,8 @@ _ROLES: dict[str, Role] = {"user": "user", "human": "user", "assistant": "assist
 # ChatGPT marks citations and widgets with private-use characters, which only its own page can show.
 _CITATION = re.compile("\ue200[^\ue200\ue201]*\ue201|[\ue203\ue204\ue206]")
 
+_Message = tuple[str, str, Role, str, float]  # the conversation, the export's id, the role, the text and the time
+
 
 class _Said(NamedTuple):
     id: str
@@ -37,28 +39,36 @@ class ChatExport(Source):
         self.name = f"{self.document} ({self.product} export)"
 
     def records(self, report: Report) -> Iterator[Record]:
+        operator = self.settings.peer_name
+        for conversation, name, role, written, at in self._messages(report):
+            if text := report.cleaned(written, role, self.settings):
+                record_id, peer = message_id(conversation, name), operator if role == "user" else self.settings.ai_peer
+                yield Record(record_id, "message", text, at, peer, role, operator, conversation, "private")
+
+    def checked(self) -> Iterator[object]:
+        return self._messages(Report())
+
+    def _messages(self, report: Report) -> Iterator[_Message]:
         for where, chat in self.items(self.document):
             try:
-                yield from self._records_of(_object(chat, "conversation"), report)
+                yield from self._messages_of(_object(chat, "conversation"), report)
             except BadRecord as problem:
                 raise self.document.refusal(where, problem) from None
 
-    def _records_of(self, chat: Mapping[str, Any], report: Report) -> Iterator[Record]:
+    def _messages_of(self, chat: Mapping[str, Any], report: Report) -> Iterator[_Message]:
         said = list((_chatgpt if self.product == "ChatGPT" else _claude)(chat, report))
         if not said:
             return
         # Not the title, which can be changed between two exports.
         key = label(chat.get("conversation_id") or chat.get("id") or chat.get("uuid"), "id") or said[0].id
-        conversation, operator = safe_id(f"{self.product.lower()}-{key}"), self.settings.peer_name
+        conversation = safe_id(f"{self.product.lower()}-{key}")
         at = moment(chat.get("create_time") or chat.get("created_at"), "create_time") or self.document.modified
         for message in said:
             at = message.at or at
-            if not (message.role and message.text.strip()):
+            if message.role and message.text.strip():
+                yield conversation, message.id, message.role, message.text, at
+            else:
                 report.skipped[NOT_TEXT] += 1
-            elif text := report.cleaned(message.text, message.role, self.settings):
-                record_id = message_id(conversation, message.id)
-                peer = operator if message.role == "user" else self.settings.ai_peer
-                yield Record(record_id, "message", text, at, peer, message.role, operator, conversation, "private")
 
 
 def _chatgpt(chat: Mapping[str, Any], report: Report) -> Iterator[_Said]:
@@ -68,7 +78,10 @@ def _chatgpt(chat: Mapping[str, Any], report: Report) -> Iterator[_Said]:
     messages = {key: _object(node["message"], "message") for key, node in nodes.items() if node.get("message")}
     times = {key: moment(message.get("create_time"), "create_time") for key, message in messages.items()}
     parents = {key: label(node.get("parent"), "parent") for key, node in nodes.items()}
-    kept = [key for key in _branch(parents, label(chat.get("current_node"), "current_node"), times) if key in messages]
+    leaf = label(chat.get("current_node"), "current_node")
+    if messages and leaf not in nodes:
+        report.notes.add("Where a conversation does not say which branch was kept, the newest is taken.")
+    kept = [key for key in _branch(parents, leaf, times) if key in messages]
     report.skipped[OTHER_BRANCH] += len(messages) - len(kept)
     for key in kept:
         message = messages[key]
@@ -127,12 +140,12 @@ def _role(written: object) -> Role | None:
 
 
 def _object(value: object, field: str) -> Mapping[str, Any]:
-    if not isinstance(value, dict | None):
+    if value is not None and not isinstance(value, dict):
         raise BadRecord(f"`{field}` does not hold an object. Remove the conversation, or export again.")
     return value or {}
 
 
 def _list(value: object, field: str) -> list[Any]:
-    if not isinstance(value, list | None):
+    if value is not None and not isinstance(value, list):
         raise BadRecord(f"`{field}` is not a list. Remove the conversation, or export again.")
     return value or []

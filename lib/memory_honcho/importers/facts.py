@@ -13,17 +13,22 @@ from ..text import digest, fingerprint, one_line, safe_id
 from .job import NOISE, Report, Source
 from .reading import BadRecord, Document, Item, label, moment
 
-CONVERSATION = "imported-facts"
 MAX_FACT_CHARS = 8_000  # Honcho takes a conclusion of up to 8,192 tokens.
 INACTIVE = "deleted, paused or archived in Mem0"
 NOBODYS = "without a user, in an export of several"
 
+_CONVERSATION = "imported-facts"
 _BULLET = re.compile(r"(?:[-*+•]|\d{1,4}[.)])(?:\s+|$)")
 _NOT_A_FACT = re.compile(r"#{1,6}\s|[-*_=§\s]*$")
 
 
 def fact_id(person: str, text: str) -> str:
     return f"c_{digest('fact', person, fingerprint(text))}"
+
+
+def conversation_of(person: str, settings: Settings) -> str:
+    """The session for a person's facts that came from no conversation."""
+    return _CONVERSATION if person == settings.peer_name else safe_id(_CONVERSATION, person)
 
 
 def of_text(document: Document) -> Iterator[Item]:
@@ -74,7 +79,7 @@ class FactList(Source):
 
     def _record(self, text: str, person: str, at: float) -> Record:
         peer = person or self.settings.peer_name
-        conversation = safe_id(CONVERSATION, person) if person else CONVERSATION
+        conversation = conversation_of(peer, self.settings)
         return Record(fact_id(person, text), "conclusion", text, at, peer, "user", peer, conversation, "private")
 
     def _facts(self) -> Iterator[_Fact]:

@@ -71,8 +71,10 @@ class Finder:
     def _in_file(self, path: Path) -> list[Source]:
         suffix, document = path.suffix.lower(), Document(path)
         with path.open("rb") as file:
-            is_zip = file.read(4) == b"PK\3\4"
-        if is_zip or suffix == ".zip":
+            start = file.read(4)
+        if not start and suffix not in (*notes.TEXT_SUFFIXES, *_LINES_SUFFIXES):
+            raise InputError(f"{path} is empty. Export or download it again.")
+        if start == b"PK\3\4" or suffix == ".zip":
             with zipfile.ZipFile(path) as archive:
                 return [self._json(Document(path, member)) for member in _exports(archive.namelist())]
         if suffix in notes.TEXT_SUFFIXES:
@@ -134,7 +136,7 @@ def _exports(names: list[str]) -> list[str]:
 
 def _is_json_lines(document: Document) -> bool:
     head = document.head()
-    if document.place.suffix.lower() in _LINES_SUFFIXES or not head:
+    if not head or (document.place.suffix.lower() in _LINES_SUFFIXES and not head.startswith("[")):
         return True
     first, _, rest = head.partition("\n")
     with suppress(ValueError, RecursionError):

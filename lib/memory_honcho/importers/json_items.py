@@ -14,6 +14,7 @@ PIECE_CHARS = 2**18
 # In a file that is one object, the records are in the list under one of these.
 LISTS = ("conversations", "results", "memories", "facts")
 
+_BRACKETS = frozenset(("start_map", "end_map", "start_array", "end_array"))
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep. Flatten or remove it."
 _NOT_JSON = "it is not valid JSON. Correct it, or export it again."
 # Exports hold emoji that were cut in half, and the parser fails on the half or eats the next character.
@@ -94,35 +95,38 @@ class _Builder:
 
     def take(self, events: list[tuple[str, Any]], line: int, size: int) -> list[tuple[int, Any]]:
         """The items that these events complete, each with the line on which it began."""
-        done, opened = [], self._open
+        done, opened, key, parent = [], self._open, self._key, self._open[-1]
         self._size += size
         for event, value in events:
             if event == "map_key":
-                self._key = value
-                continue
-            if event in ("end_map", "end_array"):
-                opened.pop()
+                key = value
+            elif type(parent) is dict and event not in _BRACKETS:  # Nearly every value, so it goes first.
+                parent[key] = value
             else:
-                self._begin(event, value, line)
-            if opened[-1] is self._list and self._list:
-                done.append((self._start, self._list.pop()))
-                self._size = 0
+                if event in ("end_map", "end_array"):
+                    opened.pop()
+                else:
+                    self._begin(event, key, value, line)
+                if (parent := opened[-1]) is self._list and parent:
+                    done.append((self._start, parent.pop()))
+                    self._size = 0
+        self._key = key
         if self._size > MAX_ITEM_CHARS:
             raise BadRecord(f"one item has over {MAX_ITEM_CHARS:,} characters. Remove it.")
         return done
 
-    def _begin(self, event: str, value: Any, line: int) -> None:
+    def _begin(self, event: str, key: str, value: Any, line: int) -> None:
         opened, parent = self._open, self._open[-1]
         if event == "start_map":
             opened.append(value := {})
         elif event == "start_array":
             opened.append(value := [])
-            if not self.found_list and (parent is self.root or (len(opened) == 3 and self._key.lower() in LISTS)):
+            if not self.found_list and (parent is self.root or (len(opened) == 3 and key.lower() in LISTS)):
                 self._list, self.found_list = value, True
         if len(opened) > MAX_DEPTH + 1:
             raise BadRecord(_TOO_DEEP)
         if type(parent) is dict:
-            parent[self._key] = value
+            parent[key] = value
         else:
             parent.append(value)
             if parent is self._list:

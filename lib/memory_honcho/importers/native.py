@@ -89,7 +89,8 @@ class NativeFile(Source):
             # Another program's ids may start at 1 in every conversation, so only ours are kept.
             if not (line.is_placed or record_id.startswith(prefix)):
                 same = digest(line.conversation, "" if own else party.person, line.role, repr(line.at), text)
-                record_id = prefix + digest(same, str(repeats.count(same) if line.kind == "message" else 0))
+                before = repeats.count(same) if line.kind == "message" else 0
+                record_id = prefix + _stem(line.conversation) + (digest(same, str(before)) if before else same)
             yield Record(
                 id=safe_id(record_id),
                 kind=line.kind,
@@ -157,7 +158,7 @@ class NativeFile(Source):
         return line
 
     def _peer(self, values: dict[str, Any], field: str) -> str:
-        name = label(values.get(field), field)
+        name = label(values[field], field) if field in values else ""
         return name and peer_named(name, self.settings)
 
     def _cleaned(self, line: _Line) -> str:
@@ -170,11 +171,17 @@ class NativeFile(Source):
 
 
 def _choice(values: dict[str, Any], field: str, choices: dict[str, T]) -> T | None:
-    if not (word := label(values.get(field), field).lower()):
+    if field not in values or not (word := label(values[field], field).lower()):
         return None
     if word not in choices:
         raise BadRecord(f"`{field}` is none of {', '.join(choices)}. Give one of these.")
     return choices[word]
+
+
+@lru_cache(maxsize=1024)
+def _stem(conversation: str) -> str:
+    """Keeps a conversation's ids together in the archive's index, where scattered ones cost a page each."""
+    return digest(conversation)[:4]
 
 
 @lru_cache(maxsize=1024)

@@ -117,7 +117,7 @@ def moment(value: object, field: str) -> float | None:
         if isinstance(value, str) and not _NUMBER.fullmatch(value):
             time = datetime.fromisoformat(value.upper().removesuffix("UTC").removesuffix("GMT").rstrip())
             at = (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
-        elif isinstance(value, str | int | float | Decimal) and not isinstance(value, bool):
+        elif isinstance(value, (str, int, float, Decimal)) and not isinstance(value, bool):
             at = float(value) / (1 if float(value) < _LAST_SECOND else 1000)
     except (ValueError, OverflowError):
         pass

@@ -16,7 +16,7 @@ from ..errors import InputError
 from ..records import Audience, Record
 from ..stores import Stores
 from ..text import digest, safe_id
-from .facts import CONVERSATION, fact_id
+from .facts import conversation_of, fact_id
 from .job import NOISE, Progress, Report, Source, chunks, existing_archive
 from .twins import Twins
 
@@ -147,7 +147,10 @@ class Workspace(Source):
             else:
                 record = replace(found, id=f"c_{digest('honcho', found.id)}", text=text)
                 self._remote_ids[record.id] = self._remote_ids[_sealed_id(record)] = found.id
-                yield self._placed(record, self._place_of(session) if session else whole)
+                record = self._placed(record, self._place_of(session) if session else whole)
+                if record.audience == "private" and not session:  # Its session may be a group's, or none.
+                    record = replace(record, conversation=conversation_of(record.person, self._settings))
+                yield record
 
     def _card(self, archive: Archive | None, peer: str, report: Report) -> Iterator[Record]:
         lines = list(filter(None, (clean(line, self._settings) for line in self._client.card(peer, peer))))
@@ -162,7 +165,9 @@ class Workspace(Source):
         card = Record("", "card", "", at, peer, "assistant" if is_assistant else "user", place[0], "", "private")
         if peer != place[0] and not is_assistant:
             # One of the operator's many old names. They have one card, which this must not replace.
-            fact = replace(self._placed(card, place), kind="conclusion", conversation=CONVERSATION)
+            fact = replace(
+                self._placed(card, place), kind="conclusion", conversation=conversation_of(place[0], self._settings)
+            )
             yield from (replace(fact, id=fact_id("", line), text=line) for line in lines)
         elif archive and any(r.kind == "card" and r.peer == peer for r in archive.inventory.cards_and_conclusions()):
             report.present += 1

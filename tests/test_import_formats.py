@@ -1,0 +1,271 @@
+"""Other programs' files: chat exports, lists of facts and memory files."""
+
+import io
+import json
+import zipfile
+
+import pytest
+
+from memory_honcho.cli import transfer
+from memory_honcho.importers import json_items, reading
+from support.helpers import OPERATOR, archived
+
+AT = 1772443800
+
+
+def node(parent, role, *parts, at=AT, kind="text", **more):
+    content = {"content_type": kind, "parts": list(parts)}
+    return {"parent": parent, "message": {"author": {"role": role}, "create_time": at, "content": content, **more}}
+
+
+CHATGPT = {
+    "title": "Ferns",
+    "conversation_id": "c0ffee",
+    "create_time": AT - 0.5,
+    "current_node": "kept",
+    "mapping": {
+        "kept": node("tool", "assistant", "It needs shade.\ue200cite\ue202turn0search1\ue201", at=AT + 9.5),
+        "root": {"parent": None, "message": None},
+        "system": node("root", "system", "You are helpful."),
+        "hidden": node("system", "user", "About me", metadata={"is_visually_hidden_from_conversation": True}),
+        "ask": node("hidden", "user", {"asset_pointer": "file-1"}, "Is it healthy?", at=None, kind="multimodal_text"),
+        "dropped": node("ask", "assistant", "It is a cactus.", at=AT + 99),
+        "call": node("ask", "assistant", "search(fern)", recipient="web"),
+        "tool": node("call", "tool", "Ten results"),
+    },
+}
+FERNS = ["Is it healthy?", "It needs shade."]
+
+
+def claude_message(uuid, parent, sender, second, text, *blocks):
+    at = f"2026-03-02T09:30:{second:02}.000000Z"
+    message = {"uuid": uuid, "sender": sender, "created_at": at, "text": text, "content": list(blocks)}
+    return message | ({"parent_message_uuid": parent} if parent else {})
+
+
+THINKING, ANSWER = {"type": "thinking", "thinking": "Hmm."}, {"type": "text", "text": "Try rye."}
+CLAUDE = {
+    "uuid": "decaf",
+    "name": "Bread",
+    "chat_messages": [
+        claude_message("a", "00000000-0000-4000-8000-000000000000", "human", 0, "Which flour?"),
+        claude_message("b", "a", "assistant", 1, "Try sand."),
+        claude_message("c", "a", "assistant", 2, "Hmm. Try rye.", THINKING, ANSWER),
+    ],
+}
+
+
+def zipped(members):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content if isinstance(content, str) else json.dumps(content))
+    return file.getvalue()
+
+
+def records(memory):
+    return list(memory.stores.archive.inventory.records())
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(name, content):
+        content = content if isinstance(content, str | bytes) else json.dumps(content)
+        (file := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content.encode() if isinstance(content, str) else content)
+        return file
+
+    return write
+
+
+def test_chatgpt_gives_the_text_of_the_kept_branch(cli, save, memory):
+    report = cli("import", save("conversations.json", [CHATGPT]), "--json").json
+    assert [(r.role, r.text, r.at, r.person, r.conversation) for r in records(memory)] == [
+        ("user", FERNS[0], AT, "owner", "chatgpt-c0ffee"),
+        ("assistant", FERNS[1], AT + 9.5, "owner", "chatgpt-c0ffee"),
+    ]
+    assert sorted(report["skipped"].values()) == [1, 4]
+
+
+def test_without_a_kept_branch_the_newest_is_taken_with_a_note(cli, save, memory):
+    assert "the newest is taken" in cli("import", save("one.json", CHATGPT | {"current_node": "gone"})).out
+    assert archived(memory) == [FERNS[0], "It is a cactus."]
+
+
+def test_an_export_is_the_same_zipped_unzipped_or_retitled(cli, save, memory):
+    folder = save("export/Conversations.JSON", "\ufeff" + json.dumps([CHATGPT], indent=1).replace("\n", "\r\n")).parent
+    parts = {"x/conversations-000.json": [], "x/conversations-001.json": [CHATGPT], "x/user.json": {"id": 1}}
+    others = [save("export.zip", zipped(parts)), save("one.json", CHATGPT | {"title": "Plants"})]
+    assert (cli("import", folder, *others, "--json").json["present"], archived(memory)) == (4, FERNS)
+
+
+@pytest.mark.parametrize(
+    ("chat", "texts"),
+    [
+        (CLAUDE, ["Which flour?", "Try rye."]),
+        (CLAUDE | {"current_leaf_message_uuid": "b"}, ["Which flour?", "Try sand."]),
+        (
+            CLAUDE | {"chat_messages": [claude_message(n, None, "Human", 0, n) for n in ("one", "two")]},
+            ["one", "two"],
+        ),
+    ],
+)
+def test_claude_gives_the_text_of_the_kept_branch(cli, save, memory, chat, texts):
+    cli("import", save("data.zip", zipped({"conversations.json": [chat], "memories.json": [{"other": "format"}]})))
+    assert (archived(memory), records(memory)[0].at) == (texts, AT)
+
+
+@pytest.mark.parametrize("piece", [2**18, *range(40, 52)])
+def test_half_an_emoji_harms_nothing_around_it(save, monkeypatch, piece):
+    monkeypatch.setattr(json_items, "PIECE_CHARS", piece)
+    padding = "." * 30
+    document = reading.Document(save("facts.json", [f"{padding}a\ud83db 😀 \udc00 \\ud83d"]))
+    assert [value for _, value in json_items.of_document(document)] == [f"{padding}a\ufffdb 😀 \ufffd \\ud83d"]
+
+
+def test_a_message_past_the_limit_is_left_out_with_a_notice(cli, save, memory):
+    chat = CHATGPT | {"mapping": CHATGPT["mapping"] | {"kept": node("ask", "assistant", "x" * 1_000_001)}}
+    assert "Skipped 1: over 1,000,000 characters" in cli("import", save("conversations.json", [chat])).out
+    assert archived(memory) == FERNS[:1]
+
+
+LOOP = CHATGPT | {"mapping": {"kept": node("ask", "user", "hush"), "ask": node("kept", "user", "hush")}}
+REFUSED = {
+    "cut.json": (json.dumps([CHATGPT, CHATGPT])[:-40], "line 1: it is not valid JSON"),
+    "typo.json": ('[\n"a",\nhush]', "line 3: it is not valid JSON"),
+    "loop.json": (f"[\n{json.dumps(CHATGPT)},\n{json.dumps(LOOP)}]", "line 3 (item 2): the conversation's messages"),
+    "shape.json": ([CHATGPT, {"mapping": ["hush"]}], "(item 2): `mapping`"),
+    "mixed.json": ([CHATGPT, CLAUDE], "(item 2): the conversation has no `mapping`"),
+    "deep.json": ("[" * 200_000, "nested more than 100"),
+    "empty.json": ("", "is empty"),
+    "other.json": ({"hush": 1}, "no format"),
+    "number.json": (["a fact", 7], "(item 2)"),
+    "essay.txt": ("A fact\n" + "hush " * 2_000, "line 2: a fact has over 8,000"),
+    "table.csv": ("a,b", "no format"),
+    "cut.zip": (zipped({"conversations.json": [CHATGPT]})[:-30], "damaged"),
+    "photos.zip": (zipped({"a.png": "x"}), "Nothing in"),
+    "USER.md": ("hush é".encode("latin-1"), "not UTF-8"),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_bad_file_stops_the_whole_import(cli, save, paths, name):
+    content, cause = REFUSED[name]
+    outcome = cli("import", save("good.txt", "Keeps bees"), save(name, content))
+    assert (outcome.code, paths.home.exists(), "hush" in outcome.err) == (1, False, False)
+    assert name in outcome.err
+    assert cause in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "cause"),
+    [
+        (reading, "ALWAYS_EXPANDED_BYTES", "expands more than 200 times"),
+        (reading, "MAX_FILE_BYTES", "is larger than"),
+        (json_items, "MAX_LINE_CHARS", "a value has over"),
+        (json_items, "MAX_ITEM_CHARS", "one item has over"),
+    ],
+)
+def test_limits_of_size(cli, save, monkeypatch, module, limit, cause):
+    monkeypatch.setattr(module, limit, 1_000)
+    outcome = cli("import", save("big.zip", zipped({"conversations.json": ["x" * 600_000]})))
+    assert (outcome.code, cause in outcome.err) == (1, True)
+
+
+def mem0(text, user="ilka", **more):
+    return {"id": text, "memory": text, "user_id": user, "created_at": "2026-03-02T01:30:00-08:00", **more}
+
+
+OPENMEMORY = {
+    "user": {"user_id": "ilka"},
+    "apps": [{"name": "notes"}],
+    "memories": [
+        {"content": text, "state": state, "user_id": "7f3a"}
+        for text, state in [("Keeps bees", "active"), ("Hates plums", "deleted"), ("Lives in Graz", "active")]
+    ],
+}
+FACTS = {
+    "results.json": {"count": 2, "next": None, "results": [mem0("Keeps bees"), mem0("Lives in Graz", None)]},
+    "list.json": [mem0("Keeps bees"), mem0("Lives in Graz")],
+    "backup.zip": zipped({"memories.json": OPENMEMORY}),
+    "strings.json": ["Keeps bees", "Lives in Graz", "keeps bees."],
+    "facts.txt": "\ufeffKeeps bees\r\n\r\nLives in Graz",
+    "facts.md": "# About me\n\n- Keeps bees\n---\n2. Lives in Graz\n",
+}
+
+
+@pytest.mark.parametrize("name", FACTS)
+def test_facts_become_the_operators_conclusions(cli, save, memory, name):
+    cli("import", save(name, FACTS[name]))
+    assert archived(memory, "conclusion") == ["Keeps bees", "Lives in Graz"]
+    assert "Keeps bees" in memory.recall(OPERATOR, "Do I keep bees?").text
+
+
+def test_the_users_of_a_mem0_export_stay_apart(cli, save, memory):
+    file = save("mem0.json", [mem0("Keeps bees"), mem0("Owes money", "bo"), mem0("Somebody is ill", None)])
+    assert "--me" in cli("import", file, "--preview").out
+    assert cli("import", file, "--me", "typo").code == 1
+    cli("import", file, "--me", "ilka")
+    assert [(r.text, r.person, r.at) for r in records(memory)] == [
+        ("Keeps bees", "owner", AT),
+        ("Owes money", "bo", AT),
+    ]
+    assert len({record.conversation for record in records(memory)}) == 2
+
+
+def test_a_workspaces_files_describe_the_user_or_the_assistant(cli, save, memory, tmp_path):
+    save("claw/workspace/user.MD", "# Hobbies\n- Keeps bees\n  - three hives\n- Rows\n\nLives in Graz,\nby the river.")
+    save("claw/workspace/SOUL.md", "Be brief.\n\n```\n# not a heading\n\n- nor an item\n```")
+    save("claw/workspace/memory/2026-03-02.md", "Bought a kayak. api_key=abc123def456")
+    save("claw/workspace/canvas/plans/shed.txt", "Paint the shed")
+    for name in ("README.md", "skills/x/SKILL.md", "canvas/logo.png", "memory/.git/notes.txt"):
+        save(f"claw/workspace/{name}", "not a memory")
+    cli("import", tmp_path / "claw")
+    assert {(record.peer, record.text) for record in records(memory)} == {
+        ("demiurge-assistant", "From SOUL.md: Be brief."),
+        ("demiurge-assistant", "From SOUL.md: ```\n# not a heading\n\n- nor an item\n```"),
+        ("owner", "From user.MD, Hobbies: Keeps bees\n  - three hives"),
+        ("owner", "From user.MD, Hobbies: Rows"),
+        ("owner", "From user.MD, Hobbies: Lives in Graz,\nby the river."),
+        ("owner", "From memory/2026-03-02.md: Bought a kayak. [credential]"),
+        ("owner", "From canvas/plans/shed.txt: Paint the shed"),
+    }
+    assert {(r.conversation, r.person, r.audience) for r in records(memory)} == {
+        ("memory-files-workspace", "owner", "private")
+    }
+    assert [record.time.date().isoformat() for record in records(memory) if "kayak" in record.text] == ["2026-03-02"]
+
+
+def test_a_memory_file_that_grew_adds_only_its_new_entries(cli, save, memory, tmp_path):
+    save("hermes/memories/MEMORY.md", "Keeps bees\n§\nLives in Graz")
+    cli("import", tmp_path / "hermes")
+    cli("import", save("copy/memory.md", "\ufeffRows\r\n§\r\nKeeps bees\r\n§\r\nLives in Graz\r\n"))
+    assert archived(memory) == ["From MEMORY.md: Keeps bees", "From MEMORY.md: Lives in Graz", "From memory.md: Rows"]
+
+
+def test_our_own_data_is_never_imported(cli, save, memory, paths):
+    save(paths.core_folder / "memory" / "USER.md", "Keeps bees")
+    save(paths.core_folder / "memory" / "honcho" / "notes.md", "the built-in package's")
+    ours = save(paths.data / "notes.md", "ours")
+    cli("import", paths.home)
+    assert archived(memory) == ["From USER.md: Keeps bees"]
+    assert ["own data" in cli("import", path).err for path in (ours, paths.data, paths.archive)] == [True] * 3
+
+
+@pytest.mark.parametrize("agrees", [True, False])
+def test_the_wizard_offers_the_memory_files_it_finds(save, memory, paths, monkeypatch, agrees):
+    save(paths.core_folder / "memory" / "USER.md", "Keeps bees\n§\nRows")
+    asked = []
+    monkeypatch.setattr(transfer, "confirm", lambda question, default: asked.append(question) or agrees)
+    transfer.offer_imports(paths, "demiurge")
+    assert asked == [f"Import 2 messages from the memory files in {paths.core_folder / 'memory'}?"]
+    assert len(archived(memory)) == (2 if agrees else 0)
+
+
+def test_a_failed_offer_does_not_fail_the_install(save, server, memory, paths, monkeypatch, capsys):
+    monkeypatch.setenv("HERMES_HOME", str(save("hermes/memories/USER.md", "Keeps bees").parents[1]))
+    server.fail(401)
+    monkeypatch.setattr(transfer, "confirm", lambda question, default: True)
+    transfer.offer_imports(paths, "hermes")
+    assert "can do this later" in capsys.readouterr().err
+    assert archived(memory) == ["From USER.md: Keeps bees"]
