@@ -214,7 +214,9 @@ class Memory:
         self.close()
 
     def _configuration(self) -> Configuration:
-        configuration = self.stores.configuration()
+        configuration = Configuration(hold="The settings cannot be read.")
+        with self._guard("reading the settings"):
+            configuration = self.stores.configuration()
         for problem in configuration.problems:
             # One that keeps turns from Honcho is announced as an outage instead.
             if problem != configuration.hold or not self.stores.link.is_wanted(configuration):

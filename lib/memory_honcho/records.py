@@ -27,6 +27,15 @@ def room_key(conversation: str) -> str:
     return f"room:{conversation}"
 
 
+def readers_of(audience: Audience, person: str, conversation: str) -> tuple[str, ...]:
+    """The visibility rule. A turn holds one key, and reads a record only if its key is listed here."""
+    if audience == "private":
+        return (person_key(person),)
+    if audience == "shared":
+        return (person_key(person), room_key(conversation))
+    return ()
+
+
 @dataclass(frozen=True, slots=True)
 class Record:
     id: str
@@ -44,12 +53,7 @@ class Record:
 
     @property
     def readers(self) -> tuple[str, ...]:
-        """The visibility rule. A turn holds one key, and reads a record only if its key is listed here."""
-        if self.audience == "private":
-            return (person_key(self.person),)
-        if self.audience == "shared":
-            return (person_key(self.person), room_key(self.conversation))
-        return ()
+        return readers_of(self.audience, self.person, self.conversation)
 
     @property
     def time(self) -> datetime:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..records import Kind, Record, Role
+from ..records import Kind, Record, Role, readers_of
 from ..text import UNSPACED, digest, fold
 from .database import FIELDS, LISTED, Database, listed
 from .migrations import TOKENIZER
@@ -105,12 +105,11 @@ class Entry(NamedTuple):
 
     row: int
     position: int | None
-    fingerprint: str
     size: int
     record: Record
 
 
-_ENTRY = "row, position, fingerprint, size, " + ", ".join(
+_ENTRY = "row, position, size, " + ", ".join(
     f"substr(text, 1, {PREVIEW_CHARS})" if name == "text" else name for name in FIELDS
 )
 
@@ -147,6 +146,19 @@ class Search:
         query = f"SELECT row FROM records WHERE at >= ? AND at < ? ORDER BY at DESC LIMIT {MAX_POSTINGS}"
         return [row for (row,) in self.database.rows(query, start, end, deadline=self.deadline)]
 
+    def glance(self, rows: Collection[int]) -> dict[int, tuple[str, float]]:
+        """Each readable row's fingerprint and time: enough to skip repeats without reading their text."""
+        tests = {f"row IN {LISTED}": listed(rows), **self.filters.as_sql()}
+        columns = "row, role || fingerprint, at, audience, person, conversation"
+        found = self.database.rows(
+            f"SELECT {columns} FROM records WHERE {' AND '.join(tests)}",
+            *tests.values(),
+            deadline=self.deadline,
+        )
+        places = {row[3:] for row in found}
+        readable = {place for place in places if not set(self.keys).isdisjoint(readers_of(*place))}
+        return {row[0]: row[1:3] for row in found if row[3:] in readable}
+
     def entries(self, rows: Collection[int]) -> list[Entry]:
         return self._entries(f"row IN {LISTED}", listed(rows))
 
@@ -157,7 +169,7 @@ class Search:
 
     def _entries(self, where: str, value: str) -> list[Entry]:
         rows = self.database.rows(f"SELECT {_ENTRY} FROM records WHERE {where}", value, deadline=self.deadline)
-        entries = (Entry(row[0], row[1], row[2], row[3], Record(*row[4:])) for row in rows)
+        entries = (Entry(row[0], row[1], row[2], Record(*row[3:])) for row in rows)
         keys = set(self.keys)
         return [
             entry

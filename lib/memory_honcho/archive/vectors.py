@@ -3,11 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..records import Record
-from .database import FIELDS, Database
+from ..records import readers_of
+from .database import Database
 from .index import PREVIEW_CHARS
-
-_WITHOUT_TEXT = ", ".join("''" if name == "text" else name for name in FIELDS)
 
 
 @dataclass(frozen=True)
@@ -35,14 +33,14 @@ class Vectors:
     def saved(self, model: str, after: int, through: int, count: int) -> list[tuple[int, tuple[str, ...], bytes]]:
         """Row, readers and vector."""
         rows = self.database.rows(
-            f"""SELECT row, vector, {_WITHOUT_TEXT} FROM vectors JOIN records USING (row)
+            """SELECT row, vector, audience, person, conversation FROM vectors JOIN records USING (row)
                 WHERE row > ? AND row <= ? AND model = ? ORDER BY row LIMIT ?""",
             after,
             through,
             model,
             count,
         )
-        return [(row, Record(*record).readers, vector) for row, vector, *record in rows]
+        return [(row, readers_of(*place), vector) for row, vector, *place in rows]
 
     def last_row(self) -> int:
         return int(self.database.column("SELECT max(row) FROM records")[0] or 0)

@@ -20,9 +20,12 @@ COMMANDS = {
     "search": ("browse.search", "Search messages and conclusions."),
     "show": ("browse.show", "Show peers, conversations, cards, conclusions and more."),
     "forget": ("forget.forget", "Erase something for good."),
+    "import": ("transfer.import_", "Bring in chats, memory files or a Honcho workspace."),
+    "export": ("transfer.export", "Write everything as JSON Lines."),
     "flush": ("deliver.flush", "Send Honcho everything that waits, now."),
     "resync": ("deliver.resync", "Send Honcho whatever of the archive it lacks."),
     "disconnect": ("config.disconnect", "Stop using Honcho."),
+    "mcp": ("serve.mcp", "Serve the tools over MCP."),
 }
 
 

@@ -162,7 +162,7 @@ class _Examination:
             return
         archive, keys, started = self._stores.archive, [person_key(record.person)], time.monotonic()
         query = read_search(record.text[:200])
-        closeness = self._memory.meaning.closeness(self._settings.embedding_model, query.text, keys)
+        closeness = self._memory.meaning.closeness(self._settings.embedding_model, query, keys)
         hits = Finder(archive, archive.search(keys, Filters()), query, closeness, deliberate=True).hits()
         milliseconds = (time.monotonic() - started) * 1000
         detail = f"A dry run found {counted(len(hits), 'item')} in {milliseconds:.0f} ms."

@@ -48,7 +48,9 @@ def install(
     if _run(steps, preview, yes):
         say(f"Installed. Memory is kept in {paths.data}. Restart the host if it is running.")
         if first_time:
-            wizard.finish(paths, host)
+            from .transfer import offer_imports
+
+            offer_imports(paths, host)
 
 
 def uninstall(

@@ -10,7 +10,6 @@ from ..errors import HonchoError, InputError
 from ..paths import Paths
 from ..remote.server import CLOUD, Link, Server
 from ..settings import Settings
-from .options import HostName
 from .output import confirm, say
 
 _CHOICES = {"1": "embedded", "2": "cloud", "3": "self-hosted"}
@@ -37,10 +36,6 @@ def ask(paths: Paths, given: dict[str, Any], channels: list[str]) -> dict[str, A
         if sender := typer.prompt(question, default="", show_default=False).strip():
             links[f"{channel}:{sender.removeprefix(f'{channel}:')}"] = name
     return answers | ({"peers": links} if links else {})
-
-
-def finish(paths: Paths, host: HostName) -> None:
-    pass
 
 
 def _ask_setting(name: str, question: str, *, default: str | None = None, secret: bool = False) -> str:

@@ -11,6 +11,7 @@ import huggingface_hub
 import numpy as np
 import onnxruntime
 import tokenizers
+from huggingface_hub.utils.tqdm import disable_progress_bars
 from numpy.typing import NDArray
 
 from ..archive.vectors import Vectors
@@ -27,6 +28,7 @@ _FILES = ["tokenizer.json", "onnx/model.onnx", "onnx/model.onnx_data", "model.on
 def _folder(model: str) -> Path:
     if (folder := Path(model).expanduser()).is_dir():
         return folder
+    disable_progress_bars()  # They would be drawn over the host's chat.
     for cached_only in (True, False):
         with suppress(OSError, ValueError, httpx.HTTPError):
             folder = Path(huggingface_hub.snapshot_download(model, allow_patterns=_FILES, local_files_only=cached_only))
@@ -48,6 +50,7 @@ class Embedder:
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # The host needs the cores.
         self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
+        self.embed(["A model of another kind fails here, and not in a turn."])
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Unit vectors: the mean of each text's tokens."""

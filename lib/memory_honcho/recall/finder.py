@@ -11,6 +11,8 @@ from .passages import passage
 from .query import Query
 from .ranking import Hit, Ranking
 
+MAX_HINTS = 5  # when nothing but a faint closeness in meaning speaks for them
+
 
 class Finder:
     def __init__(
@@ -27,9 +29,11 @@ class Finder:
         self._archive, self._query = archive, query
         matches = Matches(search, query, closeness, lenient=deliberate)
         self._ranking = Ranking(search, query, matches, project)
-        self._archived = self._ranking.archived(neighbours=not deliberate)
-        if not deliberate and not matches.found_anything():
-            self._archived = []
+        strength = "match" if deliberate else matches.strength()
+        self._archived = []
+        if strength != "none":
+            found = self._ranking.archived(neighbours=strength == "match" and not deliberate)
+            self._archived = found if strength == "match" else found[:MAX_HINTS]
 
     def hits(self, remote: Sequence[Record] = ()) -> list[Hit]:
         """The best first. Of a message that is both here and in Honcho, ours is the whole one."""

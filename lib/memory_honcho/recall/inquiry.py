@@ -59,7 +59,7 @@ class Inquiry:
             for kind, ask in (("message", HonchoView.messages), ("conclusion", HonchoView.conclusions))
             if filters.kind in (None, kind)
         ]
-        closeness = self._meaning.closeness(settings.embedding_model, query.text, keys)
+        closeness = self._meaning.closeness(settings.embedding_model, query, keys)
         search = archive.search(keys, filters)
         finder = Finder(archive, search, query, closeness, deliberate=True, project=self.viewer.project)
         remote = [record for future in asked for record in self.answer(future) or ()]

@@ -1,10 +1,9 @@
 """Which records hold which of a query's terms, and whether any holds enough to be worth recalling."""
 
-import heapq
 import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import Protocol
+from typing import Literal, Protocol
 
 from ..archive.index import Search, match_texts
 from .query import Query
@@ -12,17 +11,18 @@ from .query import Query
 # A term's place in the query, and how fully a record holds it: 1, or less for a related word.
 Shares = dict[int, float]
 
+MAX_ROWS = 3_000  # that ranking may read, while it looks for seeds among repeats
 RELATED_SHARE = 0.5
-RARITY_POWER = 1.0
-MEANING_SEEDS = 60
-MEANING_POWER = 2.0
-MEANING_WEIGHT = 0.8  # as a share of all the words' weight
-# Cosine similarities: where meaning starts to count, and what makes a record relevant with no word in common.
-MEANING_FLOOR = 0.15
-MEANING_PERSONAL = 0.22
-MEANING_IMPERSONAL = 0.5
 # The share of an impersonal question's weight that one record must hold.
 IMPERSONAL_COVERAGE = 0.5
+
+MEANING_SEEDS = 120
+MEANING_WEIGHT = 0.5  # as a share of all the words' weight
+MEANING_POWER = 2.0
+# Cosine similarities: where meaning starts to count, where it hints at a match, and where it is one.
+MEANING_FLOOR = 0.05
+MEANING_HINT = 0.17
+MEANING_MATCH = 0.45
 
 
 class Closeness(Protocol):
@@ -46,15 +46,15 @@ class Matches:
             self._holders.append(dict.fromkeys(related, RELATED_SHARE) | dict.fromkeys(exact, 1.0))
             uses = len(exact) + RELATED_SHARE * len(set(related).difference(exact))
             # A word that nobody has used is as rare as one used once, and a guess that missed is no word.
-            rarity = math.log(1 + (size + 10) / (max(uses, 1) + 0.5)) ** RARITY_POWER
+            rarity = math.log(1 + (size + 10) / (max(uses, 1) + 0.5))
             self.weights.append(0 if term.guessed and not uses and size else term.weight * rarity)
         self.total = sum(self.weights) or 1
         self._nearest = closeness.nearest(MEANING_SEEDS) if closeness and query.terms else {}
         self._meaning = len(self.weights)
         self.weights.append(MEANING_WEIGHT * self.total)
-        self._best: list[int] = []
+        self.best_rows = self._best_rows()
 
-    def best_rows(self, count: int) -> list[int]:
+    def _best_rows(self) -> list[int]:
         """A first, rough order, from the index alone."""
         scores: dict[int, float] = defaultdict(float)
         for weight, holders in zip(self.weights, self._holders, strict=False):
@@ -65,8 +65,7 @@ class Matches:
         if period := self._query.period:
             for row in self._search.rows_between(period.start, period.end):
                 scores[row] = scores[row] * 3 + 0.15 * self.total
-        self._best = [row for _, row in heapq.nlargest(count, zip(scores.values(), scores, strict=True))]
-        return self._best
+        return [row for _, row in sorted(zip(scores.values(), scores, strict=True), reverse=True)[:MAX_ROWS]]
 
     def of_rows(self, rows: Collection[int]) -> dict[int, Shares]:
         shares: dict[int, Shares] = {row: {} for row in rows}
@@ -89,21 +88,29 @@ class Matches:
                     shares[position][term] = 1 if position in exact else RELATED_SHARE
         return shares
 
-    def found_anything(self) -> bool:
-        """Whether anything on record is about the query. Call it after `best_rows`."""
-        query = self._query
-        if query.period and self._lenient and all(term.common for term in query.terms):
-            return True
-        if max(self._nearest.values(), default=0) >= (MEANING_PERSONAL if self._lenient else MEANING_IMPERSONAL):
-            return True
-        return any(map(self.is_telling, self.of_rows(self._best[:200]).values()))
+    def strength(self) -> Literal["none", "hint", "match"]:
+        """Whether anything on record is about the query."""
+        query, nearest = self._query, max(self._nearest.values(), default=0)
+        only_a_period = query.period and self._lenient and all(term.common for term in query.terms)
+        if query.speaker or only_a_period or nearest >= MEANING_MATCH:
+            return "match"
+        if any(map(self.is_telling, self.of_rows(self.best_rows[:200]).values())):
+            return "match"
+        return "hint" if self._lenient and nearest >= MEANING_HINT else "none"
 
     def is_telling(self, shares: Shares) -> bool:
         """Whether a record has enough of the query to be about the same thing."""
-        held = {term: self._query.terms[term] for term in shares if term != self._meaning}
-        if any(not term.common and (self._lenient or term.name) for term in held.values()):
+        terms = self._query.terms
+        held = [term for term in shares if term != self._meaning]
+        if any(not terms[term].common and (self._lenient or terms[term].name) for term in held):
             return True
+        if any(term.name and not holders for term, holders in zip(terms, self._holders, strict=True)):
+            return False  # It asks about something that nobody has ever named.
         return sum(self.weights[term] * shares[term] for term in held) >= IMPERSONAL_COVERAGE * self.total
+
+    def is_found(self, row: int, shares: Shares) -> bool:
+        """Whether a search finds this record itself. Nearly any two texts are a little close in meaning."""
+        return bool(shares.keys() - {self._meaning}) or self._nearest.get(row, 0) >= MEANING_HINT
 
     def describe(self, shares: Shares) -> tuple[str, ...]:
         terms = self._query.terms

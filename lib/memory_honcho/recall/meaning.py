@@ -8,6 +8,7 @@ from ..errors import InputError
 from ..stores import Stores
 from ..threads import Worker
 from .matching import Closeness
+from .query import Query
 
 if TYPE_CHECKING:
     from .embeddings import VectorIndex
@@ -22,12 +23,12 @@ class Meaning:
         self._index: VectorIndex | None = None
         self.problem = ""
 
-    def closeness(self, model: str | None, text: str, keys: Sequence[str]) -> Closeness | None:
+    def closeness(self, model: str | None, query: Query, keys: Sequence[str]) -> Closeness | None:
         """None until the model has loaded, and if it cannot be: recall is then by words alone."""
         if not model:
             return None
         index = self._index if model == self._model else None
-        closeness = index.closeness(text, keys) if index else None
+        closeness = index.closeness(query.topic or query.text, keys) if index and query.terms else None
         self.wake()  # Another process may have added to the archive.
         return closeness
 
@@ -50,21 +51,22 @@ class Meaning:
             model = self._stores.configuration().settings.embedding_model or ""
             if model != self._model and not stopping():
                 self._index, self._model, self.problem = None, model, ""
-                self._load(model)
+                if model:
+                    self._load(model)
             while self._index and not stopping() and (count := self._index.advance()) is not None:
                 progress(count)
 
     def _load(self, model: str) -> None:
-        if not model:
-            return
         try:
             from .embeddings import Embedder, VectorIndex
 
             self._index = VectorIndex(self._stores.archive.vectors, Embedder(model))
+            return
         except ImportError:
-            self.problem = "embedding_model needs the `semantic` extra. Run `memory-honcho install --semantic`."
+            cause = "embedding_model needs the `semantic` extra: run `memory-honcho install --semantic`."
         except InputError as error:
-            self.problem = str(error)
-        if self.problem:
-            self.problem += " Until then, recall is by words alone."
-            self._stores.guard.report(self.problem)
+            cause = str(error)
+        except Exception as error:  # noqa: BLE001 - ONNX Runtime and tokenizers raise nothing narrower
+            cause = f"embedding_model {model} cannot be loaded ({type(error).__name__}): check or download it again."
+        self.problem = f"{cause} Until that is fixed and the host restarted, recall is by words alone."
+        self._stores.guard.report(self.problem)

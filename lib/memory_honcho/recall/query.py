@@ -31,6 +31,7 @@ _INFLECTED = re.compile(
 )
 _SENTENCE = re.compile(r"[^\n]+?(?:[.!?](?=\s)|[。！？]|$)", re.MULTILINE)
 _QUESTION_WORD = re.compile(r"\b(?:What|Which|Who|Where|When|Why|How|Do|Does|Did|Is|Are|Can|Should)\b")
+_POSSESSIVE_WORD = re.compile(r"(\w+)(?:['’]s)?")
 _NAME = re.compile(r"(?<=[\w,] )[A-ZÀ-ÞА-Я][\w]+")
 
 
@@ -50,6 +51,7 @@ class Query:
     terms: tuple[Term, ...] = ()
     period: Period | None = None
     speaker: Role | None = None  # whom it names
+    topic: str = ""  # `text` without the speakers' names, which say who and not what
     personal: bool = False  # about the people in this chat, so memory is the place to look
 
     @property
@@ -75,6 +77,7 @@ def read_query(message: str, viewer: Viewer | None = None, recent: Sequence[str]
         text=text,
         terms=terms,
         period=period,
+        topic=_POSSESSIVE_WORD.sub(lambda word: "" if fold(word[1]) in named else word[0], text),
         speaker=speakers[0] if len(speakers) == 1 else None,
         personal=bool(named) or _has_any(words, vocabulary.FIRST_PERSON, vocabulary.FIRST_PERSON_CHARS),
     )
@@ -141,7 +144,10 @@ def _word_terms(word: str, is_name: bool) -> Iterator[Term]:
     stem = _INFLECTED.sub("", word)
     forms = (f"{stem}*",) if stem != word or _INFLECTED.search(f"{word}а") else vocabulary.FORMS.get(word, (word,))
     common = word in vocabulary.COMMON_WORDS and not is_name
-    yield Term(forms, COMMON_WEIGHT if common else 1, vocabulary.RELATED_WORDS.get(word, ()), common, is_name)
+    related = vocabulary.RELATED_WORDS.get(word, ())
+    if len(word) >= 7 and not common:  # Its relatives mostly start the same: "painter" and "painting".
+        related += (f"{word[: max(5, len(word) - 3)]}*",)
+    yield Term(forms, COMMON_WEIGHT if common else 1, related, common, is_name)
 
 
 def _run_terms(run: str) -> Iterator[Term]:
@@ -168,4 +174,4 @@ def _borrow(query: Query, recent: Sequence[str]) -> Query:
     }
     text = "\n".join([*(other.text[: MAX_QUERY_CHARS // 3] for other in reversed(earlier)), query.text])
     terms = (*query.terms, *borrowed.values())[:MAX_TERMS]
-    return replace(query, text=text[-MAX_QUERY_CHARS:], terms=terms, personal=True)
+    return replace(query, text=text[-MAX_QUERY_CHARS:], topic="", terms=terms, personal=True)

@@ -6,6 +6,7 @@ one more term. Who said it, when and where then scale the sum.
 """
 
 import math
+import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -19,25 +20,26 @@ from .query import Query
 
 SEEDS = 120  # records taken from the index
 SEEDS_WITH_NEIGHBOURS = 40
-MAX_ROWS_READ = 3_000  # while looking for seeds among repeats
 SITTING_SECONDS = 6 * 3600
 
 # The share of a term that a message earns from the one this many places before it (or after, if negative).
-NEIGHBOUR_SHARES = {1: 0.45, 2: 0.4, 3: 0.2, -1: 0.35, -2: 0.25, -3: 0.15}
+NEIGHBOUR_SHARES = {1: 0.45, 2: 0.55, 3: 0.2, -1: 0.35, -2: 0.25, -3: 0.15}
 ANSWER_SHARE = 0.8  # from a question just before it
-SITTING_SHARE = 0.15  # from anywhere in its conversation that day
+SITTING_SHARE = 0.05  # from anywhere in its conversation that day
 NEIGHBOUR_SUM = 0.1
-LENGTH_POWER = 0.2
+LENGTH_POWER = 0.1
 USUAL_LENGTH = 140
 NAMED_SPEAKER_BOOST = 1.8
 OWN_WORDS_BOOST = 1.2
-QUESTION_FACTOR = 0.85
+BARE_QUESTION_FACTOR = 0.7
 PERIOD_BOOST = 2.0
 PERIOD_BASE = 0.15
 OTHER_PROJECT_FACTOR = 0.7
 CONCLUSION_BOOST = 1.5
 RECENCY_BOOST = 0.05
 CUT_OFF = 0.12  # as a share of the best score
+
+_BARE_QUESTION = re.compile(r"[^.!。！]*[?？]")  # It asks, and tells nothing.
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class Ranking:
         sittings = _sitting_shares(entries.values(), shares)
         hits = []
         for row, entry in entries.items():
-            if neighbours or shares[row] or not self._query.terms:
+            if neighbours or self._matches.is_found(row, shares[row]) or not self._query.terms:
                 around = self._around(entry, places, shares)
                 terms = self._terms_score(shares[row], [*around, (SITTING_SHARE, sittings[_sitting(entry.record)])])
                 hits.append(self._hit(entry.record, entry.size, terms, "archive", shares[row]))
@@ -83,22 +85,20 @@ class Ranking:
         return _distinct(hits)
 
     def _seeds(self) -> list[Entry]:
-        rows = self._matches.best_rows(MAX_ROWS_READ)
-        seeds: dict[tuple[str, str], Entry] = {}
+        """The best rows. Of several repeats, the one that the query's period points to, or else the newest."""
+        rows, period = self._matches.best_rows, self._query.period
+        seeds: dict[str, tuple[float, float, int]] = {}
         for start in range(0, len(rows), SEEDS):
             chunk = rows[start : start + SEEDS]
-            entries = {entry.row: entry for entry in self._search.entries(chunk)}
-            for entry in filter(None, map(entries.get, chunk)):
-                key = (entry.record.role, entry.fingerprint)
-                if key not in seeds or self._standing(entry.record) > self._standing(seeds[key].record):
-                    seeds[key] = entry
+            glanced = self._search.glance(chunk)
+            for row in filter(glanced.__contains__, chunk):
+                mark, at = glanced[row]
+                standing = (period.closeness(at) if period else 0, at, row)
+                seeds[mark] = max(standing, seeds.get(mark, standing))
             if len(seeds) >= SEEDS * 0.75:
                 break
-        return list(seeds.values())
-
-    def _standing(self, record: Record) -> tuple[float, float]:
-        """Which of several repeats is shown: the one that the query points to, or else the newest."""
-        return (self._query.period.closeness(record.at) if self._query.period else 0, record.at)
+        entries = {entry.row: entry for entry in self._search.entries([row for _, _, row in seeds.values()])}
+        return [entries[row] for _, _, row in seeds.values() if row in entries]
 
     def _neighbours(self, seeds: Sequence[Entry]) -> list[Entry]:
         places = {
@@ -141,8 +141,8 @@ class Ranking:
             score *= NAMED_SPEAKER_BOOST if record.role == query.speaker else 1
         elif record.role == "user":
             score *= OWN_WORDS_BOOST
-        if record.kind == "message" and record.text.endswith(("?", "？")):
-            score *= QUESTION_FACTOR
+        if _BARE_QUESTION.fullmatch(record.text):
+            score *= BARE_QUESTION_FACTOR
         if record.project and self._project and record.project != self._project:
             score *= OTHER_PROJECT_FACTOR
         score *= 1 + RECENCY_BOOST / (1 + max(self._now - record.at, 0) / (90 * 86400))

@@ -87,7 +87,7 @@ class Recaller:
     ) -> tuple[Finder, bool]:
         archive, model = self.stores.archive, configuration.settings.embedding_model
         search = archive.search([viewer.key], Filters(), deadline)
-        closeness = None if query.is_empty else self.meaning.closeness(model, query.text, [viewer.key])
+        closeness = self.meaning.closeness(model, query, [viewer.key])
         try:
             return Finder(archive, search, query, closeness, deliberate=False, project=viewer.project), False
         except TimeoutError:

@@ -3,6 +3,7 @@
 import importlib
 import sys
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -63,10 +64,16 @@ class Link:
     def __init__(self, paths: Paths) -> None:
         self._file = JsonFile(paths.connection, _Connection, durable=True)
         self._clients: dict[Server, Client] = {}
+        self._used = False
         self._connecting = threading.Lock()
 
     def is_wanted(self, configuration: Configuration) -> bool:
-        return bool(Server.of(configuration.settings) or self._file.path.exists())
+        return bool(Server.of(configuration.settings)) or self._was_used()
+
+    def _was_used(self) -> bool:
+        with suppress(OSError):  # While the folder cannot be read, what we last saw stands.
+            self._used = self._file.path.exists()
+        return self._used
 
     def debt(self, configuration: Configuration, *, check: bool = False) -> Debt | None:
         """The terms on which a new record is owed to Honcho, if it is."""
@@ -83,7 +90,7 @@ class Link:
         if configuration.hold:
             raise HonchoError(f"Nothing goes to Honcho until this is fixed: {configuration.hold}")
         server, used = Server.of(configuration.settings), self._file.read().address
-        if not server or (not configuration.settings.base_url and self._file.path.exists() and used != CLOUD):
+        if not server or (not configuration.settings.base_url and self._was_used() and used != CLOUD):
             raise HonchoError(
                 f"This home uses Honcho, but its {'api_key' if used == CLOUD else 'base_url'} is not set here. "
                 "Set it with `memory-honcho config set`, or stop using Honcho with `memory-honcho disconnect`."
@@ -97,6 +104,7 @@ class Link:
             return
         if server and self._file.read().address != server.address:
             self._file.write(_Connection(address=server.address))
+            self._used = True
 
     def disconnect(self) -> None:
         self._file.path.unlink(missing_ok=True)

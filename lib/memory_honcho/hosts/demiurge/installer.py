@@ -132,7 +132,9 @@ class DemiurgeInstaller(Installer):
         if len(tools) == (len(TOOLS) if wanted else 0):
             yield Check("tools", "ok", ", ".join(tools) or "None, as enable_tools is false.")
         else:
-            yield Check("tools", "failed", f"{len(tools)} are installed, and enable_tools is {wanted}.", again)
+            yield Check(
+                "tools", "failed", f"{len(tools)} are installed, and enable_tools is {str(wanted).lower()}.", again
+            )
 
     @property
     def _repository(self) -> Path:

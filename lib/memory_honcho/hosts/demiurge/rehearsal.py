@@ -1,13 +1,13 @@
 """Runs the real slots and tools without Demiurge, for `demo`: loaded as it loads them, with its `ctx`."""
 
 import asyncio
-import importlib
 import json
 import sys
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from types import SimpleNamespace as Bag
@@ -97,6 +97,7 @@ class Rehearsal:
         name = self._prefix + slot.replace("/", "_")
         package = sys.modules.setdefault(name, ModuleType(name))
         package.__path__ = [str(self._agent / slot), str(self._agent / "lib")]
-        sys.modules.pop(f"{name}.module", None)
-        module = importlib.import_module(f"{name}.module")
+        module = ModuleType(f"{name}.module")
+        module.__package__ = name
+        SourceFileLoader(module.__name__, str(self._agent / slot / "module.py")).exec_module(module)
         return asyncio.run((module.execute if slot.startswith("tools/") else module.process)(*arguments))
