@@ -32,6 +32,7 @@ def paths(tmp_path, monkeypatch):
         if is_setting_variable(name) or name.upper().endswith("_PROXY") or name in ("DEMIURGE_HOME", "HONCHO_URL"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("MEMORY_HONCHO_HOME", str(tmp_path / "home"))
+    monkeypatch.setattr("memory_honcho.memory.STORE_WAIT_SECONDS", 20)
     return Paths.find()
 
 
@@ -97,6 +98,14 @@ def open_memory(configure):
 @pytest.fixture
 def memory(open_memory):
     return open_memory()
+
+
+@pytest.fixture
+def still(open_memory):
+    """A memory whose worker has been stopped, so that only `flush` delivers and faults fall where they are put."""
+    memory = open_memory()
+    memory.close()
+    return memory
 
 
 @pytest.fixture

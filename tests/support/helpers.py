@@ -1,6 +1,7 @@
 import json
 import time
-from dataclasses import dataclass
+import uuid
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from memory_honcho import Origin
@@ -44,3 +45,42 @@ class Outcome:
     @property
     def json(self):
         return json.loads(self.out)
+
+
+def let_doubts_settle(paths):
+    """Skips the wait in which a write whose outcome is unknown might still commit."""
+    if paths.ledger.exists():
+        ledger = json.loads(paths.ledger.read_text())
+        paths.ledger.write_text(json.dumps(ledger | {"doubts": dict.fromkeys(ledger["doubts"], 0)}))
+
+
+def tell(memory, *texts, origin=OPERATOR, days_ago=0):
+    """Stores each text as a user's message, in a conversation of its own so that none lifts another."""
+    for text in texts:
+        place = replace(origin, conversation=f"chat-{uuid.uuid4().hex}") if origin.channel == "local" else origin
+        memory.remember(place, text, "", asked_at=time.time() - days_ago * 86400)
+
+
+def write_builtin_outbox(paths):
+    """What Demiurge's built-in package leaves: turn 0 is delivered, and turn 1 is not."""
+    folder = paths.core_folder / "memory" / "honcho"
+    folder.mkdir(parents=True)
+    session = {
+        "workspace_id": "orchard",
+        "session_id": "old-session",
+        "user_peer_id": "old-peer",
+        "assistant_peer_id": "old-ai",
+    }
+    turns = [
+        {
+            "turn_id": f"t{n}",
+            "session": session,
+            "user_text": f"question {n}",
+            "assistant_text": f"answer {n}",
+            "created_at": 1_700_000_000,
+        }
+        for n in range(2)
+    ]
+    (folder / "synced_turns.json").write_text(json.dumps({"t0": 1_700_000_001}))
+    (folder / "outbox.jsonl").write_text("".join(json.dumps(turn) + "\n" for turn in turns))
+    return folder / "outbox.jsonl"
