@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ..records import Kind, Record, Role, readers_of
@@ -15,8 +15,7 @@ from ..text import UNSPACED, digest, fold
 from .database import FIELDS, LISTED, Database, listed
 from .migrations import TOKENIZER
 
-# Only a word's newest uses are read, which keeps memory flat. A word this common says little anyway.
-MAX_POSTINGS = 30_000
+MAX_PERIOD_ROWS = 10_000
 PREVIEW_CHARS = 1_200
 
 _UNSPACED_CHAR = re.compile(f"([{UNSPACED}])")
@@ -127,23 +126,30 @@ class Search:
         tokens = listed(map(reader_token, self.keys))
         return int(self.database.column(f"SELECT total(records) FROM readers WHERE token IN {LISTED}", tokens)[0])
 
-    def postings(self, forms: Sequence[str]) -> list[int]:
-        """The rows that hold any of a term's forms."""
+    @cached_property
+    def _readers_clause(self) -> str:
+        """It triples the cost of a lookup, and is not needed in an archive that is all one person's."""
+        tokens = [reader_token(key) for key in self.keys]
+        others = self.database.rows(f"SELECT 1 FROM readers WHERE token NOT IN {LISTED} LIMIT 1", listed(tokens))
+        return f" AND readers : ({' OR '.join(tokens)})" if others else ""
+
+    def postings(self, forms: Sequence[str], limit: int) -> list[int]:
+        """The newest rows that hold any of a term's forms, the newest first."""
         tests = self.filters.as_sql()
         join = f"CROSS JOIN records ON row = words.rowid WHERE {' AND '.join(tests)}" if tests else ""
-        readers = " OR ".join(map(reader_token, self.keys))
         [(rows,)] = self.database.rows(
             f"""SELECT json_group_array(found) FROM (
-                SELECT words.rowid AS found FROM words(?) {join} ORDER BY words.rowid DESC LIMIT {MAX_POSTINGS})""",
-            f"{_any_of(forms)} AND readers : ({readers})",
+                SELECT words.rowid AS found FROM words(?) {join} ORDER BY words.rowid DESC LIMIT ?)""",
+            _any_of(forms) + self._readers_clause,
             *tests.values(),
+            limit,
             deadline=self.deadline,
         )
         return list(json.loads(rows))
 
     def rows_between(self, start: float, end: float) -> list[int]:
         """The newest rows of a period, anybody's: `entries` leaves out those that may not be read."""
-        query = f"SELECT row FROM records WHERE at >= ? AND at < ? ORDER BY at DESC LIMIT {MAX_POSTINGS}"
+        query = f"SELECT row FROM records WHERE at >= ? AND at < ? ORDER BY at DESC LIMIT {MAX_PERIOD_ROWS}"
         return [row for (row,) in self.database.rows(query, start, end, deadline=self.deadline)]
 
     def glance(self, rows: Collection[int]) -> dict[int, tuple[str, float]]:
@@ -155,9 +161,8 @@ class Search:
             *tests.values(),
             deadline=self.deadline,
         )
-        places = {row[3:] for row in found}
-        readable = {place for place in places if not set(self.keys).isdisjoint(readers_of(*place))}
-        return {row[0]: row[1:3] for row in found if row[3:] in readable}
+        keys = set(self.keys)
+        return {row: (mark, at) for row, mark, at, *place in found if not keys.isdisjoint(readers_of(*place))}
 
     def entries(self, rows: Collection[int]) -> list[Entry]:
         return self._entries(f"row IN {LISTED}", listed(rows))

@@ -1,7 +1,6 @@
 """Which records hold which of a query's terms, and whether any holds enough to be worth recalling."""
 
 import math
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, Protocol
 
@@ -11,7 +10,13 @@ from .query import Query
 # A term's place in the query, and how fully a record holds it: 1, or less for a related word.
 Shares = dict[int, float]
 
-MAX_ROWS = 3_000  # that ranking may read, while it looks for seeds among repeats
+# Only a word's newest uses are read, which keeps memory flat; fewer still of a common or a related word.
+MAX_USES = 20_000
+MAX_WEAK_USES = 2_000
+MAX_ROWS = 1_500  # that ranking may read, while it looks for seeds among repeats
+# A record from the period that the query names earns this many times its score again, and a share of the whole.
+PERIOD_BOOST = 2.0
+PERIOD_BASE = 0.15
 RELATED_SHARE = 0.5
 # The share of an impersonal question's weight that one record must hold.
 IMPERSONAL_COVERAGE = 0.5
@@ -37,16 +42,19 @@ class Matches:
     def __init__(self, search: Search, query: Query, closeness: Closeness | None, *, lenient: bool) -> None:
         self._search, self._query, self._closeness = search, query, closeness
         self._lenient = lenient or query.personal
-        self._holders: list[dict[int, float]] = []
+        self._holders: list[tuple[set[int], set[int]]] = []  # by term: of the word itself, and of related ones
         self.weights: list[float] = []
         size = search.size()
         for term in query.terms:
-            exact = search.postings(term.forms)
-            related = search.postings(term.related) if term.related else []
-            self._holders.append(dict.fromkeys(related, RELATED_SHARE) | dict.fromkeys(exact, 1.0))
-            uses = len(exact) + RELATED_SHARE * len(set(related).difference(exact))
+            limit = MAX_WEAK_USES if term.common else MAX_USES
+            exact = search.postings(term.forms, limit)
+            related = search.postings(term.related, MAX_WEAK_USES) if term.related else []
+            self._holders.append((holders := set(exact), relatives := set(related) - holders))
+            uses = _uses(exact, limit) + RELATED_SHARE * _uses(related, MAX_WEAK_USES) * len(relatives) / (
+                len(related) or 1
+            )
             # A word that nobody has used is as rare as one used once, and a guess that missed is no word.
-            rarity = math.log(1 + (size + 10) / (max(uses, 1) + 0.5))
+            rarity = math.log(1 + (size + 10) / (min(max(uses, 1), size) + 0.5))
             self.weights.append(0 if term.guessed and not uses and size else term.weight * rarity)
         self.total = sum(self.weights) or 1
         self._nearest = closeness.nearest(MEANING_SEEDS) if closeness and query.terms else {}
@@ -56,22 +64,23 @@ class Matches:
 
     def _best_rows(self) -> list[int]:
         """A first, rough order, from the index alone."""
-        scores: dict[int, float] = defaultdict(float)
-        for weight, holders in zip(self.weights, self._holders, strict=False):
-            for row, held in holders.items():
-                scores[row] += weight * held
+        scores: dict[int, float] = {}
+        for weight, (holders, relatives) in zip(self.weights, self._holders, strict=False):
+            _raise(scores, holders, weight)
+            _raise(scores, relatives, weight * RELATED_SHARE)
         for row, similarity in self._nearest.items():
-            scores[row] += self.weights[self._meaning] * self._meaning_share(similarity)
+            _raise(scores, {row}, self.weights[self._meaning] * self._meaning_share(similarity))
         if period := self._query.period:
             for row in self._search.rows_between(period.start, period.end):
-                scores[row] = scores[row] * 3 + 0.15 * self.total
-        return [row for _, row in sorted(zip(scores.values(), scores, strict=True), reverse=True)[:MAX_ROWS]]
+                scores[row] = scores.get(row, 0) * (1 + PERIOD_BOOST) + PERIOD_BASE * self.total
+        return sorted(sorted(scores, reverse=True), key=scores.__getitem__, reverse=True)[:MAX_ROWS]
 
     def of_rows(self, rows: Collection[int]) -> dict[int, Shares]:
         shares: dict[int, Shares] = {row: {} for row in rows}
-        for term, holders in enumerate(self._holders):
-            for row in shares.keys() & holders.keys():
-                shares[row][term] = holders[row]
+        for term, (holders, relatives) in enumerate(self._holders):
+            for found, share in ((holders, 1), (relatives, RELATED_SHARE)):
+                for row in found.intersection(shares):
+                    shares[row][term] = share
         if self._closeness and self._nearest:
             for row, similarity in self._closeness.of(rows).items():
                 if similarity > MEANING_FLOOR:
@@ -104,7 +113,7 @@ class Matches:
         held = [term for term in shares if term != self._meaning]
         if any(not terms[term].common and (self._lenient or terms[term].name) for term in held):
             return True
-        if any(term.name and not holders for term, holders in zip(terms, self._holders, strict=True)):
+        if any(term.name and not any(holders) for term, holders in zip(terms, self._holders, strict=True)):
             return False  # It asks about something that nobody has ever named.
         return sum(self.weights[term] * shares[term] for term in held) >= IMPERSONAL_COVERAGE * self.total
 
@@ -119,3 +128,15 @@ class Matches:
     def _meaning_share(self, similarity: float) -> float:
         best = max(next(iter(self._nearest.values())), MEANING_FLOOR + 0.1)
         return float(max((similarity - MEANING_FLOOR) / (best - MEANING_FLOOR), 0) ** MEANING_POWER)
+
+
+def _uses(newest: Sequence[int], limit: int) -> float:
+    """How often a word is used in all, going by how closely its newest uses follow each other."""
+    return len(newest) if len(newest) < limit else limit * newest[0] / (newest[0] - newest[-1] + 1)
+
+
+def _raise(scores: dict[int, float], rows: set[int], amount: float) -> None:
+    """Few rows have a score already, and the rest are added in one step."""
+    earlier = {row: scores[row] + amount for row in scores.keys() & rows}
+    scores.update(dict.fromkeys(rows, amount))
+    scores.update(earlier)

@@ -15,11 +15,12 @@ from dataclasses import dataclass, replace
 from ..archive.index import PREVIEW_CHARS, Entry, Search
 from ..records import Record
 from ..text import fingerprint
-from .matching import Matches, Shares
+from .matching import PERIOD_BASE, PERIOD_BOOST, Matches, Shares
 from .query import Query
 
 SEEDS = 120  # records taken from the index
 SEEDS_WITH_NEIGHBOURS = 40
+MAX_HITS = 150
 SITTING_SECONDS = 6 * 3600
 
 # The share of a term that a message earns from the one this many places before it (or after, if negative).
@@ -32,8 +33,6 @@ USUAL_LENGTH = 140
 NAMED_SPEAKER_BOOST = 1.8
 OWN_WORDS_BOOST = 1.2
 BARE_QUESTION_FACTOR = 0.7
-PERIOD_BOOST = 2.0
-PERIOD_BASE = 0.15
 OTHER_PROJECT_FACTOR = 0.7
 CONCLUSION_BOOST = 1.5
 RECENCY_BOOST = 0.05
@@ -176,7 +175,7 @@ def _distinct(hits: Sequence[Hit]) -> list[Hit]:
     """The best first, without repeats and without the long tail."""
     ranked = sorted(hits, key=lambda hit: (-hit.score, -hit.record.at))
     kept: dict[tuple[str, str], Hit] = {}
-    for hit in ranked:
+    for hit in ranked[:MAX_HITS]:
         if hit.score <= ranked[0].score * CUT_OFF:
             break
         key = (hit.record.kind, fingerprint(hit.record.text))
