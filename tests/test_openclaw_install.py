@@ -136,12 +136,12 @@ def test_the_earlier_plugins_workspace_peers_and_settings_are_kept(install, pred
         channels={"telegram": {"allowFrom": [111]}, "irc": {}},
         agents={"entries": {"ops": {}, "Home": {"default": True}}},
     )
-    assert "from-dotenv" not in install("--yes", "--option", "timeout_seconds=4").out
+    assert "from-dotenv" not in install("--yes", "--option", "timeout_seconds=4", "--option", "peers={irc:222: cy}").out
     kept = load(paths).settings
     assert (kept.workspace, kept.peer_name, kept.ai_peer) == ("openclaw", "owner", "agent-home")
     assert (kept.api_key.get_secret_value(), kept.base_url) == ("from-dotenv", "http://localhost:8000")
     assert (kept.noise_patterns, kept.default_noise, kept.timeout_seconds) == (("/^ping/i",), False, 4)
-    assert kept.peers == {"telegram:111": "owner", "telegram:222": "bob", "irc:222": "bob"}
+    assert kept.peers == {"telegram:111": "owner", "telegram:222": "bob", "irc:222": "cy"}
     assert kept.unknown_senders == "per-sender"
 
 

@@ -8,12 +8,12 @@ import pytest
 
 from memory_honcho.hosts.demiurge.rehearsal import Rehearsal
 from memory_honcho.hosts.hermes.provider import Provider
-from support import other_hosts
+from support import other_hosts, real_demiurge
+from support.helpers import direct
 from support.other_hosts import HERMES_PYTHON, OPENCLAW_BIN, hook_context, mcp_call, mcp_client
 from support.stand_in_model import StandInModel
 
 QUESTION = "What is my greyhound called?"
-STRANGER = {"channel": "telegram", "source": "222", "telegram_user_id": "222", "telegram_chat_type": "private"}
 
 
 @pytest.fixture
@@ -57,9 +57,21 @@ def openclaw(cli, homes, paths, running):
     return lambda text: host.ask(ctx=hook_context(), say=text, reply="Noted.")["context"]["appendSystemContext"]
 
 
-def test_a_fact_told_in_one_host_is_known_in_all(configure, hermes, openclaw, running, paths, tmp_path):
-    demiurge = Rehearsal(paths, tmp_path)
-    running.callback(demiurge.quit)
+@pytest.fixture
+def demiurge(cli, paths, running, tmp_path):
+    """The same, for Demiurge."""
+    if real_demiurge.PYTHON:
+        real_demiurge.demiurge(paths.home, "init")
+        assert cli("install", "--demiurge", real_demiurge.PYTHON, "--yes").code == 0
+        host = running.enter_context(real_demiurge.Host(paths.home, tmp_path / "garden"))
+        return lambda text: json.dumps(host.turn(text)["prompts"])
+    rehearsal = Rehearsal(paths, tmp_path)
+    running.callback(rehearsal.quit)
+    return lambda text: "".join(rehearsal.turn("one", text, "Noted.").system)
+
+
+def test_a_fact_told_in_one_host_is_known_in_all(memory, demiurge, hermes, openclaw, paths):
+    memory.remember(direct("222"), "My greyhound is called Pepper.", "Noted.")
 
     async def converse():
         async with mcp_client("--home", paths.home) as (client, _):
@@ -67,13 +79,12 @@ def test_a_fact_told_in_one_host_is_known_in_all(configure, hermes, openclaw, ru
             openclaw("My cello is from Cremona.")
             await mcp_call(client, "honcho_remember", user="My allotment grows leeks.")
 
-            await asyncio.to_thread(demiurge.turn, "one", "My greyhound is called Biscuit.", "Noted.")
-            await asyncio.to_thread(demiurge.turn, "dm", "My greyhound is called Pepper.", "Noted.", STRANGER)
+            await asyncio.to_thread(demiurge, "My greyhound is called Biscuit.")
             found = json.dumps(await mcp_call(client, "honcho_search", query=QUESTION))
             for given in (hermes(QUESTION), openclaw(QUESTION), found):
                 assert "Biscuit" in given
                 assert "Pepper" not in given
 
     asyncio.run(converse())
-    (block,) = demiurge.turn("two", "Tell me about my kayak, my cello and my allotment.", "Gladly.").system
+    block = demiurge("Tell me about my kayak, my cello and my allotment.")
     assert all(word in block for word in ("orange", "Cremona", "leeks"))

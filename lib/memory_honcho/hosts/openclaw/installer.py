@@ -68,8 +68,8 @@ class OpenClawInstaller(PluginInstaller):
         granted = all(map(config.holds, self.wanted(config)))
         return [
             *self._runtime.steps(semantic=semantic),
-            *self._carry_steps(config, options),
             *self.settings_steps(options),
+            *self._carry_steps(config, options),
             Step(f"Put the plugin {__version__} in {self.folders()[0]}", self._stage),
             replace(select, consent="none" if granted else "required"),
         ]
@@ -123,10 +123,13 @@ class OpenClawInstaller(PluginInstaller):
 
     def _carry_steps(self, config: HostConfig, options: dict[str, Any]) -> list[Step]:
         """What this home or an option has set already stays. A key never goes with another's address."""
-        taken = set(options) | {name for name, source in load(self.paths).sources.items() if source.endswith(".yaml")}
+        present = load(self.paths)
+        taken = set(options) | {name for name, source in present.sources.items() if source.endswith(".yaml")}
         taken |= _SERVER if taken & _SERVER else set()
         found = predecessor.carried_settings(config, self.host_home())
         carried = {name: value for name, value in found.items() if name not in taken}
+        if "peers" in found:
+            carried["peers"] = found["peers"] | (options.get("peers") or present.settings.peers)
         merged = carried.pop("unknown_senders", None)
         steps = []
         if carried:

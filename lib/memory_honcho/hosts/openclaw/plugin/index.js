@@ -17,8 +17,15 @@ const sessionOf = (ctx) => ctx?.sessionId ?? ctx?.sessionKey;
 // OpenClaw loads a fresh copy of this file several times in one process. All copies share one child.
 function shared(api) {
   const key = Symbol.for(`memory-honcho ${JSON.stringify(installed.command)}`);
-  globalThis[key] ??= { child: new Child(installed.command, (line) => api.logger.warn(line)), runs: new Map() };
-  return globalThis[key];
+  const warn = (line) => {
+    try {
+      globalThis[key].logger.warn(line);
+    } catch {
+      // This runs outside any hook, where an error from a retired copy's logger would end the gateway.
+    }
+  };
+  globalThis[key] ??= { child: new Child(installed.command, warn), runs: new Map() };
+  return Object.assign(globalThis[key], { logger: api.logger });
 }
 
 // Only what decides who shares a session: the rest of the configuration holds secrets.
