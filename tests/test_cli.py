@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from memory_honcho import Origin
 from memory_honcho.archive import migrations
 from memory_honcho.cli import wizard
 from memory_honcho.cli.app import COMMANDS
@@ -176,7 +177,8 @@ class TestBrowsing:
         still.run_tool(OPERATOR, "honcho_profile", {"card": ["Name: Ilka"]})
         saved = still.run_tool(OPERATOR, "honcho_conclude", {"conclusion": "Paddles"})
         derived = server.workspace().conclude("owner", "Likes orange")
-        block = still.recall(OPERATOR, "my kayak?").text
+        block = still.recall(Origin("now"), "my kayak?").text
+        cli("recall", "Do I like orange?")
 
         def shown(subject, column):
             assert cli("show", subject).code == 0

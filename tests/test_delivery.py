@@ -386,3 +386,21 @@ def test_a_newer_format_is_refused_untouched(still, server, paths, name):
         still.flush()
     assert newer.read_text() == '{"version": 2, "future": true}\n'
     assert not server.texts()
+
+
+def test_no_name_or_time_from_a_host_keeps_a_turn_from_being_stored(still, server, tmp_path):
+    for at in (float("nan"), 1.7e12, -1):
+        still.remember(Origin("session-\udcff", directory=tmp_path / "caf\udce9"), "hello", "", asked_at=at)
+    still.flush()
+    assert server.texts() == archived(still) == ["hello"] * 3
+
+
+def test_resync_leaves_what_honcho_has_added_to_a_card(still, server, cli):
+    still.run_tool(OPERATOR, "honcho_profile", {"card": ["Name: Ilka"]})
+    cards = server.workspace().cards
+    cards["owner", "owner"].append("Added by Honcho")
+    cli("resync")
+    assert cards["owner", "owner"] == ["Name: Ilka", "Added by Honcho"]
+    cards.clear()
+    cli("resync")
+    assert cards["owner", "owner"] == ["Name: Ilka"]

@@ -41,6 +41,7 @@ def test_the_bytes_are_in_no_file_and_nothing_brings_them_back(request, still, c
     if state != "pending":
         still.flush()
     assert "zanzibarq" in everything_shown(still)
+    assert "health.json" in files_holding(paths.home, "zanzibarq")
     assert "archive.sqlite3-wal" in files_holding(paths.home, "zanzibarq")
 
     assert cli("forget", *selection(still, way), "--yes").code == 0
@@ -165,3 +166,10 @@ def test_text_is_found_inside_chinese(still, server, cli):
     assert still.run_tool(OPERATOR, "honcho_search", {"query": "过敏"})["items"]
     cli("forget", "--text", "金枪鱼", "--yes")
     assert not still.run_tool(OPERATOR, "honcho_search", {"query": "过敏"})["items"]
+
+
+def test_an_imported_conclusion_is_deleted_under_the_old_peer_that_honcho_has_it_for(server, cli):
+    server.workspace().say("old", "old-peer", "Hello")
+    server.workspace().conclude("old-peer", "Dislikes plums", "old")
+    assert cli("import", "--from-honcho", "--mine", "old").code == cli("forget", "--text", "plums", "--yes").code == 0
+    assert server.workspace().conclusions == []

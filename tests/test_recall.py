@@ -266,7 +266,7 @@ def test_a_stuck_archive_does_not_hold_the_turn_and_the_miss_is_counted(memory, 
     configure(recall_wait_ms=30)
     stuck = threading.Event()
     monkeypatch.setattr(Search, "size", lambda search: int(stuck.wait(60)))
-    assert "recall_wait_ms" in memory.recall(OPERATOR, "my cat?").degraded
+    assert "recall_wait_ms" in memory.recall(Origin("now"), "my cat?").degraded
     stuck.set()
     eventually(lambda: memory.stores.health.read().counters == {"recall_misses": 1})
 
@@ -294,3 +294,12 @@ def test_the_log_is_capped(memory, paths, monkeypatch):
     for _ in range(100):
         memory.stores.guard.log("x" * 80)
     assert 1_000 < sum(path.stat().st_size for path in paths.data.glob("memory.log*")) < 2_300
+
+
+def test_a_locked_archive_does_not_hold_up_the_bootstrap_or_hide_the_card(memory, configure):
+    memory.run_tool(OPERATOR, "honcho_profile", {"card": ["Name: Ilka"]})
+    configure(recall_wait_ms=30)
+    with memory.stores.archive.inventory.database.transaction():
+        assert "Ilka" not in memory.guidance(Origin("now"))
+    configure(recall_wait_ms=20_000)
+    eventually(lambda: "Ilka" in memory.recall(Origin("now"), "hello").text)

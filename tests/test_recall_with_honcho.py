@@ -67,10 +67,10 @@ def test_a_late_honcho_is_waited_for_once_and_the_cache_stands_in(still, server,
     tell(still, "My tyres are worn")
     configure(recall_wait_ms=400)
     late, before = server.fail("late"), len(reads(server))
-    first = still.recall(OPERATOR, "my sourdough?")
+    first = still.recall(Origin("now"), "my sourdough?")
     eventually(lambda: len(reads(server)) == before + 2)
     configure(recall_wait_ms=600_000)
-    second = still.recall(OPERATOR, "my tyres?")
+    second = still.recall(Origin("now"), "my tyres?")
     assert "recall_wait_ms" in first.degraded
     assert all(text in second.text for text in ("Name: Ilka", "They planned the garden.", "My tyres are worn"))
     assert len(reads(server)) == before + 2

@@ -39,6 +39,12 @@ def replace_file(path: Path, chunks: Iterable[bytes], *, durable: bool = True) -
             Path(draft).replace(path)
         finally:
             Path(draft).unlink(missing_ok=True)
+        if durable and os.name == "posix":  # The new name is durable only once its folder is.
+            folder = os.open(path.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
 
 
 def remove_drafts(path: Path) -> None:

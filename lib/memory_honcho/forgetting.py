@@ -14,9 +14,9 @@ from .delivery.keeper import offer
 from .errors import HonchoError, InputError
 from .identity import peer_named
 from .outbox import Line
-from .records import MESSAGE_ID_PREFIX, Erasure, Record, SessionDeletion, Sweep
+from .records import MESSAGE_ID_PREFIX, ConclusionDeletion, Erasure, Record, SessionDeletion, Sweep
 from .stores import Stores
-from .text import plain, safe_id
+from .text import encodable, plain, safe_id
 
 SAMPLES = 10
 # An erased text of this length is also looked for inside Honcho's summaries and conclusions.
@@ -60,7 +60,7 @@ class Forgetting:
         return _without_summaries(plan)
 
     def by_text(self, text: str) -> Plan:
-        if not (phrase := plain(text)):
+        if not (phrase := plain(encodable(text))):
             raise InputError("--text needs some text to look for.")
         plan = Plan(phrases=[phrase])
         for record in self._found(lambda record: phrase in plain(record.text)):
@@ -99,7 +99,9 @@ class Forgetting:
         stores, debt = self._stores, self._stores.link.debt(self._configuration)
         server = self._server_id()
         with stores.outbox.draining(-1):
-            plan.marks += map(id_mark, [*plan.ids, *self._archive.debts.remote_ids(server, plan.ids).values()])
+            remote_ids = self._archive.debts.remote_ids(server, plan.ids).values()
+            plan.marks += map(id_mark, [*plan.ids, *remote_ids])
+            plan.erasures += (ConclusionDeletion(remote_id, self._settings.peer_name) for remote_id in remote_ids)
             delivered = {old for old in plan.cards if self._archive.debts.delivered_at(server, old) is not None}
             for old, card in plan.cards.items():
                 rest = replace(card, id=f"k_{uuid.uuid4().hex[:20]}", at=time.time())

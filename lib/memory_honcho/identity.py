@@ -8,9 +8,10 @@ from urllib.parse import unquote
 
 from .records import Audience, Kind, Record, Role, person_key, room_key
 from .settings import Settings
-from .text import safe_id
+from .text import encodable, safe_id
 
 LOCAL = "local"
+LATEST_TIME = 1e11  # A time past this is a mistake, such as milliseconds, and has no date.
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Viewer:
             id=record_id,
             kind=kind,
             text=text,
-            at=round(time.time() if at is None else at, 6),
+            at=round(at if at is not None and 0 <= at < LATEST_TIME else time.time(), 6),
             peer=self.peer_of(role),
             role=role,
             person=self.peer,
@@ -101,7 +102,7 @@ def identify(origin: Origin, settings: Settings) -> Viewer | None:
         conversation=safe_id(place, origin.sender) if private else safe_id(place),
         private=private,
         operator=private and peer == settings.peer_name,
-        session=origin.session,
+        session=encodable(origin.session),
     )
 
 
@@ -133,8 +134,8 @@ def _operator(origin: Origin, settings: Settings) -> Viewer:
         private=True,
         operator=origin.kind != "schedule",
         writes=origin.kind != "schedule",
-        project=project,
-        session=origin.session,
+        project=encodable(project),
+        session=encodable(origin.session),
     )
 
 

@@ -64,13 +64,18 @@ class Memory:
     def guidance(self, operator: Origin | None = None) -> str:
         """Text for the start of a session. Give `operator` only if nobody else can ever read that session."""
         configuration = self._configuration()
-        parts = [briefing.guidance(configuration.settings)]
-        with self._guard("starting a session"):
-            if self.stores.link.is_wanted(configuration):
-                spawn(require_dependencies)  # The SDK is slow to import; have it ready for the first recall.
-            if operator and configuration.settings.injects and (viewer := identify(operator, configuration.settings)):
-                parts.append(briefing.cached_profile(self.stores, configuration, viewer))
-        return "\n\n".join(filter(None, parts))
+        settings, profile = configuration.settings, [""]
+        if self.stores.link.is_wanted(configuration):
+            spawn(require_dependencies)  # The SDK is slow to import; have it ready for the first recall.
+        deadline = time.monotonic() + settings.recall_wait_ms / 1000
+
+        def gather() -> None:
+            with self._guard("starting a session"):
+                if operator and settings.injects and (viewer := identify(operator, settings)):
+                    profile[0] = briefing.cached_profile(self.stores, configuration, viewer, deadline)
+
+        wait([spawn(gather)], settings.recall_wait_ms / 1000)
+        return f"{briefing.guidance(settings)}\n\n{profile[0]}".strip()
 
     def recall(
         self,
@@ -100,13 +105,14 @@ class Memory:
                     recall = Recall()
             if time.monotonic() < started + seconds:
                 answer[0] = recall
-            self._note(answer[0], began)
+            self._note(answer[0], began, in_host=bool(origin.session))
 
         wait([spawn(gather)], max(started + seconds - time.monotonic(), 0))
         return answer[0]
 
-    def _note(self, recall: Recall, began: float) -> None:
-        if recall or recall.degraded:
+    def _note(self, recall: Recall, began: float, *, in_host: bool) -> None:
+        """A recall with no session is a dry run, which `show recall` and `status` leave out."""
+        if in_host and (recall or recall.degraded):
             with self._guard("noting a recall"):
                 tombstones = self.stores.archive.tombstones
                 self.stores.health.note_recall(

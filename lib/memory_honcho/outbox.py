@@ -7,7 +7,7 @@ could be lost, and the blanks are squeezed out once, when a drain ends.
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -115,7 +115,7 @@ class Outbox:
     def lines(self) -> Iterator[Line]:
         return _read(self._path)
 
-    def windows(self) -> Iterator[list[Line]]:
+    def windows(self) -> Generator[list[Line], None, None]:
         """The lines that are there now. One that is appended meanwhile may be half written, and waits."""
         with self.appending(), storage_errors(self._path):
             end = self._path.stat().st_size if self._path.exists() else 0

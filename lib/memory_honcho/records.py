@@ -71,7 +71,6 @@ class Sweep:
     observer: str
     peer: str
     conversation: str = ""  # look only in this session
-    conclusion: str = ""  # look only at this id
     whole_card: bool = False  # empty the card, not just its forgotten lines
     kind: Literal["sweep"] = "sweep"
 
@@ -82,13 +81,23 @@ class SessionDeletion:
     kind: Literal["session_deletion"] = "session_deletion"
 
 
-Erasure = Sweep | SessionDeletion
+@dataclass(frozen=True, slots=True)
+class ConclusionDeletion:
+    """Honcho deletes any conclusion by its id, whoever asks. So the owner is confirmed before one of these is made."""
+
+    conclusion: str
+    peer: str
+    conversation: str = ""
+    kind: Literal["conclusion_deletion"] = "conclusion_deletion"
+
+
+Erasure = Sweep | SessionDeletion | ConclusionDeletion
 
 
 @dataclass(frozen=True, slots=True)
 class Write:
     """Something that Honcho is owed."""
 
-    item: Record | Sweep | SessionDeletion
+    item: Record | Erasure
     workspace: str = ""  # empty for whichever is configured at delivery
     check: bool = False  # Honcho may have it already, so look first

@@ -15,6 +15,7 @@ UNSPACED = HAN + HIRAGANA + KATAKANA + HANGUL + SOUTH_EAST_ASIAN
 _WIDE = re.compile(f"[\u1100-\u11ff\u2e80-\u33ff\uff00-\uffef{HAN}{HANGUL}]+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _LEGAL_ID = re.compile(r"[A-Za-z0-9_-]{1,100}")
 
 
@@ -45,9 +46,14 @@ def count_tokens(text: str) -> float:
     return wide + (len(text) - wide) / 4
 
 
+def encodable(text: str) -> str:
+    """No file or request can hold a lone surrogate."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
 def one_line(text: str) -> str:
     """Leave no line break or escape code with which text could pose as anything but text."""
-    return _CONTROLS.sub(" ", text).strip()
+    return _CONTROLS.sub(" ", encodable(text)).strip()
 
 
 def id_stem(name: str) -> str:

@@ -15,7 +15,7 @@ from .errors import BusyError, HonchoError, InputError
 from .recall.honcho_view import PROFILE_CONCLUSIONS, HonchoView
 from .recall.inquiry import Inquiry
 from .recall.profile import current_card
-from .records import MESSAGE_ID_PREFIX, Record, Role, Sweep
+from .records import MESSAGE_ID_PREFIX, ConclusionDeletion, Record, Role, Sweep
 from .text import fingerprint, one_line
 from .threads import spawn
 from .tool_schemas import ConcludeTool, ContextTool, ProfileTool, ReasoningTool, SearchTool, Tool
@@ -143,11 +143,17 @@ class ToolCall:
         remote_id = (
             self._archive.debts.remote_ids(self._server, [record.id]).get(record.id, "") if archived else shown_id
         )
+        # With no id from Honcho it may still have landed there, so its session is swept for the words.
+        erasure = (
+            ConclusionDeletion(remote_id, record.peer, record.conversation)
+            if remote_id
+            else Sweep(record.peer, record.peer, record.conversation)
+        )
         debt = self._stores.link.debt(self._configuration)
         self._archive.erase(
             [record.id],
             marks=[id_mark(remote_id or record.id), text_mark(record)],
-            erasures=[Sweep(record.peer, record.peer, record.conversation, remote_id)],
+            erasures=[erasure],
             debt=debt,
         )
         self._shown.pop((self._viewer.key, shown_id), None)

@@ -9,8 +9,11 @@ import sqlite3
 import time
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from functools import cache
 
-from ..records import Erasure, Record, SessionDeletion, Sweep, Write
+from pydantic import TypeAdapter
+
+from ..records import Erasure, Record, Write
 from .database import COLUMNS, LISTED, Database, listed
 
 
@@ -30,9 +33,9 @@ def note(db: sqlite3.Connection, items: Iterable[Record | Erasure], debt: Debt) 
     )
 
 
-def _erasure(saved: str) -> Erasure:
-    fields = json.loads(saved)
-    return Sweep(**fields) if fields["kind"] == "sweep" else SessionDeletion(**fields)
+@cache
+def _erasures() -> TypeAdapter[Erasure]:
+    return TypeAdapter(Erasure)
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Debts:
             count,
         )
         return {
-            number: Write(_erasure(erasure) if erasure else Record(*record), workspace, bool(check))
+            number: Write(_erasures().validate_json(erasure) if erasure else Record(*record), workspace, bool(check))
             for number, erasure, workspace, check, *record in rows
         }
 

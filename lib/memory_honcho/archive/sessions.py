@@ -15,15 +15,15 @@ class Sessions:
 
     def admit(self, origin: Origin, viewer: Viewer) -> bool:
         """Whether a turn belongs to the audience that its session began with."""
-        if not origin.session:
+        if not viewer.session:
             return True
         place, sender, peer = digest(place_of(origin)), digest(origin.sender), digest(viewer.peer)
         query = "SELECT place, sender, peer FROM session_audiences WHERE session = ?"
-        if not (first := self.database.rows(query, origin.session)):
+        if not (first := self.database.rows(query, viewer.session)):
             with self.database.transaction() as db:
-                claim = (origin.session, place, sender, peer if viewer.private else "")
+                claim = (viewer.session, place, sender, peer if viewer.private else "")
                 db.execute("INSERT OR IGNORE INTO session_audiences VALUES (?, ?, ?, ?)", claim)
-                first = db.execute(query, (origin.session,)).fetchall()
+                first = db.execute(query, (viewer.session,)).fetchall()
         first_place, first_sender, first_peer = first[0]
         if not viewer.private:
             return bool(place == first_place and not first_peer)

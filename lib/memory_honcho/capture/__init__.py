@@ -7,6 +7,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..settings import Settings, noise_regex
+from ..text import encodable
 from .credentials import redact
 from .fences import strip_blocks
 
@@ -24,7 +25,6 @@ DEFAULT_NOISE = (
 _MERGED_BY_HOST = re.compile(
     r"^\[SYSTEM: Pending background task events merged into this user turn\]\r?$", re.MULTILINE
 )
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _INLINE_DATA = re.compile(r"data:(\w{1,20})/[\w.+-]{1,80};base64,[A-Za-z0-9+/=]{64,}")
 _ATTACHMENT_KINDS = re.compile("image|photo|audio|voice|video")
 
@@ -36,8 +36,8 @@ class TooLongError(InputError):
 
 def clean(text: str, settings: Settings) -> str:
     """What may be written or sent of any text."""
-    # Replaced first, since taking a NUL out later could put a credential or a tag together.
-    text = strip_blocks(_SURROGATE.sub("\ufffd", text).replace("\0", ""))
+    # NULs go first, since taking one out later could put a credential or a tag together.
+    text = strip_blocks(encodable(text).replace("\0", ""))
     if ";base64," in text:
         text = _INLINE_DATA.sub(r"[\1]", text)
     return (redact(text) if settings.redact_secrets else text).strip()

@@ -1,5 +1,6 @@
 """`memory-honcho`. A command parses its arguments, calls the lib and prints."""
 
+import io
 import sys
 from collections.abc import Sequence
 
@@ -19,6 +20,8 @@ class Finished(Exception):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A console may not have every script.
     try:
         with storage_errors():
             build(wanted=[word for word in arguments if word != "--"][:1])(arguments, prog_name="memory-honcho")

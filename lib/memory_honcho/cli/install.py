@@ -40,7 +40,7 @@ def install(
     semantic = semantic or bool(options.get("embedding_model", settings.embedding_model))
     _require_two_peers(settings, options)
     steps = installer.install_steps(options, semantic=semantic)
-    first_time = on_terminal() and not (yes or preview or paths.archive.exists())
+    first_time = on_terminal() and not (yes or preview or installer.uninstall_steps())
     if first_time:
         options |= wizard.ask(paths, options, installer.channels())
         _require_two_peers(settings, options)

@@ -32,7 +32,9 @@ def ask(paths: Paths, given: dict[str, Any], channels: list[str]) -> dict[str, A
     links = {}
     for channel in channels if "peers" not in known else ():
         forgeable = " Anybody can forge one, and would read your memory." if channel in ("email", "webhook") else ""
-        question = f"Your own sender id on {channel}, or Enter to skip.{forgeable}"
+        question = (
+            f"Your own sender id on {channel}{' (TEAM:USER)' * (channel == 'slack')}, or Enter to skip.{forgeable}"
+        )
         if sender := typer.prompt(question, default="", show_default=False).strip():
             links[f"{channel}:{sender.removeprefix(f'{channel}:')}"] = name
     return answers | ({"peers": links} if links else {})

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 
 from ..errors import HonchoError, StorageError
@@ -53,10 +53,11 @@ class Drain:
             return
         finished = False
         try:
-            for window in outbox.windows():
-                for lane, lines in self._lanes(window).items():
-                    if lane not in self.unsettled and lane not in self.blocked:
-                        self._drain_lane(lane, lines)
+            with closing(outbox.windows()) as windows:  # Windows cannot compact a file that is still open.
+                for window in windows:
+                    for lane, lines in self._lanes(window).items():
+                        if lane not in self.unsettled and lane not in self.blocked:
+                            self._drain_lane(lane, lines)
             if finished := not (self.unsettled or self.blocked):
                 self._ledger.doubts, self._ledger.doubt_all = {}, False
         finally:

@@ -71,17 +71,17 @@ class Keeper:
         archive = self._stores.archive
         with self._saving:
             fresh: list[Record] = []
-            try:
-                while self._unsaved:
-                    turn = self._unsaved[0]
+            while self._unsaved:
+                turn = self._unsaved.popleft()  # Taken off first, so that no fault of its own holds up the rest.
+                try:
                     if archive.sessions.admit(turn.origin, turn.viewer):
                         added = archive.add(turn.records, turn.debt)
                         fresh += added if turn.debt else []
-                    self._unsaved.popleft()
-            except StorageError:
-                with suppress(ImportError, StorageError):
-                    self._bypass_archive()
-                raise
+                except StorageError:
+                    self._unsaved.appendleft(turn)
+                    with suppress(ImportError, StorageError):
+                        self._bypass_archive()
+                    raise
             if fresh:
                 offer(self._stores, fresh)
 

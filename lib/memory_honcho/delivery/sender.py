@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ..archive import Archive
 from ..errors import HonchoError
-from ..records import Erasure, Record, SessionDeletion, Sweep
+from ..records import ConclusionDeletion, Erasure, Record, SessionDeletion, Sweep
 from ..settings import Settings
 from .ledger import Ledger
 
@@ -25,18 +25,21 @@ class Sender:
     ledger: Ledger
 
     def landed(self, records: Sequence[Record]) -> set[str]:
-        """The ids of those that Honcho already has. A card can simply be sent again."""
+        """The ids of those that Honcho already has."""
         first = records[0]
         if first.kind == "message":
             return self.client.stored_messages(first.conversation, [record.id for record in records])
         if first.kind == "conclusion" and (remote_id := self.client.same_conclusion(first)):
             self._receive(first, remote_id)
             return {first.id}
-        return set()
+        # A card that was delivered before must not replace what Honcho has added to it since.
+        was_delivered = first.kind == "card" and self.archive.debts.delivered_at(self.client.server.id, first.id)
+        return {first.id} if was_delivered and self.client.card(first.peer, first.peer) else set()
 
     def declare(self, records: Sequence[Record]) -> None:
         """Give Honcho each peer's observation flags before their first message, which would set its own."""
         if not (conversation := records[0].conversation):
+            self.client.create_peer(records[0].peer)
             return
         wanted = {record.peer: self._observing(record) for record in records}
         known = {peer: self.ledger.members.get(self._member(conversation, peer)) for peer in wanted}
@@ -65,9 +68,11 @@ class Sender:
         if isinstance(erasure, SessionDeletion):
             self.client.delete_session(erasure.conversation)
             self.undeclare(erasure.conversation)
+        elif isinstance(erasure, ConclusionDeletion):
+            self.client.delete_conclusion(erasure.peer, erasure.conclusion)
         else:
             self._sweep_conclusions(erasure)
-            if not (erasure.conclusion or erasure.conversation):
+            if not erasure.conversation:
                 self._sweep_card(erasure)
 
     def prove_writable(self) -> None:
@@ -85,8 +90,7 @@ class Sender:
                 self.client.delete_session(conversation)
 
     def _sweep_conclusions(self, sweep: Sweep) -> None:
-        filters = {"id": sweep.conclusion, "session_id": sweep.conversation}
-        filters = {name: value for name, value in filters.items() if value}
+        filters = {"session_id": sweep.conversation} if sweep.conversation else {}
         found = list(self.client.conclusions(sweep.observer, sweep.peer, filters, self.settings.ai_peer))
         survivors = set(self.archive.tombstones.survivors(found))
         for conclusion in found:

@@ -105,7 +105,9 @@ def compose(
     budget.take(found["message"], tokens, fit)
     budget.take(found["conclusion"], tokens, fit)
 
-    budget.taken["message"].sort(key=lambda taken: taken[0].record.at)
+    budget.taken["message"].sort(
+        key=lambda taken: (taken[0].record.at, taken[0].record.conversation, taken[0].position)
+    )
     lines = [line for kind, taken in budget.taken.items() if taken for line in (HEADINGS[kind], *(t[1] for t in taken))]
     shown = tuple(hit for taken in budget.taken.values() for hit, _ in taken)
     return Recall("\n".join([PREFACE, *lines]), shown) if shown else Recall()

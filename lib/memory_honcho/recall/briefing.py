@@ -1,5 +1,6 @@
 """What a session is told once, at its start."""
 
+import time
 from contextlib import suppress
 
 from ..configuration import Configuration
@@ -37,7 +38,7 @@ def guidance(settings: Settings) -> str:
     return "\n".join(lines)
 
 
-def cached_profile(stores: Stores, configuration: Configuration, viewer: Viewer) -> str:
+def cached_profile(stores: Stores, configuration: Configuration, viewer: Viewer, deadline: float) -> str:
     """The card and the cached conclusions, noted so that no recall in this session repeats them."""
     server = None
     with suppress(HonchoError):  # The first recall reports it.
@@ -50,4 +51,7 @@ def cached_profile(stores: Stores, configuration: Configuration, viewer: Viewer)
     if shown:
         facts = (fingerprint(hit.record.text) for hit in shown.hits)
         stores.archive.sessions.note_briefing(viewer.session, facts, int(count_tokens(shown.body)) + 1)
+        if time.monotonic() > deadline:  # The session has begun without it.
+            stores.archive.sessions.note_briefing(viewer.session, (), 0)
+            return ""
     return shown.body

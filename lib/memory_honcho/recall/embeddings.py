@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
-import httpx
 import huggingface_hub
 import numpy as np
 import onnxruntime
@@ -22,29 +22,27 @@ MAX_TOKENS = 256
 EMBED_ROWS = 128  # read from the archive at once
 EMBED_BATCH = 16  # small, so that little is padding and a turn's own query never waits long
 SHARD_ROWS = 4_096
-_FILES = ["tokenizer.json", "onnx/model.onnx", "onnx/model.onnx_data", "model.onnx"]
+_WEIGHTS = ("onnx/model.onnx", "model.onnx")
 
 
-def _folder(model: str) -> Path:
+def _file(model: str, *names: str) -> Path:
+    """The first of these files that a folder has, or a repository on the Hugging Face Hub."""
     if (folder := Path(model).expanduser()).is_dir():
-        return folder
+        if found := next((folder / name for name in names if (folder / name).is_file()), None):
+            return found
+        raise InputError(f"embedding_model {model} has no {names[-1]}.")
     disable_progress_bars()  # They would be drawn over the host's chat.
-    for cached_only in (True, False):
-        with suppress(OSError, ValueError, httpx.HTTPError):
-            folder = Path(huggingface_hub.snapshot_download(model, allow_patterns=_FILES, local_files_only=cached_only))
-            if any(folder.rglob("model.onnx")):
-                return folder
+    for cached_only, name in product((True, False), names):
+        with suppress(OSError, ValueError):
+            return Path(huggingface_hub.hf_hub_download(model, name, local_files_only=cached_only))
     raise InputError(f"embedding_model {model} is neither a folder nor an ONNX model that could be downloaded.")
 
 
 class Embedder:
     def __init__(self, model: str) -> None:
-        folder = _folder(model)
-        weights = next((path for path in (folder / "onnx/model.onnx", folder / "model.onnx") if path.exists()), None)
-        if not weights or not (folder / "tokenizer.json").exists():
-            raise InputError(f"embedding_model {model} needs a model.onnx and a tokenizer.json.")
+        weights = _file(model, *_WEIGHTS)
         self.id = digest(model, str(weights.stat().st_size))
-        self._tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self._tokenizer = tokenizers.Tokenizer.from_file(str(_file(model, "tokenizer.json")))
         self._tokenizer.enable_truncation(MAX_TOKENS)
         self._tokenizer.enable_padding()
         options = onnxruntime.SessionOptions()

@@ -47,6 +47,7 @@ class Hit:
     score: float
     source: str  # archive, honcho or cache
     reasons: tuple[str, ...] = ()
+    position: int = 0  # in its conversation, to order messages that have the same time
     whole: bool = True  # False while `record` holds only the start of a long text
 
 
@@ -68,7 +69,7 @@ class Ranking:
             if neighbours or self._matches.is_found(row, shares[row]) or not self._query.terms:
                 around = self._around(entry, places, shares)
                 terms = self._terms_score(shares[row], [*around, (SITTING_SHARE, sittings[_sitting(entry.record)])])
-                hits.append(self._hit(entry.record, entry.size, terms, "archive", shares[row]))
+                hits.append(self._hit(entry.record, entry.size, terms, "archive", shares[row], entry.position or 0))
         return sorted(hits, key=lambda hit: (-hit.score, -hit.record.at))
 
     def fused(self, archived: Sequence[Hit], remote: Sequence[Record]) -> list[Hit]:
@@ -130,7 +131,7 @@ class Ranking:
                     best[term] = earned
         return sum(weights[term] * held for term, held in best.items()) + NEIGHBOUR_SUM * extra
 
-    def _hit(self, record: Record, size: int, terms: float, source: str, shares: Shares) -> Hit:
+    def _hit(self, record: Record, size: int, terms: float, source: str, shares: Shares, position: int = 0) -> Hit:
         query, reasons = self._query, self._matches.describe(shares)
         score = terms * _length_factor(size) if record.kind == "message" else terms * CONCLUSION_BOOST
         if query.period and (closeness := query.period.closeness(record.at)):
@@ -146,7 +147,7 @@ class Ranking:
             score *= OTHER_PROJECT_FACTOR
         score *= 1 + RECENCY_BOOST / (1 + max(self._now - record.at, 0) / (90 * 86400))
         whole = source != "archive" or size <= PREVIEW_CHARS
-        return Hit(record, score / self._matches.total, source, reasons or ("neighbour",), whole)
+        return Hit(record, score / self._matches.total, source, reasons or ("neighbour",), position, whole)
 
 
 def _asks(text: str) -> bool:

@@ -50,16 +50,22 @@ class Client:
             http_client=self._http,
         )
         self._workspace_exists = False
+        self._open_calls: list[object] = []
 
     def close(self) -> None:
-        self._http.close()
+        if not self._open_calls:  # To cut a call off would look like an outage.
+            self._http.close()
 
     def write_limit(self, parts: int) -> float:
         """Honcho takes longer over a full batch: 11 times `timeout_seconds` at the most."""
         return self.server.timeout * (1 + parts / 10)
 
     def _call(self, request: Callable[[], T], seconds: float | None = None) -> T:
-        reply = transport.call(self.server, request, seconds or self.server.timeout)
+        self._open_calls.append(request)
+        try:
+            reply = transport.call(self.server, request, seconds or self.server.timeout)
+        finally:
+            self._open_calls.remove(request)
         self._workspace_exists = True
         return reply
 
@@ -141,9 +147,12 @@ class Client:
         lines = self._unless_unknown(lambda: self._peer(observer).get_card(None if peer == observer else peer))
         return [wire.restore(line) for line in lines or ()]
 
+    def create_peer(self, peer: str) -> None:
+        self._call(lambda: self._sdk.peer(peer))
+
     def set_card(self, observer: str, peer: str, lines: Sequence[str]) -> None:
-        holder = self._call(lambda: self._sdk.peer(observer))
-        self._call(lambda: holder.set_card([wire.defuse(line) for line in lines], None if peer == observer else peer))
+        card = [wire.defuse(line) for line in lines]
+        self._call(lambda: self._peer(observer).set_card(card, None if peer == observer else peer))
 
     def search_conclusions(
         self, peer: str, query: str, filters: dict[str, Any], limit: int, assistant: str
@@ -166,11 +175,12 @@ class Client:
     def same_conclusion(self, record: Record) -> str | None:
         """Honcho keeps duplicates, so we look for the same words in the same session before we write."""
         own, text = self._peer(record.peer).conclusions, wire.defuse(record.text)
-        nearest = self._call(lambda: own.query(text, top_k=20, filters={"session_id": record.conversation}))
+        filters = {"session_id": record.conversation} if record.conversation else None
+        nearest = self._call(lambda: own.query(text, top_k=20, filters=filters))
         return next((found.id for found in nearest if found.content == text), None)
 
     def add_conclusion(self, record: Record) -> str:
-        new = {"content": wire.defuse(record.text), "session_id": record.conversation}
+        new = {"content": wire.defuse(record.text), "session_id": record.conversation or None}
         return self._call(lambda: str(self._peer(record.peer).conclusions.create([new])[0].id), self.write_limit(1))
 
     def delete_conclusion(self, peer: str, conclusion: str) -> None:

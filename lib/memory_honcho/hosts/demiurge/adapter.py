@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from collections.abc import Sequence
 from concurrent.futures import wait
 from pathlib import Path
@@ -9,7 +10,6 @@ from typing import Any
 
 from ...identity import Origin
 from ...memory import Memory
-from ...remote.wire import timestamp
 from ...threads import spawn
 from .builtin import adopt_pending_turns, outbox_signature
 from .origins import enabled_channels, origin_of
@@ -46,7 +46,8 @@ class Adapter:
         self.memory = Memory(home, core)
         self._paths = self.memory.stores.paths
         self._adopted: object = None
-        self._attachments: dict[str, list[Any]] = {}  # Only the input slot is told of them.
+        # When each turn began, and its attachments, of which only the input slot is told.
+        self._open: dict[str, tuple[float, list[dict[str, Any]]]] = {}
 
     def guidance(self, session: str, workspace: str | None) -> str:
         # Bootstrap knows no sender, and its text stays for the whole session.
@@ -58,12 +59,10 @@ class Adapter:
     def recall(self, turn: Any, turn_input: Any, history: Sequence[Any]) -> tuple[str, str, list[str]]:
         """The block, the role to add it under, and notices."""
         self._adopt()
-        if turn_input.attachments:
-            self._attachments[turn.turn_id] = [
-                item if isinstance(item, dict) else {} for item in turn_input.attachments
-            ]
-            for abandoned in list(self._attachments)[:-MAX_OPEN_TURNS]:
-                self._attachments.pop(abandoned, None)
+        attachments = [{**item, "text": None} if isinstance(item, dict) else {} for item in turn_input.attachments]
+        self._open[turn.turn_id] = time.time(), attachments
+        for failed in list(self._open)[:-MAX_OPEN_TURNS]:
+            self._open.pop(failed, None)
         origin = origin_of(turn.metadata, turn.session_id, turn_input.workspace)
         earlier = list(dict.fromkeys((m.turn_id, m.role) for m in history if m.content and m.turn_id != turn.turn_id))
         recent = [_joined(_said(history, *key)) for key in earlier[-6:]]
@@ -72,15 +71,14 @@ class Adapter:
 
     def store(self, turn: Any, output: Any, history: Sequence[Any]) -> list[str]:
         origin = origin_of(turn.metadata, turn.session_id, output.workspace)
-        # `turn.user_input` also holds what other slots added for this request only.
-        asked = _said(history, turn.turn_id, "user")
-        attachments = [{**item, "text": None} for item in self._attachments.pop(turn.turn_id, ())]
+        asked_at, attachments = self._open.pop(turn.turn_id, (None, []))
         self.memory.remember(
             origin,
-            [*attachments, _joined(asked)],
+            # Not `turn.user_input`, which also holds what slots added for this request only.
+            [*attachments, _joined(_said(history, turn.turn_id, "user"))],
             _joined([m for m in _said(history, turn.turn_id, "assistant") if m.tool_calls], output.response_text),
             turn=turn.turn_id,
-            asked_at=timestamp(asked[0].created_at) or None if asked else None,
+            asked_at=asked_at,
         )
         return self.memory.notices(origin)
 

@@ -36,6 +36,10 @@ _FOLDERS = {
     "tools": "tool",
     "skills": "skill",
 }
+SHARED_PEER_WARNING = (
+    " (it stored everybody on your channels as {peer}, so Honcho's knowledge of {peer} may be about them; "
+    "to start clean, give --option peer_name=NEW)"
+)
 
 
 def stage_repository(folder: Path) -> None:
@@ -71,6 +75,8 @@ class DemiurgeInstaller(Installer):
         install = f"{ALIAS}/{PACKAGE_ID} {__version__} in the core {self.paths.core}{shown and ', with'}{shown}"
         if (old := self._installed()) and old != ALIAS:
             replace = f"Replace {old}/{PACKAGE_ID}, keeping its options, by {install}"
+            if self.channels() and "peer_name" in for_host and "peer_name" not in options:
+                replace += SHARED_PEER_WARNING.format(peer=for_host["peer_name"])
             steps.append(Step(replace, lambda: self._install(for_host), "required"))
         else:
             steps.append(Step(f"{'Upgrade to' if old else 'Install'} {install}", lambda: self._install(for_host)))

@@ -6,7 +6,6 @@ import sys
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
@@ -71,8 +70,7 @@ class Rehearsal:
         )
 
         def say(role: str, content: str) -> None:
-            now = datetime.now(UTC).isoformat()
-            history.append(Bag(role=role, content=content, turn_id=turn.turn_id, created_at=now, tool_calls=()))
+            history.append(Bag(role=role, content=content, turn_id=turn.turn_id, tool_calls=()))
 
         self._call("input/memory_honcho_recall", ctx)
         say("user", message)

@@ -1,0 +1,91 @@
+"""Storing beside a backlog, and draining one. With HONCHO_TEST_URL, also against a bare loop on a real server."""
+
+import os
+import sys
+import time
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+
+from honcho import Honcho, Peer, Session
+from honcho.api_types import SessionPeerConfig
+
+from common import throwaway
+from memory_honcho import Memory, Origin
+from memory_honcho.delivery.keeper import hand_over
+from memory_honcho.identity import identify
+from slow_link import SlowLink
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.fake_server import FakeServer
+
+ROLES = ("user", "assistant")
+REAL_TURNS = 500
+
+
+def text(number: int, role: str) -> str:
+    return f"Turn {number}, from the {role}: the bees swarmed again, so we moved the second hive behind the shed."
+
+
+def queue(memory: Memory, turns: int) -> None:
+    """As an outage would leave it, with the worker stopped."""
+    memory.close()
+    viewer, debt = identify(Origin(), memory.settings), memory.stores.link.debt(memory.stores.configuration())
+    for start in range(0, turns, 250):
+        numbers = range(start, min(start + 250, turns))
+        records = [viewer.record(f"m_{n}{r}", "message", r, text(n, r), turn=f"t{n}") for n in numbers for r in ROLES]
+        hand_over(memory.stores, memory.stores.archive.add(records, debt))
+
+
+def seconds(job: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    job()
+    return time.perf_counter() - started
+
+
+def store_and_drain() -> None:
+    """Against an in-memory server, so that only our own work could grow."""
+    server = FakeServer()
+    with throwaway(base_url=server.url) as empty, throwaway(base_url=server.url) as full:
+        queue(empty, 0)
+        queue(full, 100_000)
+        pairs = [[seconds(lambda m=m: m.remember(Origin(), "hello", "hi")) for m in (empty, full)] for _ in range(200)]
+        none, many = (median(times) * 1000 for times in zip(*pairs, strict=True))
+        print(f"Storing: {none:.2f} ms with none pending, {many:.2f} ms with 100,000: {many / none:.2f} times")
+    for turns in (10_000, 100_000):
+        with throwaway(base_url=server.url, workspace=f"w{turns}") as memory:
+            queue(memory, turns)
+            print(f"Draining {turns:,} turns: {seconds(memory.flush) / turns * 1e6:.0f} µs a turn")
+        if len(server.workspaces.pop(f"w{turns}").messages) != 2 * turns:
+            raise SystemExit("The server does not hold every message once")
+        server.requests.clear()
+
+
+def bare_loop(url: str) -> None:
+    honcho = Honcho(base_url=url, api_key="local", workspace_id=f"benchmark-{uuid.uuid4().hex}", max_retries=0)
+    honcho.session("s", peers=[(role, SessionPeerConfig(observe_me=role == "user")) for role in ROLES])
+    for start in range(0, REAL_TURNS, 50):
+        batch = [Peer(role, honcho).message(text(n, role)) for n in range(start, start + 50) for role in ROLES]
+        Session("s", honcho).add_messages(batch)
+
+
+def against_a_bare_loop(url: str) -> None:
+    link, bare, ours, requests = SlowLink(url), [], [], 0
+    for _ in range(3):
+        bare.append(seconds(lambda: bare_loop(link.url)))
+        with throwaway(base_url=link.url, workspace=f"benchmark-{uuid.uuid4().hex}") as memory:
+            queue(memory, REAL_TURNS)
+            link.paths.clear()
+            ours.append(seconds(memory.flush))
+            requests = max(requests, len(link.paths))
+    print(
+        f"Real Honcho: {REAL_TURNS / median(ours):.0f} turns/s, {median(bare) / median(ours):.0%} of a bare loop's "
+        f"{REAL_TURNS / median(bare):.0f}; {requests / REAL_TURNS:.3f} requests a turn"
+    )
+
+
+if __name__ == "__main__":
+    store_and_drain()
+    if url := os.environ.get("HONCHO_TEST_URL"):
+        against_a_bare_loop(url)
