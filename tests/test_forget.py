@@ -173,3 +173,11 @@ def test_an_imported_conclusion_is_deleted_under_the_old_peer_that_honcho_has_it
     server.workspace().conclude("old-peer", "Dislikes plums", "old")
     assert cli("import", "--from-honcho", "--mine", "old").code == cli("forget", "--text", "plums", "--yes").code == 0
     assert server.workspace().conclusions == []
+
+
+def test_every_assistant_that_has_spoken_is_swept(still, server, cli):
+    still.remember(Origin(assistant="agent-gardener"), "Hello", "Hi")
+    server.workspace().conclude("owner", "Dislikes plums", observer="agent-gardener")
+    cli("forget", "--text", "plums", "--yes")
+    assert [message["peer_id"] for message in server.workspace().messages] == ["owner", "agent-gardener"]
+    assert server.workspace().conclusions == []

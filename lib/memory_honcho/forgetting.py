@@ -43,6 +43,7 @@ class Forgetting:
         self._stores, self._archive = stores, stores.archive
         self._configuration = stores.configuration()
         self._settings = self._configuration.settings
+        self._assistants = sorted({self._settings.ai_peer, *self._archive.inventory.assistants()})
         self.uses_honcho = stores.link.is_wanted(self._configuration)
 
     def by_id(self, record_id: str) -> Plan:
@@ -77,7 +78,7 @@ class Forgetting:
     def by_conversation(self, name: str) -> Plan:
         conversation = self._archive.inventory.conversation_named(name)
         plan = self._plan(self._found(lambda record: record.conversation == conversation, conversation=conversation))
-        peers = [*sorted({person for _, person, _ in plan.places}), self._settings.ai_peer]
+        peers = [*sorted({person for _, person, _ in plan.places}), *self._assistants]
         # Honcho deletes a session in the background, so its conclusions are deleted first.
         plan.erasures = [*(Sweep(peer, peer, conversation) for peer in peers), SessionDeletion(conversation)]
         plan.marks.append(conversation_mark(conversation))
@@ -85,13 +86,13 @@ class Forgetting:
 
     def by_peer(self, name: str) -> Plan:
         peer = peer_named(name, self._settings)
-        if peer == self._settings.ai_peer:
+        if peer in self._assistants:
             raise InputError("That is the assistant, who is in every chat. Forget a person or a conversation.")
         plan = self._plan(self._found(lambda record: peer in (record.person, record.peer), person=peer))
         own = set(self._archive.private_conversations(peer))
         plan.marks += [peer_mark(peer), *map(conversation_mark, own)]
         plan.marks += [summary_mark(conversation) for conversation, _, _ in plan.places if conversation not in own]
-        plan.erasures = [*self._sweeps([peer], whole_card=True), *self._sweeps([self._settings.ai_peer])]
+        plan.erasures = [*self._sweeps([peer], whole_card=True), *self._sweeps(self._assistants)]
         plan.erasures += map(SessionDeletion, sorted(own))
         return plan
 
@@ -137,11 +138,11 @@ class Forgetting:
 
     def _peers(self) -> list[str]:
         people = (row["peer"] for row in self._archive.inventory.people())
-        return list(filter(None, dict.fromkeys([self._settings.peer_name, self._settings.ai_peer, *people])))
+        return list(filter(None, dict.fromkeys([self._settings.peer_name, *self._assistants, *people])))
 
     def _sweeps(self, peers: Iterable[str], *, whole_card: bool = False) -> list[Erasure]:
         """Observing may have been on before, so the assistant's and the operator's views are swept too."""
-        observers = (self._settings.ai_peer, self._settings.peer_name)
+        observers = (*self._assistants, self._settings.peer_name)
         pairs = dict.fromkeys((observer, peer) for peer in peers for observer in (peer, *observers))
         return [Sweep(observer, peer, whole_card=whole_card) for observer, peer in pairs]
 

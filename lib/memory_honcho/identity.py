@@ -29,6 +29,7 @@ class Origin:
     conversation: str = ""
     kind: Literal["private", "shared", "unknown", "schedule", "machine"] = "private"
     directory: Path | None = None
+    assistant: str = ""  # where a host has several agents, the peer that answers in place of `ai_peer`
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def identify(origin: Origin, settings: Settings) -> Viewer | None:
     private = bool(origin.sender) and (origin.kind == "private" or listed)
     return Viewer(
         peer=peer,
-        assistant=settings.ai_peer,
+        assistant=safe_id(origin.assistant or settings.ai_peer),
         # A Honcho session never holds two audiences, even where two senders share a listed room.
         conversation=safe_id(place, origin.sender) if private else safe_id(place),
         private=private,
@@ -129,7 +130,7 @@ def _operator(origin: Origin, settings: Settings) -> Viewer:
     }[settings.session_strategy]
     return Viewer(
         peer=settings.peer_name,
-        assistant=settings.ai_peer,
+        assistant=safe_id(origin.assistant or settings.ai_peer),
         conversation=safe_id(origin.conversation or name or settings.workspace),
         private=True,
         operator=origin.kind != "schedule",

@@ -56,6 +56,9 @@ class Inventory:
         )
         return [{"peer": peer, "messages": int(messages), "conversations": count} for peer, messages, count in rows]
 
+    def assistants(self) -> list[str]:
+        return self.database.column("SELECT DISTINCT peer FROM records WHERE role = 'assistant'")
+
     def conversations(self) -> list[dict[str, Any]]:
         rows = self.database.rows(
             """SELECT id, audience, group_concat(person, ' '), sum(messages),

@@ -32,9 +32,11 @@ def _file(model: str, *names: str) -> Path:
             return found
         raise InputError(f"embedding_model {model} has no {names[-1]}.")
     disable_progress_bars()  # They would be drawn over the host's chat.
-    for cached_only, name in product((True, False), names):
+    # The cache is read directly: a download makes a request even when told to use local files only.
+    for fetch, name in product((huggingface_hub.try_to_load_from_cache, huggingface_hub.hf_hub_download), names):
         with suppress(OSError, ValueError):
-            return Path(huggingface_hub.hf_hub_download(model, name, local_files_only=cached_only))
+            if isinstance(path := fetch(model, name), str):
+                return Path(path)
     raise InputError(f"embedding_model {model} is neither a folder nor an ONNX model that could be downloaded.")
 
 
