@@ -1,5 +1,6 @@
 """Storing beside a backlog, and draining one. With HONCHO_TEST_URL, also against a bare loop on a real server."""
 
+import gc
 import os
 import sys
 import time
@@ -46,6 +47,7 @@ def seconds(job: Callable[[], object]) -> float:
 
 def store_and_drain() -> None:
     """Against an in-memory server, so that only our own work could grow."""
+    gc.disable()  # Or it would walk all that the server holds, in our time.
     server = FakeServer()
     with throwaway(base_url=server.url) as empty, throwaway(base_url=server.url) as full:
         queue(empty, 0)
@@ -60,6 +62,7 @@ def store_and_drain() -> None:
         if len(server.workspaces.pop(f"w{turns}").messages) != 2 * turns:
             raise SystemExit("The server does not hold every message once")
         server.requests.clear()
+    gc.enable()
 
 
 def bare_loop(url: str) -> None:
@@ -72,7 +75,7 @@ def bare_loop(url: str) -> None:
 
 def against_a_bare_loop(url: str) -> None:
     link, bare, ours, requests = SlowLink(url), [], [], 0
-    for _ in range(3):
+    for _ in range(5):
         bare.append(seconds(lambda: bare_loop(link.url)))
         with throwaway(base_url=link.url, workspace=f"benchmark-{uuid.uuid4().hex}") as memory:
             queue(memory, REAL_TURNS)

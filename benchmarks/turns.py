@@ -1,6 +1,6 @@
 """What memory adds to a turn of the real Demiurge, interleaved with a bare host and the built-in package.
 
-Needs DEMIURGE_PYTHON and HONCHO_TEST_URL, and Linux for the memory figures.
+Needs Linux, DEMIURGE_PYTHON and, but for --endure, HONCHO_TEST_URL.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 from statistics import median
@@ -21,6 +22,7 @@ from memory_honcho.cli import main as memory_honcho
 from slow_link import SlowLink
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.fake_server import FakeServer
 from support.real_demiurge import PYTHON, Host, demiurge, telegram
 
 WARM_UP = 3
@@ -37,7 +39,7 @@ def message(number: int) -> str:
     return f"My {TOPICS[number % 10]} needed work on day {number}. What did I say about my {TOPICS[number * 7 % 10]}?"
 
 
-def make_home(folder: Path, kind: str, link: SlowLink | None) -> Path:
+def make_home(folder: Path, kind: str, link: SlowLink | FakeServer | None) -> Path:
     home = folder / uuid.uuid4().hex
     demiurge(home, "init")
     options = [f"--option=base_url={link.url}", f"--option=workspace=benchmark-{home.name}"] if link else []
@@ -101,16 +103,21 @@ def compare(folder: Path, url: str, turns: int) -> None:
             print(f"{kind}, hanging, over ours with no server: {', '.join(f'{a - b:+.0f}' for a, b in turns_taken)} ms")
 
 
-def endure(folder: Path, url: str, turns: int) -> None:
+def endure(folder: Path, turns: int) -> None:
     """The host grows too, so ours is read against the do-nothing package at the same turn."""
     with ExitStack() as stack:
-        kinds = {"do-nothing": None, "ours with Honcho": SlowLink(url)}
+        kinds = {"do-nothing": None, "ours with Honcho": FakeServer(derives=True)}
         hosts = [stack.enter_context(Host(make_home(folder, *kind), folder / "garden")) for kind in kinds.items()]
-        for number in range(1, turns + 1):
-            for host in hosts:
-                host.turn(message(number), at=telegram(number // 20))
-            if number % (turns // 10) == 0:
-                print(f"{number:,} turns: {megabytes(hosts[1]) - megabytes(hosts[0]):+.1f} MB", flush=True)
+
+        def chat(host: Host, numbers: range) -> None:
+            for number in numbers:
+                host.turn(message(number), at=telegram(1 + number // 20))
+
+        for start in range(0, turns, turns // 10):
+            numbers = range(start, start + turns // 10)
+            list(ThreadPoolExecutor().map(chat, hosts, [numbers] * 2))
+            base, ours = map(megabytes, hosts)
+            print(f"{numbers.stop:,} turns: {ours - base:+.1f} MB over the do-nothing host's {base:.0f} MB", flush=True)
 
 
 def main() -> None:
@@ -120,7 +127,10 @@ def main() -> None:
     arguments = parser.parse_args()
     drop_own_settings()
     with tempfile.TemporaryDirectory() as folder:
-        (endure if arguments.endure else compare)(Path(folder), os.environ["HONCHO_TEST_URL"], arguments.turns)
+        if arguments.endure:
+            endure(Path(folder), arguments.turns)
+        else:
+            compare(Path(folder), os.environ["HONCHO_TEST_URL"], arguments.turns)
 
 
 if __name__ == "__main__":
