@@ -104,3 +104,9 @@ def test_minilm_connects_a_thai_place_with_peanuts(memory, configure):
     memory.meaning.catch_up()
     assert "I'm allergic to peanuts" in recalled(memory, "What should I not order at the Thai place?")
     assert recalled(memory, "What is the capital of Mongolia?") == recalled(memory, "thanks!") == []
+
+
+def test_an_import_waits_for_the_indexing(memory, model, cli, tmp_path):
+    (tmp_path / "chat.jsonl").write_text('{"role": "user", "text": "My kayak is orange"}')
+    assert cli("import", tmp_path / "chat.jsonl").code == 0
+    assert memory.stores.archive.vectors.missing(Embedder(str(tmp_path / "model")).id, 0, 10) == []

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from memory_honcho import Origin
 from memory_honcho.archive.index import Search
+from memory_honcho.identity import identify
 from memory_honcho.recall.dates import find_period
 from memory_honcho.text import count_tokens
 from support.helpers import OPERATOR, direct, eventually, tell
@@ -137,9 +138,9 @@ def test_the_newer_statement_is_there_however_often_the_old_one_was_made(memory,
 def test_repeats_appear_once_with_their_newest_date_and_crowd_nothing_out(memory):
     tell(memory, FACTS[0], days_ago=30)
     tell(memory, "is my cat  OK?", days_ago=9)
-    for _ in range(150):
-        memory.remember(OPERATOR, "Is my cat ok?", "")
-    assert recalled(memory, "Is my cat well?") == [FACTS[0], "Is my cat ok?"]
+    viewer = identify(OPERATOR, memory.settings)
+    memory.stores.archive.add([viewer.record(f"m_{n}", "message", "user", "Is my cat ok?") for n in range(1_500)])
+    assert recalled(memory, "Is my cat ok today?") == [FACTS[0], "Is my cat ok?"]
 
 
 def test_another_project_is_named_and_the_current_one_ranks_first(memory, tmp_path):

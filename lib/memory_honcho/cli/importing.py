@@ -13,6 +13,7 @@ from ..memory import Memory
 from ..text import one_line
 from .deliver import drain
 from .output import confirm, counted, listing, progress, say, say_json, warn, when
+from .recall import index_by_meaning
 
 KINDS = ("message", "conclusion", "card")
 LISTED_SOURCES = 20
@@ -64,6 +65,7 @@ def run(memory: Memory, sources: Sequence[Source], *, as_json: bool = False) -> 
         raise
     if not as_json:
         _tell(report, sources, "Added")
+    index_by_meaning(memory)
 
     delivered, degraded = 0, ""
     try:

@@ -48,6 +48,10 @@ def warm_up(memory: Memory) -> None:
     with suppress(HonchoError):  # Whatever uses Honcho next will say so.
         if server := memory.stores.link.server(memory.stores.configuration()):
             memory.stores.link.client(server)
+    index_by_meaning(memory)
+
+
+def index_by_meaning(memory: Memory) -> None:
     if memory.settings.embedding_model:
         with progress("Indexing by meaning") as advance:
             memory.meaning.catch_up(advance)

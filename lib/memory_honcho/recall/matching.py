@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from itertools import chain, groupby, islice
 from typing import Literal, Protocol
 
 from ..archive.index import Search, match_texts
@@ -13,7 +14,9 @@ Shares = dict[int, float]
 # Only a word's newest uses are read, which keeps memory flat; fewer still of a common or a related word.
 MAX_USES = 20_000
 MAX_WEAK_USES = 2_000
-MAX_ROWS = 1_500  # that ranking may read, while it looks for seeds among repeats
+# Ranking reads so many rows while it looks for seeds, and so many of one score: those may all be repeats.
+MAX_ROWS = 600
+MAX_TIES = 200
 # A record from the period that the query names earns this many times its score again, and a share of the whole.
 PERIOD_BOOST = 2.0
 PERIOD_BASE = 0.15
@@ -73,7 +76,9 @@ class Matches:
         if period := self._query.period:
             for row in self._search.rows_between(period.start, period.end):
                 scores[row] = scores.get(row, 0) * (1 + PERIOD_BOOST) + PERIOD_BASE * self.total
-        return sorted(sorted(scores, reverse=True), key=scores.__getitem__, reverse=True)[:MAX_ROWS]
+        ranked = sorted(sorted(scores, reverse=True), key=scores.__getitem__, reverse=True)
+        ties = (islice(rows, MAX_TIES) for _, rows in groupby(ranked, scores.__getitem__))
+        return list(islice(chain.from_iterable(ties), MAX_ROWS))
 
     def of_rows(self, rows: Collection[int]) -> dict[int, Shares]:
         shares: dict[int, Shares] = {row: {} for row in rows}
