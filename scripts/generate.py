@@ -111,11 +111,16 @@ def tools_reference() -> str:
     return "\n\n".join(sections)
 
 
+def _usage(parameter: Any) -> str:
+    flags = [flag for flag in parameter.opts if flag.startswith("--")]
+    return "`, `".join(flags) or parameter.metavar or parameter.name.upper()
+
+
 def commands_reference() -> str:
     sections = []
     for name, command in typer.main.get_command(build(COMMANDS)).commands.items():
         own = [option for option in command.params if option.name not in ("home", "core", "host")]
-        rows = [(f"`{p.opts[0] if p.opts[0].startswith('-') else p.name.upper()}`", p.help or "") for p in own]
+        rows = [(f"`{_usage(p)}`", p.help or "") for p in own]
         table = f"\n\n{_table(('Argument', 'Meaning'), *rows)}" if rows else ""
         sections.append(f"### `{name}`\n\n{' '.join(command.help.split())}{table}")
     return "\n\n".join(sections)

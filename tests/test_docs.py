@@ -1,0 +1,87 @@
+"""The manual is generated from the code, or run against it."""
+
+import importlib.metadata
+import re
+import runpy
+import shlex
+
+import pytest
+import typer.main
+
+import memory_honcho
+from memory_honcho.cli.app import COMMANDS, build
+from memory_honcho.configuration import load
+from support.helpers import ROOT, archived
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", (ROOT / page).read_text("utf-8"))
+
+
+def undated(text):
+    return re.sub(r"\d{4}-\d\d-\d\d|m_[0-9a-f]+", "…", text)
+
+
+def test_generated_files_are_current():
+    generated = dict(runpy.run_path(str(ROOT / "scripts/generate.py"))["generated_files"]())
+    stale = [path.name for path, text in generated.items() if path.read_text("utf-8") != text]
+    assert generated
+    assert not stale, "run `uv run python scripts/generate.py`"
+
+
+def test_the_readme_shows_what_the_demo_prints(cli):
+    assert undated(cli("demo").out).startswith(undated(examples("README.md", "text")[0]))
+
+
+def test_the_readmes_python_example_prints_what_it_says(capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    [code] = examples("README.md", "python")
+    exec(code, {})
+    assert capsys.readouterr().out.splitlines() == re.findall(r"# (True|False)", code)
+    assert len(code.strip().splitlines()) <= 10
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_command_shown_parses_and_every_link_leads_somewhere(page):
+    commands = typer.main.get_command(build(COMMANDS)).commands
+    for line in re.findall(r"(?m)^(?:uv run )?memory-honcho (.*)", "".join(examples(page, "sh"))):
+        name, *arguments = shlex.split(line, comments=True)
+        assert commands[name].make_context(name, arguments).params
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        headings = re.findall(r"(?m)^#+ (.*)", (page.parent / target if target else page).read_text("utf-8"))
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
+
+
+def test_the_readme_lists_every_page():
+    assert all(f"(docs/{page.name})" in PAGES[0].read_text("utf-8") for page in PAGES[1:])
+
+
+def test_the_settings_examples_work(cli, paths):
+    for line in examples("docs/settings.md", "sh")[0].splitlines():
+        assert cli(*shlex.split(line)[1:]).code == 0
+    configuration = load(paths, own=examples("docs/settings.md", "yaml")[0].encode())
+    assert (configuration.problems, len(configuration.settings.noise_patterns)) == ([], 2)
+
+
+def test_the_outbox_example_is_delivered(still, server, paths):
+    paths.outbox.write_text(examples("docs/formats.md", "json")[0])
+    still.flush()
+    assert server.texts("garden") == ["My kayak is orange"]
+
+
+def test_the_native_example_is_imported(cli, memory, tmp_path):
+    (tmp_path / "example.jsonl").write_text(examples("docs/importing.md", "json")[0])
+    assert cli("import", tmp_path / "example.jsonl").code == 0
+    assert (archived(memory), archived(memory, "conclusion")) == (["My kayak is orange.", "Noted."], ["Keeps bees"])
+
+
+def test_the_public_names_and_the_version():
+    assert [getattr(memory_honcho, name).__name__ for name in memory_honcho.__all__] == [
+        "Memory",
+        "MemoryHonchoError",
+        "Origin",
+        "Recall",
+    ]
+    assert memory_honcho.__version__ == importlib.metadata.version("memory-honcho")
