@@ -100,6 +100,14 @@ class TestTheServer:
         assert [one.id for one in own.list()] == [second.id]
         assert status_of(lambda: own.delete(first.id)) == 404
 
+    def test_blank_text_and_a_lone_surrogate_fail_before_they_are_sent(self, honcho):
+        with pytest.raises(ValueError, match="whitespace"):
+            Peer("ann", honcho).message(" \n")
+        with pytest.raises((sdk.ConnectionError, ValueError)) as caught:
+            write(honcho, "lone \ud800")
+        assert not isinstance(caught.value, ConnectionError)
+        assert held(honcho) == []
+
 
 class TestOurClient:
     def test_any_text_arrives(self, honcho, still):
@@ -198,3 +206,22 @@ def test_no_url_with_chat_text_reaches_the_hosts_log(memory, server, caplog):
         memory.recall(OPERATOR, "Where is my kayak?")
     assert server.named("context")[0].holds("kayak")
     assert "kayak" not in caplog.text
+
+
+def test_a_reset_right_after_a_500_costs_nothing(still, server):
+    still.remember(OPERATOR, "hello", "")
+    server.fail(500, "add_messages", times=1)  # The fake drops the connection after a 500, as Honcho does.
+    still.flush()
+    assert server.texts() == ["hello"]
+
+
+def test_nothing_uses_uploads_health_or_the_calls_that_servers_reject(still, server, cli, tmp_path):
+    """The fake serves only the calls that work on every server, and names any other `unknown`."""
+    (tmp_path / "USER.md").write_text("Keeps bees <|endoftext|>")
+    still.recall(OPERATOR, "my bees?")
+    saved = still.run_tool(OPERATOR, "honcho_conclude", {"conclusion": "Keeps bees"})
+    still.run_tool(OPERATOR, "honcho_reasoning", {"query": "bees?"})
+    still.run_tool(OPERATOR, "honcho_conclude", {"delete_id": saved["id"]})
+    assert [cli("import", tmp_path / "USER.md").code, cli("doctor").code, len(server.texts())] == [0, 0, 1]
+    assert not server.named("unknown")
+    assert not any(request.holds("include_evidence") for request in server.requests)

@@ -304,3 +304,17 @@ def test_a_locked_archive_does_not_hold_up_the_bootstrap_or_hide_the_card(memory
         assert "Ilka" not in memory.guidance(Origin("now"))
     configure(recall_wait_ms=20_000)
     eventually(lambda: "Ilka" in memory.recall(Origin("now"), "hello").text)
+
+
+def test_no_neighbours_are_recalled_for_a_match_that_is_in_the_prompt(memory):
+    memory.remember(Origin("earlier"), FACTS[0], "Noted.")
+    memory.remember(Origin("now"), FACTS[1], "Noted again.")
+    assert recalled(memory, "my kiln?", Origin("now")) == []
+
+
+def test_a_long_message_is_known_by_all_of_its_text(memory):
+    filler = "Nothing much happens in this line. " * 100
+    for place in ("shed", "cellar"):
+        memory.remember(Origin(place), f"{filler}My fuse is in the {place}.", "")
+    assert [text.split()[-1] for text in recalled(memory, "my fuse?")] == ["shed.", "cellar."]
+    assert [text.split()[-1] for text in recalled(memory, "my fuse?", Origin("shed"))] == ["cellar."]

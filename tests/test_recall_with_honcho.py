@@ -4,6 +4,7 @@ import threading
 import pytest
 
 from memory_honcho import Origin
+from memory_honcho.recall.recaller import Recaller
 from memory_honcho.text import count_tokens
 from support.helpers import OPERATOR, eventually, group, tell
 
@@ -148,3 +149,13 @@ def test_tools_mode_asks_nothing(still, server, configure):
     configure(recall_mode="tools")
     assert not still.recall(OPERATOR, "my bread?")
     assert not server.requests
+
+
+def test_the_archives_block_stands_if_honchos_answer_cannot_be_worked_in_in_time(still, known, configure, monkeypatch):
+    tell(still, "Rye bread keeps longer")
+    configure(recall_wait_ms=700)
+    stuck = threading.Event()
+    monkeypatch.setattr(Recaller, "_collect", lambda *_: stuck.wait(60) and (None, []))
+    recall = still.recall(OPERATOR, "my bread?")
+    stuck.set()
+    assert ("Rye bread" in recall.text, "Honcho did not answer" in recall.degraded) == (True, True)

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -95,16 +96,22 @@ class Memory:
         deadline = started + seconds - min(seconds * COMPOSE_SHARE, MAX_COMPOSE_SECONDS)
         answer = [Recall(degraded=TOO_SLOW)]
 
+        def offer(recall: Recall) -> None:
+            if time.monotonic() < started + seconds:
+                answer[0] = recall
+
         def gather() -> None:
-            began, recall = time.time(), Recall(degraded="Recall failed. Run `memory-honcho doctor`.")
+            began, failed = time.time(), True
             with self._guard("recalling"):
                 self._start(configuration)
                 if (viewer := self._admit(origin, configuration)) and configuration.settings.injects:
-                    recall = self._recaller.recall(configuration, viewer, message, recent, given, deadline)
+                    for recall in self._recaller.recall(configuration, viewer, message, recent, given, deadline):
+                        offer(recall)
                 else:
-                    recall = Recall()
-            if time.monotonic() < started + seconds:
-                answer[0] = recall
+                    offer(Recall())
+                failed = False
+            if failed:
+                offer(replace(answer[0], degraded="Recall failed. Run `memory-honcho doctor`."))
             self._note(answer[0], began, in_host=bool(origin.session))
 
         wait([spawn(gather)], max(started + seconds - time.monotonic(), 0))

@@ -105,10 +105,11 @@ class Entry(NamedTuple):
     row: int
     position: int | None
     size: int
+    fingerprint: str
     record: Record
 
 
-_ENTRY = "row, position, size, " + ", ".join(
+_ENTRY = "row, position, size, fingerprint, " + ", ".join(
     f"substr(text, 1, {PREVIEW_CHARS})" if name == "text" else name for name in FIELDS
 )
 
@@ -174,7 +175,7 @@ class Search:
 
     def _entries(self, where: str, value: str) -> list[Entry]:
         rows = self.database.rows(f"SELECT {_ENTRY} FROM records WHERE {where}", value, deadline=self.deadline)
-        entries = (Entry(row[0], row[1], row[2], Record(*row[3:])) for row in rows)
+        entries = (Entry(row[0], row[1], row[2], row[3], Record(*row[4:])) for row in rows)
         keys = set(self.keys)
         return [
             entry

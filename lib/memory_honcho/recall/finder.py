@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..archive import Archive
-from ..archive.index import Search
+from ..archive.index import PREVIEW_CHARS, Search
 from ..records import Record
 from .matching import Closeness, Matches
 from .passages import passage
@@ -27,6 +27,7 @@ class Finder:
     ) -> None:
         """A `deliberate` search wants whatever matches. A recall wants the relevant, with its context."""
         self._archive, self._query = archive, query
+        self._passages: dict[str, str] = {}  # A recall is composed twice, and a long text is slow to go through.
         matches = Matches(search, query, closeness, lenient=deliberate)
         self._ranking = Ranking(search, query, matches, project)
         strength = "match" if deliberate else matches.strength()
@@ -41,6 +42,9 @@ class Finder:
         return self._ranking.fused(self._archived, [record for record in remote if record.id not in archived])
 
     def excerpt(self, hit: Hit, tokens: float) -> Hit:
-        record = hit.record if hit.whole else self._archive.find(hit.record.id) or replace(hit.record, text="")
-        text = passage(record.text, self._query, tokens)
-        return hit if text is hit.record.text else replace(hit, record=replace(record, text=text), whole=True)
+        record = hit.record
+        if not hit.entry or hit.entry.size <= PREVIEW_CHARS:
+            text = passage(record.text, self._query, tokens)
+        elif (text := self._passages.get(record.id, "")) == "" and (whole := self._archive.find(record.id)):
+            text = self._passages[record.id] = passage(whole.text, self._query, tokens)
+        return hit if text is record.text else replace(hit, record=replace(record, text=text))

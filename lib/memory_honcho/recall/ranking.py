@@ -9,10 +9,10 @@ import math
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ..archive.index import PREVIEW_CHARS, Entry, Search
+from ..archive.index import Entry, Search
 from ..records import Record
 from ..text import fingerprint
 from .matching import PERIOD_BASE, PERIOD_BOOST, Matches, Shares
@@ -38,6 +38,8 @@ CONCLUSION_BOOST = 1.5
 RECENCY_BOOST = 0.05
 CUT_OFF = 0.12  # as a share of the best score
 
+NEIGHBOUR = ("neighbour",)  # the reasons of a hit that has none of its own
+
 _BARE_QUESTION = re.compile(r"[^.!。！]*[?？]")  # It asks, and tells nothing.
 
 
@@ -47,8 +49,15 @@ class Hit:
     score: float
     source: str  # archive, honcho or cache
     reasons: tuple[str, ...] = ()
-    position: int = 0  # in its conversation, to order messages that have the same time
-    whole: bool = True  # False while `record` holds only the start of a long text
+    entry: Entry | None = None  # if it is from the archive, when `record` may hold only the start of its text
+
+    @property
+    def fingerprint(self) -> str:
+        return self.entry.fingerprint if self.entry else fingerprint(self.record.text)
+
+    @property
+    def position(self) -> int:
+        return (self.entry and self.entry.position) or 0
 
 
 class Ranking:
@@ -69,7 +78,7 @@ class Ranking:
             if neighbours or self._matches.is_found(row, shares[row]) or not self._query.terms:
                 around = self._around(entry, places, shares)
                 terms = self._terms_score(shares[row], [*around, (SITTING_SHARE, sittings[_sitting(entry.record)])])
-                hits.append(self._hit(entry.record, entry.size, terms, "archive", shares[row], entry.position or 0))
+                hits.append(self._hit(entry.record, terms, shares[row], entry))
         return sorted(hits, key=lambda hit: (-hit.score, -hit.record.at))
 
     def fused(self, archived: Sequence[Hit], remote: Sequence[Record]) -> list[Hit]:
@@ -81,7 +90,7 @@ class Ranking:
             if record.kind == "conclusion":
                 terms = max(terms, self._matches.total / 4)
             if record.kind == "conclusion" or self._matches.is_telling(shares):
-                hits.append(self._hit(record, len(record.text), terms, "honcho", shares))
+                hits.append(self._hit(record, terms, shares))
         return _distinct(hits)
 
     def _seeds(self) -> list[Entry]:
@@ -131,7 +140,8 @@ class Ranking:
                     best[term] = earned
         return sum(weights[term] * held for term, held in best.items()) + NEIGHBOUR_SUM * extra
 
-    def _hit(self, record: Record, size: int, terms: float, source: str, shares: Shares, position: int = 0) -> Hit:
+    def _hit(self, record: Record, terms: float, shares: Shares, entry: Entry | None = None) -> Hit:
+        size = entry.size if entry else len(record.text)
         query, reasons = self._query, self._matches.describe(shares)
         score = terms * _length_factor(size) if record.kind == "message" else terms * CONCLUSION_BOOST
         if query.period and (closeness := query.period.closeness(record.at)):
@@ -146,8 +156,7 @@ class Ranking:
         if record.project and self._project and record.project != self._project:
             score *= OTHER_PROJECT_FACTOR
         score *= 1 + RECENCY_BOOST / (1 + max(self._now - record.at, 0) / (90 * 86400))
-        whole = source != "archive" or size <= PREVIEW_CHARS
-        return Hit(record, score / self._matches.total, source, reasons or ("neighbour",), position, whole)
+        return Hit(record, score / self._matches.total, "archive" if entry else "honcho", reasons or NEIGHBOUR, entry)
 
 
 def _asks(text: str) -> bool:
@@ -179,8 +188,19 @@ def _distinct(hits: Sequence[Hit]) -> list[Hit]:
     for hit in ranked[:MAX_HITS]:
         if hit.score <= ranked[0].score * CUT_OFF:
             break
-        key = (hit.record.kind, fingerprint(hit.record.text))
+        key = (hit.record.kind, hit.fingerprint)
         first = kept.setdefault(key, hit)
         if hit.source == first.source and hit.record.role == first.record.role and hit.reasons == first.reasons:
             kept[key] = replace(hit, score=first.score) if hit.record.at > first.record.at else first
     return list(kept.values())
+
+
+def worth_showing(hits: list[Hit], seen: Collection[str]) -> list[Hit]:
+    """A recall's hits in the order of their claim to the budget. `seen` is the fingerprints that the model has."""
+    direct = [hit for hit in hits if hit.reasons != NEIGHBOUR]
+    if all(hit.fingerprint in seen for hit in direct):
+        return []  # The rest are only the surroundings of what is in the prompt already.
+    # The newest fair match comes second, so that a changed fact is never crowded out by its old versions.
+    fair = (hit for hit in direct if hit.score > hits[0].score / 3 and hit.record.role == "user")
+    newest = max((hit for hit in fair if not _asks(hit.record.text)), key=lambda hit: hit.record.at, default=hits[0])
+    return [hits[0], *([] if newest is hits[0] else [newest]), *(hit for hit in hits[1:] if hit is not newest)]

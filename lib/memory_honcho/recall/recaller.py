@@ -1,7 +1,7 @@
 """One turn's recall: the archive and Honcho side by side, until the deadline."""
 
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -23,11 +23,12 @@ from .honcho_view import HonchoView
 from .meaning import Meaning
 from .profile import current_card
 from .query import Query, read_query
-from .ranking import Hit
+from .ranking import Hit, worth_showing
 
 RECENT_MESSAGES = 6
 HONCHO_MESSAGES = 10
 MAX_COUNTED_SESSIONS = 1_000
+HONCHO_LATE = "Honcho did not answer within recall_wait_ms."
 TOO_SLOW = "The archive did not answer within recall_wait_ms."
 
 
@@ -61,7 +62,8 @@ class Recaller:
         recent: Sequence[str] | None,
         given: Collection[str],
         deadline: float,
-    ) -> Recall:
+    ) -> Iterator[Recall]:
+        """Yields a block without Honcho before waiting for it, so that there is one whenever time runs out."""
         archive, started = self.stores.archive, time.time()
         if recent is None:
             recent = [record.text for record in archive.sessions.last_messages(viewer, RECENT_MESSAGES)]
@@ -70,17 +72,23 @@ class Recaller:
         query = read_query(self._clean(message, configuration), viewer, recent)
         asked = self._ask(configuration, viewer, query)
         finder, cut_short = self._search(configuration, viewer, query, deadline)
-        fresh, remote = self._collect(configuration, viewer, asked, deadline)
-
-        hits = self._profile_hits(viewer, asked.server, fresh, _newest_kept(finder.hits(remote)))
-        if archive.tombstones.latest() >= started:  # Whatever was forgotten meanwhile may be among these.
-            kept = archive.known(hit.record.id for hit in hits)
-            hits = [hit for hit in hits if hit.record.id in kept]
+        seen = set(map(fingerprint, [*recent, *given]))
         briefed, briefing_tokens = archive.sessions.briefing(viewer.session)
-        hits = [hit for hit in hits if hit.record.kind == "message" or fingerprint(hit.record.text) not in briefed]
-        tokens = configuration.settings.context_tokens - briefing_tokens
-        recall = compose(hits, viewer, tokens, set(map(fingerprint, [*recent, *given])), finder.excerpt)
-        return replace(recall, degraded=asked.degraded or (TOO_SLOW if cut_short else ""))
+
+        def block(fresh: Profile | None, remote: list[Record], degraded: str) -> Recall:
+            hits = self._profile_hits(viewer, asked.server, fresh, worth_showing(finder.hits(remote), seen))
+            hits = [hit for hit in hits if hit.record.kind == "message" or hit.fingerprint not in briefed]
+            if archive.tombstones.latest() >= started:  # Whatever was forgotten meanwhile may be among these.
+                kept = archive.known(hit.record.id for hit in hits)
+                hits = [hit for hit in hits if hit.record.id in kept]
+            tokens = configuration.settings.context_tokens - briefing_tokens
+            recall = compose(hits, viewer, tokens, seen, finder.excerpt)
+            return replace(recall, degraded=degraded or (TOO_SLOW if cut_short else ""))
+
+        yield block(None, [], HONCHO_LATE if asked.futures else asked.degraded)
+        if asked.futures:
+            fresh, remote = self._collect(configuration, viewer, asked, deadline)
+            yield block(fresh, remote, asked.degraded)
 
     def _search(
         self, configuration: Configuration, viewer: Viewer, query: Query, deadline: float
@@ -144,7 +152,7 @@ class Recaller:
         elif arrived:
             spawn(lambda: self._settle(configuration, viewer, asked))
         if late or errors:
-            asked.degraded = str(errors[0]) if errors else "Honcho did not answer within recall_wait_ms."
+            asked.degraded = str(errors[0]) if errors else HONCHO_LATE
         good = {future for future in arrived if not future.exception()}
         return (
             asked.profile.result() if asked.profile and asked.profile in good else None,
@@ -186,11 +194,3 @@ class Recaller:
 
 def _texts(profile: Profile) -> set[str]:
     return {record.text for record in profile.records}
-
-
-def _newest_kept(hits: list[Hit]) -> list[Hit]:
-    """Put the newest fair match second, so that a changed fact is never crowded out by its old versions."""
-    fair = [hit for hit in hits if hit.score > hits[0].score / 3 and hit.reasons != ("neighbour",)]
-    statements = [hit for hit in fair if hit.record.role == "user" and not hit.record.text.endswith(("?", "？"))]
-    newest = max(statements, key=lambda hit: hit.record.at, default=None)
-    return hits if newest is None or newest is hits[0] else [hits[0], newest, *(h for h in hits[1:] if h is not newest)]
