@@ -1,32 +1,29 @@
 """What memory adds to a turn of the real Demiurge, interleaved with a bare host and the built-in package.
 
-Needs Linux, DEMIURGE_PYTHON and, but for --endure, HONCHO_TEST_URL.
+Needs Linux, DEMIURGE_PYTHON and, but for --embedded, HONCHO_TEST_URL.
 """
 
 import argparse
 import io
 import os
-import re
 import shutil
 import sys
 import tempfile
 import time
 import uuid
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
-from statistics import median
+from statistics import median, quantiles
 
 from common import drop_own_settings
+from endurance import megabytes, message
 from memory_honcho.cli import main as memory_honcho
 from slow_link import SlowLink
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.fake_server import FakeServer
 from support.real_demiurge import PYTHON, Host, demiurge, telegram
 
 WARM_UP = 3
-TOPICS = "bees kayak kiln cello sourdough roses tyres passport glaze ferns".split()
 DO_NOTHING = """
 async def bootstrap(ctx): pass
 async def recall(ctx): pass
@@ -35,11 +32,7 @@ async def run_tool(ctx, name, arguments): pass
 """
 
 
-def message(number: int) -> str:
-    return f"My {TOPICS[number % 10]} needed work on day {number}. What did I say about my {TOPICS[number * 7 % 10]}?"
-
-
-def make_home(folder: Path, kind: str, link: SlowLink | FakeServer | None) -> Path:
+def make_home(folder: Path, kind: str, link: SlowLink | None) -> Path:
     home = folder / uuid.uuid4().hex
     demiurge(home, "init")
     options = [f"--option=base_url={link.url}", f"--option=workspace=benchmark-{home.name}"] if link else []
@@ -65,10 +58,6 @@ def make_home(folder: Path, kind: str, link: SlowLink | FakeServer | None) -> Pa
     return home
 
 
-def megabytes(host: Host) -> float:
-    return int(re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{host.process.pid}/status").read_text())[0]) / 1024
-
-
 def compare(folder: Path, url: str, turns: int) -> None:
     links = {"ours with Honcho": SlowLink(url), "built-in": SlowLink(url)}
     kinds = ("bare", "do-nothing", "ours", *links)
@@ -85,13 +74,14 @@ def compare(folder: Path, url: str, turns: int) -> None:
         def added(kind: str, over: str) -> float:
             return median(a - b for a, b in list(zip(times[kind], times[over], strict=True))[WARM_UP:])
 
-        print(f"Bare host: {median(times['bare'][WARM_UP:]):.0f} ms a turn, {megabytes(hosts['bare']):.0f} MB")
+        print(
+            f"Bare host: {median(times['bare'][WARM_UP:]):.0f} ms a turn, {megabytes(hosts['bare'].process.pid):.0f} MB"
+        )
         for kind in kinds[1:]:
             requests = f", {len(links[kind].paths) / turns:.1f} requests in all" if kind in links else ""
-            more = megabytes(hosts[kind]) - megabytes(hosts["bare"])
+            more = megabytes(hosts[kind].process.pid) - megabytes(hosts["bare"].process.pid)
             first = times[kind][0] - times["bare"][0]
             print(f"{kind}: {added(kind, 'bare'):+.0f} ms (first turn {first:+.0f}), {more:+.0f} MB{requests}")
-        print(f"ours over do-nothing: {added('ours', 'do-nothing'):+.1f} ms")
         print(
             f"built-in over ours with Honcho: {added('built-in', 'bare') / added('ours with Honcho', 'bare'):.1f} times"
         )
@@ -103,32 +93,30 @@ def compare(folder: Path, url: str, turns: int) -> None:
             print(f"{kind}, hanging, over ours with no server: {', '.join(f'{a - b:+.0f}' for a, b in turns_taken)} ms")
 
 
-def endure(folder: Path, turns: int) -> None:
-    """The host grows too, so ours is read against the do-nothing package at the same turn."""
+def embedded(folder: Path, turns: int) -> None:
+    """Ours with no server over the do-nothing package. The host's own noise is larger, so this needs many turns."""
     with ExitStack() as stack:
-        kinds = {"do-nothing": None, "ours with Honcho": FakeServer(derives=True)}
-        hosts = [stack.enter_context(Host(make_home(folder, *kind), folder / "garden")) for kind in kinds.items()]
-
-        def chat(host: Host, numbers: range) -> None:
-            for number in numbers:
-                host.turn(message(number), at=telegram(1 + number // 20))
-
-        for start in range(0, turns, turns // 10):
-            numbers = range(start, start + turns // 10)
-            list(ThreadPoolExecutor().map(chat, hosts, [numbers] * 2))
-            base, ours = map(megabytes, hosts)
-            print(f"{numbers.stop:,} turns: {ours - base:+.1f} MB over the do-nothing host's {base:.0f} MB", flush=True)
+        hosts = [
+            stack.enter_context(Host(make_home(folder, k, None), folder / "garden")) for k in ("ours", "do-nothing")
+        ]
+        added = []
+        for number in range(WARM_UP + turns):
+            order = hosts[:: 1 if number % 2 else -1]
+            times = {host: host.turn(message(number), at=telegram(1 + number // 20))["seconds"] for host in order}
+            added.append((times[hosts[0]] - times[hosts[1]]) * 1000)
+    low, middle, high = quantiles(added[WARM_UP:])
+    print(f"ours over do-nothing: {middle:+.1f} ms (quartiles {low:+.0f} and {high:+.0f})")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--turns", type=int, default=20)
-    parser.add_argument("--endure", action="store_true", help="watch memory over many turns instead")
+    parser.add_argument("--turns", type=int, default=30)
+    parser.add_argument("--embedded", action="store_true", help="compare only with the do-nothing package")
     arguments = parser.parse_args()
     drop_own_settings()
     with tempfile.TemporaryDirectory() as folder:
-        if arguments.endure:
-            endure(Path(folder), arguments.turns)
+        if arguments.embedded:
+            embedded(Path(folder), arguments.turns)
         else:
             compare(Path(folder), os.environ["HONCHO_TEST_URL"], arguments.turns)
 

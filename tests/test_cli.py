@@ -178,6 +178,7 @@ class TestBrowsing:
         saved = still.run_tool(OPERATOR, "honcho_conclude", {"conclusion": "Paddles"})
         derived = server.workspace().conclude("owner", "Likes orange")
         block = still.recall(Origin("now"), "my kayak?").text
+        still.close()
         cli("recall", "Do I like orange?")
 
         def shown(subject, column):

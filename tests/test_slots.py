@@ -57,8 +57,10 @@ def test_a_failed_or_machine_turn_is_not_stored_and_a_photo_is_a_marker(host, me
     assert archived(memory) == ["[image]\nIs this fern healthy?", "Yes."]
 
 
-def test_the_hosts_last_six_messages_are_not_repeated(host):
+@pytest.mark.parametrize("capture", [True, False])
+def test_the_hosts_last_six_messages_are_not_repeated(host, configure, capture):
     host.turn("now", FACT, "Noted.")
+    configure(capture=capture)
     assert host.turn("now", QUESTION, "Tuna.").system == []
     for _ in range(2):
         host.turn("now", "ok", "ok")

@@ -3,6 +3,7 @@
 import difflib
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -201,10 +202,8 @@ def resolve(installed: bytes, own: bytes, environment: tuple[tuple[str, str], ..
 
 def read_first(*candidates: Path) -> bytes:
     for path in candidates:
-        with storage_errors(path):
-            if path.exists():
-                with path.open("rb") as file:
-                    return file.read(MAX_FILE_BYTES + 1)
+        with storage_errors(path), suppress(FileNotFoundError), path.open("rb", buffering=0) as file:
+            return file.read(min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES) + 1)
     return b""
 
 

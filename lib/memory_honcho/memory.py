@@ -1,6 +1,7 @@
 """`Memory`: all that a host needs."""
 
 import atexit
+import threading
 import time
 import uuid
 from collections.abc import Callable, Collection, Sequence
@@ -54,6 +55,7 @@ class Memory:
         self._recaller = Recaller(self.stores, self.meaning, self._courier.note_outage)
         self._shown: dict[tuple[str, str], Record] = {}
         self._saving: Future[None] | None = None
+        self._recalling: Future[None] | None = None
         self._started = False
         atexit.register(self.close)
 
@@ -94,7 +96,7 @@ class Memory:
         started, configuration = time.monotonic(), self._configuration()
         seconds = configuration.settings.recall_wait_ms / 1000
         deadline = started + seconds - min(seconds * COMPOSE_SHARE, MAX_COMPOSE_SECONDS)
-        answer = [Recall(degraded=TOO_SLOW)]
+        answer, ready = [Recall(degraded=TOO_SLOW)], threading.Event()
 
         def offer(recall: Recall) -> None:
             if time.monotonic() < started + seconds:
@@ -112,9 +114,11 @@ class Memory:
                 failed = False
             if failed:
                 offer(replace(answer[0], degraded="Recall failed. Run `memory-honcho doctor`."))
+            ready.set()
             self._note(answer[0], began, in_host=bool(origin.session))
 
-        wait([spawn(gather)], max(started + seconds - time.monotonic(), 0))
+        self._recalling = spawn(gather)
+        ready.wait(max(started + seconds - time.monotonic(), 0))
         return answer[0]
 
     def _note(self, recall: Recall, began: float, *, in_host: bool) -> None:
@@ -211,8 +215,7 @@ class Memory:
         """Deliver for up to `timeout` seconds, and leave the rest in the outbox. Also runs at exit."""
         atexit.unregister(self.close)
         deadline = time.monotonic() + timeout
-        if self._saving:
-            wait([self._saving], timeout)
+        wait([job for job in (self._saving, self._recalling) if job], timeout)
         if self._keeper.unsaved:
             self._courier.wake()
         self.meaning.stop(0)

@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from .errors import InputError
@@ -22,56 +23,56 @@ class Paths:
         home = home or os.environ.get("MEMORY_HONCHO_HOME") or os.environ.get("DEMIURGE_HOME") or "~/.demiurge"
         return cls(Path(home).expanduser().resolve(), core)
 
-    @property
+    @cached_property
     def data(self) -> Path:
         # Not under agents/: Demiurge commits that folder to git, and resets it on a rollback.
         return self.home / "memory" / "honcho" / self.core
 
-    @property
+    @cached_property
     def core_folder(self) -> Path:
         return self.home / "agents" / self.core
 
-    @property
+    @cached_property
     def installed_config(self) -> Path:
         return self.core_folder / "agent" / "lib" / "memory_honcho" / "config.yaml"
 
-    @property
+    @cached_property
     def last_installed_config(self) -> Path:
         """Stands in for `installed_config` once an uninstall or a rollback has removed that."""
         return self.data / "installed.yaml"
 
-    @property
+    @cached_property
     def settings(self) -> Path:
         return self.data / "settings.yaml"
 
-    @property
+    @cached_property
     def archive(self) -> Path:
         return self.data / "archive.sqlite3"
 
-    @property
+    @cached_property
     def outbox(self) -> Path:
         return self.data / "outbox.jsonl"
 
-    @property
+    @cached_property
     def rejected(self) -> Path:
         return self.data / "rejected.jsonl"
 
-    @property
+    @cached_property
     def ledger(self) -> Path:
         return self.data / "synced_turns.json"
 
-    @property
+    @cached_property
     def cache(self) -> Path:
         return self.data / "cache.json"
 
-    @property
+    @cached_property
     def health(self) -> Path:
         return self.data / "health.json"
 
-    @property
+    @cached_property
     def connection(self) -> Path:
         return self.data / "connection.json"
 
-    @property
+    @cached_property
     def log(self) -> Path:
         return self.data / "memory.log"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Literal
 
 from .text import digest
@@ -27,6 +28,7 @@ def room_key(conversation: str) -> str:
     return f"room:{conversation}"
 
 
+@lru_cache(maxsize=1024)
 def readers_of(audience: Audience, person: str, conversation: str) -> tuple[str, ...]:
     """The visibility rule. A turn holds one key, and reads a record only if its key is listed here."""
     if audience == "private":

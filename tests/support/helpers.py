@@ -1,6 +1,7 @@
 import json
 import time
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -32,8 +33,11 @@ def archived(memory, kind="message"):
 
 
 def files_holding(folder, text):
-    needle = text.lower().encode()
-    return [path.name for path in folder.rglob("*") if path.is_file() and needle in path.read_bytes().lower()]
+    names = []
+    for path in folder.rglob("*"):
+        with suppress(FileNotFoundError):  # A draft comes and goes.
+            names += [path.name] if path.is_file() and text.lower().encode() in path.read_bytes().lower() else []
+    return names
 
 
 @dataclass

@@ -18,7 +18,7 @@ from ..text import fingerprint
 from .matching import PERIOD_BASE, PERIOD_BOOST, Matches, Shares
 from .query import Query
 
-SEEDS = 120  # records taken from the index
+SEEDS = 80  # records taken from the index
 SEEDS_WITH_NEIGHBOURS = 40
 MAX_HITS = 150
 SITTING_SECONDS = 6 * 3600
@@ -69,7 +69,7 @@ class Ranking:
         """The best first. With `neighbours`, a message may be a hit only for being beside one."""
         seeds = self._seeds()
         entries = {entry.row: entry for entry in seeds}
-        entries |= {entry.row: entry for entry in self._neighbours(seeds[:SEEDS_WITH_NEIGHBOURS])}
+        entries |= {entry.row: entry for entry in self._neighbours(seeds)}
         shares = self._matches.of_rows(entries)
         places = {(e.record.conversation, e.position or 0): e for e in entries.values() if e.position}
         sittings = _sitting_shares(entries.values(), shares)
@@ -110,13 +110,9 @@ class Ranking:
         return [entries[row] for _, _, row in seeds.values() if row in entries]
 
     def _neighbours(self, seeds: Sequence[Entry]) -> list[Entry]:
-        places = {
-            (seed.record.conversation, seed.position + step)
-            for seed in seeds
-            if seed.position
-            for step in NEIGHBOUR_SHARES
-        }
-        return self._search.messages_at(places)
+        have = [(seed.record.conversation, seed.position) for seed in seeds if seed.position]
+        near = {(name, place + step) for name, place in have[:SEEDS_WITH_NEIGHBOURS] for step in NEIGHBOUR_SHARES}
+        return self._search.messages_at(near.difference(have))
 
     def _around(
         self, entry: Entry, places: dict[tuple[str, int], Entry], shares: dict[int, Shares]

@@ -8,6 +8,7 @@ import asyncio
 import sys
 import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -46,7 +47,9 @@ async def bootstrap(ctx: Any) -> None:
 
 
 async def recall(ctx: Any) -> None:
-    block, role, notices = await _off_the_loop(lambda adapter: adapter.recall(ctx.turn, ctx.input, _history(ctx)))
+    block, role, notices = await _off_the_loop(
+        lambda adapter: adapter.recall(ctx.turn, ctx.input, partial(_history, ctx))
+    )
     if block:
         ctx.input.add_context(block, role=role, write_history=False)
     for notice in notices:

@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import wait
 from pathlib import Path
 from typing import Any
@@ -56,7 +56,7 @@ class Adapter:
             Origin(session, directory=Path(workspace) if workspace else None) if alone else None
         )
 
-    def recall(self, turn: Any, turn_input: Any, history: Sequence[Any]) -> tuple[str, str, list[str]]:
+    def recall(self, turn: Any, turn_input: Any, history: Callable[[], Sequence[Any]]) -> tuple[str, str, list[str]]:
         """The block, the role to add it under, and notices."""
         self._adopt()
         attachments = [{**item, "text": None} if isinstance(item, dict) else {} for item in turn_input.attachments]
@@ -64,10 +64,11 @@ class Adapter:
         for failed in list(self._open)[:-MAX_OPEN_TURNS]:
             self._open.pop(failed, None)
         origin = origin_of(turn.metadata, turn.session_id, turn_input.workspace)
-        earlier = list(dict.fromkeys((m.turn_id, m.role) for m in history if m.content and m.turn_id != turn.turn_id))
-        recent = [_joined(_said(history, *key)) for key in earlier[-6:]]
+        # The archive has the session's last messages, and is quicker to ask than the host, unless capture is off.
+        settings = self.memory.settings
+        recent = None if settings.capture else [message.content for message in history() if message.content]
         recall = self.memory.recall(origin, turn_input.raw_text, recent=recent)
-        return recall.text, self.memory.settings.recall_placement, self.memory.notices(origin, recall)
+        return recall.text, settings.recall_placement, self.memory.notices(origin, recall)
 
     def store(self, turn: Any, output: Any, history: Sequence[Any]) -> list[str]:
         origin = origin_of(turn.metadata, turn.session_id, output.workspace)
