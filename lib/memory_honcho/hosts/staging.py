@@ -11,9 +11,21 @@ LIB = Path(__file__).resolve().parents[1]
 PACKAGE = LIB / "_package" if (LIB / "_package").is_dir() else LIB.parents[1]
 
 
-def copy_folder(source: Path, target: Path) -> None:
-    ignored = shutil.ignore_patterns("__pycache__", "_package", "cli", "importers")  # No host runs these.
+# No host runs these.
+_FOR_COMMANDS = """
+    _package __main__.py cli importers forgetting.py settings_file.py catalog.py environment.py history.py
+    installer.py plugin_installer.py mcp.py rehearsal.py staging.py
+""".split()
+
+
+def copy_folder(source: Path, target: Path, *without: str) -> None:
+    ignored = shutil.ignore_patterns("__pycache__", *_FOR_COMMANDS, *without)
     shutil.copytree(source, target, ignore=ignored, copy_function=shutil.copyfile, dirs_exist_ok=True)
+
+
+def copy_lib_for_demiurge(target: Path) -> None:
+    """Demiurge walks every file of a core on every turn, so it gets only those that it runs."""
+    copy_folder(LIB, target, "hermes", "openclaw", "host_config.py", "installation.py")
 
 
 def replace_folder(target: Path, fill: Callable[[Path], object]) -> None:

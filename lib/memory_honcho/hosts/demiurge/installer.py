@@ -21,7 +21,7 @@ from ...stores import Stores
 from ...tool_schemas import TOOLS
 from ..environment import Environment, run
 from ..installer import Check, Installer, Step
-from ..staging import LIB, PACKAGE, copy_folder, replace_folder
+from ..staging import PACKAGE, copy_folder, copy_lib_for_demiurge, replace_folder
 from .builtin import adopt_pending_turns, outbox_signature
 from .origins import enabled_channels
 
@@ -45,7 +45,7 @@ SHARED_PEER_WARNING = (
 def stage_repository(folder: Path) -> None:
     for ours, theirs in _FOLDERS.items():
         copy_folder(PACKAGE / ours, folder / theirs)
-    copy_folder(LIB, folder / "lib" / PACKAGE_ID)
+    copy_lib_for_demiurge(folder / "lib" / PACKAGE_ID)
     (folder / "packages").mkdir()
     shutil.copyfile(PACKAGE / "package.yaml", folder / "packages" / f"{PACKAGE_ID}.yaml")
     repository = {

@@ -13,7 +13,7 @@ from types import SimpleNamespace as Bag
 from typing import Any
 
 from ...paths import Paths
-from ..staging import LIB, PACKAGE, copy_folder
+from ..staging import PACKAGE, copy_folder, copy_lib_for_demiurge
 from . import _shared
 
 TERMINAL = {"channel": "tui", "source": "local"}
@@ -36,7 +36,7 @@ class Rehearsal:
         if not self._agent.exists():
             for folder in ("bootstrap", "input", "output", "tools"):
                 copy_folder(PACKAGE / folder, self._agent / folder)
-            copy_folder(LIB, self._agent / "lib" / "memory_honcho")
+            copy_lib_for_demiurge(self._agent / "lib" / "memory_honcho")
             (paths.core_folder / "agent.yaml").write_text("channels: {}\n", encoding="utf-8")
 
     def start(self, session: str) -> str:
