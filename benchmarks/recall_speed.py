@@ -3,11 +3,13 @@
 import argparse
 import multiprocessing
 import random
+import re
 import resource
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import cache
 from itertools import count, islice
 from pathlib import Path
 from statistics import mean, quantiles
@@ -37,6 +39,21 @@ def history(dialogues: list[Dialogue], repeats: bool) -> Iterator[Record]:
                 )
 
 
+def embed_each_text_once(memory: Memory, model: str) -> None:
+    """A message's copies share its vector. Embedding them all would take half an hour, and time nothing more."""
+    import numpy as np
+
+    from memory_honcho.recall.embeddings import Embedder, VectorIndex
+
+    embedder = Embedder(model)
+    embed = embedder.embed
+    once = cache(lambda text: embed([text])[0])
+    embedder.embed = lambda texts: np.stack([once(re.sub(r" x\d+$", "", text)) for text in texts])
+    index = VectorIndex(memory.stores.archive.vectors, embedder)
+    while index.advance() is not None:
+        pass
+
+
 def time_recalls(home: Path, questions: list[str]) -> tuple[list[float], int, float]:
     """Runs in a new process, so that its peak memory is recall's own."""
     times, misses = [], 0
@@ -56,11 +73,9 @@ def measure(dialogues: list[Dialogue], size: int, model: str | None, repeats: bo
         home, records = memory.stores.paths.home, islice(history(dialogues, repeats), size)
         while chunk := list(islice(records, 2_000)):
             memory.stores.archive.add(chunk)
+        if model:
+            embed_each_text_once(memory, model)
         with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver"), max_tasks_per_child=1) as pool:
-            if model:
-                started = time.perf_counter()
-                pool.submit(time_recalls, home, []).result()
-                print(f"Embedded {size / (time.perf_counter() - started):,.0f} messages a second")
             ours, misses, peak = pool.submit(time_recalls, home, questions).result()
         plain = PlainFts((record.text for record in islice(history(dialogues, repeats), size)), home / "plain.sqlite3")
         started = time.perf_counter()
