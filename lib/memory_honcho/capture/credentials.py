@@ -16,10 +16,11 @@ _TOKEN_SHAPES = re.compile(
     )""",
     re.VERBOSE | re.ASCII,
 )
-# A key whose end was cut off runs for as long as its lines look like one.
+# A key whose end was cut off runs for as long as its lines look like one. No group here is possessive, since
+# Python before 3.11.5 matches those wrongly.
 _PRIVATE_KEY = re.compile(
     r"""-----BEGIN[ A-Z0-9]{0,30}PRIVATE\ KEY(?:\ BLOCK)?-----
-        (?: (?:(?!-----)[\s\S])*+ -----END[ A-Z0-9]{0,40}----- | (?:(?:\s|\\n)*+[A-Za-z0-9+/=]{16,}+)*+ )""",
+        (?: [^-]*+ (?:-{1,4}[^-]++)* -----END[ A-Z0-9]{0,40}----- | (?:\s*+(?:\\n)?[A-Za-z0-9+/=]{16,}+)* )""",
     re.VERBOSE,
 )
 _URL_PASSWORD = re.compile(r"(?<=://)[^\s/:@]{0,200}+:[^\s/]{1,200}(?=@)")
@@ -36,7 +37,7 @@ _MAY_NAME_SECRET = re.compile(_SECRET_WORD, re.ASCII)
 _NAMED = re.compile(
     rf"""(?<![\w-]) (?P<quote>\\?["'])? (?P<name>[\w-]{{0,60}}?(?P<word>{_SECRET_WORD})) (?(quote)(?P=quote))
         (?P<sign>[ \t]{{0,8}}(?:=>|:=|[:=](?!=))[ \t]{{0,8}} | (?P<flag>[ ]))
-        (?: \\?"(?P<double>(?:[^"\\\n]|\\[^"\n]){{1,2000}}+)\\?" | '(?P<single>[^'\n]{{1,2000}}+)'
+        (?: \\?"(?P<double>(?:[^"\\\n]|\\[^"\n]){{1,2000}})\\?" | '(?P<single>[^'\n]{{1,2000}}+)'
           | (?P<bare>[^\s"'`&,;\u3000-\u9fff\uff00-\uffef]{{1,2000}}+) )""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )

@@ -9,7 +9,7 @@ from ...errors import InputError
 
 _TOKEN = re.compile(
     r"""(?P<gap>[\s\ufeff]+ | //[^\n]* | /\*.*?\*/)
-      | "(?:[^"\\\n]|\\\r\n|\\.)*+" | '(?:[^'\\\n]|\\\r\n|\\.)*+' | [\w$.+-]+ | .""",
+      | "(?:[^"\\\n]|\\\r\n|\\.)*" | '(?:[^'\\\n]|\\\r\n|\\.)*' | [\w$.+-]+ | .""",
     re.DOTALL | re.VERBOSE,
 )
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(\r\n|.))", re.DOTALL)
