@@ -21,6 +21,10 @@ def test_a_legal_id_is_kept_and_others_stay_readable_and_stable():
     assert safe_id("Garden plan") == "garden-plan-5416c9c1a19ba05a"
 
 
+def test_a_name_is_the_same_however_its_accents_were_saved():
+    assert safe_id("Zoe\u0308") == safe_id("Zo\u00eb") != safe_id("Zoe")
+
+
 def test_different_names_stay_different():
     names = ["garden plan", "garden.plan", "garden-plan", "κήπος", "λιμάνι", "k" * 179 + "a", "k" * 179 + "b", ""]
     assert len(set(map(safe_id, names))) == len(names)

@@ -64,6 +64,7 @@ def safe_id(name: str, *scope: str) -> str:
     """An id that Honcho accepts: the name itself, or a readable stem and a digest that keeps it distinct."""
     if not scope and _LEGAL_ID.fullmatch(name):
         return name
+    name = unicodedata.normalize("NFC", name)  # macOS saves an accent as a character of its own.
     return f"{id_stem(name)}-{digest(name, *scope)[:16]}"
 
 
