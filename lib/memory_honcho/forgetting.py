@@ -4,14 +4,13 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
 from .archive.tombstones import conversation_mark, id_mark, peer_mark, summary_mark, text_mark
 from .capture import clean
 from .delivery.keeper import offer
-from .errors import HonchoError, InputError
+from .errors import InputError
 from .identity import peer_named
 from .outbox import Line
 from .records import MESSAGE_ID_PREFIX, ConclusionDeletion, Erasure, Record, SessionDeletion, Sweep
@@ -30,8 +29,8 @@ class Plan:
     ids: list[str] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
     samples: list[Record] = field(default_factory=list)
-    # The conversation and the person of each message, and whether others were there.
-    places: set[tuple[str, str, bool]] = field(default_factory=set)
+    # The conversation and the person of each message.
+    places: set[tuple[str, str]] = field(default_factory=set)
     marks: list[str] = field(default_factory=list)
     phrases: list[str] = field(default_factory=list)
     erasures: list[Erasure] = field(default_factory=list)
@@ -78,7 +77,7 @@ class Forgetting:
     def by_conversation(self, name: str) -> Plan:
         conversation = self._archive.inventory.conversation_named(name)
         plan = self._plan(self._found(lambda record: record.conversation == conversation, conversation=conversation))
-        peers = [*sorted({person for _, person, _ in plan.places}), *self._assistants]
+        peers = [*sorted({person for _, person in plan.places}), *self._assistants]
         # Honcho deletes a session in the background, so its conclusions are deleted first.
         plan.erasures = [*(Sweep(peer, peer, conversation) for peer in peers), SessionDeletion(conversation)]
         plan.marks.append(conversation_mark(conversation))
@@ -91,14 +90,14 @@ class Forgetting:
         plan = self._plan(self._found(lambda record: peer in (record.person, record.peer), person=peer))
         own = set(self._archive.private_conversations(peer))
         plan.marks += [peer_mark(peer), *map(conversation_mark, own)]
-        plan.marks += [summary_mark(conversation) for conversation, _, _ in plan.places if conversation not in own]
+        plan.marks += [summary_mark(conversation) for conversation, _ in plan.places if conversation not in own]
         plan.erasures = [*self._sweeps([peer], whole_card=True), *self._sweeps(self._assistants)]
         plan.erasures += map(SessionDeletion, sorted(own))
         return plan
 
     def carry_out(self, plan: Plan) -> None:
         stores, debt = self._stores, self._stores.link.debt(self._configuration)
-        server = self._server_id()
+        server = usable.id if (usable := stores.link.usable_server(self._configuration)) else ""
         with stores.outbox.draining(-1):
             remote_ids = self._archive.debts.remote_ids(server, plan.ids).values()
             plan.marks += map(id_mark, [*plan.ids, *remote_ids])
@@ -146,12 +145,6 @@ class Forgetting:
         pairs = dict.fromkeys((observer, peer) for peer in peers for observer in (peer, *observers))
         return [Sweep(observer, peer, whole_card=whole_card) for observer, peer in pairs]
 
-    def _server_id(self) -> str:
-        with suppress(HonchoError):
-            if server := self._stores.link.server(self._configuration):
-                return server.id
-        return ""
-
     def _honchos_conclusion(self, conclusion_id: str) -> Record | None:
         if conclusion_id != safe_id(conclusion_id) or not (server := self._stores.link.server(self._configuration)):
             return None
@@ -166,12 +159,12 @@ def _include(plan: Plan, record: Record) -> None:
     if len(plan.samples) < SAMPLES:
         plan.samples.append(record)
     if record.kind == "message":
-        plan.places.add((record.conversation, record.person, record.audience == "shared"))
+        plan.places.add((record.conversation, record.person))
     elif record.kind == "conclusion":
         plan.marks.append(text_mark(record))
 
 
 def _without_summaries(plan: Plan) -> Plan:
     """Honcho builds each summary on the last, so one that has seen a message may hold it for good."""
-    plan.marks += [summary_mark(conversation) for conversation, _, _ in plan.places]
+    plan.marks += [summary_mark(conversation) for conversation, _ in plan.places]
     return plan

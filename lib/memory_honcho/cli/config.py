@@ -72,15 +72,17 @@ def as_typed(value: Any) -> str:
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def print_settings(settings: dict[str, dict[str, Any]]) -> None:
+    rows = ((name, one["source"], as_typed(one["value"])) for name, one in settings.items())
+    table(rows, ("setting", "source", "value"))
+
+
 def _show(configuration: Configuration, only: str | None, as_json: bool) -> None:
     settings = {name: shown for name, shown in described(configuration).items() if only in (None, name)}
     if as_json:
         say_json({"settings": settings, "problems": configuration.problems})
     else:
-        table(
-            ((name, one["source"], as_typed(one["value"])) for name, one in settings.items()),
-            ("setting", "source", "value"),
-        )
+        print_settings(settings)
     if configuration.problems:
         raise InputError(" ".join(configuration.problems))
 

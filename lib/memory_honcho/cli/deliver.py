@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ..errors import HonchoError, InputError
+from ..errors import HonchoError
 from ..hosts.demiurge.builtin import adopt_pending_turns
 from ..memory import Memory
 from ..paths import DEFAULT_CORE
@@ -33,8 +33,7 @@ def resync(
 ) -> None:
     """Send Honcho whatever of the archive it lacks."""
     with opened(locate(home, core, host)) as memory:
-        if not (server := memory.stores.link.server(memory.stores.configuration())):
-            raise InputError("No Honcho server is configured. Set base_url or api_key with `memory-honcho config set`.")
+        server = memory.stores.link.required_server(memory.stores.configuration())
         memory.stores.link.client(server).check()
         memory.stores.archive.debts.owe_everything(server.id, server.workspace)
         _deliver(memory, as_json)
@@ -68,5 +67,10 @@ def _deliver(memory: Memory, as_json: bool) -> None:
         say(f"Honcho has confirmed {counted(delivered, 'write')}; {pending:,} pending.")
     else:
         say(f"No Honcho server is configured, so nothing was sent; {pending:,} pending.")
-    if rejected and not as_json:
+    if not as_json:
+        warn_of_rejects(rejected)
+
+
+def warn_of_rejects(rejected: int) -> None:
+    if rejected:
         warn(f"Set aside: {counted(rejected, 'write')}. See `show rejected`; retry with `flush --retry-rejected`.")

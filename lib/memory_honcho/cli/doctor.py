@@ -21,7 +21,7 @@ from ..recall.query import read_search
 from ..records import person_key
 from ..text import safe_id
 from . import Finished
-from .config import as_typed, described
+from .config import described, print_settings
 from .options import AsJson, Core, Home, Host, HostName, locate
 from .output import counted, progress, say, say_json, table, when
 
@@ -80,10 +80,7 @@ def doctor(
             }
         )
     else:
-        table(
-            ((name, one["source"], as_typed(one["value"])) for name, one in settings.items()),
-            ("setting", "source", "value"),
-        )
+        print_settings(settings)
         say()
         table(
             (c.state.upper() if c in failed else c.state, c.name, c.detail + (c.fix and f"\nFix: {c.fix}"))

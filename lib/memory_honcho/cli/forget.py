@@ -81,7 +81,7 @@ def _remains(plan: Plan, uses_honcho: bool) -> list[str]:
     deleted = {erasure.conversation for erasure in plan.erasures if isinstance(erasure, SessionDeletion)}
     if not uses_honcho:
         return [*remains, "In exports, backups and any Honcho server that this home was once connected to."]
-    if not deleted or any(conversation not in deleted for conversation, _, _ in plan.places):
+    if not deleted or any(conversation not in deleted for conversation, _ in plan.places):
         remains.append(
             "In Honcho, the messages themselves: it deletes only whole sessions, which `forget --conversation` "
             "does. This machine will not recall them again."

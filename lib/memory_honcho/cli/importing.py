@@ -11,7 +11,7 @@ from ..importers.job import Report, Source
 from ..importers.workspace import Session, Workspace
 from ..memory import Memory
 from ..text import one_line
-from .deliver import drain
+from .deliver import drain, warn_of_rejects
 from .output import confirm, counted, listing, progress, say, say_json, warn, when
 from .recall import index_by_meaning
 
@@ -79,8 +79,7 @@ def run(memory: Memory, sources: Sequence[Source], *, as_json: bool = False) -> 
         warn(degraded)
     elif delivered:
         say(f"Honcho has confirmed {counted(delivered, 'write')}.")
-    if rejected := stores.outbox.rejected():
-        warn(f"Set aside: {counted(rejected, 'write')}. See `show rejected`; retry with `flush --retry-rejected`.")
+    warn_of_rejects(stores.outbox.rejected())
 
 
 def _fields(report: Report, sources: Sequence[Source]) -> dict[str, Any]:

@@ -43,8 +43,7 @@ class Session:
 class Workspace(Source):
     def __init__(self, stores: Stores) -> None:
         configuration = stores.configuration()
-        if not (server := stores.link.server(configuration)):
-            raise InputError("No Honcho server is configured. Set base_url or api_key with `memory-honcho config set`.")
+        server = stores.link.required_server(configuration)
         self.name = f"the Honcho workspace {server.workspace}"
         self.sessions: dict[str, Session] = {}
         self._stores, self._settings, self._server = stores, configuration.settings, server

@@ -1,10 +1,8 @@
 """What a session is told once, at its start."""
 
 import time
-from contextlib import suppress
 
 from ..configuration import Configuration
-from ..errors import HonchoError
 from ..identity import Viewer
 from ..settings import Settings
 from ..stores import Stores
@@ -40,9 +38,7 @@ def guidance(settings: Settings) -> str:
 
 def cached_profile(stores: Stores, configuration: Configuration, viewer: Viewer, deadline: float) -> str:
     """The card and the cached conclusions, noted so that no recall in this session repeats them."""
-    server = None
-    with suppress(HonchoError):  # The first recall reports it.
-        server = stores.link.server(configuration)
+    server = stores.link.usable_server(configuration)
     profile = stores.cache.get(server.id, viewer) if server else None
     records = current_card(stores.archive, viewer, "user", server.id if server else "", profile)
     records += profile.of_kind("conclusion") if profile else []

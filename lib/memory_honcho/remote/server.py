@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ..archive.debts import Debt
 from ..configuration import Configuration
-from ..errors import HonchoError
+from ..errors import HonchoError, InputError
 from ..files import Document, JsonFile
 from ..paths import Paths
 from ..settings import Settings
@@ -97,11 +97,19 @@ class Link:
             )
         return server
 
+    def usable_server(self, configuration: Configuration) -> Server | None:
+        """For a caller that leaves it to delivery and recall to report a server that cannot be reached."""
+        with suppress(HonchoError):
+            return self.server(configuration)
+        return None
+
+    def required_server(self, configuration: Configuration) -> Server:
+        if not (server := self.server(configuration)):
+            raise InputError("No Honcho server is configured. Set base_url or api_key with `memory-honcho config set`.")
+        return server
+
     def note_use(self, configuration: Configuration) -> None:
-        try:
-            server = self.server(configuration)
-        except HonchoError:
-            return
+        server = self.usable_server(configuration)
         if server and self._file.read().address != server.address:
             self._file.write(_Connection(address=server.address))
             self._used = True
