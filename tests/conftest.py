@@ -102,9 +102,10 @@ def memory(open_memory):
 
 @pytest.fixture
 def still(open_memory):
-    """A memory whose worker has been stopped, so that only `flush` delivers and faults fall where they are put."""
+    """A memory whose workers have been stopped, so that only `flush` delivers and faults fall where they are put."""
     memory = open_memory()
-    memory.close()
+    memory._courier.stop(0)
+    memory.meaning.stop(0)
     return memory
 
 

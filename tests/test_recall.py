@@ -13,7 +13,7 @@ from memory_honcho.archive.index import Search
 from memory_honcho.identity import identify
 from memory_honcho.recall.dates import find_period
 from memory_honcho.text import count_tokens
-from support.helpers import OPERATOR, direct, eventually, tell
+from support.helpers import OPERATOR, direct, eventually, files_holding, tell
 
 FACTS = (
     "My cat is called Biscuit and she is allergic to tuna",
@@ -270,6 +270,33 @@ def test_a_stuck_archive_does_not_hold_the_turn_and_the_miss_is_counted(memory, 
     assert "recall_wait_ms" in memory.recall(Origin("now"), "my cat?").degraded
     stuck.set()
     eventually(lambda: memory.stores.health.read().counters == {"recall_misses": 1})
+
+
+class TestNotes:
+    @pytest.fixture(autouse=True)
+    def only_at_close(self, monkeypatch):
+        monkeypatch.setattr("memory_honcho.recall.notes.DELAY_SECONDS", 600)
+
+    def test_they_are_kept_out_of_the_turn_and_closing_writes_the_last_block_and_every_miss(
+        self, memory, paths, monkeypatch, bugs
+    ):
+        tell(memory, *FACTS)
+        blocks = [memory.recall(Origin("now"), question).text for question in ("my cat?", "my kiln?", "thanks")]
+        monkeypatch.setattr(Search, "size", lambda search: 1 / 0)
+        assert all(memory.recall(Origin("now"), "my sister?").degraded for _ in range(2))
+        bugs.clear()
+        assert not paths.health.exists()
+        memory.close(20)
+        state = memory.stores.health.read()
+        assert (state.last_recall, state.counters) == (blocks[1], {"recall_misses": 2})
+        assert FACTS[1] in state.last_recall
+
+    def test_a_block_that_waits_is_dropped_when_its_text_is_forgotten(self, memory, paths, cli):
+        tell(memory, *FACTS)
+        assert "Biscuit" in memory.recall(Origin("now"), "my cat?").text
+        assert cli("forget", "--text", "Biscuit", "--yes").code == 0
+        memory.close(20)
+        assert files_holding(paths.home, "Biscuit") == []
 
 
 def test_a_query_past_its_deadline_is_interrupted(memory):

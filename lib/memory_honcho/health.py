@@ -77,10 +77,10 @@ class Health:
                 state.outage = None
                 state.outage_told = state.outage_told and not quietly
 
-    def note_recall(self, block: str, *, missed: bool, still_true: Callable[[], bool]) -> None:
+    def note_recall(self, block: str, *, misses: int, still_true: Callable[[], bool]) -> None:
         with self._file.edit() as state:
-            if missed:
-                state.counters["recall_misses"] = state.counters.get("recall_misses", 0) + 1
+            if misses:
+                state.counters["recall_misses"] = state.counters.get("recall_misses", 0) + misses
             if block and still_true():
                 state.last_recall, state.last_recall_at = block, time.time()
 

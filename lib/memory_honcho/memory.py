@@ -1,7 +1,6 @@
 """`Memory`: all that a host needs."""
 
 import atexit
-import threading
 import time
 import uuid
 from collections.abc import Callable, Collection, Sequence
@@ -22,6 +21,7 @@ from .recall import briefing
 from .recall.block import Recall
 from .recall.inquiry import Inquiry
 from .recall.meaning import Meaning
+from .recall.notes import RecallNotes
 from .recall.recaller import TOO_SLOW, Recaller
 from .records import Record, Role, message_id
 from .remote.server import require_dependencies
@@ -53,9 +53,9 @@ class Memory:
         self._keeper = Keeper(self.stores)
         self._courier = Courier(self.stores, self._keeper)
         self._recaller = Recaller(self.stores, self.meaning, self._courier.note_outage)
+        self._notes = RecallNotes(self.stores)
         self._shown: dict[tuple[str, str], Record] = {}
         self._saving: Future[None] | None = None
-        self._recalling: Future[None] | None = None
         self._started = False
         atexit.register(self.close)
 
@@ -96,14 +96,14 @@ class Memory:
         started, configuration = time.monotonic(), self._configuration()
         seconds = configuration.settings.recall_wait_ms / 1000
         deadline = started + seconds - min(seconds * COMPOSE_SHARE, MAX_COMPOSE_SECONDS)
-        answer, ready = [Recall(degraded=TOO_SLOW)], threading.Event()
+        answer = [Recall(degraded=TOO_SLOW)]
 
         def offer(recall: Recall) -> None:
             if time.monotonic() < started + seconds:
                 answer[0] = recall
 
         def gather() -> None:
-            began, failed = time.time(), True
+            failed = True
             with self._guard("recalling"):
                 self._start(configuration)
                 if (viewer := self._admit(origin, configuration)) and configuration.settings.injects:
@@ -114,21 +114,13 @@ class Memory:
                 failed = False
             if failed:
                 offer(replace(answer[0], degraded="Recall failed. Run `memory-honcho doctor`."))
-            ready.set()
-            self._note(answer[0], began, in_host=bool(origin.session))
 
-        self._recalling = spawn(gather)
-        ready.wait(max(started + seconds - time.monotonic(), 0))
-        return answer[0]
-
-    def _note(self, recall: Recall, began: float, *, in_host: bool) -> None:
-        """A recall with no session is a dry run, which `show recall` and `status` leave out."""
-        if in_host and (recall or recall.degraded):
-            with self._guard("noting a recall"):
-                tombstones = self.stores.archive.tombstones
-                self.stores.health.note_recall(
-                    recall.text, missed=bool(recall.degraded), still_true=lambda: tombstones.latest() < began
-                )
+        began = time.time()
+        wait([spawn(gather)], max(started + seconds - time.monotonic(), 0))
+        recall = answer[0]
+        if origin.session:  # Without one it is a dry run, which `show recall` and `status` leave out.
+            self._notes.add(recall, began)
+        return recall
 
     def remember(
         self,
@@ -215,7 +207,8 @@ class Memory:
         """Deliver for up to `timeout` seconds, and leave the rest in the outbox. Also runs at exit."""
         atexit.unregister(self.close)
         deadline = time.monotonic() + timeout
-        wait([job for job in (self._saving, self._recalling) if job], timeout)
+        wait([self._saving] if self._saving else [], timeout)
+        self._notes.close(max(deadline - time.monotonic(), 0))
         if self._keeper.unsaved:
             self._courier.wake()
         self.meaning.stop(0)
