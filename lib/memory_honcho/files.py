@@ -6,6 +6,7 @@ import tempfile
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from copy import copy
 from pathlib import Path
 from typing import BinaryIO, Generic, TypeVar
 
@@ -116,16 +117,20 @@ class JsonFile(Generic[D]):
     def read(self) -> D:
         return self.find() or self._model()
 
-    def write(self, document: D) -> None:
-        replace_file(self.path, [document.model_dump_json().encode(), b"\n"], durable=self._durable)
+    def write(self, document: D) -> bytes:
+        raw = document.model_dump_json().encode() + b"\n"
+        replace_file(self.path, [raw], durable=self._durable)
+        return raw
 
     @contextmanager
     def edit(self) -> Iterator[D]:
+        """Lend a copy whose fields may be changed. What they hold is shared with readers, and is never parsed again."""
         try:
             processes = lock(self.path, timeout=2)
         except ImportError:
             processes = nullcontext()
         with self._threads, processes:
-            document = self._model.model_validate_json(self.read().model_dump_json())
+            current = self.read()
+            document = current.model_copy(update={name: copy(value) for name, value in current})
             yield document
-            self.write(document)
+            self._parsed = self.write(document), document
