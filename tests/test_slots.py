@@ -1,6 +1,7 @@
 """The slots and tools, loaded as Demiurge loads them: one copy of the lib for each."""
 
 import json
+import sqlite3
 import subprocess
 import sys
 import threading
@@ -55,6 +56,30 @@ def test_a_failed_or_machine_turn_is_not_stored_and_a_photo_is_a_marker(host, me
     host.turn("run", "You check the greenhouse sensors", "Fine.", {"channel": "schedule", "trigger": "schedule"})
     host.turn("now", "Is this fern healthy?", "Yes.", attachments=[{"kind": "image", "text": "secret", "data": "AAAA"}])
     assert archived(memory) == ["[image]\nIs this fern healthy?", "Yes."]
+
+
+class FirstMessages(list):
+    """Demiurge reads no message past a session's 10,000th."""
+
+    def append(self, message):
+        pass
+
+
+class BusyHistory(list):
+    def __getitem__(self, _part):
+        raise sqlite3.OperationalError("database is locked")
+
+
+@pytest.mark.parametrize("history", [FirstMessages, BusyHistory])
+def test_a_turn_that_the_hosts_history_cannot_give_is_stored_without_its_block(host, configure, memory, paths, history):
+    configure(recall_placement="user")
+    host.turn("first", FACT, "Noted.")
+    host._histories["second"] = history(host._histories["first"] * 5_000)
+    prompt = host.turn("second", QUESTION, "Tuna.")
+    assert FACT in prompt.user[0]
+    assert archived(memory) == [FACT, "Noted.", QUESTION, "Tuna."]
+    assert ["Demiurge's history" in notice for notice in prompt.notices] == [True] * (history is BusyHistory)
+    paths.log.unlink(missing_ok=True)  # The fixture would take the host's error for a bug of ours.
 
 
 @pytest.mark.parametrize("capture", [True, False])

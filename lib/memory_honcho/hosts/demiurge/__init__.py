@@ -8,7 +8,6 @@ import asyncio
 import sys
 import threading
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-HISTORY_MESSAGES = 400  # enough for the longest tool loop
 _LIB = Path(__file__).resolve().parents[2]  # <home>/agents/<core>/agent/lib/memory_honcho
 _shared = vars(sys.modules.setdefault("_memory_honcho_adapters", ModuleType("_memory_honcho_adapters")))
 
@@ -38,18 +36,12 @@ async def _off_the_loop(job: Callable[["Adapter"], T]) -> T:
     return await asyncio.wrap_future(spawn(lambda: job(_adapter())))
 
 
-def _history(ctx: Any) -> list[Any]:
-    return list(ctx.history.recent_messages(HISTORY_MESSAGES, roles={"user", "assistant"}))
-
-
 async def bootstrap(ctx: Any) -> None:
     ctx.bootstrap.add(await _off_the_loop(lambda adapter: adapter.guidance(ctx.session_id, ctx.workspace)))
 
 
 async def recall(ctx: Any) -> None:
-    block, role, notices = await _off_the_loop(
-        lambda adapter: adapter.recall(ctx.turn, ctx.input, partial(_history, ctx))
-    )
+    block, role, notices = await _off_the_loop(lambda adapter: adapter.recall(ctx.turn, ctx.input, ctx.history))
     if block:
         ctx.input.add_context(block, role=role, write_history=False)
     for notice in notices:
@@ -57,7 +49,7 @@ async def recall(ctx: Any) -> None:
 
 
 async def store(ctx: Any) -> None:
-    for notice in await _off_the_loop(lambda adapter: adapter.store(ctx.turn, ctx.output, _history(ctx))):
+    for notice in await _off_the_loop(lambda adapter: adapter.store(ctx.turn, ctx.output, ctx.history)):
         ctx.output.notice(notice)
 
 

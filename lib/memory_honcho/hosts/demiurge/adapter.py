@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import wait
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from .builtin import adopt_pending_turns, outbox_signature
 from .origins import enabled_channels, origin_of
 
 MAX_OPEN_TURNS = 1_000
+HISTORY_MESSAGES = 400  # enough for the longest tool loop
 ADOPT_WAIT_SECONDS = 0.1
 
 # Demiurge takes what follows these for a secret, and blanks it wherever it stands in the result. One
@@ -41,6 +42,15 @@ def _joined(messages: Sequence[Any], last: str = "") -> str:
     return "\n\n".join(texts if not last or texts[-1:] == [last] else [*texts, last])
 
 
+def _asked(turn: Any, history: Sequence[Any] | None) -> str:
+    """The user's message. `user_input` also holds what slots added for this request only, so it comes second."""
+    said = _said(history or (), turn.turn_id, "user")
+    # Demiurge reads only a session's first 10,000 messages, so a full history may end before this turn.
+    if history is None or (not said and len(history) >= HISTORY_MESSAGES):
+        return str(turn.user_input.content)
+    return _joined(said)
+
+
 class Adapter:
     def __init__(self, home: Path, core: str) -> None:
         self.memory = Memory(home, core)
@@ -56,7 +66,7 @@ class Adapter:
             Origin(session, directory=Path(workspace) if workspace else None) if alone else None
         )
 
-    def recall(self, turn: Any, turn_input: Any, history: Callable[[], Sequence[Any]]) -> tuple[str, str, list[str]]:
+    def recall(self, turn: Any, turn_input: Any, history: Any) -> tuple[str, str, list[str]]:
         """The block, the role to add it under, and notices."""
         self._adopt()
         attachments = [{**item, "text": None} if isinstance(item, dict) else {} for item in turn_input.attachments]
@@ -66,18 +76,19 @@ class Adapter:
         origin = origin_of(turn.metadata, turn.session_id, turn_input.workspace)
         # The archive has the session's last messages, and is quicker to ask than the host, unless capture is off.
         settings = self.memory.settings
-        recent = None if settings.capture else [message.content for message in history() if message.content]
+        recent = None if settings.capture else [said.content for said in self._read(history) or () if said.content]
         recall = self.memory.recall(origin, turn_input.raw_text, recent=recent)
         return recall.text, settings.recall_placement, self.memory.notices(origin, recall)
 
-    def store(self, turn: Any, output: Any, history: Sequence[Any]) -> list[str]:
+    def store(self, turn: Any, output: Any, history: Any) -> list[str]:
         origin = origin_of(turn.metadata, turn.session_id, output.workspace)
         asked_at, attachments = self._open.pop(turn.turn_id, (None, []))
+        messages = self._read(history)
+        before_tools = [said for said in _said(messages or (), turn.turn_id, "assistant") if said.tool_calls]
         self.memory.remember(
             origin,
-            # Not `turn.user_input`, which also holds what slots added for this request only.
-            [*attachments, _joined(_said(history, turn.turn_id, "user"))],
-            _joined([m for m in _said(history, turn.turn_id, "assistant") if m.tool_calls], output.response_text),
+            [*attachments, _asked(turn, messages)],
+            _joined(before_tools, output.response_text),
             turn=turn.turn_id,
             asked_at=asked_at,
         )
@@ -87,6 +98,12 @@ class Adapter:
         result = self.memory.run_tool(origin_of(turn.metadata, turn.session_id, workspace), name, arguments)
         content = _SETS_OFF_REDACTION.sub(_escape_last, json.dumps(result, ensure_ascii=False))
         return {"content": content, "is_error": "error" in result}
+
+    def _read(self, history: Any) -> list[Any] | None:
+        """The session's last messages, or None if the host fails to give them, as when its database is busy."""
+        with self.memory.stores.guard("reading Demiurge's history"):
+            return list(history.recent_messages(HISTORY_MESSAGES, roles={"user", "assistant"}))
+        return None
 
     def _adopt(self) -> None:
         if (signature := outbox_signature(self._paths)) != self._adopted:

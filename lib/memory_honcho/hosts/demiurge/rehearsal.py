@@ -74,6 +74,7 @@ class Rehearsal:
 
         self._call("input/memory_honcho_recall", ctx)
         say("user", message)
+        turn.user_input = Bag(content="\n\n".join([message, *prompt.user]))
         if reply is not None:
             say("assistant", reply)
             self._call("output/memory_honcho_sync", ctx)
