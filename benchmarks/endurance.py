@@ -1,54 +1,57 @@
-"""The memory that the real slots hold over 10,000 turns, without Demiurge's own growth or its time a turn. Linux."""
+"""The memory that we add to the real Demiurge over many turns, beside a bare host that takes the same turns.
 
-import multiprocessing
-import re
-import sys
+A new sender comes every 20 turns, so that whatever is kept per person or session would show. Honcho is in memory.
+"""
+
+import argparse
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from common import drop_own_settings
-from memory_honcho import settings_file
-from memory_honcho.hosts.demiurge.rehearsal import Rehearsal
-from memory_honcho.paths import Paths
+from real_hosts import FakeServer, Host, gateway, megabytes, message, start
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.fake_server import FakeServer
-
-TURNS = 10_000
-TOPICS = "bees kayak kiln cello sourdough roses tyres passport glaze ferns".split()
+REPORT_EVERY = 500
 
 
-def message(number: int) -> str:
-    return f"My {TOPICS[number % 10]} needed work on day {number}. What did I say about my {TOPICS[number * 7 % 10]}?"
+def chat(host: Host, numbers: range) -> int:
+    """How many of these turns were given a block."""
+    turns = (host.turn(message(number), at=gateway(number)) for number in numbers)
+    return sum("<memory-context>" in turn["prompts"][0][0]["content"] for turn in turns)
 
 
-def megabytes(pid: int | str = "self") -> float:
-    return int(re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+def forget_old(server: FakeServer) -> int:
+    """The fake searches all that it holds, which is not what is measured here. Returns the messages dropped."""
+    with server.lock:
+        dropped = sum(len(workspace.messages) for workspace in server.workspaces.values())
+        for workspace in server.workspaces.values():
+            del workspace.messages[:], workspace.conclusions[:-200]
+        server.requests.clear()
+    return dropped
 
 
-def chat(url: str) -> None:
-    """A new sender every 20 turns, so that whatever is kept per person or session would show."""
-    with tempfile.TemporaryDirectory() as home:
-        settings_file.save(Paths.find(home), {"base_url": url})
-        host, before = Rehearsal(Paths.find(home), Path(home)), megabytes()
-        for number in range(1, TURNS + 1):
-            sender = str(1 + number // 20)
-            metadata = {"channel": "telegram", "telegram_user_id": sender, "telegram_chat_type": "private"}
-            host.turn(sender, message(number), "Noted.", metadata)
-            if number % 20 == 0:
-                host._histories.clear()  # The stand-in host's, not ours.
-            if number % 1_000 == 0:
-                print(f"{number:,} turns: {megabytes() - before:+.1f} MB", flush=True)
-        host.quit()
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--turns", type=int, default=10_000)
+    turns = parser.parse_args().turns
+    drop_own_settings()
+    server, blocks, delivered = FakeServer(derives=True), 0, 0
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        start(Path(folder), "bare") as bare,
+        start(Path(folder), "ours", server.url) as ours,
+        ThreadPoolExecutor(1) as beside,
+    ):
+        for done in range(100, turns + 1, 100):
+            bare_chat = beside.submit(chat, bare, range(done - 100, done))
+            blocks += chat(ours, range(done - 100, done))
+            bare_chat.result()
+            delivered += forget_old(server)
+            if done == 100 or done % REPORT_EVERY == 0:
+                sizes = f"{megabytes(ours) - megabytes(bare):+.1f} MB over the bare host's {megabytes(bare):.0f}"
+                print(f"{done:,} turns: {sizes}; {blocks:,} blocks, {delivered:,} messages delivered", flush=True)
+    print(f"{delivered + forget_old(server):,} messages delivered in all")
 
 
 if __name__ == "__main__":
-    drop_own_settings()
-    server = FakeServer(derives=True)
-    child = multiprocessing.get_context("spawn").Process(target=chat, args=(server.url,))
-    child.start()
-    while child.is_alive():
-        child.join(5)
-        with server.lock:  # The fake searches all that it holds, which is not what is measured here.
-            del server.workspace().messages[:-200], server.workspace().conclusions[:-200], server.requests[:]
-    sys.exit(child.exitcode)
+    main()
