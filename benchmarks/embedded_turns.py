@@ -19,15 +19,15 @@ WARM_UP = 3
 PLACES = {"terminal": lambda _number: TERMINAL, "gateway": gateway}
 
 
-def one_round(place: Callable[[int], object], turns: int) -> list[tuple[float, float]]:
-    """For each turn, the milliseconds that ours and the control took over the do-nothing package."""
+def one_round(place: Callable[[int], object], turns: int) -> list[tuple[float, float, float]]:
+    """For each turn, the do-nothing host's milliseconds, and what ours and the control took over that."""
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         hosts = [stack.enter_context(start(Path(folder), kind)) for kind in ("ours", "do-nothing", "do-nothing")]
         added = []
         for number, order in zip(range(WARM_UP + turns), cycle(permutations(hosts))):
             times = {host: host.turn(message(number), at=place(number))["seconds"] * 1000 for host in order}
             ours, control, yardstick = map(times.get, hosts)
-            added.append((ours - yardstick, control - yardstick))
+            added.append((yardstick, ours - yardstick, control - yardstick))
     return added[WARM_UP:]
 
 
@@ -40,10 +40,10 @@ def main() -> None:
     drop_own_settings()
     for place in arguments.places:
         rounds = [one_round(PLACES[place], arguments.turns) for _ in range(arguments.rounds)]
-        for column, name in enumerate(("ours", "control")):
+        for column, name in enumerate(("do-nothing", "ours over it", "control over it")):
             pooled = median(turn[column] for turns in rounds for turn in turns)
-            each = ", ".join(f"{median(turn[column] for turn in turns):+.0f}" for turns in rounds)
-            print(f"{place}, {name}: {pooled:+.1f} ms (by round: {each})", flush=True)
+            each = ", ".join(f"{median(turn[column] for turn in turns):.0f}" for turns in rounds)
+            print(f"{place}, {name}: {pooled:.1f} ms (by round: {each})", flush=True)
 
 
 if __name__ == "__main__":

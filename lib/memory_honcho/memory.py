@@ -1,14 +1,15 @@
 """`Memory`: all that a host needs."""
 
 import atexit
+import threading
 import time
 import uuid
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from .capture import Content, TooLongError, clean_message
 from .configuration import Configuration
@@ -56,6 +57,7 @@ class Memory:
         self._notes = RecallNotes(self.stores)
         self._shown: dict[tuple[str, str], Record] = {}
         self._saving: Future[None] | None = None
+        self._steady = threading.local()
         self._started = False
         atexit.register(self.close)
 
@@ -63,6 +65,15 @@ class Memory:
     def settings(self) -> Settings:
         """The settings as they are at this moment."""
         return self._configuration().settings
+
+    @contextmanager
+    def steady_settings(self) -> Iterator[Settings]:
+        """Read the settings once, for all the calls that this thread makes within."""
+        earlier, self._steady.configuration = getattr(self._steady, "configuration", None), self._configuration()
+        try:
+            yield self.settings
+        finally:
+            self._steady.configuration = earlier
 
     def guidance(self, operator: Origin | None = None) -> str:
         """Text for the start of a session. Give `operator` only if nobody else can ever read that session."""
@@ -223,6 +234,8 @@ class Memory:
         self.close()
 
     def _configuration(self) -> Configuration:
+        if steady := getattr(self._steady, "configuration", None):
+            return cast(Configuration, steady)
         configuration = Configuration(hold="The settings cannot be read.")
         with self._guard("reading the settings"):
             configuration = self.stores.configuration()

@@ -2,11 +2,19 @@
 
 import os
 import threading
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 T = TypeVar("T")
+Inbox = SimpleQueue[Callable[[], None]]
+
+# A turn needs four threads or more, and starting each anew costs it about half a millisecond.
+IDLE_SECONDS = 300.0
+_idle: dict[int, list[Inbox]] = defaultdict(list)  # by process, since a fork copies none of the threads
 
 
 def _start(run: Callable[[], None]) -> bool:
@@ -17,7 +25,31 @@ def _start(run: Callable[[], None]) -> bool:
     return True
 
 
+def _serve(inbox: Inbox) -> None:
+    idle = _idle[os.getpid()]
+    while True:
+        try:
+            inbox.get(timeout=IDLE_SECONDS)()
+        except Empty:
+            with suppress(ValueError):  # Somebody has just taken this thread, and their job is on its way.
+                return idle.remove(inbox)
+        else:
+            idle.append(inbox)
+
+
+def _hand_over(run: Callable[[], None]) -> bool:
+    try:
+        inbox = _idle[os.getpid()].pop()
+    except IndexError:
+        inbox = Inbox()
+        if not _start(lambda: _serve(inbox)):
+            return False
+    inbox.put(run)
+    return True
+
+
 def spawn(job: Callable[[], T]) -> Future[T]:
+    """Start a job at once, however many others hang. The standard pool would queue it, and join them at exit."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 
@@ -27,7 +59,7 @@ def spawn(job: Callable[[], T]) -> Future[T]:
         except Exception as error:  # noqa: BLE001 - not swallowed: `result()` raises it
             future.set_exception(error)
 
-    if not _start(run):
+    if not _hand_over(run):
         run()
     return future
 

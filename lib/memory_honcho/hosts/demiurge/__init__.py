@@ -33,7 +33,12 @@ def _adapter() -> "Adapter":
 
 
 async def _off_the_loop(job: Callable[["Adapter"], T]) -> T:
-    return await asyncio.wrap_future(spawn(lambda: job(_adapter())))
+    def run() -> T:
+        adapter = _adapter()
+        with adapter.memory.steady_settings():
+            return job(adapter)
+
+    return await asyncio.wrap_future(spawn(run))
 
 
 async def bootstrap(ctx: Any) -> None:
