@@ -3,6 +3,7 @@ import pytest
 from memory_honcho.configuration import load
 from memory_honcho.errors import HonchoError
 from memory_honcho.remote.server import CLOUD, Server
+from memory_honcho.threads import spawn
 from support.helpers import OPERATOR, archived, files_holding
 
 
@@ -160,3 +161,11 @@ def test_a_change_takes_effect_on_the_next_turn(memory, configure):
     assert not memory.recall(OPERATOR, "my kayak?")
     memory.remember(OPERATOR, "Still stored", "")
     assert archived(memory)[-1] == "Still stored"
+
+
+def test_steady_settings_hold_for_their_own_thread_and_only_within(memory, configure):
+    with memory.steady_settings() as settings:
+        configure(context_tokens=300)
+        assert (settings.context_tokens, memory.settings.context_tokens) == (1200, 1200)
+        assert spawn(lambda: memory.settings.context_tokens).result(20) == 300
+    assert memory.settings.context_tokens == 300
