@@ -9,7 +9,7 @@ import yaml
 from honcho import Session
 
 from memory_honcho.hosts.demiurge import installer
-from support.helpers import archived, files_holding, write_builtin_outbox
+from support.helpers import archived, files_holding, tell, write_builtin_outbox
 from support.real_demiurge import PYTHON, Host, demiurge, telegram
 
 pytestmark = pytest.mark.skipif(not PYTHON, reason="DEMIURGE_PYTHON is not set")
@@ -103,6 +103,39 @@ def test_only_what_was_said_is_stored(start, configure, memory):
     assert first["prompts"][0][0] == last["prompts"][0][0]
     assert next(message["content"] for message in last["prompts"][0] if message["role"] == "user") == QUESTION
     assert archived(memory)[2:] == [f"[image]\n{QUESTION}", "Let me look.\n\nTuna.", "Is Biscuit well?", "Yes."]
+
+
+ANOTHER_SLOT = """
+def process(ctx):
+    if ctx.input.raw_text == "[voice]":
+        ctx.input.add_context("The kiln is at 900 degrees", role="user")
+        ctx.input.add_context("Answer briefly.", role="user", write_history=False)
+    history = type(ctx.history)
+    if not hasattr(history, "unwatched"):
+        history.unwatched, reads = history.recent_messages, ctx.input.workspace / "reads"
+        history.recent_messages = lambda *more, **named: (reads.touch(), history.unwatched(*more, **named))[1]
+"""
+
+
+def test_the_history_is_read_only_when_tools_or_other_slots_had_a_say(start, configure, memory, paths, tmp_path):
+    configure(recall_placement="user")
+    agent, reads = paths.core_folder / "agent", tmp_path / "garden" / "reads"
+    (slot := agent / "input" / "another").mkdir()
+    (slot / "module.py").write_text(ANOTHER_SLOT)
+    (slot / "slot.yaml").write_text("entrypoint: module:process")
+    pipelines = yaml.safe_load((agent / "pipelines.yaml").read_text())
+    pipelines["input"]["serial"].insert(1, "another")
+    (agent / "pipelines.yaml").write_text(yaml.safe_dump(pipelines))
+    tell(memory, FACT)
+    with start() as host:
+        assert FACT in block(host.turn(f"  {QUESTION}\n", "Tuna."), "user")
+        assert not reads.exists()
+        host.turn("[voice]", "Hot.")
+        reads.unlink()
+        host.turn("Is it cool?", {"content": "Let me look.", "tool": "tools_list", "arguments": {}}, "No.")
+        assert reads.exists()
+    voice = "[voice]\n\nThe kiln is at 900 degrees"
+    assert archived(memory)[1:] == [QUESTION, "Tuna.", voice, "Hot.", "Is it cool?", "Let me look.\n\nNo."]
 
 
 def test_the_hosts_redaction_leaves_tool_results_whole(start, configure):

@@ -2,8 +2,6 @@
 
 import json
 import re
-import time
-from collections.abc import Sequence
 from concurrent.futures import wait
 from pathlib import Path
 from typing import Any
@@ -13,9 +11,9 @@ from ...memory import Memory
 from ...threads import spawn
 from .builtin import adopt_pending_turns, outbox_signature
 from .origins import enabled_channels, origin_of
+from .transcript import HISTORY_MESSAGES, Opening, event_log, transcribe
 
 MAX_OPEN_TURNS = 1_000
-HISTORY_MESSAGES = 400  # enough for the longest tool loop
 ADOPT_WAIT_SECONDS = 0.1
 
 # Demiurge takes what follows these for a secret, and blanks it wherever it stands in the result. One
@@ -32,32 +30,12 @@ def _escape_last(found: re.Match[str]) -> str:
     return found[0][:-1] + ("\\/" if found["slash"] else f"\\u{ord(found[0][-1]):04x}")
 
 
-def _said(history: Sequence[Any], turn: str, role: str) -> list[Any]:
-    return [message for message in history if (message.turn_id, message.role) == (turn, role) and message.content]
-
-
-def _joined(messages: Sequence[Any], last: str = "") -> str:
-    """What was said before tool calls, and after them, as one message."""
-    texts = [message.content for message in messages]
-    return "\n\n".join(texts if not last or texts[-1:] == [last] else [*texts, last])
-
-
-def _asked(turn: Any, history: Sequence[Any] | None) -> str:
-    """The user's message. `user_input` also holds what slots added for this request only, so it comes second."""
-    said = _said(history or (), turn.turn_id, "user")
-    # Demiurge reads only a session's first 10,000 messages, so a full history may end before this turn.
-    if history is None or (not said and len(history) >= HISTORY_MESSAGES):
-        return str(turn.user_input.content)
-    return _joined(said)
-
-
 class Adapter:
     def __init__(self, home: Path, core: str) -> None:
         self.memory = Memory(home, core)
         self._paths = self.memory.stores.paths
         self._adopted: object = None
-        # When each turn began, and its attachments, of which only the input slot is told.
-        self._open: dict[str, tuple[float, list[dict[str, Any]]]] = {}
+        self._open: dict[str, Opening] = {}
 
     def guidance(self, session: str, workspace: str | None) -> str:
         # Bootstrap knows no sender, and its text stays for the whole session.
@@ -69,8 +47,7 @@ class Adapter:
     def recall(self, turn: Any, turn_input: Any, history: Any) -> tuple[str, str, list[str]]:
         """The block, the role to add it under, and notices."""
         self._adopt()
-        attachments = [{**item, "text": None} if isinstance(item, dict) else {} for item in turn_input.attachments]
-        self._open[turn.turn_id] = time.time(), attachments
+        opening = self._open[turn.turn_id] = Opening.of(turn_input, event_log(self._paths.home, turn.session_id))
         for failed in list(self._open)[:-MAX_OPEN_TURNS]:
             self._open.pop(failed, None)
         origin = origin_of(turn.metadata, turn.session_id, turn_input.workspace)
@@ -78,20 +55,14 @@ class Adapter:
         settings = self.memory.settings
         recent = None if settings.capture else [said.content for said in self._read(history) or () if said.content]
         recall = self.memory.recall(origin, turn_input.raw_text, recent=recent)
+        opening.block = recall.text if settings.recall_placement == "user" else ""
         return recall.text, settings.recall_placement, self.memory.notices(origin, recall)
 
     def store(self, turn: Any, output: Any, history: Any) -> list[str]:
         origin = origin_of(turn.metadata, turn.session_id, output.workspace)
-        asked_at, attachments = self._open.pop(turn.turn_id, (None, []))
-        messages = self._read(history)
-        before_tools = [said for said in _said(messages or (), turn.turn_id, "assistant") if said.tool_calls]
-        self.memory.remember(
-            origin,
-            [*attachments, _asked(turn, messages)],
-            _joined(before_tools, output.response_text),
-            turn=turn.turn_id,
-            asked_at=asked_at,
-        )
+        opening, log = self._open.pop(turn.turn_id, Opening()), event_log(self._paths.home, turn.session_id)
+        asked, answered = transcribe(turn, opening, output.response_text, log, lambda: self._read(history))
+        self.memory.remember(origin, [*opening.attachments, asked], answered, turn=turn.turn_id, asked_at=opening.at)
         return self.memory.notices(origin)
 
     def run_tool(self, turn: Any, workspace: Path | None, name: str, arguments: object) -> dict[str, Any]:

@@ -27,6 +27,7 @@ from ...remote.wire import timestamp
 from ...stores import Stores
 from ...text import safe_id
 from .origins import origin_of
+from .transcript import event_log
 
 UNFINISHED = "turns that failed or were interrupted"
 AUTOMATIC = "automatic turns"
@@ -154,7 +155,7 @@ class History(Source):
 
     def _starts(self, session: str) -> dict[str, dict[str, Any]]:
         """Each turn's metadata, in order."""
-        log, starts = self._database.parent / "session-events" / f"{session}.jsonl", dict[str, dict[str, Any]]()
+        log, starts = event_log(self._paths.home, session), dict[str, dict[str, Any]]()
         with read_errors(log), suppress(FileNotFoundError), log.open("rb") as file:
             for line in file:
                 with suppress(ValueError, KeyError, TypeError):  # A torn line: its turn is counted as having no sender.
