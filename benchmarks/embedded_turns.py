@@ -1,14 +1,11 @@
 """What memory with no server adds to a turn of the real Demiurge, over a package that does nothing.
 
-Two hosts with the same package can differ by several milliseconds for as long as they run. So each round starts
-new ones, and a second do-nothing host shows how large that noise is.
+The host's own noise is larger than the answer, so this takes many turns and gives the median's confidence interval.
 """
 
 import argparse
 import tempfile
 from collections.abc import Callable
-from contextlib import ExitStack
-from itertools import cycle, permutations
 from pathlib import Path
 from statistics import median
 
@@ -19,31 +16,37 @@ WARM_UP = 3
 PLACES = {"terminal": lambda _number: TERMINAL, "gateway": gateway}
 
 
-def one_round(place: Callable[[int], object], turns: int) -> list[tuple[float, float, float]]:
-    """For each turn, the do-nothing host's milliseconds, and what ours and the control took over that."""
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        hosts = [stack.enter_context(start(Path(folder), kind)) for kind in ("ours", "do-nothing", "do-nothing")]
-        added = []
-        for number, order in zip(range(WARM_UP + turns), cycle(permutations(hosts))):
+def one_round(place: Callable[[int], object], turns: int) -> list[tuple[float, float]]:
+    """Each turn's milliseconds with our package and with the other, in new hosts that take turns to go first."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        start(Path(folder), "ours") as ours,
+        start(Path(folder), "do-nothing") as idle,
+    ):
+        pairs = []
+        for number in range(WARM_UP + turns):
+            order = (ours, idle) if number % 2 else (idle, ours)
             times = {host: host.turn(message(number), at=place(number))["seconds"] * 1000 for host in order}
-            ours, control, yardstick = map(times.get, hosts)
-            added.append((yardstick, ours - yardstick, control - yardstick))
-    return added[WARM_UP:]
+            pairs.append((times[ours], times[idle]))
+    return pairs[WARM_UP:]
+
+
+def describe(pairs: list[tuple[float, float]]) -> str:
+    added = sorted(ours - idle for ours, idle in pairs)
+    beyond = max(round(len(added) / 2 - 0.98 * len(added) ** 0.5) - 1, 0)  # by the sign test
+    interval = f"95% between {added[beyond]:.1f} and {added[-1 - beyond]:.1f}"
+    return f"{median(added):+.1f} ms ({interval}) over {median(idle for _, idle in pairs):.0f} ms"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("places", nargs="*", default=list(PLACES), help=" or ".join(PLACES))
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--turns", type=int, default=48)
+    parser.add_argument("--rounds", type=int, default=4)
+    parser.add_argument("--turns", type=int, default=100)
     arguments = parser.parse_args()
     drop_own_settings()
-    for place in arguments.places:
-        rounds = [one_round(PLACES[place], arguments.turns) for _ in range(arguments.rounds)]
-        for column, name in enumerate(("do-nothing", "ours over it", "control over it")):
-            pooled = median(turn[column] for turns in rounds for turn in turns)
-            each = ", ".join(f"{median(turn[column] for turn in turns):.0f}" for turns in rounds)
-            print(f"{place}, {name}: {pooled:.1f} ms (by round: {each})", flush=True)
+    for name, place in PLACES.items():
+        pairs = [pair for _ in range(arguments.rounds) for pair in one_round(place, arguments.turns)]
+        print(f"{name}: {describe(pairs)}", flush=True)
 
 
 if __name__ == "__main__":

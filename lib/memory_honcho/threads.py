@@ -12,7 +12,7 @@ from typing import TypeVar
 T = TypeVar("T")
 Inbox = SimpleQueue[Callable[[], None]]
 
-# A turn needs four threads or more, and starting each anew costs it about half a millisecond.
+# A turn needs four threads or more, and starting them anew costs it about a millisecond.
 IDLE_SECONDS = 300.0
 _idle: dict[int, list[Inbox]] = defaultdict(list)  # by process, since a fork copies none of the threads
 
