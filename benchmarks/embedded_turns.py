@@ -10,9 +10,8 @@ from pathlib import Path
 from statistics import median
 
 from common import drop_own_settings
-from real_hosts import TERMINAL, gateway, message, start
+from real_hosts import TERMINAL, WARM_UP, gateway, message, start
 
-WARM_UP = 3
 PLACES = {"terminal": lambda _number: TERMINAL, "gateway": gateway}
 
 

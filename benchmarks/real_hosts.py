@@ -14,10 +14,11 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.fake_server import FakeServer
 from support.real_demiurge import PYTHON, TERMINAL, Host, demiurge, telegram
 
-__all__ = ["TERMINAL", "FakeServer", "Host", "gateway", "megabytes", "message", "start"]
+__all__ = ["TERMINAL", "WARM_UP", "FakeServer", "Host", "gateway", "megabytes", "message", "start"]
 
 TOPICS = "bees kayak kiln cello sourdough roses tyres passport glaze ferns".split()
 TURNS_A_SENDER = 20
+WARM_UP = 3  # turns that are not timed
 DO_NOTHING = """
 async def bootstrap(ctx): pass
 async def recall(ctx): pass

@@ -12,10 +12,8 @@ from pathlib import Path
 from statistics import median
 
 from common import drop_own_settings
-from real_hosts import megabytes, message, start
+from real_hosts import WARM_UP, megabytes, message, start
 from slow_link import SlowLink
-
-WARM_UP = 3
 
 
 def compare(folder: Path, url: str, turns: int) -> None:

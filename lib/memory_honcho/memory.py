@@ -218,7 +218,8 @@ class Memory:
         """Deliver for up to `timeout` seconds, and leave the rest in the outbox. Also runs at exit."""
         atexit.unregister(self.close)
         deadline = time.monotonic() + timeout
-        wait([self._saving] if self._saving else [], timeout)
+        if self._saving:
+            wait([self._saving], timeout)
         self._notes.close(max(deadline - time.monotonic(), 0))
         if self._keeper.unsaved:
             self._courier.wake()

@@ -68,16 +68,16 @@ class _Budget:
         for hit in hits:
             if misfits >= MAX_MISFITS:
                 return
-            if hit.fingerprint in self._seen:
+            if (whole := hit.fingerprint) in self._seen:
                 continue
-            marks, hit = {hit.fingerprint}, fit(hit)
-            if (mark := fingerprint(hit.record.text)) in self._seen:  # The same passage, of another text.
+            hit = fit(hit)
+            if (shown := fingerprint(hit.record.text)) in self._seen:  # The same passage, of another text.
                 continue
             line, kind = _line(hit.record, self._viewer), hit.record.kind
             cost = count_tokens(f"{line}\n" if self.taken[kind] else f"{HEADINGS[kind]}\n{line}\n")
             if hit.record.text and self.left - cost >= floor:
                 self.taken[kind].append((hit, line))
-                self._seen |= {*marks, mark}
+                self._seen |= {whole, shown}
                 self.left, misfits = self.left - cost, 0
             else:
                 misfits += 1
