@@ -203,7 +203,8 @@ class Memory:
         news: list[str] = []
         with self._guard("reading notices"):
             settings = self.settings
-            if not ((viewer := identify(origin, settings)) and viewer.operator):
+            # The folder has no bearing on who speaks, and looking for its repository takes time.
+            if not ((viewer := identify(replace(origin, directory=None), settings)) and viewer.operator):
                 return []
             news += self._guard.untold()
             news += [f"Recalled {recall.describe()}."] if recall and settings.show_recall else []

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
+from time import localtime, strftime
 from typing import Literal
 
 from .text import digest
@@ -63,7 +64,7 @@ class Record:
 
     @property
     def date(self) -> str:
-        return self.time.astimezone().date().isoformat()
+        return strftime("%Y-%m-%d", localtime(self.at))
 
 
 @dataclass(frozen=True, slots=True)

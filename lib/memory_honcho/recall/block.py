@@ -70,8 +70,9 @@ class _Budget:
                 return
             if (whole := hit.fingerprint) in self._seen:
                 continue
-            hit = fit(hit)
-            if (shown := fingerprint(hit.record.text)) in self._seen:  # The same passage, of another text.
+            unfitted, hit = hit, fit(hit)
+            shown = whole if hit is unfitted else fingerprint(hit.record.text)
+            if shown in self._seen:  # The same passage, of another text.
                 continue
             line, kind = _line(hit.record, self._viewer), hit.record.kind
             cost = count_tokens(f"{line}\n" if self.taken[kind] else f"{HEADINGS[kind]}\n{line}\n")

@@ -62,6 +62,7 @@ class Matches:
         self.total = sum(self.weights) or 1
         self._nearest = closeness.nearest(MEANING_SEEDS) if closeness and query.terms else {}
         self._meaning = len(self.weights)
+        self._names = [*(term.forms[0] for term in query.terms), "meaning"]
         self.weights.append(MEANING_WEIGHT * self.total)
         self.best_rows = self._best_rows()
 
@@ -127,8 +128,7 @@ class Matches:
         return bool(shares.keys() - {self._meaning}) or self._nearest.get(row, 0) >= MEANING_HINT
 
     def describe(self, shares: Shares) -> tuple[str, ...]:
-        terms = self._query.terms
-        return tuple("meaning" if term == self._meaning else terms[term].forms[0] for term in shares)
+        return tuple(map(self._names.__getitem__, shares))
 
     def _meaning_share(self, similarity: float) -> float:
         best = max(next(iter(self._nearest.values())), MEANING_FLOOR + 0.1)

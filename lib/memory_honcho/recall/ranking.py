@@ -1,33 +1,28 @@
 """Scores records against a query, the same way for recall and for every search.
 
 A record earns each query term that it holds, weighed by how rare the term is, and a share of those that
-the messages around it hold: an answer seldom repeats its question's words. Closeness in meaning counts as
-one more term. Who said it, when and where then scale the sum.
+the messages around it hold. Closeness in meaning counts as one more term. Who said it, when and where then
+scale the sum.
 """
 
 import math
 import re
 import time
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from ..archive.index import Entry, Search
 from ..records import Record
 from ..text import fingerprint
 from .matching import PERIOD_BASE, PERIOD_BOOST, Matches, Shares
 from .query import Query
+from .surroundings import NEIGHBOUR_SHARES, asks, scores_in_context, worth
 
 SEEDS = 80  # records taken from the index
 SEEDS_WITH_NEIGHBOURS = 40
 MAX_HITS = 150
-SITTING_SECONDS = 6 * 3600
 
-# The share of a term that a message earns from the one this many places before it (or after, if negative).
-NEIGHBOUR_SHARES = {1: 0.45, 2: 0.55, 3: 0.2, -1: 0.35, -2: 0.25, -3: 0.15}
-ANSWER_SHARE = 0.8  # from a question just before it
-SITTING_SHARE = 0.05  # from anywhere in its conversation that day
-NEIGHBOUR_SUM = 0.1
 LENGTH_POWER = 0.1
 USUAL_LENGTH = 140
 NAMED_SPEAKER_BOOST = 1.8
@@ -71,14 +66,12 @@ class Ranking:
         entries = {entry.row: entry for entry in seeds}
         entries |= {entry.row: entry for entry in self._neighbours(seeds)}
         shares = self._matches.of_rows(entries)
-        places = {(e.record.conversation, e.position or 0): e for e in entries.values() if e.position}
-        sittings = _sitting_shares(entries.values(), shares)
-        hits = []
-        for row, entry in entries.items():
-            if neighbours or self._matches.is_found(row, shares[row]) or not self._query.terms:
-                around = self._around(entry, places, shares)
-                terms = self._terms_score(shares[row], [*around, (SITTING_SHARE, sittings[_sitting(entry.record)])])
-                hits.append(self._hit(entry.record, terms, shares[row], entry))
+        scores = scores_in_context(entries.values(), shares, self._matches.weights)
+        hits = [
+            self._hit(entry.record, scores[row], shares[row], entry)
+            for row, entry in entries.items()
+            if neighbours or self._matches.is_found(row, shares[row]) or not self._query.terms
+        ]
         return sorted(hits, key=lambda hit: (-hit.score, -hit.record.at))
 
     def fused(self, archived: Sequence[Hit], remote: Sequence[Record]) -> list[Hit]:
@@ -86,7 +79,7 @@ class Ranking:
         must share words with the query; a conclusion has passed a test of meaning already."""
         hits = list(archived)
         for record, shares in zip(remote, self._matches.of_texts([r.text for r in remote]), strict=True):
-            terms = self._terms_score(shares, [])
+            terms = worth(shares, self._matches.weights)
             if record.kind == "conclusion":
                 terms = max(terms, self._matches.total / 4)
             if record.kind == "conclusion" or self._matches.is_telling(shares):
@@ -114,28 +107,6 @@ class Ranking:
         near = {(name, place + step) for name, place in have[:SEEDS_WITH_NEIGHBOURS] for step in NEIGHBOUR_SHARES}
         return self._search.messages_at(near.difference(have))
 
-    def _around(
-        self, entry: Entry, places: dict[tuple[str, int], Entry], shares: dict[int, Shares]
-    ) -> list[tuple[float, Shares]]:
-        around = []
-        for step, share in NEIGHBOUR_SHARES.items() if entry.position else ():
-            other = places.get((entry.record.conversation, (entry.position or 0) - step))
-            if other and shares[other.row] and abs(other.record.at - entry.record.at) < SITTING_SECONDS:
-                answers = step == 1 and _asks(other.record.text)
-                around.append((ANSWER_SHARE if answers else share, shares[other.row]))
-        return around
-
-    def _terms_score(self, own: Shares, around: Iterable[tuple[float, Shares]]) -> float:
-        best, extra = dict(own), 0.0
-        weights = self._matches.weights
-        for share, theirs in around:
-            for term, held in theirs.items():
-                earned = share * held
-                extra += earned * weights[term]
-                if earned > best.get(term, 0):
-                    best[term] = earned
-        return sum(weights[term] * held for term, held in best.items()) + NEIGHBOUR_SUM * extra
-
     def _hit(self, record: Record, terms: float, shares: Shares, entry: Entry | None = None) -> Hit:
         size = entry.size if entry else len(record.text)
         query, reasons = self._query, self._matches.describe(shares)
@@ -155,26 +126,10 @@ class Ranking:
         return Hit(record, score / self._matches.total, "archive" if entry else "honcho", reasons or NEIGHBOUR, entry)
 
 
-def _asks(text: str) -> bool:
-    return "?" in text[-120:] or "？" in text[-120:]
-
-
+@lru_cache(maxsize=1024)
 def _length_factor(size: int) -> float:
     """A longer message says more, up to where it holds every word by sheer size."""
     return float((min(size, 3 * USUAL_LENGTH) / USUAL_LENGTH) ** LENGTH_POWER / (1 + math.log(max(size / 800, 1)) / 3))
-
-
-def _sitting(record: Record) -> tuple[str, float]:
-    return record.conversation, record.at // 86400
-
-
-def _sitting_shares(entries: Iterable[Entry], shares: dict[int, Shares]) -> dict[tuple[str, float], Shares]:
-    sittings: dict[tuple[str, float], Shares] = defaultdict(dict)
-    for entry in entries:
-        sitting = sittings[_sitting(entry.record)]
-        for term, held in shares[entry.row].items():
-            sitting[term] = max(held, sitting.get(term, 0))
-    return sittings
 
 
 def _distinct(hits: Sequence[Hit]) -> list[Hit]:
@@ -198,5 +153,5 @@ def worth_showing(hits: list[Hit], seen: Collection[str]) -> list[Hit]:
         return []  # The rest are only the surroundings of what is in the prompt already.
     # The newest fair match comes second, so that a changed fact is never crowded out by its old versions.
     fair = (hit for hit in direct if hit.score > hits[0].score / 3 and hit.record.role == "user")
-    newest = max((hit for hit in fair if not _asks(hit.record.text)), key=lambda hit: hit.record.at, default=hits[0])
+    newest = max((hit for hit in fair if not asks(hit.record.text)), key=lambda hit: hit.record.at, default=hits[0])
     return [hits[0], *([] if newest is hits[0] else [newest]), *(hit for hit in hits[1:] if hit is not newest)]
