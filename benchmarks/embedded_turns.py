@@ -34,12 +34,13 @@ def describe(pairs: list[tuple[float, float]]) -> str:
     added = sorted(ours - idle for ours, idle in pairs)
     beyond = max(round(len(added) / 2 - 0.98 * len(added) ** 0.5) - 1, 0)  # by the sign test
     interval = f"95% between {added[beyond]:.1f} and {added[-1 - beyond]:.1f}"
-    return f"{median(added):+.1f} ms ({interval}) over {median(idle for _, idle in pairs):.0f} ms"
+    base = median(idle for _, idle in pairs)
+    return f"{median(added):+.1f} ms ({interval}), {median(added) / base:.1%} of {base:.0f} ms"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=4)
+    parser.add_argument("--rounds", type=int, default=12)
     parser.add_argument("--turns", type=int, default=100)
     arguments = parser.parse_args()
     drop_own_settings()
