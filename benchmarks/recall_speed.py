@@ -21,7 +21,7 @@ from memory_honcho.records import Record
 QUESTIONS = 150
 
 
-def history(dialogues: list[Dialogue], repeats: bool) -> Iterator[Record]:
+def history(dialogues: list[Dialogue], repeats: bool, one_conversation: bool) -> Iterator[Record]:
     """LoCoMo's messages over and over, as one person's, a minute apart. A serial word makes each distinct."""
     serials = count()
     for copy in count():
@@ -35,7 +35,7 @@ def history(dialogues: list[Dialogue], repeats: bool) -> Iterator[Record]:
                     at=1_660_000_000 + 60 * serial,
                     peer="owner" if record.role == "user" else "demiurge-assistant",
                     person="owner",
-                    conversation=f"{copy}-{number}-{record.conversation}",
+                    conversation="one" if one_conversation else f"{copy}-{number}-{record.conversation}",
                 )
 
 
@@ -67,17 +67,21 @@ def time_recalls(home: Path, questions: list[str]) -> tuple[list[float], int, fl
     return times, misses, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def measure(dialogues: list[Dialogue], size: int, model: str | None, repeats: bool) -> None:
+def measure(dialogues: list[Dialogue], size: int, model: str | None, repeats: bool, one_conversation: bool) -> None:
     questions = random.Random(0).sample([q.text for dialogue in dialogues for q in dialogue.questions], QUESTIONS)
+
+    def messages() -> Iterator[Record]:
+        return islice(history(dialogues, repeats, one_conversation), size)
+
     with throwaway(embedding_model=model) as memory:
-        home, records = memory.stores.paths.home, islice(history(dialogues, repeats), size)
+        home, records = memory.stores.paths.home, messages()
         while chunk := list(islice(records, 2_000)):
             memory.stores.archive.add(chunk)
         if model:
             embed_each_text_once(memory, model)
         with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver"), max_tasks_per_child=1) as pool:
             ours, misses, peak = pool.submit(time_recalls, home, questions).result()
-        plain = PlainFts((record.text for record in islice(history(dialogues, repeats), size)), home / "plain.sqlite3")
+        plain = PlainFts((record.text for record in messages()), home / "plain.sqlite3")
         started = time.perf_counter()
         for question in questions:
             plain.search(question)
@@ -94,9 +98,11 @@ def main() -> None:
     parser.add_argument("--messages", type=int, nargs="+", default=[100_000, 1_000_000])
     parser.add_argument("--embedding-model")
     parser.add_argument("--repeats", action="store_true", help="leave out the serial word")
+    parser.add_argument("--one-conversation", action="store_true", help="as in one project's terminal")
     arguments = parser.parse_args()
+    dialogues = read_locomo(arguments.locomo)
     for size in arguments.messages:
-        measure(read_locomo(arguments.locomo), size, arguments.embedding_model, arguments.repeats)
+        measure(dialogues, size, arguments.embedding_model, arguments.repeats, arguments.one_conversation)
 
 
 if __name__ == "__main__":

@@ -170,8 +170,10 @@ class Search:
 
     def messages_at(self, places: Collection[tuple[str, int]]) -> list[Entry]:
         """The messages at these positions of these conversations."""
-        pairs = "SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?)"
-        return self._entries(f"(conversation, position) IN ({pairs})", listed(places))
+        # Given `(conversation, position) IN (...)`, SQLite would walk each whole conversation.
+        rows = """SELECT row FROM json_each(?) CROSS JOIN records
+                  ON conversation = json_extract(value, '$[0]') AND position = json_extract(value, '$[1]')"""
+        return self._entries(f"row IN ({rows})", listed(places))
 
     def _entries(self, where: str, value: str) -> list[Entry]:
         rows = self.database.rows(f"SELECT {_ENTRY} FROM records WHERE {where}", value, deadline=self.deadline)
