@@ -2,6 +2,7 @@
 
 import re
 import threading
+from dataclasses import replace
 from datetime import datetime
 
 import pytest
@@ -12,6 +13,7 @@ from memory_honcho import Origin
 from memory_honcho.archive.index import Search
 from memory_honcho.identity import identify
 from memory_honcho.recall.dates import find_period
+from memory_honcho.settings import Settings
 from memory_honcho.text import count_tokens
 from support.helpers import OPERATOR, direct, eventually, files_holding, tell
 
@@ -345,3 +347,9 @@ def test_a_long_message_is_known_by_all_of_its_text(memory):
         memory.remember(Origin(place), f"{filler}My fuse is in the {place}.", "")
     assert [text.split()[-1] for text in recalled(memory, "my fuse?")] == ["shed.", "cellar."]
     assert [text.split()[-1] for text in recalled(memory, "my fuse?", Origin("shed"))] == ["cellar."]
+
+
+@pytest.mark.parametrize("date", ["2026-03-02", "0702-06-15"])
+def test_a_record_has_its_local_date_in_iso_form(date):
+    record = identify(OPERATOR, Settings()).record("m_1", "message", "user", "Hello")
+    assert replace(record, at=datetime.fromisoformat(f"{date}T12:00").timestamp()).date == date

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
-from time import localtime, strftime
 from typing import Literal
 
 from .text import digest
@@ -64,7 +63,7 @@ class Record:
 
     @property
     def date(self) -> str:
-        return strftime("%Y-%m-%d", localtime(self.at))
+        return self.time.astimezone().date().isoformat()
 
 
 @dataclass(frozen=True, slots=True)
