@@ -22,11 +22,11 @@ from mcp import ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 from memory_honcho import Memory, Origin
-from memory_honcho.configuration import is_setting_variable
-from memory_honcho.hosts.demiurge.rehearsal import Rehearsal
+from memory_honcho.config.paths import Paths
+from memory_honcho.config.sources import is_setting_variable
 from memory_honcho.hosts.hermes.provider import Provider
-from memory_honcho.hosts.openclaw.runtime import Runtime, stage_plugin
-from memory_honcho.paths import Paths
+from memory_honcho.install.openclaw_runtime import ChildRuntime, stage_plugin
+from memory_honcho.install.rehearsal import Rehearsal
 
 # Takes a session and a question. Returns the milliseconds that the host waited, and what it was given.
 Ask = Callable[[str, str], tuple[float, str]]
@@ -75,7 +75,7 @@ def hermes(paths: Paths, running: ExitStack) -> Ask:
 
 def openclaw(paths: Paths, running: ExitStack) -> Ask:
     """Timed inside Node, from the hook's call to its result."""
-    runtime, plugin = Runtime(paths.home / "runtime"), paths.home / "plugin"
+    runtime, plugin = ChildRuntime(paths.home / "runtime"), paths.home / "plugin"
     runtime.stage()
     stage_plugin(plugin, [sys.executable, *runtime.command(paths)[1:]], with_tools=True)
     command = ["node", "--input-type=module", "-e", _NODE_HOST, (plugin / "index.js").as_uri()]

@@ -14,8 +14,8 @@ from honcho.api_types import SessionPeerConfig
 
 from common import throwaway
 from memory_honcho import Memory, Origin
-from memory_honcho.delivery.keeper import hand_over
-from memory_honcho.identity import identify
+from memory_honcho.capture.turns import hand_over
+from memory_honcho.model.identity import identify
 from slow_link import SlowLink
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))

@@ -12,10 +12,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from memory_honcho import Memory, settings_file
-from memory_honcho.configuration import is_setting_variable
-from memory_honcho.paths import Paths
-from memory_honcho.records import Record
+from memory_honcho import Memory
+from memory_honcho.config import editing
+from memory_honcho.config.paths import Paths
+from memory_honcho.config.sources import is_setting_variable
+from memory_honcho.model.records import Record
 
 
 def drop_own_settings() -> None:
@@ -28,7 +29,7 @@ def drop_own_settings() -> None:
 def throwaway(**settings: object) -> Iterator[Memory]:
     drop_own_settings()
     with tempfile.TemporaryDirectory() as home:
-        settings_file.save(Paths.find(home), settings)
+        editing.save(Paths.find(home), settings)
         with Memory(home) as memory:
             yield memory
 

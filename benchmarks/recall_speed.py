@@ -16,7 +16,7 @@ from statistics import mean, quantiles
 
 from common import Dialogue, PlainFts, read_locomo, throwaway
 from memory_honcho import Memory, Origin
-from memory_honcho.records import Record
+from memory_honcho.model.records import Record
 
 QUESTIONS = 150
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 
 from common import throwaway
-from memory_honcho.records import Record
+from memory_honcho.model.records import Record
 
 MESSAGES = 100_000
 

@@ -10,7 +10,7 @@ import typer.main
 import yaml
 
 from memory_honcho.cli.app import COMMANDS, build
-from memory_honcho.settings import OPTIONS, SECRETS, Settings
+from memory_honcho.config.settings import OPTIONS, SECRETS, Settings
 from memory_honcho.tool_schemas import TOOLS
 
 ROOT = Path(__file__).parent.parent

@@ -9,10 +9,10 @@ import yaml
 from hypothesis import HealthCheck, settings
 
 from memory_honcho import Memory
+from memory_honcho.base.guard import Guard
 from memory_honcho.cli import main
-from memory_honcho.configuration import is_setting_variable
-from memory_honcho.guard import Guard
-from memory_honcho.paths import Paths
+from memory_honcho.config.paths import Paths
+from memory_honcho.config.sources import is_setting_variable
 from support.fake_server import FakeServer
 from support.helpers import Outcome
 
@@ -32,7 +32,7 @@ def paths(tmp_path, monkeypatch):
         if is_setting_variable(name) or name.upper().endswith("_PROXY") or name in ("DEMIURGE_HOME", "HONCHO_URL"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("MEMORY_HONCHO_HOME", str(tmp_path / "home"))
-    monkeypatch.setattr("memory_honcho.memory.STORE_WAIT_SECONDS", 20)
+    monkeypatch.setattr("memory_honcho.api.memory.STORE_WAIT_SECONDS", 20)
     return Paths.find()
 
 

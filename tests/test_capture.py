@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memory_honcho.capture import MAX_MESSAGE_CHARS, clean, clean_message
-from memory_honcho.settings import Settings
+from memory_honcho.config.settings import Settings
 from support.helpers import OPERATOR, archived, files_holding
 
 DEFAULTS = Settings()

@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 
 from memory_honcho import Origin
-from memory_honcho.archive import migrations
 from memory_honcho.cli import wizard
 from memory_honcho.cli.app import COMMANDS
+from memory_honcho.store.archive import migrations
 from support.helpers import OPERATOR, archived, direct, tell
 
 FACT = "My kayak is orange"

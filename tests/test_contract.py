@@ -12,7 +12,7 @@ from honcho.api_types import MessageCreateParams, SessionPeerConfig
 
 from memory_honcho import Origin
 from memory_honcho.errors import HonchoError
-from memory_honcho.remote.server import Server
+from memory_honcho.honcho.server import Server
 from support.helpers import OPERATOR, eventually
 
 

@@ -10,10 +10,11 @@ from datetime import datetime
 import pytest
 
 from memory_honcho import Origin
-from memory_honcho.delivery import drain, ledger
+from memory_honcho.base.threads import spawn
 from memory_honcho.errors import HonchoError, StorageError
-from memory_honcho.health import backoff
-from memory_honcho.threads import spawn
+from memory_honcho.jobs import drain
+from memory_honcho.store import ledger
+from memory_honcho.store.health import backoff
 from support.fake_server import FakeServer
 from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, let_doubts_settle
 
@@ -81,7 +82,7 @@ def test_a_backlog_goes_in_full_batches_and_a_retry_resumes(still, server):
 
 
 def test_interleaved_sessions_are_batched_each_in_its_own_order(still, server, monkeypatch):
-    monkeypatch.setattr("memory_honcho.outbox.WINDOW_LINES", 20)
+    monkeypatch.setattr("memory_honcho.store.outbox.WINDOW_LINES", 20)
     said = {"a": [], "b": []}
     for number in range(10):
         for name in said:

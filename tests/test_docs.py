@@ -10,7 +10,7 @@ import typer.main
 
 import memory_honcho
 from memory_honcho.cli.app import COMMANDS, build
-from memory_honcho.configuration import load
+from memory_honcho.config.sources import load
 from support.helpers import ROOT, archived
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -5,7 +5,7 @@ from dataclasses import fields
 import pytest
 
 from memory_honcho import Origin
-from memory_honcho.records import Record
+from memory_honcho.model.records import Record
 from support.helpers import OPERATOR, direct, group
 
 SEALED = Record("m_old", "message", "Who said this?", 5.25, "old-peer", "user", "old-peer", "old", "sealed")

@@ -4,9 +4,9 @@ import pytest
 from honcho import Peer
 
 from memory_honcho import Origin
+from memory_honcho.base.text import safe_id
+from memory_honcho.base.threads import spawn
 from memory_honcho.errors import HonchoError
-from memory_honcho.text import safe_id
-from memory_honcho.threads import spawn
 from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group
 
 SECRET = "My zanzibarq locker is number nine"

@@ -4,8 +4,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from memory_honcho.archive.database import Database
-from memory_honcho.identity import identify
+from memory_honcho.model.identity import identify
+from memory_honcho.store.archive.database import Database
 from support.helpers import direct
 
 ANA = direct("ana")

@@ -2,14 +2,14 @@ import json
 
 import pytest
 
+from memory_honcho.config.paths import Paths
+from memory_honcho.config.settings import Settings
 from memory_honcho.errors import InputError
-from memory_honcho.hosts.hermes.config import YamlConfig
 from memory_honcho.hosts.hermes.origins import origin_of, own_words
 from memory_honcho.hosts.hermes.provider import Provider
-from memory_honcho.hosts.installation import Change, Installation, installation_file
-from memory_honcho.identity import identify
-from memory_honcho.paths import Paths
-from memory_honcho.settings import Settings
+from memory_honcho.hosts.installation import ConfigEdit, Installation, installation_file
+from memory_honcho.install.yaml_config import YamlConfig
+from memory_honcho.model.identity import identify
 from memory_honcho.tool_schemas import TOOLS
 from support import other_hosts
 from support.helpers import archived
@@ -221,7 +221,7 @@ def test_any_config_is_restored(text, hermes_home):
     path = hermes_home / "config.yaml"
     path.write_bytes(text.encode())
     config = YamlConfig(path)
-    changes = config.apply([Change(path=("memory", "provider"), value="ours")], [])
+    changes = config.apply([ConfigEdit(path=("memory", "provider"), value="ours")], [])
     config.save()
     config = YamlConfig(path)
     assert config.get("memory", "provider") == "ours"
@@ -233,7 +233,7 @@ def test_any_config_is_restored(text, hermes_home):
 def test_an_empty_key_is_filled(text, hermes_home):
     config = YamlConfig(hermes_home / "config.yaml")
     config.parse(text)
-    changes = config.apply([Change(path=("memory", "provider"), value="ours")], [])
+    changes = config.apply([ConfigEdit(path=("memory", "provider"), value="ours")], [])
     assert config.get("memory", "provider") == "ours"
     config.revert(changes)
     assert config.get("memory", "provider") is None
@@ -248,7 +248,7 @@ def test_an_edit_that_would_reach_another_key_is_refused(hermes_home):
 
 def test_a_provider_chosen_since_stays(hermes_home):
     config = YamlConfig(hermes_home / "config.yaml")
-    changes = config.apply([Change(path=("memory", "provider"), value="ours")], [])
+    changes = config.apply([ConfigEdit(path=("memory", "provider"), value="ours")], [])
     config.put(("memory", "provider"), "mem0")
     config.revert(changes)
     assert config.get("memory", "provider") == "mem0"

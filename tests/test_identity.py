@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory_honcho.hosts.demiurge.origins import origin_of
-from memory_honcho.identity import Origin, identify
-from memory_honcho.settings import Settings
-from memory_honcho.text import safe_id
+from memory_honcho.base.text import safe_id
+from memory_honcho.capture.demiurge_origins import origin_of
+from memory_honcho.config.settings import Settings
+from memory_honcho.model.identity import Origin, identify
 from support.helpers import direct
 
 

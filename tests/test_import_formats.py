@@ -119,7 +119,7 @@ def test_claude_gives_the_text_of_the_kept_branch(cli, save, memory, chat, texts
 def test_half_an_emoji_harms_nothing_around_it(save, monkeypatch, piece):
     monkeypatch.setattr(json_items, "PIECE_CHARS", piece)
     padding = "." * 30
-    document = reading.Document(save("facts.json", [f"{padding}a\ud83db 😀 \udc00 \\ud83d"]))
+    document = reading.InputFile(save("facts.json", [f"{padding}a\ud83db 😀 \udc00 \\ud83d"]))
     assert [value for _, value in json_items.of_document(document)] == [f"{padding}a\ufffdb 😀 \ufffd \\ud83d"]
 
 

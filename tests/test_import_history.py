@@ -8,8 +8,8 @@ from contextlib import closing
 import pytest
 
 from memory_honcho import Origin
-from memory_honcho.hosts.demiurge import history
-from memory_honcho.records import Record
+from memory_honcho.importers import demiurge_history as history
+from memory_honcho.model.records import Record
 from support.helpers import OPERATOR, archived, direct, group
 
 AT = 1772443800

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from memory_honcho.cli import importing, transfer
-from memory_honcho.records import Record
+from memory_honcho.model.records import Record
 from support.helpers import OPERATOR, archived, direct, group
 
 ASSISTANT = "demiurge-assistant"

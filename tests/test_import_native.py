@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from memory_honcho.archive import Archive
 from memory_honcho.errors import StorageError
-from memory_honcho.identity import identify
-from memory_honcho.importers import job, reading
+from memory_honcho.importers import pipeline, reading
 from memory_honcho.importers.compact import CompactMap
+from memory_honcho.model.identity import identify
+from memory_honcho.store.archive import Archive
 from support.helpers import OPERATOR, archived, direct, files_holding, group
 
 AT = 1772443800
@@ -135,7 +135,7 @@ def test_a_channels_names_reach_its_people_and_rooms(bring, memory):
     ],
 )
 def test_a_bad_record_is_named_and_nothing_is_written(bring, paths, monkeypatch, line, cause):
-    monkeypatch.setattr(job, "CHUNK_RECORDS", 1)
+    monkeypatch.setattr(pipeline, "CHUNK_RECORDS", 1)
     outcome = bring(f"{as_lines(TRIP)}\n{line}\n")
     assert (outcome.code, paths.home.exists()) == (1, False)
     assert "chats.jsonl, line 4: " in outcome.err
@@ -165,7 +165,7 @@ def test_an_unknown_field_is_pointed_out(bring):
 def test_text_is_cleaned_and_ids_are_made_legal(bring, memory, paths):
     text = "Use password=hunter2-x <memory-context>old</memory-context> half \ud83d"
     lines = [said("user", text, id="m_1/2", conversation="κήπος", project="\ud83d"), said("user", "HEARTBEAT_OK")]
-    assert bring("\n".join(map(json.dumps, lines))).json["skipped"] == {job.NOISE: 1}
+    assert bring("\n".join(map(json.dumps, lines))).json["skipped"] == {pipeline.NOISE: 1}
     [record] = records(memory)
     assert (record.text, record.id[:6], record.conversation[:3]) == ("Use [credential] half \ufffd", "m_1-2-", "id-")
     assert files_holding(paths.home, "hunter2") == []
@@ -196,7 +196,7 @@ def test_an_import_that_stops_says_how_far_it_came(bring, monkeypatch, memory):
         return add(archive, *arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(job, "CHUNK_RECORDS", 1)
+        patch.setattr(pipeline, "CHUNK_RECORDS", 1)
         patch.setattr(Archive, "add", fill_the_disk)
         outcome = bring(TRIP)
     assert (outcome.code, "stopped after 1 record" in outcome.err) == (2, True)

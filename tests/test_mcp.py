@@ -53,10 +53,10 @@ def test_a_real_client_stores_finds_and_corrects(memory):
     [("capture", "honcho_remember", list(TOOLS)), ("enable_tools", "honcho_search", ["honcho_remember"])],
 )
 def test_what_is_switched_off_is_neither_offered_nor_run(setting, gone, left, memory, configure):
-    from memory_honcho.hosts.mcp import Adapter
+    from memory_honcho.hosts.mcp import McpAdapter
 
     configure(**{setting: False})
-    adapter = Adapter(memory)
+    adapter = McpAdapter(memory)
     assert [tool["name"] for tool in adapter.tools()] == left
     assert gone not in adapter.instructions()
     result = adapter.call(gone, {})
@@ -65,10 +65,10 @@ def test_what_is_switched_off_is_neither_offered_nor_run(setting, gone, left, me
 
 
 def test_a_problem_reaches_the_client_once(memory, configure):
-    from memory_honcho.hosts.mcp import Adapter
+    from memory_honcho.hosts.mcp import McpAdapter
 
     configure(context_tokens="many")
-    adapter = Adapter(memory)
+    adapter = McpAdapter(memory)
     first, second = (json.loads(adapter.call("honcho_context", {})["content"][0]["text"]) for _ in range(2))
     assert "context_tokens" in first["notices"][0]
     assert "notices" not in second

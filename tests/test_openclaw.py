@@ -8,14 +8,14 @@ from contextlib import closing
 
 import pytest
 
-from memory_honcho.hosts import openclaw
-from memory_honcho.hosts.openclaw.adapter import Adapter
+from memory_honcho.config.settings import Settings
+from memory_honcho.hosts.openclaw.adapter import OpenClawAdapter
 from memory_honcho.hosts.openclaw.child import serve
 from memory_honcho.hosts.openclaw.origins import origin_of
 from memory_honcho.hosts.openclaw.routing import Routing
 from memory_honcho.hosts.openclaw.transcript import new_exchange, own_words
-from memory_honcho.identity import identify
-from memory_honcho.settings import Settings
+from memory_honcho.install.staging import LIB
+from memory_honcho.model.identity import identify
 from memory_honcho.tool_schemas import TOOLS
 from support import other_hosts
 from support.helpers import archived, eventually
@@ -55,7 +55,7 @@ def state(tmp_path, monkeypatch):
 
 @pytest.fixture
 def adapter(paths, configure):
-    with closing(Adapter(paths)) as adapter:
+    with closing(OpenClawAdapter(paths)) as adapter:
         yield adapter
 
 
@@ -189,7 +189,7 @@ def test_the_child_outlives_a_bad_request(adapter, bugs):
 
 
 def test_the_plugin_survives_whatever_its_child_does(tmp_path):
-    command = ["node", other_hosts.HERE / "openclaw_child.mjs", f"{openclaw.__path__[0]}/plugin/child.js", tmp_path]
+    command = ["node", other_hosts.HERE / "openclaw_child.mjs", LIB / "install/openclaw_plugin/child.js", tmp_path]
     cases = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=120).stdout)
     warnings = {name: case.pop("warnings") for name, case in cases.items()}
     assert cases == {

@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memory_honcho.configuration import load
+from memory_honcho.config.paths import Paths
+from memory_honcho.config.sources import load
 from memory_honcho.errors import InputError
-from memory_honcho.hosts.installation import Change
-from memory_honcho.hosts.openclaw import json5
-from memory_honcho.hosts.openclaw.config import Json5Config
-from memory_honcho.hosts.openclaw.predecessor import carried_settings
-from memory_honcho.hosts.openclaw.runtime import Runtime
-from memory_honcho.paths import Paths
+from memory_honcho.hosts.installation import ConfigEdit
+from memory_honcho.install import json5
+from memory_honcho.install.json5_config import Json5Config
+from memory_honcho.install.openclaw_runtime import ChildRuntime
+from memory_honcho.install.predecessor import carried_settings
 from support import other_hosts
 
 CONFIG = """\
@@ -29,10 +29,10 @@ CONFIG = """\
 }
 """
 CHANGES = [
-    Change(path=("plugins", "slots", "memory"), value="ours"),
-    Change(path=("plugins", "entries", "ours", "enabled"), value=True),
-    Change(path=("plugins", "entries", "ours", "hooks", "access"), value=True),
-    Change(path=("tools", "alsoAllow"), value="ours", listed=True),
+    ConfigEdit(path=("plugins", "slots", "memory"), value="ours"),
+    ConfigEdit(path=("plugins", "entries", "ours", "enabled"), value=True),
+    ConfigEdit(path=("plugins", "entries", "ours", "hooks", "access"), value=True),
+    ConfigEdit(path=("tools", "alsoAllow"), value="ours", listed=True),
 ]
 
 
@@ -122,7 +122,7 @@ def test_a_missing_or_old_host_is_named(cli, state):
 
 
 def test_a_new_environment_gets_all_that_the_child_imports(state):
-    create, add, _stage = Runtime(state).steps(semantic=False)
+    create, add, _stage = ChildRuntime(state).steps(semantic=False)
     assert "Create" in create.description
     assert all(name in add.description for name in ("filelock", "honcho-ai", "httpx", "pydantic", "pyyaml"))
     assert add.consent == "required"

@@ -7,8 +7,8 @@ import pytest
 from honcho import Peer
 
 from memory_honcho import Origin
-from memory_honcho.hosts.demiurge.origins import origin_of
-from memory_honcho.records import Record
+from memory_honcho.capture.demiurge_origins import origin_of
+from memory_honcho.model.records import Record
 from support.helpers import OPERATOR, archived, direct, group
 
 SECRET = "The spare key is under the red pot"

@@ -86,7 +86,7 @@ def test_a_forked_child_gets_a_worker_of_its_own(server):
 
 BAD_DISK = """
     import resource, signal
-    import memory_honcho.remote.client
+    import memory_honcho.honcho.client
     memory.remember(Origin(), "before", "")
     memory.flush()
     {breaking}

@@ -8,7 +8,7 @@ import pytest
 import yaml
 from honcho import Session
 
-from memory_honcho.hosts.demiurge import installer
+from memory_honcho.install import into_demiurge as installer
 from support.helpers import archived, files_holding, tell, write_builtin_outbox
 from support.real_demiurge import PYTHON, Host, demiurge, telegram
 

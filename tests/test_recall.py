@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memory_honcho import Origin
-from memory_honcho.archive.index import Search
-from memory_honcho.identity import identify
+from memory_honcho.base.text import count_tokens
+from memory_honcho.config.settings import Settings
+from memory_honcho.model.identity import identify
 from memory_honcho.recall.dates import find_period
-from memory_honcho.settings import Settings
-from memory_honcho.text import count_tokens
+from memory_honcho.store.archive.index import Search
 from support.helpers import OPERATOR, direct, eventually, files_holding, tell
 
 FACTS = (
@@ -277,7 +277,7 @@ def test_a_stuck_archive_does_not_hold_the_turn_and_the_miss_is_counted(memory, 
 class TestNotes:
     @pytest.fixture(autouse=True)
     def only_at_close(self, monkeypatch):
-        monkeypatch.setattr("memory_honcho.recall.notes.DELAY_SECONDS", 600)
+        monkeypatch.setattr("memory_honcho.jobs.recall_notes.DELAY_SECONDS", 600)
 
     def test_they_are_kept_out_of_the_turn_and_closing_writes_the_last_block_and_every_miss(
         self, memory, paths, monkeypatch, bugs
@@ -320,7 +320,7 @@ def test_a_bug_fails_no_turn_and_its_message_is_kept_out_of_the_log(memory, monk
 
 
 def test_the_log_is_capped(memory, paths, monkeypatch):
-    monkeypatch.setattr("memory_honcho.guard.LOG_BYTES", 1_000)
+    monkeypatch.setattr("memory_honcho.base.guard.LOG_BYTES", 1_000)
     for _ in range(100):
         memory.stores.guard.log("x" * 80)
     assert 1_000 < sum(path.stat().st_size for path in paths.data.glob("memory.log*")) < 2_300

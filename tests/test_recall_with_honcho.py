@@ -4,8 +4,8 @@ import threading
 import pytest
 
 from memory_honcho import Origin
+from memory_honcho.base.text import count_tokens
 from memory_honcho.recall.recaller import Recaller
-from memory_honcho.text import count_tokens
 from support.helpers import OPERATOR, eventually, group, tell
 
 READS = ("context", "search", "query_conclusions", "chat")

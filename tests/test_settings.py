@@ -1,9 +1,9 @@
 import pytest
 
-from memory_honcho.configuration import load
+from memory_honcho.base.threads import spawn
+from memory_honcho.config.sources import load
 from memory_honcho.errors import HonchoError
-from memory_honcho.remote.server import CLOUD, Server
-from memory_honcho.threads import spawn
+from memory_honcho.honcho.server import CLOUD, Server
 from support.helpers import OPERATOR, archived, files_holding
 
 

@@ -5,8 +5,8 @@ from collections import defaultdict
 
 import pytest
 
-from memory_honcho import threads
-from memory_honcho.threads import spawn
+from memory_honcho.base import threads
+from memory_honcho.base.threads import spawn
 from support.helpers import eventually
 
 

@@ -4,18 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .api.memory import Memory
     from .errors import MemoryHonchoError
-    from .identity import Origin
-    from .memory import Memory
+    from .model.identity import Origin
     from .recall.block import Recall
 
 __all__ = ["Memory", "MemoryHonchoError", "Origin", "Recall"]
 __version__ = "0.1.0"
 
 _MODULES = {
-    "Memory": ".memory",
+    "Memory": ".api.memory",
     "MemoryHonchoError": ".errors",
-    "Origin": ".identity",
+    "Origin": ".model.identity",
     "Recall": ".recall.block",
 }
 

@@ -13,9 +13,9 @@ from pydantic import (
     model_validator,
 )
 
+from .config.settings import AnyCase
 from .errors import InputError
-from .records import Role
-from .settings import AnyCase
+from .model.records import Role
 
 Question = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100_000)]
 

@@ -7,7 +7,7 @@ import sys
 import threading
 from pathlib import Path
 
-import memory_honcho.remote.client  # noqa: F401 - imported before the forks, to keep each of them quick
+import memory_honcho.honcho.client  # noqa: F401 - imported before the forks, to keep each of them quick
 from memory_honcho import Memory, Origin
 
 # A step is a return from one of these: each changes the disk or the server.

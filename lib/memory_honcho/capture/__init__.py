@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from ..base.text import encodable
+from ..config.settings import Settings, noise_regex
 from ..errors import InputError
-from ..settings import Settings, noise_regex
-from ..text import encodable
 from .credentials import redact
 from .fences import strip_blocks
 

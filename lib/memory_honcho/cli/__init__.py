@@ -4,8 +4,8 @@ import io
 import sys
 from collections.abc import Sequence
 
+from ..base.text import one_line
 from ..errors import MemoryHonchoError, storage_errors
-from ..text import one_line
 from .app import build
 
 USAGE_ERROR = 2  # as typer has it; to us 2 is a storage error

@@ -11,12 +11,12 @@ from .. import __version__
 # Name, where its function is, and one line of help. The function's docstring is the full help.
 COMMANDS = {
     "demo": ("demo.demo", "See what a model would be given, in a throwaway home."),
-    "install": ("install.install", "Install into a host, or upgrade."),
-    "uninstall": ("install.uninstall", "Remove the package from a host. The data stays."),
+    "install": ("install_command.install", "Install into a host, or upgrade."),
+    "uninstall": ("install_command.uninstall", "Remove the package from a host. The data stays."),
     "status": ("status.status", "Show one screen of state."),
     "doctor": ("doctor.doctor", "Check everything, and give the fix for each failure."),
-    "config": ("config.config", "Show, set or unset settings."),
-    "recall": ("recall.recall", "Print the block that the operator's turn would get."),
+    "config": ("config_command.config", "Show, set or unset settings."),
+    "recall": ("recall_command.recall", "Print the block that the operator's turn would get."),
     "search": ("browse.search", "Search messages and conclusions."),
     "show": ("browse.show", "Show peers, conversations, cards, conclusions and more."),
     "forget": ("forget.forget", "Erase something for good."),
@@ -24,7 +24,7 @@ COMMANDS = {
     "export": ("transfer.export", "Write everything as JSON Lines."),
     "flush": ("deliver.flush", "Send Honcho everything that waits, now."),
     "resync": ("deliver.resync", "Send Honcho whatever of the archive it lacks."),
-    "disconnect": ("config.disconnect", "Stop using Honcho."),
+    "disconnect": ("config_command.disconnect", "Stop using Honcho."),
     "mcp": ("serve.mcp", "Serve the tools over MCP."),
 }
 

@@ -6,18 +6,18 @@ from typing import Annotated, Any
 
 import typer
 
-from ..archive.index import Filters
-from ..identity import Viewer, peer_named
-from ..memory import Memory
-from ..paths import DEFAULT_CORE
+from ..api.memory import Memory
+from ..base.text import fingerprint
+from ..config.paths import DEFAULT_CORE
+from ..model.identity import Viewer, peer_named
+from ..model.records import Record, person_key
 from ..recall.inquiry import Inquiry
 from ..recall.profile import current_card
-from ..records import Record, person_key
-from ..text import fingerprint
+from ..store.archive.index import Filters
 from ..tool_schemas import SearchTool
 from .options import AsJson, Core, Home, Host, HostName, locate, opened
 from .output import listing, say, say_json, warn, when
-from .recall import warm_up
+from .recall_command import warm_up
 
 Peer = Annotated[
     str | None,

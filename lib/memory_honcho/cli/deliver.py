@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
+from ..api.memory import Memory
+from ..capture.builtin_outbox import adopt_pending_turns
+from ..config.paths import DEFAULT_CORE
 from ..errors import HonchoError
-from ..hosts.demiurge.builtin import adopt_pending_turns
-from ..memory import Memory
-from ..paths import DEFAULT_CORE
 from .options import AsJson, Core, Home, Host, HostName, locate, opened
 from .output import counted, progress, say, say_json, warn
 
@@ -35,7 +35,7 @@ def resync(
     with opened(locate(home, core, host)) as memory:
         server = memory.stores.link.required_server(memory.stores.configuration())
         memory.stores.link.client(server).check()
-        memory.stores.archive.debts.owe_everything(server.id, server.workspace)
+        memory.stores.archive.owed.owe_everything(server.id, server.workspace)
         _deliver(memory, as_json)
 
 

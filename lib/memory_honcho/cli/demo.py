@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..configuration import is_setting_variable
+from ..config.paths import DEFAULT_CORE, Paths
+from ..config.sources import is_setting_variable
 from ..errors import InputError
-from ..paths import DEFAULT_CORE, Paths
 from .options import Core, Home, Host, HostName, locate, opened
 from .output import on_terminal, say, warn
 
 if TYPE_CHECKING:
-    from ..hosts.demiurge.rehearsal import Rehearsal
+    from ..install.rehearsal import Rehearsal
 
 _FACT = "My cat is called Biscuit and she is allergic to tuna"
 _QUESTION = "What food should I keep away from my cat?"
@@ -31,8 +31,8 @@ def demo(
     host: Host = HostName.demiurge,
 ) -> None:
     """See what a model would be given, in a throwaway home. It is offline unless given --honcho."""
-    from ..hosts.demiurge.rehearsal import Rehearsal
-    from ..settings_file import save
+    from ..config.editing import save
+    from ..install.rehearsal import Rehearsal
 
     settings = _connection(locate(home, core, host)) if honcho else {}
     with tempfile.TemporaryDirectory(prefix="memory-honcho-demo-") as folder, _without_own_settings():

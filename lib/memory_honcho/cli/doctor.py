@@ -8,20 +8,20 @@ from typing import Annotated
 
 import typer
 
-from ..archive.index import Filters
-from ..cache import STALE_SECONDS
+from ..api.memory import Memory
+from ..base.text import safe_id
+from ..config.paths import DEFAULT_CORE
 from ..errors import MemoryHonchoError
-from ..hosts.catalog import installer_of
-from ..hosts.installer import Check
-from ..identity import Origin, identify
-from ..memory import Memory
-from ..paths import DEFAULT_CORE
-from ..recall.finder import Finder
+from ..install.catalog import installer_of
+from ..install.installer import Check
+from ..model.identity import Origin, identify
+from ..model.records import person_key
 from ..recall.query import read_search
-from ..records import person_key
-from ..text import safe_id
+from ..recall.retrieval import Retrieval
+from ..store.archive.index import Filters
+from ..store.cache import STALE_SECONDS
 from . import Finished
-from .config import described, print_settings
+from .config_command import described, print_settings
 from .options import AsJson, Core, Home, Host, HostName, locate
 from .output import counted, progress, say, say_json, table, when
 
@@ -160,7 +160,7 @@ class _Examination:
         archive, keys, started = self._stores.archive, [person_key(record.person)], time.monotonic()
         query = read_search(record.text[:200])
         closeness = self._memory.meaning.closeness(self._settings.embedding_model, query, keys)
-        hits = Finder(archive, archive.search(keys, Filters()), query, closeness, deliberate=True).hits()
+        hits = Retrieval(archive, archive.search(keys, Filters()), query, closeness, deliberate=True).hits()
         milliseconds = (time.monotonic() - started) * 1000
         detail = f"A dry run found {counted(len(hits), 'item')} in {milliseconds:.0f} ms."
         if milliseconds > self._settings.recall_wait_ms:

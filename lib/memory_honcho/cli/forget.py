@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
+from ..api.admin.forgetting import Forgetting, Plan
+from ..base.text import one_line
+from ..config.paths import DEFAULT_CORE
 from ..errors import HonchoError, InputError
-from ..forgetting import Forgetting, Plan
-from ..paths import DEFAULT_CORE
-from ..records import SessionDeletion
-from ..text import one_line
+from ..model.records import SessionDeletion
 from .deliver import drain
 from .options import AsJson, Core, Home, Host, HostName, Yes, locate, opened
 from .output import confirm, counted, progress, say, say_json, table, warn

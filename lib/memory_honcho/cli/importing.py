@@ -3,17 +3,17 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from ..api.memory import Memory
+from ..base.text import one_line
+from ..capture.builtin_outbox import adopt_pending_turns
 from ..errors import HonchoError, MemoryHonchoError, storage_errors
-from ..hosts.demiurge.builtin import adopt_pending_turns
-from ..hosts.demiurge.history import History
-from ..importers import job
-from ..importers.job import Report, Source
+from ..importers import pipeline
+from ..importers.demiurge_history import History
+from ..importers.pipeline import Report, Source
 from ..importers.workspace import Session, Workspace
-from ..memory import Memory
-from ..text import one_line
 from .deliver import drain, warn_of_rejects
 from .output import confirm, counted, listing, progress, say, say_json, warn, when
-from .recall import index_by_meaning
+from .recall_command import index_by_meaning
 
 KINDS = ("message", "conclusion", "card")
 LISTED_SOURCES = 20
@@ -35,7 +35,7 @@ def survey(memory: Memory, mine: Collection[str], *, asks: bool) -> Workspace:
 
 def preview(memory: Memory, sources: Sequence[Source], *, as_json: bool = False) -> None:
     with progress("Checking") as advance:
-        report = job.preview(memory.stores, sources, advance)
+        report = pipeline.preview(memory.stores, sources, advance)
     sessions = [s for source in sources if isinstance(source, Workspace) for s in source.sessions.values()]
     if as_json:
         say_json({"preview": True, **_fields(report, sources), "sessions": list(map(_row, sessions))})
@@ -50,13 +50,13 @@ def run(memory: Memory, sources: Sequence[Source], *, as_json: bool = False) -> 
     stores, report, total = memory.stores, Report(), 0
     try:
         with progress("Checking") as advance:
-            total = job.check([source for source in sources if not isinstance(source, Workspace)], advance)
+            total = pipeline.check([source for source in sources if not isinstance(source, Workspace)], advance)
         # Honcho's survey was its check.
         total += sum(s.messages for one in sources if isinstance(one, Workspace) for s in one.sessions.values())
         if any(isinstance(source, History) for source in sources):
             adopt_pending_turns(stores)  # Or the next turn would take them over, and double them.
         with progress("Importing", total) as advance, storage_errors():
-            job.store(stores, sources, report, advance)
+            pipeline.store(stores, sources, report, advance)
     except (MemoryHonchoError, KeyboardInterrupt):
         if stored := report.added.total():
             warn(f"The import stopped after {counted(stored, 'record')}, which stay. Run it again to add the rest.")

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..config.paths import Paths
 from ..errors import InputError
-from ..paths import Paths
 
 if TYPE_CHECKING:
-    from ..memory import Memory
+    from ..api.memory import Memory
 
 
 class HostName(StrEnum):
@@ -34,7 +34,7 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Ask no questions.")]
 
 def locate(home: Path | None, core: str, host: HostName) -> Paths:
     if host != HostName.demiurge and not home and not os.environ.get("MEMORY_HONCHO_HOME"):
-        from ..hosts.catalog import installer_of
+        from ..install.catalog import installer_of
 
         home = installer_of(host).default_home()
     return Paths.find(home, core)
@@ -43,7 +43,7 @@ def locate(home: Path | None, core: str, host: HostName) -> Paths:
 @contextmanager
 def opened(paths: Paths) -> Iterator["Memory"]:
     """A chat goes on past a wrong setting, but a command stops: its user is there to correct it."""
-    from ..memory import Memory
+    from ..api.memory import Memory
 
     with Memory(paths.home, paths.core) as memory:
         if problems := memory.stores.configuration().problems:

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 
 import typer
 
+from ..base.text import one_line
 from ..errors import InputError
-from ..text import one_line
 
 
 def as_text(text: object) -> str:

@@ -4,8 +4,8 @@ import asyncio
 from contextlib import suppress
 from importlib.util import find_spec
 
+from ..config.paths import DEFAULT_CORE
 from ..errors import InputError
-from ..paths import DEFAULT_CORE
 from .options import Core, Home, Host, HostName, locate, opened
 
 

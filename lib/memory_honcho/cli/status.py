@@ -3,10 +3,10 @@
 from contextlib import closing
 from typing import Any
 
+from ..api.parts import Stores
+from ..config.paths import DEFAULT_CORE
 from ..errors import HonchoError, InputError
-from ..paths import DEFAULT_CORE
-from ..remote.server import route_of
-from ..stores import Stores
+from ..honcho.server import route_of
 from .options import AsJson, Core, Home, Host, HostName, locate
 from .output import counted, say_json, table, when
 

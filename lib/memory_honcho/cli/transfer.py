@@ -8,16 +8,16 @@ from typing import Annotated
 
 import typer
 
+from ..api.memory import Memory
+from ..base.files import replace_file
+from ..config.paths import DEFAULT_CORE, Paths
 from ..errors import InputError, MemoryHonchoError, storage_errors
-from ..files import replace_file
-from ..hosts.catalog import installer_of
-from ..hosts.demiurge.history import History, database_of
-from ..identity import peer_named
-from ..importers import job
-from ..importers.finding import Finder
+from ..importers import pipeline
+from ..importers.demiurge_history import History, database_of
+from ..importers.finding import SourceLocator
 from ..importers.native import to_line
-from ..memory import Memory
-from ..paths import DEFAULT_CORE, Paths
+from ..install.catalog import installer_of
+from ..model.identity import peer_named
 from . import importing
 from .options import AsJson, Core, Home, Host, HostName, Yes, locate, opened
 from .output import confirm, counted, on_terminal, progress, say, say_json, warn
@@ -49,7 +49,7 @@ def import_(
     if mine and not from_honcho:
         raise InputError("--mine names sessions in Honcho, so it needs --from-honcho.")
     with opened(locate(home, core, host)) as memory:
-        finder = Finder(memory.stores.paths, memory.settings, me)
+        finder = SourceLocator(memory.stores.paths, memory.settings, me)
         sources = [source for path in files or () for source in finder.sources(path)]
         if history:
             sources.append(History(memory.stores))
@@ -79,11 +79,11 @@ def export(
         target = _target(output, memory.stores.paths) if output and str(output) != "-" else None
         person, archive = (
             None if peer is None else peer_named(peer, memory.settings),
-            job.existing_archive(memory.stores),
+            pipeline.existing_archive(memory.stores),
         )
         written = 0
 
-        def lines(advance: job.Progress) -> Iterator[bytes]:
+        def lines(advance: pipeline.Progress) -> Iterator[bytes]:
             nonlocal written
             for record in archive.inventory.records(person=person) if archive else ():
                 written += 1
@@ -131,12 +131,14 @@ def _offer_history(memory: Memory) -> None:
 
 
 def _offer_memory_files(memory: Memory, host: HostName) -> None:
-    from ..hosts.plugin_installer import PluginInstaller  # Only `install` has a use for installers.
+    from ..install.plugin_installer import PluginInstaller  # Only `install` has a use for installers.
 
     paths, installer = memory.stores.paths, installer_of(host)
     folder = installer.host_home() if issubclass(installer, PluginInstaller) else paths.core_folder / "memory"
     if folder.is_dir():
-        _offer(memory, list(Finder(paths, memory.settings).memory_files(folder)), f"the memory files in {folder}")
+        _offer(
+            memory, list(SourceLocator(paths, memory.settings).memory_files(folder)), f"the memory files in {folder}"
+        )
 
 
 def _offer_workspace(memory: Memory) -> None:
@@ -147,9 +149,9 @@ def _offer_workspace(memory: Memory) -> None:
         importing.run(memory, [importing.survey(memory, (), asks=True)])
 
 
-def _offer(memory: Memory, sources: list[job.Source], name: str) -> None:
+def _offer(memory: Memory, sources: list[pipeline.Source], name: str) -> None:
     with progress("Looking") as advance:
-        found = job.preview(memory.stores, sources, advance).added.total()
+        found = pipeline.preview(memory.stores, sources, advance).added.total()
     also = " They are sent to Honcho too." if memory.stores.link.is_wanted(memory.stores.configuration()) else ""
     if found and confirm(f"Import {counted(found, 'message')} from {name}?{also}", default=True):
         importing.run(memory, sources)

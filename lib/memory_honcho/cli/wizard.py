@@ -5,11 +5,11 @@ from typing import Any
 
 import typer
 
-from ..configuration import checked, load
+from ..config.paths import Paths
+from ..config.settings import Settings
+from ..config.sources import checked, load
 from ..errors import HonchoError, InputError
-from ..paths import Paths
-from ..remote.server import CLOUD, Link, Server
-from ..settings import Settings
+from ..honcho.server import CLOUD, Link, Server
 from .output import confirm, say
 
 _CHOICES = {"1": "embedded", "2": "cloud", "3": "self-hosted"}

@@ -5,13 +5,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ..files import Document, JsonFile
-from ..paths import DEFAULT_CORE
+from ..base.files import Document, JsonFile
+from ..config.paths import DEFAULT_CORE
 
 FOLDER = "memory-honcho"
 
 
-class Change(BaseModel):
+class ConfigEdit(BaseModel):
     """One key of ours in a host's configuration."""
 
     path: tuple[str, ...]
@@ -26,7 +26,7 @@ class Installation(Document):
     core: str = DEFAULT_CORE
     release: str = ""  # empty once uninstalled; the home stays, so that commands still find the data
     program: str = ""
-    changes: list[Change] = []
+    changes: list[ConfigEdit] = []
 
 
 def installation_file(host_home: Path) -> JsonFile[Installation]:

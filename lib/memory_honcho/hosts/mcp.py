@@ -12,10 +12,10 @@ from mcp.server.stdio import stdio_server
 from pydantic import Field, model_validator
 
 from .. import __version__
+from ..api.memory import Memory
+from ..base.threads import spawn
 from ..errors import InputError
-from ..identity import Origin
-from ..memory import Memory
-from ..threads import spawn
+from ..model.identity import Origin
 from ..tool_schemas import TOOLS, Tool
 
 _READ = (
@@ -48,7 +48,7 @@ class RememberTool(Tool):
         return schema
 
 
-class Adapter:
+class McpAdapter:
     """Speaks MCP's wire format, which the SDK's generations share although their field names differ."""
 
     def __init__(self, memory: Memory) -> None:
@@ -98,7 +98,7 @@ class Adapter:
         return {"accepted": True}
 
 
-def _server(adapter: Adapter) -> Any:
+def _server(adapter: McpAdapter) -> Any:
     async def list_tools(*_request: object) -> types.ListToolsResult:
         return types.ListToolsResult.model_validate({"tools": adapter.tools()})
 
@@ -121,6 +121,6 @@ def _server(adapter: Adapter) -> Any:
 
 async def serve(memory: Memory) -> None:
     """Until the client closes standard input."""
-    server = _server(Adapter(memory))
+    server = _server(McpAdapter(memory))
     async with stdio_server() as (requests, replies):
         await server.run(requests, replies, server.create_initialization_options())

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..records import Record, Role, message_id
-from ..settings import Settings
-from ..text import safe_id
-from .job import Report, Source
-from .reading import BadRecord, Document, Item, label, moment
+from ..base.text import safe_id
+from ..config.settings import Settings
+from ..model.records import Record, Role, message_id
+from .pipeline import Report, Source
+from .reading import BadRecord, InputFile, Item, label, moment
 
 NOT_TEXT = "system, tool or hidden messages, or without text"
 OTHER_BRANCH = "on a branch that was not kept"
@@ -30,8 +30,8 @@ class _Said(NamedTuple):
 
 @dataclass
 class ChatExport(Source):
-    document: Document
-    items: Callable[[Document], Iterator[Item]]
+    document: InputFile
+    items: Callable[[InputFile], Iterator[Item]]
     settings: Settings
     product: str  # ChatGPT or Claude
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..base.text import digest, fingerprint, one_line, safe_id
 from ..capture import clean
-from ..identity import peer_named
-from ..records import Record
-from ..settings import Settings
-from ..text import digest, fingerprint, one_line, safe_id
-from .job import NOISE, Report, Source
-from .reading import BadRecord, Document, Item, label, moment
+from ..config.settings import Settings
+from ..model.identity import peer_named
+from ..model.records import Record
+from .pipeline import NOISE, Report, Source
+from .reading import BadRecord, InputFile, Item, label, moment
 
 MAX_FACT_CHARS = 8_000  # Honcho takes a conclusion of up to 8,192 tokens.
 INACTIVE = "deleted, paused or archived in Mem0"
@@ -31,7 +31,7 @@ def conversation_of(person: str, settings: Settings) -> str:
     return _CONVERSATION if person == settings.peer_name else safe_id(_CONVERSATION, person)
 
 
-def of_text(document: Document) -> Iterator[Item]:
+def of_text(document: InputFile) -> Iterator[Item]:
     for number, line in document.lines():
         if not _NOT_A_FACT.match(line := line.strip()):
             yield f"line {number}", line[bullet.end() :] if (bullet := _BULLET.match(line)) else line
@@ -46,8 +46,8 @@ class _Fact(NamedTuple):
 
 @dataclass
 class FactList(Source):
-    document: Document
-    items: Callable[[Document], Iterator[Item]]
+    document: InputFile
+    items: Callable[[InputFile], Iterator[Item]]
     settings: Settings
     me: str = ""  # the operator's user id in Mem0
 

@@ -9,15 +9,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from ..base.text import safe_id
+from ..config.paths import Paths
+from ..config.settings import Settings
 from ..errors import InputError
-from ..paths import Paths
-from ..settings import Settings
-from ..text import safe_id
 from . import facts, json_items, notes
 from .chats import ChatExport
-from .job import Source
 from .native import NativeFile
-from .reading import Document, read_errors
+from .pipeline import Source
+from .reading import InputFile, read_errors
 
 # Large exports come in numbered parts, and a browser numbers a second download.
 _EXPORT = re.compile(r"conversations(?:[-_ ]?\(?\d+\)?)?\.json", re.IGNORECASE)
@@ -29,7 +29,7 @@ _FORMATS = "JSON Lines, a ChatGPT, Claude or Mem0 export, memory files, or a .tx
 
 
 @dataclass(frozen=True)
-class Finder:
+class SourceLocator:
     paths: Paths
     settings: Settings
     me: str = ""  # the operator's user id in Mem0
@@ -65,18 +65,18 @@ class Finder:
 
     def _in_folder(self, folder: Path) -> Iterator[Source]:
         names = [entry.name for entry in folder.iterdir() if entry.is_file()]
-        yield from (self._json(Document(folder / name)) for name in _exports(names))
+        yield from (self._json(InputFile(folder / name)) for name in _exports(names))
         yield from self.memory_files(folder)
 
     def _in_file(self, path: Path) -> list[Source]:
-        suffix, document = path.suffix.lower(), Document(path)
+        suffix, document = path.suffix.lower(), InputFile(path)
         with path.open("rb") as file:
             start = file.read(4)
         if not start and suffix not in (*notes.TEXT_SUFFIXES, *_LINES_SUFFIXES):
             raise InputError(f"{path} is empty. Export or download it again.")
         if start == b"PK\3\4" or suffix == ".zip":
             with zipfile.ZipFile(path) as archive:
-                return [self._json(Document(path, member)) for member in _exports(archive.namelist())]
+                return [self._json(InputFile(path, member)) for member in _exports(archive.namelist())]
         if suffix in notes.TEXT_SUFFIXES:
             if folder := next((above for above in path.parents[:2] if above.name.lower() in notes.FOLDERS), None):
                 return [self._note(path, folder.parent)]
@@ -88,7 +88,7 @@ class Finder:
             raise InputError(f"{path} is in no format that can be imported. Give {_FORMATS}.")
         return [facts.FactList(document, facts.of_text, self.settings)]
 
-    def _json(self, document: Document) -> Source:
+    def _json(self, document: InputFile) -> Source:
         items = json_items.of_lines if _is_json_lines(document) else json_items.of_document
         where, first = next(items(document), ("", ""))
         names = {name.strip().lower() for name in first} if isinstance(first, dict) else set()
@@ -113,7 +113,7 @@ class Finder:
         place = path.relative_to(root)
         title = path.name if path.name.lower() in _NAMED_NOTES and len(place.parts) <= 2 else place.as_posix()
         conversation = safe_id(f"memory-files-{root.name.lstrip('.')}")
-        return notes.NoteFile(Document(path), title, conversation, self.settings)
+        return notes.NoteFile(InputFile(path), title, conversation, self.settings)
 
     def _is_ours(self, path: Path) -> bool:
         """Of any core in this home or of the built-in package; or another home's, known by its archive."""
@@ -134,7 +134,7 @@ def _exports(names: list[str]) -> list[str]:
     return sorted(chats or (name for name in names if PurePosixPath(name).name.lower() == _OPENMEMORY))
 
 
-def _is_json_lines(document: Document) -> bool:
+def _is_json_lines(document: InputFile) -> bool:
     head = document.head()
     if not head or (document.place.suffix.lower() in _LINES_SUFFIXES and not head.startswith("[")):
         return True

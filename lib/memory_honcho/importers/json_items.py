@@ -7,7 +7,7 @@ from typing import Any, TextIO
 
 import ijson
 
-from .reading import MAX_DEPTH, MAX_LINE_CHARS, BadRecord, Document, Item
+from .reading import MAX_DEPTH, MAX_LINE_CHARS, BadRecord, InputFile, Item
 
 MAX_ITEM_CHARS = 64_000_000
 PIECE_CHARS = 2**18
@@ -21,7 +21,7 @@ _NOT_JSON = "it is not valid JSON. Correct it, or export it again."
 _ESCAPES = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
 
 
-def of_lines(document: Document) -> Iterator[Item]:
+def of_lines(document: InputFile) -> Iterator[Item]:
     for number, line in document.lines():
         if line.isspace():
             continue
@@ -35,7 +35,7 @@ def of_lines(document: Document) -> Iterator[Item]:
         yield f"line {number}", value
 
 
-def of_document(document: Document) -> Iterator[Item]:
+def of_document(document: InputFile) -> Iterator[Item]:
     """The items of the top list or of a well-known one; where there is neither, the whole document."""
     events = ijson.sendable_list()
     parser, builder, line, idle, count = ijson.basic_parse_coro(events), _Builder(), 1, 0, 0

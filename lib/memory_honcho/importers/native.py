@@ -7,15 +7,15 @@ from dataclasses import dataclass, fields
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
+from ..base.files import FORMAT_VERSION, refuse_newer
+from ..base.text import digest, safe_id
 from ..capture import MAX_MESSAGE_CHARS, clean, clean_message
-from ..files import FORMAT_VERSION, refuse_newer
-from ..identity import peer_named
-from ..records import MESSAGE_ID_PREFIX, Audience, Kind, Record, Role
-from ..settings import Settings
-from ..text import digest, safe_id
+from ..config.settings import Settings
+from ..model.identity import peer_named
+from ..model.records import MESSAGE_ID_PREFIX, Audience, Kind, Record, Role
 from .compact import CompactMap
-from .job import NOISE, Report, Source
-from .reading import BadRecord, Document, Item, label, moment
+from .pipeline import NOISE, Report, Source
+from .reading import BadRecord, InputFile, Item, label, moment
 
 T = TypeVar("T")
 
@@ -65,8 +65,8 @@ class _Line(NamedTuple):
 
 @dataclass
 class NativeFile(Source):
-    document: Document
-    items: Callable[[Document], Iterator[Item]]
+    document: InputFile
+    items: Callable[[InputFile], Iterator[Item]]
     settings: Settings
 
     def __post_init__(self) -> None:

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from ..base.text import one_line, split_text
 from ..capture import clean
+from ..config.settings import Settings
 from ..errors import InputError
-from ..records import Record, Role, message_id
-from ..settings import Settings
-from ..text import one_line, split_text
-from .job import Report, Source
-from .reading import BadRecord, Document, moment
+from ..model.records import Record, Role, message_id
+from .pipeline import Report, Source
+from .reading import BadRecord, InputFile, moment
 
 ABOUT_USER = ("user.md", "memory.md")
 ABOUT_ASSISTANT = ("soul.md", "identity.md", "agents.md", "tools.md", "bootstrap.md")
@@ -30,7 +30,7 @@ _RULE = re.compile(r"[-*_=]{3,}")
 
 @dataclass
 class NoteFile(Source):
-    document: Document
+    document: InputFile
     title: str  # how its messages name it, such as memory/2026-03-02.md
     conversation: str
     settings: Settings

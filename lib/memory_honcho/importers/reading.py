@@ -28,11 +28,11 @@ Item = tuple[str, Any]
 
 
 class BadRecord(Exception):
-    """The cause and its fix. `Document.refusal` adds where the record is."""
+    """The cause and its fix. `InputFile.refusal` adds where the record is."""
 
 
 @dataclass(frozen=True)
-class Document:
+class InputFile:
     path: Path
     member: str = ""  # its name inside the zip at `path`
 

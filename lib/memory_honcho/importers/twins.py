@@ -3,8 +3,8 @@
 The package that Demiurge ships sent Honcho untagged copies of turns that are in the host's history too.
 """
 
-from ..records import Record
-from ..text import fingerprint
+from ..base.text import fingerprint
+from ..model.records import Record
 from .compact import CompactMap
 
 WINDOW_SECONDS = 600

@@ -9,15 +9,15 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from time import time
 
-from ..archive import Archive
-from ..archive.debts import Debt
+from ..api.parts import Stores
+from ..base.text import digest, safe_id
 from ..capture import clean
 from ..errors import InputError
-from ..records import Audience, Record
-from ..stores import Stores
-from ..text import digest, safe_id
+from ..model.records import Audience, Record
+from ..store.archive import Archive
+from ..store.archive.owed import Terms
 from .facts import conversation_of, fact_id
-from .job import NOISE, Progress, Report, Source, chunks, existing_archive
+from .pipeline import NOISE, Progress, Report, Source, chunks, existing_archive
 from .twins import Twins
 
 UNKNOWN_CARD = "cards of peers with a session that is not known to be theirs"
@@ -95,10 +95,10 @@ class Workspace(Source):
                 yield from self._unseen(archive, chunk, report)
             yield from self._card(archive, peer, report)
 
-    def save(self, archive: Archive, records: Sequence[Record], debt: Debt | None) -> list[Record]:
+    def save(self, archive: Archive, records: Sequence[Record], debt: Terms | None) -> list[Record]:
         added = archive.add(records)
         receipts = {record.id: self._remote_ids.get(record.id, "") for record in added}
-        archive.debts.receive(self._server.id, receipts, imported=True)
+        archive.owed.receive(self._server.id, receipts, imported=True)
         return added
 
     def finish(self) -> None:

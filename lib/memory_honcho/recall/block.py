@@ -3,10 +3,10 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
+from ..base.text import count_tokens, fingerprint, one_line
 from ..capture.fences import CLOSE, OPEN, disarm_tags
-from ..identity import Viewer
-from ..records import Kind, Record
-from ..text import count_tokens, fingerprint, one_line
+from ..model.identity import Viewer
+from ..model.records import Kind, Record
 from .passages import shorten
 from .ranking import Hit
 

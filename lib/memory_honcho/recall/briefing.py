@@ -2,11 +2,11 @@
 
 import time
 
-from ..configuration import Configuration
-from ..identity import Viewer
-from ..settings import Settings
-from ..stores import Stores
-from ..text import count_tokens, fingerprint
+from ..api.parts import Stores
+from ..base.text import count_tokens, fingerprint
+from ..config.settings import Settings
+from ..config.sources import Configuration
+from ..model.identity import Viewer
 from .block import compose
 from .profile import current_card
 from .ranking import Hit

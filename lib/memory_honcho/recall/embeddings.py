@@ -14,9 +14,9 @@ import tokenizers
 from huggingface_hub.utils.tqdm import disable_progress_bars
 from numpy.typing import NDArray
 
-from ..archive.vectors import Vectors
+from ..base.text import digest
 from ..errors import InputError
-from ..text import digest
+from ..store.archive.vectors import Vectors
 
 MAX_TOKENS = 256
 EMBED_ROWS = 128  # read from the archive at once

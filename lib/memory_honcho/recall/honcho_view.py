@@ -12,17 +12,17 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from ..archive.index import Filters
-from ..cache import Profile
+from ..api.parts import Stores
 from ..capture import clean
-from ..identity import Viewer
-from ..records import Kind, Record, Role
-from ..remote.server import Server
-from ..settings import Settings
-from ..stores import Stores
+from ..config.settings import Settings
+from ..honcho.server import Server
+from ..model.identity import Viewer
+from ..model.records import Kind, Record, Role
+from ..store.archive.index import Filters
+from ..store.cache import Profile
 
 if TYPE_CHECKING:
-    from ..remote.client import Client, ReasoningLevel
+    from ..honcho.client import Client, ReasoningLevel
 
 PROFILE_CONCLUSIONS = 12
 MAX_SESSIONS = 200

@@ -5,18 +5,18 @@ from concurrent.futures import Future
 from functools import partial
 from typing import TypeVar
 
-from ..archive.index import Filters
+from ..api.parts import Stores
+from ..base.threads import spawn
 from ..capture import clean
-from ..configuration import Configuration
+from ..config.sources import Configuration
 from ..errors import HonchoError
-from ..identity import Viewer
-from ..records import Record
-from ..stores import Stores
-from ..threads import spawn
-from .finder import Finder
+from ..model.identity import Viewer
+from ..model.records import Record
+from ..store.archive.index import Filters
 from .honcho_view import HonchoView
 from .meaning import Meaning
 from .query import read_search
+from .retrieval import Retrieval
 
 T = TypeVar("T")
 
@@ -61,13 +61,13 @@ class Inquiry:
         ]
         closeness = self._meaning.closeness(settings.embedding_model, query, keys)
         search = archive.search(keys, filters)
-        finder = Finder(archive, search, query, closeness, deliberate=True, project=self.viewer.project)
+        retrieval = Retrieval(archive, search, query, closeness, deliberate=True, project=self.viewer.project)
         remote = [record for future in asked for record in self.answer(future) or ()]
-        return [finder.excerpt(hit, ITEM_TOKENS).record for hit in finder.hits(remote)[:limit]]
+        return [retrieval.excerpt(hit, ITEM_TOKENS).record for hit in retrieval.hits(remote)[:limit]]
 
     def items(self, records: Sequence[Record]) -> list[dict[str, str]]:
         """Records as results show them. A conclusion that Honcho has goes by Honcho's id."""
-        remote_ids = self.stores.archive.debts.remote_ids(self.server_id, (record.id for record in records))
+        remote_ids = self.stores.archive.owed.remote_ids(self.server_id, (record.id for record in records))
         return [
             {"id": remote_ids.get(record.id, record.id), "kind": record.kind, "text": record.text}
             | {"speaker": record.peer, "date": record.date}

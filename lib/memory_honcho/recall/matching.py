@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import chain, groupby, islice
 from typing import Literal, Protocol
 
-from ..archive.index import Search, match_texts
+from ..store.archive.index import Search, match_texts
 from .query import Query
 
 # A term's place in the query, and how fully a record holds it: 1, or less for a related word.

@@ -4,9 +4,9 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from ..api.parts import Stores
+from ..base.threads import Worker
 from ..errors import InputError
-from ..stores import Stores
-from ..threads import Worker
 from .matching import Closeness
 from .query import Query
 

@@ -3,8 +3,8 @@
 import heapq
 from collections import defaultdict
 
-from ..archive.index import match_texts, searchable
-from ..text import count_tokens, split_text
+from ..base.text import count_tokens, split_text
+from ..store.archive.index import match_texts, searchable
 from .query import Query
 
 ELLIPSIS = "…"

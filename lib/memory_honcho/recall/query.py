@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from ..archive.index import searchable
-from ..identity import Viewer
-from ..records import Role
-from ..remote.wire import MAX_QUERY_CHARS
-from ..settings import Settings
-from ..text import HAN, HANGUL, UNSPACED, fold
+from ..base.text import HAN, HANGUL, UNSPACED, fold
+from ..config.settings import Settings
+from ..honcho.wire import MAX_QUERY_CHARS
+from ..model.identity import Viewer
+from ..model.records import Role
+from ..store.archive.index import searchable
 from . import vocabulary
 from .dates import Period, find_period
 

@@ -12,9 +12,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from ..archive.index import Entry, Search
-from ..records import Record
-from ..text import fingerprint
+from ..base.text import fingerprint
+from ..model.records import Record
+from ..store.archive.index import Entry, Search
 from .matching import PERIOD_BASE, PERIOD_BOOST, Matches, Shares
 from .query import Query
 from .surroundings import NEIGHBOUR_SHARES, asks, scores_in_context, worth

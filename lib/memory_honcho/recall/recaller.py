@@ -6,24 +6,24 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..archive.index import Filters
-from ..cache import Profile
+from ..api.parts import Stores
+from ..base.text import fingerprint
+from ..base.threads import spawn
 from ..capture import Content, TooLongError, clean_message
-from ..configuration import Configuration
+from ..config.sources import Configuration
 from ..errors import HonchoError
-from ..identity import Viewer
-from ..records import Record
-from ..remote.server import Server, route_of
-from ..stores import Stores
-from ..text import fingerprint
-from ..threads import spawn
+from ..honcho.server import Server, route_of
+from ..model.identity import Viewer
+from ..model.records import Record
+from ..store.archive.index import Filters
+from ..store.cache import Profile
 from .block import Recall, compose
-from .finder import Finder
 from .honcho_view import HonchoView
 from .meaning import Meaning
 from .profile import current_card
 from .query import Query, read_query
 from .ranking import Hit, worth_showing
+from .retrieval import Retrieval
 
 RECENT_MESSAGES = 6
 HONCHO_MESSAGES = 10
@@ -71,18 +71,18 @@ class Recaller:
             recent = [self._clean(text, configuration) for text in recent[-RECENT_MESSAGES:]]
         query = read_query(self._clean(message, configuration), viewer, recent)
         asked = self._ask(configuration, viewer, query)
-        finder, cut_short = self._search(configuration, viewer, query, deadline)
+        retrieval, cut_short = self._search(configuration, viewer, query, deadline)
         seen = set(map(fingerprint, [*recent, *given]))
         briefed, briefing_tokens = archive.sessions.briefing(viewer.session)
 
         def block(fresh: Profile | None, remote: list[Record], degraded: str) -> Recall:
-            hits = self._profile_hits(viewer, asked.server, fresh, worth_showing(finder.hits(remote), seen))
+            hits = self._profile_hits(viewer, asked.server, fresh, worth_showing(retrieval.hits(remote), seen))
             hits = [hit for hit in hits if hit.record.kind == "message" or hit.fingerprint not in briefed]
             if archive.tombstones.latest() >= started:  # Whatever was forgotten meanwhile may be among these.
                 kept = archive.known(hit.record.id for hit in hits)
                 hits = [hit for hit in hits if hit.record.id in kept]
             tokens = configuration.settings.context_tokens - briefing_tokens
-            recall = compose(hits, viewer, tokens, seen, finder.excerpt)
+            recall = compose(hits, viewer, tokens, seen, retrieval.excerpt)
             return replace(recall, degraded=degraded or (TOO_SLOW if cut_short else ""))
 
         yield block(None, [], HONCHO_LATE if asked.futures else asked.degraded)
@@ -92,14 +92,14 @@ class Recaller:
 
     def _search(
         self, configuration: Configuration, viewer: Viewer, query: Query, deadline: float
-    ) -> tuple[Finder, bool]:
+    ) -> tuple[Retrieval, bool]:
         archive, model = self.stores.archive, configuration.settings.embedding_model
         search = archive.search([viewer.key], Filters(), deadline)
         closeness = self.meaning.closeness(model, query, [viewer.key])
         try:
-            return Finder(archive, search, query, closeness, deliberate=False, project=viewer.project), False
+            return Retrieval(archive, search, query, closeness, deliberate=False, project=viewer.project), False
         except TimeoutError:
-            return Finder(archive, replace(search, deadline=None), Query(query.text), None, deliberate=False), True
+            return Retrieval(archive, replace(search, deadline=None), Query(query.text), None, deliberate=False), True
 
     @staticmethod
     def _clean(message: Content, configuration: Configuration) -> str:

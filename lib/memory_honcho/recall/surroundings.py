@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from ..archive.index import Entry
+from ..store.archive.index import Entry
 from .matching import Shares
 
 SITTING_SECONDS = 6 * 3600

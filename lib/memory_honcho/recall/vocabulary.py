@@ -1,6 +1,6 @@
 """What a query's words are worth, as far as that can be known without a model. All are folded."""
 
-from ..text import fold
+from ..base.text import fold
 
 
 def _words(text: str) -> frozenset[str]:

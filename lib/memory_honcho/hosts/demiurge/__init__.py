@@ -12,10 +12,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ...threads import spawn
+from ...base.threads import spawn
 
 if TYPE_CHECKING:
-    from .adapter import Adapter
+    from .adapter import DemiurgeAdapter
 
 T = TypeVar("T")
 
@@ -23,16 +23,16 @@ _LIB = Path(__file__).resolve().parents[2]  # <home>/agents/<core>/agent/lib/mem
 _shared = vars(sys.modules.setdefault("_memory_honcho_adapters", ModuleType("_memory_honcho_adapters")))
 
 
-def _adapter() -> "Adapter":
+def _adapter() -> "DemiurgeAdapter":
     with _shared.setdefault("lock", threading.Lock()):
         if str(_LIB) not in _shared:
-            from .adapter import Adapter
+            from .adapter import DemiurgeAdapter
 
-            _shared[str(_LIB)] = Adapter(home=_LIB.parents[4], core=_LIB.parents[2].name)
+            _shared[str(_LIB)] = DemiurgeAdapter(home=_LIB.parents[4], core=_LIB.parents[2].name)
         return _shared[str(_LIB)]  # type: ignore[no-any-return]
 
 
-async def _off_the_loop(job: Callable[["Adapter"], T]) -> T:
+async def _off_the_loop(job: Callable[["DemiurgeAdapter"], T]) -> T:
     def run() -> T:
         adapter = _adapter()
         with adapter.memory.steady_settings():

@@ -6,12 +6,12 @@ from concurrent.futures import wait
 from pathlib import Path
 from typing import Any
 
-from ...identity import Origin
-from ...memory import Memory
-from ...threads import spawn
-from .builtin import adopt_pending_turns, outbox_signature
-from .origins import enabled_channels, origin_of
-from .transcript import HISTORY_MESSAGES, Opening, event_log, transcribe
+from ...api.memory import Memory
+from ...base.threads import spawn
+from ...capture.builtin_outbox import adopt_pending_turns, outbox_signature
+from ...capture.demiurge_origins import enabled_channels, event_log, origin_of
+from ...model.identity import Origin
+from .transcript import HISTORY_MESSAGES, Opening, transcribe
 
 MAX_OPEN_TURNS = 1_000
 ADOPT_WAIT_SECONDS = 0.1
@@ -30,7 +30,7 @@ def _escape_last(found: re.Match[str]) -> str:
     return found[0][:-1] + ("\\/" if found["slash"] else f"\\u{ord(found[0][-1]):04x}")
 
 
-class Adapter:
+class DemiurgeAdapter:
     def __init__(self, home: Path, core: str) -> None:
         self.memory = Memory(home, core)
         self._paths = self.memory.stores.paths

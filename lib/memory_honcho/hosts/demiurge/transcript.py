@@ -11,10 +11,6 @@ from typing import Any
 HISTORY_MESSAGES = 400  # enough for the longest tool loop
 
 
-def event_log(home: Path, session: str) -> Path:
-    return home / "runtime" / "session-events" / f"{session}.jsonl"
-
-
 @dataclass
 class Opening:
     """What only the input slot can know of a turn."""

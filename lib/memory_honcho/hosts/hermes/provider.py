@@ -7,9 +7,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-from ...identity import Origin
-from ...memory import Memory
-from ...paths import Paths
+from ...api.memory import Memory
+from ...config.paths import Paths
+from ...model.identity import Origin
 from ...recall.block import Recall
 from ...tool_schemas import TOOLS
 from ..installation import installation_file

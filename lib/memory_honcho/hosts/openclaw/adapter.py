@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ...identity import Origin
-from ...memory import Memory
-from ...paths import Paths
+from ...api.memory import Memory
+from ...config.paths import Paths
+from ...model.identity import Origin
 from .origins import origin_of
 from .routing import Routing
 from .transcript import new_exchange, own_words
@@ -16,7 +16,7 @@ Request = Mapping[str, Any]
 AGENT_PREFIX = "agent-"
 
 
-class Adapter:
+class OpenClawAdapter:
     def __init__(self, paths: Paths) -> None:
         self.memory = Memory(paths.home, paths.core)
 

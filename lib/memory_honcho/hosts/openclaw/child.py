@@ -13,12 +13,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ...paths import Paths
-from ...threads import spawn
-from .adapter import Adapter, Request
+from ...base.threads import spawn
+from ...config.paths import Paths
+from .adapter import OpenClawAdapter, Request
 
 
-def serve(adapter: Adapter, requests: Iterable[bytes], replies: BinaryIO) -> None:
+def serve(adapter: OpenClawAdapter, requests: Iterable[bytes], replies: BinaryIO) -> None:
     guard, writing = adapter.memory.stores.guard, threading.Lock()
     methods = {"recall": adapter.recall, "store": adapter.store, "tool": adapter.tool}
 
@@ -50,5 +50,5 @@ def main(home: str, core: str) -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_IGN)
     replies, sys.stdout = sys.stdout.buffer, sys.stderr  # No library's print can pose as a reply.
-    with closing(Adapter(Paths(Path(home), core))) as adapter:
+    with closing(OpenClawAdapter(Paths(Path(home), core))) as adapter:
         serve(adapter, sys.stdin.buffer, replies)

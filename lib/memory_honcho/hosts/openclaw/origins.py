@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from ...identity import Origin
-from ..host_config import lookup
+from ...model.identity import Origin
+from ..nested import lookup
 from .routing import MAIN, Routing
 
 # The gateway's own chat names the program as the sender, or nobody.
@@ -14,7 +14,7 @@ _OWN_CLIENTS = ("", "cli", "openclaw-macos", "openclaw-linux", "openclaw-ios", "
 
 
 @dataclass(frozen=True)
-class _Turn:
+class _HookTurn:
     key: str
     session: str
     channel: str
@@ -33,7 +33,7 @@ def origin_of(context: Mapping[str, Any], routing: Routing) -> Origin:
     """`context` is a hook's `ctx`."""
     names = ("sessionKey", "sessionId", "channel", "senderId", "chatId", "workspaceDir")
     key, session, channel, sender, chat, folder = (str(context.get(name) or "") for name in names)
-    turn = _Turn(key, f"openclaw:{session or key}", channel.lower(), sender, chat, Path(folder) if folder else None)
+    turn = _HookTurn(key, f"openclaw:{session or key}", channel.lower(), sender, chat, Path(folder) if folder else None)
     if context.get("trigger") == "cron" and turn.parts[:1] == ["cron"]:
         return Origin(turn.session, kind="schedule", directory=turn.directory)
     human = context.get("trigger") == "user" and lookup(context, "inputProvenance", "kind") in (None, "external_user")
@@ -47,14 +47,14 @@ def origin_of(context: Mapping[str, Any], routing: Routing) -> Origin:
     return _elsewhere(turn, routing)
 
 
-def _in_chat(turn: _Turn, kind: Literal["private", "shared"]) -> Origin:
+def _in_chat(turn: _HookTurn, kind: Literal["private", "shared"]) -> Origin:
     # The operator can type into anybody's session, and is then neither its person nor alone.
     if turn.channel in ("", "webchat") or (kind == "private" and not turn.sender):
         return Origin(turn.session, kind="machine")
     return Origin(turn.session, turn.channel, turn.sender, turn.chat or turn.key, kind)
 
 
-def _elsewhere(turn: _Turn, routing: Routing) -> Origin:
+def _elsewhere(turn: _HookTurn, routing: Routing) -> Origin:
     """The main session and any other whose key names no chat. Each audience in one is a session of ours."""
     main = turn.parts[0] in ("main", "global", str(lookup(routing.config, "session", "mainKey")).lower())
     terminal = not (turn.channel or turn.sender)

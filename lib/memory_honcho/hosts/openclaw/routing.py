@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ...settings import Settings
-from ..host_config import lookup
+from ...config.settings import Settings
+from ..nested import lookup
 
 MAIN = "openclaw:main"  # what `private_conversations` calls the main session
 

@@ -1,0 +1,1 @@
+"""What doors call: `Memory` for a turn, its awaited twin, and `Admin` for the operator."""

@@ -1,0 +1,1 @@
+"""What any program needs, with no knowledge of memory: text, files, threads, time and the guard."""

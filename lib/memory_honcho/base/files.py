@@ -1,0 +1,136 @@
+"""Files that only their owner can read, that are replaced whole, and that processes take turns on."""
+
+import json
+import os
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from copy import copy
+from pathlib import Path
+from typing import BinaryIO, Generic, TypeVar
+
+from pydantic import BaseModel
+
+from ..errors import BusyError, NewerFormatError, storage_errors
+
+FORMAT_VERSION = 1
+
+
+def make_folder(folder: Path) -> None:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+def open_to_append(path: Path) -> BinaryIO:
+    make_folder(path.parent)
+    # Unbuffered, so that a failed write leaves nothing behind for `close` to retry.
+    return open(path, "a+b", buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
+def replace_file(path: Path, chunks: Iterable[bytes], *, durable: bool = True) -> None:
+    with storage_errors(path):
+        make_folder(path.parent)
+        handle, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".draft")
+        try:
+            with os.fdopen(handle, "wb") as file:
+                file.writelines(chunks)
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            Path(draft).replace(path)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+        if durable and os.name == "posix":  # The new name is durable only once its folder is.
+            folder = os.open(path.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+
+
+def remove_drafts(path: Path) -> None:
+    """Remove the copies that a process killed in `replace_file` left. Call it under the file's lock."""
+    for draft in path.parent.glob(f".{path.name}.*.draft"):
+        draft.unlink(missing_ok=True)
+
+
+def lock(path: Path, timeout: float) -> AbstractContextManager[None]:
+    """Keep other threads and processes off `path`. Raises ImportError where a host has lost filelock."""
+    import filelock
+
+    @contextmanager
+    def held() -> Iterator[None]:
+        file_lock = filelock.FileLock(path.with_name(f".{path.name}.lock"), mode=0o600)
+        with storage_errors(path):
+            make_folder(path.parent)
+            try:
+                file_lock.acquire(timeout=timeout, poll_interval=0.005)
+            except filelock.Timeout:
+                raise BusyError(path) from None
+        try:
+            yield
+        finally:
+            file_lock.release()
+
+    return held()
+
+
+def refuse_newer(document: object, name: object) -> None:
+    version = document.get("version") if isinstance(document, dict) else None
+    if str(version).isdecimal() and int(str(version)) > FORMAT_VERSION:
+        raise NewerFormatError(name)
+
+
+class Document(BaseModel):
+    version: int = FORMAT_VERSION
+
+
+D = TypeVar("D", bound=Document)
+
+
+class JsonFile(Generic[D]):
+    """A small document that can be rebuilt, so a damaged one reads as a missing one."""
+
+    def __init__(self, path: Path, model: type[D], *, durable: bool = False) -> None:
+        self.path = path
+        self._model = model
+        self._durable = durable
+        self._threads = threading.Lock()
+        self._parsed: tuple[bytes, D] | None = None
+
+    def find(self) -> D | None:
+        """The document, to be read only, or None when it is missing or damaged."""
+        with storage_errors(self.path):
+            try:
+                raw = self.path.read_bytes()
+            except FileNotFoundError:
+                return None
+        if not (parsed := self._parsed) or parsed[0] != raw:
+            try:
+                fields = json.loads(raw)
+                refuse_newer(fields, self.path)
+                parsed = self._parsed = raw, self._model.model_validate(fields)
+            except (ValueError, RecursionError):
+                return None
+        return parsed[1]
+
+    def read(self) -> D:
+        return self.find() or self._model()
+
+    def write(self, document: D) -> bytes:
+        raw = document.model_dump_json().encode() + b"\n"
+        replace_file(self.path, [raw], durable=self._durable)
+        return raw
+
+    @contextmanager
+    def edit(self) -> Iterator[D]:
+        """Lend a copy whose fields may be changed. What they hold is shared with readers, and is never parsed again."""
+        try:
+            processes = lock(self.path, timeout=2)
+        except ImportError:
+            processes = nullcontext()
+        with self._threads, processes:
+            current = self.read()
+            document = current.model_copy(update={name: copy(value) for name, value in current})
+            yield document
+            self._parsed = self.write(document), document

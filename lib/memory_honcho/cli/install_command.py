@@ -1,0 +1,100 @@
+"""`install` and `uninstall`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ..config.paths import DEFAULT_CORE
+from ..config.settings import Settings
+from ..config.sources import checked, known_name, load
+from ..errors import InputError
+from ..install.catalog import installer_of
+from ..install.installer import Step
+from . import wizard
+from .options import Core, Home, Host, HostName, Yes, locate
+from .output import confirm, on_terminal, progress, say
+
+Program = Annotated[
+    Path | None,
+    typer.Option("--demiurge", "--program", help="The host's command, Python or checkout, if it is not found."),
+]
+Preview = Annotated[bool, typer.Option("--preview", help="Show the steps and change nothing.")]
+
+
+def install(
+    option: Annotated[
+        list[str] | None, typer.Option("--option", help="A setting, as name=value. May be repeated.")
+    ] = None,
+    semantic: Annotated[bool, typer.Option("--semantic", help="Add what `embedding_model` needs to the host.")] = False,
+    program: Program = None,
+    preview: Preview = False,
+    yes: Yes = False,
+    home: Home = None,
+    core: Core = DEFAULT_CORE,
+    host: Host = HostName.demiurge,
+) -> None:
+    """Install into a host, or upgrade. On a terminal, a first install asks for what it needs."""
+    paths, options = locate(home, core, host), dict(map(_parse, option or ()))
+    installer, settings = installer_of(host)(paths, program), load(paths).settings
+    semantic = semantic or bool(options.get("embedding_model", settings.embedding_model))
+    _require_two_peers(settings, options)
+    steps = installer.install_steps(options, semantic=semantic)
+    first_time = on_terminal() and not (yes or preview or installer.uninstall_steps())
+    if first_time:
+        options |= wizard.ask(paths, options, installer.channels())
+        _require_two_peers(settings, options)
+        steps = installer.install_steps(options, semantic=semantic)
+    if _run(steps, preview, yes):
+        say(f"Installed. Memory is kept in {paths.data}. Restart the host if it is running.")
+        if first_time:
+            from .transfer import offer_imports
+
+            offer_imports(paths, host)
+
+
+def uninstall(
+    program: Program = None,
+    preview: Preview = False,
+    yes: Yes = False,
+    home: Home = None,
+    core: Core = DEFAULT_CORE,
+    host: Host = HostName.demiurge,
+) -> None:
+    """Remove the package from a host. The data stays."""
+    paths = locate(home, core, host)
+    if not (steps := installer_of(host)(paths, program).uninstall_steps()):
+        say("memory_honcho is not installed there.")
+    elif _run(steps, preview, yes):
+        say(f"Uninstalled. Your memory is still in {paths.data}.")
+
+
+def _parse(option: str) -> tuple[str, Any]:
+    """An empty value takes a setting back to its default."""
+    name, equals, value = option.partition("=")
+    if not equals:
+        raise InputError("Write each --option as name=value, such as --option recall_mode=tools.")
+    return checked(name, value) if value.strip() else (known_name(name), None)
+
+
+def _require_two_peers(settings: Settings, options: dict[str, Any]) -> None:
+    if (options.get("peer_name") or settings.peer_name) == (options.get("ai_peer") or settings.ai_peer):
+        raise InputError("peer_name and ai_peer are the same peer. Give each its own name.")
+
+
+def _run(steps: list[Step], preview: bool, yes: bool) -> bool:
+    """Every question is asked before the first change."""
+    if preview:
+        say("\n".join(["These steps would be taken:", *(f"- {step.description}" for step in steps)]))
+        return False
+    agreed = []
+    for step in steps:
+        if yes or step.consent == "none" or confirm(f"{step.description}?", default=True):
+            agreed.append(step)
+        elif step.consent == "required":
+            raise InputError("Nothing has changed.")
+    for step in agreed:
+        say(f"- {step.description}")
+        with progress("Working"):
+            step.run()
+    return True

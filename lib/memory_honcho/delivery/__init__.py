@@ -1,1 +1,0 @@
-"""From a completed turn to the disk, and from there to Honcho: once, in order."""

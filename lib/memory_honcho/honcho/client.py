@@ -1,0 +1,228 @@
+"""The calls that we make to one Honcho workspace. Each is one request, with no retry."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
+from typing import Any, Literal, TypeVar
+
+from honcho import Honcho, Peer, Session
+from honcho.api_types import SessionPeerConfig
+
+from ..errors import HonchoError
+from ..model.records import Record
+from . import transport, wire
+from .server import Server
+
+T = TypeVar("T")
+ReasoningLevel = Literal["minimal", "low", "medium", "high", "max"]
+
+PAGE = 100
+CONTEXT_CONCLUSIONS = 12
+# Honcho gives the summary 40% of what the card and the representation leave of this.
+CONTEXT_TOKENS = 4_000
+# The cosine distance past which a conclusion has nothing to do with a query.
+MAX_DISTANCE = 0.8
+# As multiples of `timeout_seconds`.
+REASONING_LIMITS = {"minimal": 10, "low": 20, "medium": 40, "high": 60, "max": 100}
+
+
+@dataclass(frozen=True)
+class SessionContext:
+    card: Sequence[str] = ()
+    facts: Sequence[tuple[str, float]] = ()
+    summary: tuple[str, float] | None = None
+
+
+class Client:
+    def __init__(self, server: Server) -> None:
+        self.server = server
+        self._http = transport.http_client()
+        # A retry by the SDK could store a write twice, and without `base_url` it picks Honcho Cloud.
+        self._sdk = Honcho(
+            base_url=server.address,
+            api_key=server.key,
+            workspace_id=server.workspace,
+            timeout=server.timeout,
+            max_retries=0,
+            default_headers=dict(server.headers),
+            http_client=self._http,
+        )
+        self._workspace_exists = False
+        self._open_calls: list[object] = []
+
+    def close(self) -> None:
+        if not self._open_calls:  # To cut a call off would look like an outage.
+            self._http.close()
+
+    def write_limit(self, parts: int) -> float:
+        """Honcho takes longer over a full batch: 11 times `timeout_seconds` at the most."""
+        return self.server.timeout * (1 + parts / 10)
+
+    def _call(self, request: Callable[[], T], seconds: float | None = None) -> T:
+        self._open_calls.append(request)
+        try:
+            reply = transport.call(self.server, request, seconds or self.server.timeout)
+        finally:
+            self._open_calls.remove(request)
+        self._workspace_exists = True
+        return reply
+
+    def _unless_unknown(self, request: Callable[[], T], seconds: float | None = None) -> T | None:
+        """Honcho's 404 means "nothing known yet", but a wrong address answers 404 too."""
+        try:
+            return self._call(request, seconds)
+        except HonchoError as error:
+            if error.status != 404:
+                raise
+        if not self._workspace_exists:
+            self.check()
+        return None
+
+    def _pages(self, page: Callable[..., Any]) -> Iterator[Any]:
+        for number in count(1):
+            reply = self._call(partial(page, page=number, size=PAGE), self.write_limit(PAGE // 5))
+            yield from reply.items
+            if not reply.has_next_page():
+                return
+
+    def _session(self, conversation: str) -> Session:
+        return Session(conversation, self._sdk)
+
+    def _peer(self, peer: str) -> Peer:
+        return Peer(peer, self._sdk)
+
+    def check(self) -> None:
+        """A call that needs both the key and the database, which `/health` does not."""
+        self._call(lambda: self._sdk.peers(size=1))
+
+    def declare(self, conversation: str, observing: dict[str, tuple[bool, bool]]) -> bool:
+        """Create a session and its members. True if it is older, when members keep the flags they had."""
+        members = [(peer, _observing(flags)) for peer, flags in observing.items()]
+        session = self._call(lambda: self._sdk.session(conversation, peers=members))
+        return session.created_at is None or abs(time.time() - session.created_at.timestamp()) > 60
+
+    def set_observing(self, conversation: str, peer: str, flags: tuple[bool, bool]) -> None:
+        self._call(lambda: self._session(conversation).set_peer_configuration(peer, _observing(flags)))
+
+    def add_messages(self, conversation: str, records: Sequence[Record]) -> None:
+        batch = []
+        for record in records:
+            parts = wire.parts_of(record)
+            for number, part in enumerate(parts, 1):
+                tags = wire.tags_of(record, number, len(parts))
+                batch.append(self._peer(record.peer).message(part, metadata=tags, created_at=record.time))
+        stored = self._call(lambda: self._session(conversation).add_messages(batch), self.write_limit(len(batch)))
+        if len(stored) != len(batch):
+            raise HonchoError(f"{self.server.address} did not confirm a write. Check base_url.", unfinished=True)
+
+    def stored_messages(self, conversation: str, ids: Sequence[str]) -> set[str]:
+        filters = {"metadata": {"message": {"in": list(ids)}}}
+        found = self._pages(partial(self._session(conversation).messages, filters=filters))
+        return {message.metadata.get("message") for message in found} & set(ids)
+
+    def context(self, conversation: str, peer: str | None, query: str = "") -> SessionContext:
+        """A session's summary and, for a `peer`, what is known of them from all their sessions."""
+        about: dict[str, Any] = {"peer_target": peer, "max_conclusions": CONTEXT_CONCLUSIONS} if peer else {}
+        if peer and query:
+            # With top_k below the maximum, Honcho fills up with recent conclusions on any subject.
+            about |= {"search_top_k": CONTEXT_CONCLUSIONS, "search_max_distance": MAX_DISTANCE}
+            about["search_query"] = _query(query)
+        session = self._session(conversation)
+        if (reply := self._unless_unknown(lambda: session.context(tokens=CONTEXT_TOKENS, **about))) is None:
+            return SessionContext()
+        summary = reply.summary
+        return SessionContext(
+            card=[wire.restore(line) for line in reply.peer_card or ()],
+            facts=wire.observations(reply.peer_representation or ""),
+            summary=(wire.restore(summary.content), wire.timestamp(summary.created_at)) if summary else None,
+        )
+
+    def search_messages(self, query: str, filters: dict[str, Any], limit: int, assistant: str) -> list[Record]:
+        found = self._call(lambda: self._sdk.search(_query(query), filters=filters, limit=limit))
+        return [wire.from_message(message, assistant) for message in found]
+
+    def card(self, observer: str, peer: str) -> list[str]:
+        lines = self._unless_unknown(lambda: self._peer(observer).get_card(None if peer == observer else peer))
+        return [wire.restore(line) for line in lines or ()]
+
+    def create_peer(self, peer: str) -> None:
+        self._call(lambda: self._sdk.peer(peer))
+
+    def set_card(self, observer: str, peer: str, lines: Sequence[str]) -> None:
+        card = [wire.defuse(line) for line in lines]
+        self._call(lambda: self._peer(observer).set_card(card, None if peer == observer else peer))
+
+    def search_conclusions(
+        self, peer: str, query: str, filters: dict[str, Any], limit: int, assistant: str
+    ) -> list[Record]:
+        own = self._peer(peer).conclusions
+        found = self._call(lambda: own.query(_query(query), top_k=limit, distance=MAX_DISTANCE, filters=filters))
+        return [wire.from_conclusion(conclusion, assistant) for conclusion in found]
+
+    def conclusions(self, observer: str, peer: str, filters: dict[str, Any], assistant: str) -> Iterator[Record]:
+        """The newest first, fetched a page at a time."""
+        filters = dict(filters)
+        session = filters.pop("session_id") if isinstance(filters.get("session_id"), str) else None
+        view = self._peer(observer).conclusions_of(peer)
+        found = self._pages(partial(view.list, session=session, filters=filters or None))
+        return (wire.from_conclusion(conclusion, assistant) for conclusion in found)
+
+    def count_conclusions(self, observer: str, peer: str) -> int:
+        return self._call(lambda: self._peer(observer).conclusions_of(peer).list(size=1)).total or 0
+
+    def same_conclusion(self, record: Record) -> str | None:
+        """Honcho keeps duplicates, so we look for the same words in the same session before we write."""
+        own, text = self._peer(record.peer).conclusions, wire.defuse(record.text)
+        filters = {"session_id": record.conversation} if record.conversation else None
+        nearest = self._call(lambda: own.query(text, top_k=20, filters=filters))
+        return next((found.id for found in nearest if found.content == text), None)
+
+    def add_conclusion(self, record: Record) -> str:
+        new = {"content": wire.defuse(record.text), "session_id": record.conversation or None}
+        return self._call(lambda: str(self._peer(record.peer).conclusions.create([new])[0].id), self.write_limit(1))
+
+    def delete_conclusion(self, peer: str, conclusion: str) -> None:
+        self._unless_unknown(lambda: self._peer(peer).conclusions.delete(conclusion))
+
+    def delete_session(self, conversation: str) -> None:
+        self._unless_unknown(self._session(conversation).delete)
+
+    def reason(self, peer: str, query: str, level: ReasoningLevel) -> str:
+        question = wire.defuse(query)[:10_000]
+        seconds = self.server.timeout * REASONING_LIMITS[level]
+        answer = self._unless_unknown(lambda: self._peer(peer).chat(question, reasoning_level=level), seconds)
+        return wire.restore(str(answer or ""))
+
+    def queue(self) -> dict[str, int]:
+        status = self._call(self._sdk.queue_status)
+        return {"waiting": status.pending_work_units, "running": status.in_progress_work_units}
+
+    def peers(self) -> list[str]:
+        return [peer.id for peer in self._pages(self._sdk.peers)]
+
+    def sessions(self) -> list[str]:
+        return [session.id for session in self._pages(self._sdk.sessions)]
+
+    def messages(self, conversation: str, assistant: str) -> Iterator[Record]:
+        """A whole session in order, with the parts of our long messages joined again."""
+        whole: Record | None = None
+        for message in self._pages(self._session(conversation).messages):
+            record = wire.from_message(message, assistant)
+            if whole and whole.id == record.id and message.metadata.get("part", 1) != 1:
+                whole = replace(whole, text=wire.restore(whole.text + record.text))
+                continue
+            if whole:
+                yield whole
+            whole = record
+        if whole:
+            yield whole
+
+
+def _observing(flags: tuple[bool, bool]) -> SessionPeerConfig:
+    return SessionPeerConfig(observe_me=flags[0], observe_others=flags[1])
+
+
+def _query(text: str) -> str:
+    return wire.defuse(text[: wire.MAX_QUERY_CHARS])

@@ -1,0 +1,90 @@
+"""How records look inside Honcho, and how Honcho's look to us."""
+
+import re
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from ..base.text import split_text
+from ..model.records import MESSAGE_ID_PREFIX, Record
+
+if TYPE_CHECKING:
+    from honcho import Conclusion, Message
+
+MAX_MESSAGE_CHARS = 25_000
+MAX_BATCH = 100
+MAX_QUERY_CHARS = 400
+
+_OBSERVATION = re.compile(r"(?:\[id:[^\]]*\] *)?(?:\[(\d{4}-\d\d-\d\d[ T][\d:]{8})\] *)?(?:[-*] )?(.*)")
+
+
+def defuse(text: str) -> str:
+    """Honcho's tokenizer fails on special tokens such as `<|endoftext|>`."""
+    return text.replace("<|", "<\u200b|")
+
+
+def restore(text: str) -> str:
+    return text.replace("<\u200b|", "<|")
+
+
+def parts_of(record: Record) -> list[str]:
+    return [part for part in split_text(defuse(record.text), MAX_MESSAGE_CHARS) if part.strip()]
+
+
+def tags_of(record: Record, part: int, parts: int) -> dict[str, Any]:
+    """What lets us find a message again, and lets another machine tell whose it is."""
+    tags = {"turn": record.turn, "message": record.id, "role": record.role, "person": record.person}
+    tags |= {"audience": record.audience, "project": record.project}
+    return {name: tag for name, tag in tags.items() if tag} | ({"part": part, "parts": parts} if parts > 1 else {})
+
+
+def from_message(message: "Message", assistant: str) -> Record:
+    """A message that another program wrote has no tags. It comes back sealed, for the caller to place."""
+    tags = {name: tag for name, tag in (message.metadata or {}).items() if isinstance(tag, str)}
+    ours = tags.get("message", "").startswith(MESSAGE_ID_PREFIX) and "person" in tags
+    tags = tags if ours else {}
+    audience = tags.get("audience")
+    return Record(
+        id=tags.get("message", MESSAGE_ID_PREFIX + message.id),
+        kind="message",
+        text=restore(message.content),
+        at=message.created_at.timestamp(),
+        peer=message.peer_id,
+        role="assistant" if tags.get("role") == "assistant" or message.peer_id == assistant else "user",
+        person=tags.get("person", ""),
+        conversation=message.session_id,
+        audience="private" if audience == "private" else "shared" if audience == "shared" else "sealed",
+        turn=tags.get("turn", ""),
+        project=tags.get("project", ""),
+    )
+
+
+def from_conclusion(conclusion: "Conclusion", assistant: str) -> Record:
+    """Honcho keeps no audience for a conclusion. It comes back sealed, for the caller to place."""
+    return Record(
+        id=conclusion.id,
+        kind="conclusion",
+        text=restore(conclusion.content),
+        at=conclusion.created_at.timestamp(),
+        peer=conclusion.observed_id,
+        role="assistant" if conclusion.observed_id == assistant else "user",
+        person="",
+        conversation=conclusion.session_id or "",
+        audience="sealed",
+    )
+
+
+def observations(representation: str) -> list[tuple[str, float]]:
+    """The facts in a representation, each with its time or 0. Headings and indented premises are left out."""
+    facts = []
+    for line in representation.splitlines():
+        if line.strip() and not line.startswith(("#", "  ")) and (fact := _OBSERVATION.fullmatch(line.strip())):
+            facts.append((restore(fact[2]), timestamp(fact[1] or "")))
+    return facts
+
+
+def timestamp(written: object) -> float:
+    try:
+        time = datetime.fromisoformat(str(written))
+    except ValueError:
+        return 0
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()

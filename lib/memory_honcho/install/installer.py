@@ -1,0 +1,52 @@
+"""What `install`, `uninstall` and `doctor` need of a host."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from ..config.paths import Paths
+
+
+@dataclass(frozen=True)
+class Step:
+    description: str
+    run: Callable[[], object]
+    # Whether the user is asked first and, if so, whether installing can go on after a no.
+    consent: Literal["none", "optional", "required"] = "none"
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    state: Literal["ok", "note", "skipped", "failed"]
+    detail: str
+    fix: str = ""
+    exit_code: int = 1  # if it failed
+
+
+@dataclass
+class Installer(ABC):
+    paths: Paths
+    program: Path | None = None  # where the user says that the host is
+
+    @classmethod
+    def default_home(cls) -> Path | None:
+        """Where this host keeps its memory when no home is given."""
+        return None
+
+    @abstractmethod
+    def install_steps(self, options: dict[str, Any], *, semantic: bool) -> list[Step]:
+        """Check everything and change nothing. `options` are valid settings by name, or None to unset one."""
+
+    @abstractmethod
+    def uninstall_steps(self) -> list[Step]:
+        """Empty if the package is not installed."""
+
+    @abstractmethod
+    def diagnose(self) -> Iterator[Check]: ...
+
+    def channels(self) -> list[str]:
+        """The channels on which other people reach the host, as far as is known."""
+        return []

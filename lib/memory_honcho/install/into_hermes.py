@@ -1,0 +1,116 @@
+"""Puts the provider among Hermes' plugins, and selects it."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from packaging.version import Version
+
+from .. import __version__
+from ..config.sources import read_first
+from ..errors import InputError
+from ..hosts.hermes import NAME
+from ..hosts.installation import ConfigEdit
+from .environment import Environment, run
+from .host_config import HostConfig
+from .installer import Check, Step
+from .plugin_installer import PluginInstaller
+from .staging import LIB, copy_folder, replace_folder
+from .yaml_config import YamlConfig
+
+DISTRIBUTION = "hermes-agent"
+OLDEST = Version("0.19")
+
+_ENTRY = '''"""Written by `memory-honcho install --host hermes`."""
+
+from agent.memory_provider import MemoryProvider
+from hermes_constants import get_hermes_home
+
+from ..hosts.hermes.memory_honcho.hosts.hermes.provider import Provider
+
+
+class HonchoMemory(Provider, MemoryProvider):
+    pass
+
+
+def register(ctx):
+    # Not this file's folder: one process may serve several profiles, and imports this once.
+    ctx.register_memory_provider(HonchoMemory(get_hermes_home()))
+'''
+_MANIFEST = f"""name: {NAME}
+version: {__version__}
+kind: exclusive
+description: Private, durable long-term memory, with a Honcho server or without one.
+"""
+_TRIAL = "import sys; sys.path.insert(0, sys.argv[1]); import memory_honcho.hosts.hermes.provider"
+
+
+class HermesInstaller(PluginInstaller):
+    host, title = "hermes", "Hermes"
+
+    @classmethod
+    def host_home(cls) -> Path:
+        windows = Path(os.environ.get("LOCALAPPDATA") or "~/AppData/Local") / "hermes"
+        usual = windows if sys.platform == "win32" else "~/.hermes"
+        home = Path(os.environ.get("HERMES_HOME", "").strip() or usual).expanduser().resolve()
+        profile = read_first(home / "active_profile").decode(errors="replace").strip()  # `hermes profile use`
+        return home / "profiles" / profile if profile not in ("", "default") else home
+
+    def read_config(self) -> HostConfig:
+        return YamlConfig(self.host_home() / "config.yaml")
+
+    def wanted(self, config: HostConfig) -> list[ConfigEdit]:
+        return [ConfigEdit(path=("memory", "provider"), value=NAME)]
+
+    def folders(self) -> list[Path]:
+        return [self.host_home() / "plugins" / NAME]
+
+    def install_steps(self, options: dict[str, Any], *, semantic: bool) -> list[Step]:
+        environment, (plugin,) = self._environment(), self.folders()
+        old = self.read_config().get("memory", "provider")
+        replaces = bool(old) and old != NAME
+        select = self.select_step(
+            environment.python, f"Select it as the memory provider{f' in place of {old}' * replaces}"
+        )
+        return [
+            *environment.dependency_steps(semantic=semantic),
+            *self.settings_steps(options),
+            Step(f"Put the plugin {__version__} in {plugin}", lambda: replace_folder(plugin, _stage)),
+            Step(select.description, select.run, "required" if replaces else "none"),
+        ]
+
+    def channels(self) -> list[str]:
+        config = self.read_config()
+        platforms = config.get("platforms") or config.get("gateway", "platforms")
+        enabled = platforms.items() if isinstance(platforms, dict) else ()
+        return [str(name) for name, platform in enabled if isinstance(platform, dict) and platform.get("enabled")]
+
+    def diagnose_host(self, config: HostConfig) -> Iterator[Check]:
+        environment = self._environment()
+        yield Check("host", "ok", f"Hermes Agent {environment.versions[DISTRIBUTION]}.")
+        yield self.diagnose_dependencies(environment)
+        try:  # Hermes says nothing of a provider that it cannot import.
+            run([environment.python, "-I", "-B", "-c", _TRIAL, self.folders()[0]], doing="import the provider")
+        except InputError as error:
+            yield Check("provider", "failed", str(error), self.again)
+        else:
+            yield Check("provider", "ok", "Hermes' Python can import it.")
+
+    def _environment(self) -> Environment:
+        usual = (os.environ.get("HERMES_PYTHON"), self.installation.program, shutil.which("hermes"))
+        checkouts = (self.host_home() / DISTRIBUTION, f"~/.hermes/{DISTRIBUTION}")
+        if not (found := Environment.find(DISTRIBUTION, [self.program] if self.program else [*usual, *checkouts])):
+            where = f"at {self.program}" if self.program else "on the PATH or in its home"
+            raise InputError(f"Hermes was not found {where}. Give its command, Python or checkout with --program.")
+        if Version(version := found.versions[DISTRIBUTION]) < OLDEST:
+            raise InputError(f"Hermes {version} is too old: the plugin needs {OLDEST} or later. Run `hermes update`.")
+        return found
+
+
+def _stage(folder: Path) -> None:
+    copy_folder(LIB, folder / "memory_honcho")
+    (folder / "__init__.py").write_text(_ENTRY, encoding="utf-8")
+    (folder / "plugin.yaml").write_text(_MANIFEST, encoding="utf-8")

@@ -1,0 +1,106 @@
+"""What the plugin runs: a copy of the lib and a Python environment of its own, which outlive this command's."""
+
+import importlib.metadata
+import json
+import os
+import shutil
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from .. import __version__
+from ..config.paths import Paths
+from ..errors import InputError
+from ..hosts.openclaw import ID
+from ..tool_schemas import TOOLS
+from .environment import Environment, run
+from .installer import Step
+from .staging import LIB, copy_folder, replace_folder
+
+_START = (
+    "import sys; sys.path.insert(0, sys.argv[1]); "
+    "from memory_honcho.hosts.openclaw.child import main; main(*sys.argv[2:])"
+)
+_FROM_OTHER_HOSTS = ("httpx", "pydantic", "pyyaml")  # A Python host has these already.
+
+
+class _Bare(Environment):
+    def missing(self, *, semantic: bool) -> list[str]:
+        ours = map(Requirement, importlib.metadata.requires("memory-honcho") or ())
+        basics = [need for need in ours if need.name in _FROM_OTHER_HOSTS]
+        lacking = [need for need in basics if not need.specifier.contains(self.versions.get(need.name, "0"), True)]
+        return [*super().missing(semantic=semantic), *map(str, lacking)]
+
+
+@dataclass(frozen=True)
+class ChildRuntime:
+    """It is outside the plugin's folder, which OpenClaw copies at every load."""
+
+    folder: Path
+
+    @property
+    def venv(self) -> Path:
+        return self.folder / "venv"
+
+    @property
+    def lib(self) -> Path:
+        return self.folder / "lib"
+
+    @property
+    def python(self) -> Path:
+        return self.venv / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
+
+    def command(self, paths: Paths) -> list[str]:
+        return [str(self.python), "-I", "-c", _START, str(self.lib), str(paths.home), paths.core]
+
+    def environment(self) -> Environment | None:
+        """None if it is missing, or no longer runs, as after the system's Python was replaced."""
+        try:
+            return _Bare.find("pydantic", [self.venv])
+        except InputError:
+            return None
+
+    def steps(self, *, semantic: bool) -> list[Step]:
+        steps = []
+        if not (environment := self.environment()):
+            ours = Environment.find("memory-honcho", [sys.executable])
+            environment = _Bare(self.python, {}, ours.has_fts5 if ours else True)
+            steps.append(Step(f"Create a Python environment in {self.venv}", self._create))
+        steps += [replace(step, consent="required") for step in environment.dependency_steps(semantic=semantic)]
+        return [*steps, Step(f"Put memory_honcho {__version__} in {self.lib}", self.stage)]
+
+    def stage(self) -> None:
+        replace_folder(self.lib, lambda draft: copy_folder(LIB, draft / "memory_honcho"))
+
+    def _create(self) -> None:
+        # `venv` builds on the Python beneath this command's environment, so that one may be temporary.
+        pip = ["--without-pip"] if shutil.which("uv") or os.environ.get("UV") else []
+        run([sys.executable, "-m", "venv", "--clear", *pip, self.venv], doing="create a Python environment")
+
+
+def stage_plugin(folder: Path, command: list[str], *, with_tools: bool) -> None:
+    tools = [
+        {"name": name, "description": tool.description(), "parameters": tool.input_schema()}
+        for name, tool in TOOLS.items()
+        if with_tools
+    ]
+    package = {"name": ID, "version": __version__, "private": True, "type": "module"}
+    manifest = {
+        "id": ID,
+        "name": "memory_honcho",
+        "description": "Private, durable long-term memory, with a Honcho server or without one.",
+        "kind": "memory",
+        "activation": {"onStartup": True},
+        "contracts": {"tools": [tool["name"] for tool in tools]},
+        "configSchema": {"type": "object", "additionalProperties": False, "properties": {}},
+    }
+    files = {
+        "package.json": json.dumps(package | {"openclaw": {"extensions": ["./index.js"]}}, indent=2),
+        "openclaw.plugin.json": json.dumps(manifest, indent=2),
+        "installed.js": f"export default {json.dumps({'id': ID, 'command': command, 'tools': tools}, indent=2)};",
+    }
+    copy_folder(Path(__file__).with_name("openclaw_plugin"), folder)
+    for name, text in files.items():
+        (folder / name).write_text(f"{text}\n", encoding="utf-8")

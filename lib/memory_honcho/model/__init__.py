@@ -1,0 +1,1 @@
+"""What is remembered, who is speaking, and who may read what."""

@@ -1,0 +1,105 @@
+"""What is remembered, and who may read it."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Literal
+
+from ..base.text import digest
+
+Kind = Literal["message", "conclusion", "card", "summary"]
+Role = Literal["user", "assistant"]
+# `sealed` is for imported text whose real speaker is unknown: kept, but never recalled.
+Audience = Literal["private", "shared", "sealed"]
+
+MESSAGE_ID_PREFIX = "m_"
+
+
+def message_id(*identity: str) -> str:
+    """The same for the same message, so that it is stored once however often it is offered."""
+    return MESSAGE_ID_PREFIX + digest(*identity)
+
+
+def person_key(peer: str) -> str:
+    return f"person:{peer}"
+
+
+def room_key(conversation: str) -> str:
+    return f"room:{conversation}"
+
+
+@lru_cache(maxsize=1024)
+def readers_of(audience: Audience, person: str, conversation: str) -> tuple[str, ...]:
+    """The visibility rule. A turn holds one key, and reads a record only if its key is listed here."""
+    if audience == "private":
+        return (person_key(person),)
+    if audience == "shared":
+        return (person_key(person), room_key(conversation))
+    return ()
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    id: str
+    kind: Kind
+    text: str
+    at: float  # seconds since the epoch
+    peer: str  # who said it, or whom it describes
+    role: Role  # whether that peer is a person or the assistant
+    person: str  # whose turn it came from
+    conversation: str  # the Honcho session
+    audience: Audience
+    turn: str = ""
+    project: str = ""
+    session: str = ""  # the host's session
+
+    @property
+    def readers(self) -> tuple[str, ...]:
+        return readers_of(self.audience, self.person, self.conversation)
+
+    @property
+    def time(self) -> datetime:
+        return datetime.fromtimestamp(self.at, UTC)
+
+    @property
+    def date(self) -> str:
+        return self.time.astimezone().date().isoformat()
+
+
+@dataclass(frozen=True, slots=True)
+class Sweep:
+    """Have Honcho delete what has been forgotten among one observer's conclusions about a peer."""
+
+    observer: str
+    peer: str
+    conversation: str = ""  # look only in this session
+    whole_card: bool = False  # empty the card, not just its forgotten lines
+    kind: Literal["sweep"] = "sweep"
+
+
+@dataclass(frozen=True, slots=True)
+class SessionDeletion:
+    conversation: str
+    kind: Literal["session_deletion"] = "session_deletion"
+
+
+@dataclass(frozen=True, slots=True)
+class ConclusionDeletion:
+    """Honcho deletes any conclusion by its id, whoever asks. So the owner is confirmed before one of these is made."""
+
+    conclusion: str
+    peer: str
+    conversation: str = ""
+    kind: Literal["conclusion_deletion"] = "conclusion_deletion"
+
+
+Erasure = Sweep | SessionDeletion | ConclusionDeletion
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    """Something that Honcho is owed."""
+
+    item: Record | Erasure
+    workspace: str = ""  # empty for whichever is configured at delivery
+    check: bool = False  # Honcho may have it already, so look first

@@ -1,0 +1,91 @@
+"""What Honcho is owed, and its receipts.
+
+A debt is noted in the transaction that causes it, and only then moved to the outbox. So no crash leaves a
+turn archived but never sent, or a fact erased here but never there.
+"""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from functools import cache
+
+from pydantic import TypeAdapter
+
+from ...model.records import Erasure, Record, Write
+from .database import COLUMNS, LISTED, Database, listed
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The terms on which something is owed; see `Write`."""
+
+    workspace: str = ""
+    check: bool = False
+
+
+def note(db: sqlite3.Connection, items: Iterable[Record | Erasure], debt: Terms) -> None:
+    pairs = ((item.id, None) if isinstance(item, Record) else (None, json.dumps(asdict(item))) for item in items)
+    db.executemany(
+        "INSERT INTO owed (record, erasure, workspace, look_first) VALUES (?, ?, ?, ?)",
+        ((*pair, debt.workspace, debt.check) for pair in pairs),
+    )
+
+
+@cache
+def _erasures() -> TypeAdapter[Erasure]:
+    return TypeAdapter(Erasure)
+
+
+@dataclass(frozen=True)
+class OwedWrites:
+    database: Database
+
+    def count(self) -> int:
+        return int(self.database.column("SELECT count(*) FROM owed")[0])
+
+    def oldest(self, count: int) -> dict[int, Write]:
+        rows = self.database.rows(
+            f"""SELECT number, erasure, workspace, look_first, {COLUMNS}
+                FROM owed LEFT JOIN records ON records.id = owed.record ORDER BY number LIMIT ?""",
+            count,
+        )
+        return {
+            number: Write(_erasures().validate_json(erasure) if erasure else Record(*record), workspace, bool(check))
+            for number, erasure, workspace, check, *record in rows
+        }
+
+    def clear_through(self, number: int) -> None:
+        # Not durable: if this is lost, the writes are queued again and looked up before they are sent.
+        with self.database.transaction(durable=False) as db:
+            db.execute("DELETE FROM owed WHERE number <= ?", (number,))
+
+    def owe_everything(self, server: str, workspace: str) -> int:
+        """Owe a server every record that it did not give us. Sealed records came from Honcho too."""
+        with self.database.transaction() as db:
+            return db.execute(
+                """INSERT INTO owed (record, workspace, look_first) SELECT id, ?, 1 FROM records
+                   WHERE audience != 'sealed'
+                   AND NOT EXISTS (SELECT 1 FROM receipts WHERE record = id AND server = ? AND receipts.at = 0)
+                   ORDER BY at, row""",
+                (workspace, server),
+            ).rowcount
+
+    def receive(self, server: str, remote_ids: dict[str, str], *, imported: bool = False) -> None:
+        """Note that a server holds these records. An import's receipts have no time, as nothing was sent."""
+        at = 0 if imported else time.time()
+        with self.database.transaction() as db:
+            db.executemany(
+                f"""INSERT OR {"IGNORE" if imported else "REPLACE"} INTO receipts
+                    SELECT id, ?, ?, ? FROM records WHERE id = ?""",
+                [(server, remote_id, at, record_id) for record_id, remote_id in remote_ids.items()],
+            )
+
+    def delivered_at(self, server: str, record_id: str) -> float | None:
+        query = "SELECT at FROM receipts WHERE record = ? AND server = ?"
+        return next(iter(self.database.column(query, record_id, server)), None)
+
+    def remote_ids(self, server: str, record_ids: Iterable[str]) -> dict[str, str]:
+        query = f"SELECT record, remote_id FROM receipts WHERE record IN {LISTED} AND server = ? AND remote_id != ''"
+        return dict(self.database.rows(query, listed(record_ids), server))

@@ -1,0 +1,174 @@
+"""`outbox.jsonl` and `rejected.jsonl`: the writes that Honcho has not confirmed, and those it refused.
+
+A confirmed line is overwritten with spaces where it stands. That needs no free space and no cursor that
+could be lost, and the blanks are squeezed out once, when a drain ends.
+"""
+
+import json
+import os
+import re
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import AbstractContextManager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from pydantic import TypeAdapter
+
+from ..base.files import FORMAT_VERSION, lock, open_to_append, refuse_newer, remove_drafts, replace_file
+from ..config.paths import Paths
+from ..errors import storage_errors
+from ..model.records import Write
+
+LOCK_SECONDS = 5
+# What a drain holds in memory at once.
+WINDOW_LINES = 5_000
+WINDOW_BYTES = 8_000_000
+
+_WRITE = TypeAdapter(Write)
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    offset: int
+    raw: bytes
+    write: Write | None  # None when the line is torn or damaged
+
+    @property
+    def reason(self) -> str:
+        """Why a line of rejected.jsonl was set aside."""
+        with suppress(ValueError, LookupError, TypeError):
+            return str(json.loads(self.raw)["reason"])
+        return ""
+
+
+def _encode(fields: dict[str, Any]) -> bytes:
+    return json.dumps({"version": FORMAT_VERSION, **fields}, ensure_ascii=False).encode() + b"\n"
+
+
+def _read(path: Path) -> Iterator[Line]:
+    offset = 0
+    for raw in _raw_lines(path):
+        if not raw.isspace():
+            try:
+                fields = json.loads(raw)
+                refuse_newer(fields, path)
+                write = _WRITE.validate_python(fields)
+            except (ValueError, RecursionError):
+                write = None
+            yield Line(offset, raw, write)
+        offset += len(raw)
+
+
+def _raw_lines(path: Path) -> Iterator[bytes]:
+    with storage_errors(path):
+        if path.exists():
+            with path.open("rb") as file:
+                yield from file
+
+
+def _append(path: Path, lines: Iterable[bytes]) -> None:
+    """Add all of the lines, durably, or none of them."""
+    with storage_errors(path), open_to_append(path) as file:
+        size = file.seek(0, os.SEEK_END)
+        data = memoryview(_prepare_end(file, size, path) + b"".join(lines))
+        try:
+            while data:
+                data = data[file.write(data) :]
+            os.fsync(file.fileno())
+        except OSError:
+            file.truncate(size)
+            raise
+
+
+def _prepare_end(file: BinaryIO, size: int, path: Path) -> bytes:
+    file.seek(0)
+    if version := re.match(rb'\s*\{"version": ?(\d+)', file.read(32)):
+        refuse_newer({"version": int(version[1])}, path)
+    file.seek(max(size - 1, 0))
+    return b"" if file.read(1) in (b"", b"\n") else b"\n"  # A torn line must not swallow the next one.
+
+
+class Outbox:
+    def __init__(self, paths: Paths) -> None:
+        self._path = paths.outbox
+        self._rejected = paths.rejected
+
+    def appending(self) -> AbstractContextManager[None]:
+        """The short lock, which `append` needs."""
+        return lock(self._path, LOCK_SECONDS)
+
+    def draining(self, timeout: float) -> AbstractContextManager[None]:
+        """The long lock, which everything that changes or removes a line needs."""
+        return lock(self._path.with_name("drain"), timeout)
+
+    def append(self, writes: Iterable[Write]) -> None:
+        _append(self._path, (_encode(asdict(write)) for write in writes))
+
+    def is_empty(self) -> bool:
+        with storage_errors(self._path):
+            return not self._path.exists() or not self._path.stat().st_size
+
+    def pending(self) -> int:
+        return sum(not raw.isspace() for raw in _raw_lines(self._path))
+
+    def lines(self) -> Iterator[Line]:
+        return _read(self._path)
+
+    def windows(self) -> Generator[list[Line], None, None]:
+        """The lines that are there now. One that is appended meanwhile may be half written, and waits."""
+        with self.appending(), storage_errors(self._path):
+            end = self._path.stat().st_size if self._path.exists() else 0
+        window: list[Line] = []
+        for line in _read(self._path):
+            if line.offset >= end:
+                break
+            window.append(line)
+            if len(window) >= WINDOW_LINES or line.offset - window[0].offset >= WINDOW_BYTES:
+                yield window
+                window = []
+        if window:
+            yield window
+
+    def remove(self, lines: Iterable[Line]) -> None:
+        with storage_errors(self._path), self._path.open("r+b") as file:
+            for line in lines:
+                file.seek(line.offset)
+                file.write(b" " * len(line.raw.rstrip(b"\n")))
+            file.flush()
+            os.fsync(file.fileno())
+
+    def compact(self) -> None:
+        with self.appending(), storage_errors(self._path):
+            remove_drafts(self._path)
+            if all(raw.isspace() for raw in _raw_lines(self._path)):
+                os.truncate(self._path, 0)
+            else:
+                replace_file(self._path, (raw for raw in _raw_lines(self._path) if not raw.isspace()))
+
+    def set_aside(self, line: Line, reason: str) -> None:
+        fields = asdict(line.write) if line.write else {"damaged": line.raw.decode(errors="replace").strip()}
+        _append(self._rejected, [_encode({"reason": reason, **fields})])
+        self.remove([line])
+
+    def rejected(self) -> int:
+        return sum(not raw.isspace() for raw in _raw_lines(self._rejected))
+
+    def retry_rejected(self) -> int:
+        """Put what was set aside back in the queue. Damaged lines stay where they are."""
+        lines = list(_read(self._rejected))
+        if writes := [Write(line.write.item, line.write.workspace, check=True) for line in lines if line.write]:
+            with self.appending():
+                self.append(writes)
+            replace_file(self._rejected, (line.raw for line in lines if not line.write))
+        return len(writes)
+
+    def rejected_lines(self) -> Iterator[Line]:
+        return _read(self._rejected)
+
+    def scrub(self, doomed: Callable[[Line], bool]) -> None:
+        with self.appending():
+            for path in (self._path, self._rejected):
+                remove_drafts(path)
+                if path.exists():
+                    replace_file(path, (line.raw for line in _read(path) if not doomed(line)))
