@@ -1,0 +1,3 @@
+version: 1
+peer_name: ilka
+enable_tools: true
