@@ -1,18 +1,20 @@
 """The one path that cleans turns, imports, tool arguments and recall queries."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from numbers import Number
 from typing import Any
 
 from ..base.text import encodable
 from ..config.settings import Settings, noise_regex
 from ..errors import InputError
 from .credentials import redact
-from .fences import strip_blocks
+from .fences import disarm_tags, strip_blocks
+from .markup import is_silent, strip_escapes, strip_markup, strip_planning
 
-# A message as hosts give it: text, or a list of text parts and attachments.
-Content = str | Sequence[str | Mapping[str, Any]]
+# A message as hosts give it: text, a list of text parts and attachments, one such part, a number or nothing.
+Content = str | Sequence[str | Mapping[str, Any]] | Mapping[str, Any] | float | None
 
 MAX_MESSAGE_CHARS = 1_000_000
 DEFAULT_NOISE = (
@@ -27,6 +29,7 @@ _MERGED_BY_HOST = re.compile(
 )
 _INLINE_DATA = re.compile(r"data:(\w{1,20})/[\w.+-]{1,80};base64,[A-Za-z0-9+/=]{64,}")
 _ATTACHMENT_KINDS = re.compile("image|photo|audio|voice|video")
+_REASONING_PARTS = ("thinking", "redacted_thinking", "reasoning", "reasoning_text")
 
 
 class TooLongError(InputError):
@@ -36,23 +39,41 @@ class TooLongError(InputError):
 
 def clean(text: str, settings: Settings) -> str:
     """What may be written or sent of any text."""
-    # NULs go first, since taking one out later could put a credential or a tag together.
-    text = strip_blocks(encodable(text).replace("\0", ""))
-    if ";base64," in text:
-        text = _INLINE_DATA.sub(r"[\1]", text)
-    return (redact(text) if settings.redact_secrets else text).strip()
+    return _clean(_visible(text), settings, reply=False)
+
+
+def clean_reply(text: str, settings: Settings) -> str:
+    """What is kept of a summary, a conclusion or an answer that Honcho's model wrote."""
+    return _clean(strip_planning(_visible(text)), settings, reply=True)
 
 
 def clean_message(content: Content, settings: Settings, *, from_user: bool) -> str:
     """What is kept of a message: nothing, if it is noise."""
-    text = content if isinstance(content, str) else "\n".join(filter(None, map(_part_as_text, content)))
+    text = _as_text(content)
     if len(text) > MAX_MESSAGE_CHARS:
         raise TooLongError
+    text = _visible(text)
     if from_user and (merged := _MERGED_BY_HOST.search(text)):
         text = text[: merged.start()]
-    text = clean(text, settings)
+    text = _clean(text, settings, reply=not from_user)
+    if not from_user and is_silent(text):
+        return ""
     patterns = _noise(settings.noise_patterns, settings.default_noise)
     return "" if any(pattern.search(text) for pattern in patterns) else text
+
+
+def _visible(text: str) -> str:
+    """The first step, since taking these out later could put a credential or a tag together."""
+    return strip_escapes(encodable(text).replace("\0", ""))
+
+
+def _clean(text: str, settings: Settings, *, reply: bool) -> str:
+    stripped = strip_markup(strip_blocks(text), reply=reply)
+    # What was on both sides of a cut may now read as a block. To cut again and again would not be linear.
+    text = disarm_tags(stripped) if stripped != text and strip_blocks(stripped) != stripped else stripped
+    if ";base64," in text:
+        text = _INLINE_DATA.sub(r"[\1]", text)
+    return (redact(text) if settings.redact_secrets else text).strip()
 
 
 @lru_cache(maxsize=8)
@@ -60,9 +81,24 @@ def _noise(own: tuple[str, ...], defaults: bool) -> list[re.Pattern[str]]:
     return [noise_regex(pattern) for pattern in own + (DEFAULT_NOISE if defaults else ())]
 
 
-def _part_as_text(part: str | Mapping[str, Any]) -> str:
-    if isinstance(part, str):
-        return part
+def _as_text(content: object) -> str:
+    if isinstance(content, Mapping) and "content" in content and ("role" in content or "type" not in content):
+        content = content["content"]  # A whole chat message, not a part of one.
+    parts = content if isinstance(content, Iterable) and not isinstance(content, str | bytes | Mapping) else [content]
+    return "\n".join(filter(None, map(_part_as_text, parts)))
+
+
+def _part_as_text(part: object) -> str:
+    if isinstance(part, bytes):
+        return part.decode(errors="replace")
+    if isinstance(part, str | Number):
+        return str(part)
+    if not part:
+        return ""
+    if not isinstance(part, Mapping):
+        return "[attachment]"
+    if part.get("type") in _REASONING_PARTS or part.get("thought") is True:
+        return ""
     if isinstance(text := part.get("text"), str):
         return text
     described = " ".join(str(part.get(key, "")) for key in ("type", "kind", "media_type", "mimeType"))

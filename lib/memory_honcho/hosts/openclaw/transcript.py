@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ...capture.markup import is_silent
+
 Message = Mapping[str, Any]
 Part = str | Mapping[str, Any]
 
@@ -20,7 +22,7 @@ _HOSTS_OWN = re.compile(
 )
 _TIMESTAMP = re.compile(r"\A\[[A-Za-z]{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]*\] *")
 _HISTORY_END = "[Current message - respond to this]\n"
-_DIRECTIVES = re.compile(r"\[\[\s*(?:reply_to[^\]\n]{0,200}|audio_as_voice\s*)\]\]|\A\s*NO_REPLY\s*\Z")
+_DIRECTIVES = re.compile(r"\[\[\s*(?:reply_to[^\]\n]{0,200}|audio_as_voice\s*)\]\]")
 _UNFINISHED = ("error", "aborted")
 
 
@@ -50,8 +52,9 @@ def new_exchange(messages: Sequence[Message], prompt: str, *, private: bool) -> 
     said = [message for message in (turn if private else turn[:1]) if message["role"] == "user"]
     parts = [own_words(part) if isinstance(part, str) else part for message in said for part in message["content"]]
     replies = (_DIRECTIVES.sub("", _text(message)).strip() for message in turn if message["role"] == "assistant")
+    spoken = "\n\n".join(reply for reply in replies if reply and not is_silent(reply))
     at = turn[0].get("timestamp")
-    return Exchange(parts, "\n\n".join(filter(None, replies)), at / 1000 if isinstance(at, int | float) else None)
+    return Exchange(parts, spoken, at / 1000 if isinstance(at, int | float) else None)
 
 
 def _text(message: Message) -> str:
