@@ -38,7 +38,7 @@ class SessionContext:
 class Client:
     def __init__(self, server: Server) -> None:
         self.server = server
-        self._http = transport.http_client()
+        self._http = transport.http_client(server.address)
         # A retry by the SDK could store a write twice, and without `base_url` it picks Honcho Cloud.
         self._sdk = Honcho(
             base_url=server.address,

@@ -11,6 +11,7 @@ import httpx
 
 from ..base.threads import spawn
 from ..errors import HonchoError
+from .proxy import client_for, connection_fault, proxy_for
 from .server import Server
 
 T = TypeVar("T")
@@ -53,8 +54,8 @@ def _limit_response(response: httpx.Response) -> None:
     response.stream = _UntilDeadline(stream)
 
 
-def http_client() -> httpx.Client:
-    return httpx.Client(event_hooks={"request": [_limit_request], "response": [_limit_response]})
+def http_client(address: str) -> httpx.Client:
+    return client_for(address, event_hooks={"request": [_limit_request], "response": [_limit_response]})
 
 
 def call(server: Server, request: Callable[[], T], seconds: float) -> T:
@@ -74,7 +75,8 @@ def call(server: Server, request: Callable[[], T], seconds: float) -> T:
 
 def _not_honcho(server: Server) -> HonchoError:
     return HonchoError(
-        f"The reply from {server.address} is not Honcho's. Check base_url and any proxy.", unfinished=True
+        f"The reply from {server.address} is not Honcho's. Check base_url and any proxy.{_by_proxy(server)}",
+        unfinished=True,
     )
 
 
@@ -88,15 +90,23 @@ def _explain(server: Server, error: Exception, seconds: float) -> HonchoError:
             422: "refused the content (HTTP 422).",
             429: "is limiting requests (HTTP 429).",
         }.get(status, f"answered with an error (HTTP {status}). See its log.")
+        if status in (403, 407, 502, 503, 504) and (proxy := proxy_for(server.address)):
+            cause = f"was not reached, or refused (HTTP {status}). Check it, and the proxy in {proxy.variable}."
         retry_after = getattr(error, "retry_after", None) or 0
         # A gateway gives up on a request that Honcho may go on to commit.
         unfinished = status in (408, 502) or status > 503
         return HonchoError(f"{at} {cause}", status=status, retry_after=retry_after, unfinished=unfinished)
     origin = error.__cause__ or error
-    if isinstance(origin, httpx.ConnectError | httpx.ConnectTimeout | httpx.PoolTimeout):
-        return HonchoError(f"Cannot connect to {at}. Check that it is running, and check base_url.")
+    if isinstance(origin, httpx.ConnectError | httpx.ConnectTimeout | httpx.PoolTimeout | httpx.ProxyError):
+        down = f"Cannot connect to {at}. Check that it is running, and check base_url."
+        return HonchoError(connection_fault(server.address, origin) or down)
     if isinstance(origin, httpx.TimeoutException | TimeoutError):
-        return HonchoError(f"{at} timed out after {seconds:g} s.", unfinished=True)
+        return HonchoError(f"{at} timed out after {seconds:g} s.{_by_proxy(server)}", unfinished=True)
     if isinstance(origin, ValueError):
         return _not_honcho(server)
-    return HonchoError(f"The connection to {at} was lost.", unfinished=True)
+    return HonchoError(f"The connection to {at} was lost.{_by_proxy(server)}", unfinished=True)
+
+
+def _by_proxy(server: Server) -> str:
+    proxy = proxy_for(server.address)
+    return f" Requests go through the proxy in {proxy.variable}." if proxy else ""
