@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from .base.clock import epoch_seconds
 from .config.settings import AnyCase
 from .errors import InputError
 from .model.records import Role
@@ -172,8 +173,8 @@ def _moment(written: str, *, end: bool = False) -> float:
     try:
         day = date.fromisoformat(written) + timedelta(days=end)
     except ValueError:
-        return datetime.fromisoformat(written).timestamp() + end * 1e-6
-    return datetime.combine(day, datetime.min.time()).timestamp()
+        return epoch_seconds(datetime.fromisoformat(written)) + end * 1e-6
+    return epoch_seconds(datetime.combine(day, datetime.min.time()))
 
 
 def parse_call(name: str, arguments: object) -> Tool:

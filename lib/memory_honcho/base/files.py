@@ -4,7 +4,8 @@ import json
 import os
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import copy
 from pathlib import Path
@@ -15,6 +16,24 @@ from pydantic import BaseModel
 from ..errors import BusyError, NewerFormatError, storage_errors
 
 FORMAT_VERSION = 1
+WINDOWS = os.name == "nt"
+_PAUSES = (0.001, 0.003, 0.01, 0.03, 0.05, 0.1, 0.1, 0.2, 0.5)
+
+T = TypeVar("T")
+
+
+def patiently(use_file: Callable[[], T]) -> T:
+    """Windows refuses to replace or remove a file while it is read, and to open one while it is replaced."""
+    for pause in _PAUSES if WINDOWS else ():
+        try:
+            return use_file()
+        except PermissionError:
+            time.sleep(pause)
+    return use_file()
+
+
+def remove_file(path: Path) -> None:
+    patiently(lambda: path.unlink(missing_ok=True))
 
 
 def make_folder(folder: Path) -> None:
@@ -24,7 +43,7 @@ def make_folder(folder: Path) -> None:
 def open_to_append(path: Path) -> BinaryIO:
     make_folder(path.parent)
     # Unbuffered, so that a failed write leaves nothing behind for `close` to retry.
-    return open(path, "a+b", buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600))
+    return open(path, "a+b", buffering=0, opener=lambda name, flags: patiently(lambda: os.open(name, flags, 0o600)))
 
 
 def replace_file(path: Path, chunks: Iterable[bytes], *, durable: bool = True) -> None:
@@ -37,9 +56,9 @@ def replace_file(path: Path, chunks: Iterable[bytes], *, durable: bool = True) -
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())
-            Path(draft).replace(path)
+            patiently(lambda: Path(draft).replace(path))
         finally:
-            Path(draft).unlink(missing_ok=True)
+            remove_file(Path(draft))
         if durable and os.name == "posix":  # The new name is durable only once its folder is.
             folder = os.open(path.parent, os.O_RDONLY)
             try:
@@ -51,7 +70,7 @@ def replace_file(path: Path, chunks: Iterable[bytes], *, durable: bool = True) -
 def remove_drafts(path: Path) -> None:
     """Remove the copies that a process killed in `replace_file` left. Call it under the file's lock."""
     for draft in path.parent.glob(f".{path.name}.*.draft"):
-        draft.unlink(missing_ok=True)
+        remove_file(draft)
 
 
 def lock(path: Path, timeout: float) -> AbstractContextManager[None]:
@@ -102,7 +121,7 @@ class JsonFile(Generic[D]):
         """The document, to be read only, or None when it is missing or damaged."""
         with storage_errors(self.path):
             try:
-                raw = self.path.read_bytes()
+                raw = patiently(self.path.read_bytes)
             except FileNotFoundError:
                 return None
         if not (parsed := self._parsed) or parsed[0] != raw:

@@ -4,10 +4,10 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
 
 import typer
 
+from ..base.clock import local_time
 from ..base.text import one_line
 from ..errors import InputError
 
@@ -30,7 +30,7 @@ def say_json(value: object) -> None:
 
 
 def when(at: float | None) -> str:
-    return f"{datetime.fromtimestamp(at, UTC).astimezone():%Y-%m-%d %H:%M}" if at else ""
+    return f"{local_time(at):%Y-%m-%d %H:%M}" if at else ""
 
 
 def counted(count: int, noun: str) -> str:

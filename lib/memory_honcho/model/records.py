@@ -1,10 +1,11 @@
 """What is remembered, and who may read it."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import lru_cache
 from typing import Literal
 
+from ..base.clock import local_time, utc_time
 from ..base.text import digest
 
 Kind = Literal["message", "conclusion", "card", "summary"]
@@ -59,11 +60,11 @@ class Record:
 
     @property
     def time(self) -> datetime:
-        return datetime.fromtimestamp(self.at, UTC)
+        return utc_time(self.at)
 
     @property
     def date(self) -> str:
-        return self.time.astimezone().date().isoformat()
+        return local_time(self.at).date().isoformat()
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,32 @@
+"""Converts times. Windows refuses to do so near or before 1970, and every system does at the calendar's ends."""
+
+from datetime import UTC, datetime, timedelta, tzinfo
+
+_REFUSED = (OSError, OverflowError, ValueError)
+# A few days inside the years 1 to 9999, so that any zone's offset still fits.
+_EARLIEST, _LATEST = -62_135_000_000, 253_402_000_000
+
+
+def utc_time(at: float) -> datetime:
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=max(_EARLIEST, min(at, _LATEST)))
+
+
+def local_time(at: float) -> datetime:
+    time = utc_time(at)
+    try:
+        return time.astimezone()
+    except _REFUSED:
+        return time.astimezone(_early_zone())
+
+
+def epoch_seconds(time: datetime) -> float:
+    """A time with no zone is local."""
+    try:
+        return time.timestamp()
+    except _REFUSED:
+        return time.replace(tzinfo=_early_zone()).timestamp()
+
+
+def _early_zone() -> tzinfo | None:
+    """The local offset on one of the first days that every system converts."""
+    return datetime(1970, 1, 5, tzinfo=UTC).astimezone().tzinfo

@@ -1,0 +1,99 @@
+"""Windows' refusals, simulated."""
+
+import time
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+
+from memory_honcho.base import clock, files
+from memory_honcho.errors import StorageError
+from support.helpers import OPERATOR
+
+
+class Note(files.Document):
+    text: str = ""
+
+
+@pytest.fixture
+def note(tmp_path):
+    file = files.JsonFile(tmp_path / "notes" / "note.json", Note)
+    file.write(Note(text="old"))
+    return file
+
+
+@pytest.fixture
+def refuse(monkeypatch):
+    monkeypatch.setattr(files, "WINDOWS", True)
+
+    def patch(method, times):
+        real, refusals = getattr(Path, method), iter(range(times))
+
+        def refusing(*arguments, **more):
+            if next(refusals, None) is not None:
+                raise PermissionError(13, "Access is denied")
+            return real(*arguments, **more)
+
+        monkeypatch.setattr(Path, method, refusing)
+
+    return patch
+
+
+@pytest.mark.parametrize("method", ["replace", "read_bytes", "unlink"])
+def test_a_brief_refusal_is_waited_out(note, refuse, method):
+    refuse(method, 3)
+    note.write(Note(text="new"))
+    assert note.read().text == "new"
+
+
+def test_a_lasting_refusal_is_reported_and_changes_nothing(note, refuse):
+    refuse("replace", 1000)
+    with pytest.raises(StorageError, match="Access is denied"):
+        note.write(Note(text="new"))
+    assert note.read().text == "old"
+    assert list(note.path.parent.iterdir()) == [note.path]
+
+
+class WindowsTime(datetime):
+    def _refuse_early(self):
+        if (self.year, self.month, self.day) < (1970, 1, 3):
+            raise OSError(22, "Invalid argument")
+
+    def astimezone(self, tz=None):
+        if tz is None:
+            self._refuse_early()
+        return super().astimezone(tz)
+
+    def timestamp(self):
+        if self.tzinfo is None:
+            self._refuse_early()
+        return super().timestamp()
+
+
+@pytest.fixture
+def windows_time(monkeypatch):
+    monkeypatch.setattr(clock, "datetime", WindowsTime)
+    monkeypatch.setattr("memory_honcho.tool_schemas.datetime", WindowsTime)
+    with monkeypatch.context() as zone:
+        zone.setenv("TZ", "WEST5")
+        getattr(time, "tzset", lambda: pytest.skip("the zone cannot be set here"))()
+        yield
+    time.tzset()
+
+
+@pytest.mark.parametrize(("at", "day"), [(0, "1969-12-31"), (-1, "1969-12-31"), (86_400, "1970-01-01")])
+def test_an_early_time_is_still_local(windows_time, at, day):
+    assert clock.local_time(at).date().isoformat() == day
+
+
+@pytest.mark.parametrize(("at", "year"), [(-1e18, 1), (1e18, 9999)])
+def test_a_time_beyond_the_calendar_is_at_its_end(at, year):
+    assert clock.local_time(at).year == year
+
+
+@pytest.mark.parametrize("since", ["1969-12-31", "1969-12-31T19:00"])
+def test_an_early_turn_is_found_by_an_early_date(windows_time, memory, since):
+    memory.remember(OPERATOR, "I keep bees.", "", asked_at=1)
+    found = memory.run_tool(OPERATOR, "honcho_search", {"query": "bees", "since": since})
+    assert "I keep bees." in str(found)
+    assert "1969-12-31" in str(found)
