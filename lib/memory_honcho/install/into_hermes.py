@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,12 +9,12 @@ from typing import Any
 from packaging.version import Version
 
 from .. import __version__
-from ..config.sources import read_first
 from ..errors import InputError
 from ..hosts.hermes import NAME
 from ..hosts.installation import ConfigEdit
 from .environment import Environment, run
 from .host_config import HostConfig
+from .host_variables import host_home
 from .installer import Check, Step
 from .plugin_installer import PluginInstaller
 from .staging import LIB, copy_folder, replace_folder
@@ -53,11 +52,7 @@ class HermesInstaller(PluginInstaller):
 
     @classmethod
     def host_home(cls) -> Path:
-        windows = Path(os.environ.get("LOCALAPPDATA") or "~/AppData/Local") / "hermes"
-        usual = windows if sys.platform == "win32" else "~/.hermes"
-        home = Path(os.environ.get("HERMES_HOME", "").strip() or usual).expanduser().resolve()
-        profile = read_first(home / "active_profile").decode(errors="replace").strip()  # `hermes profile use`
-        return home / "profiles" / profile if profile not in ("", "default") else home
+        return host_home(cls.host)
 
     def read_config(self) -> HostConfig:
         return YamlConfig(self.host_home() / "config.yaml")

@@ -18,6 +18,7 @@ from ..hosts.openclaw.routing import MAIN, Routing, enabled_channels
 from . import predecessor
 from .environment import run
 from .host_config import HostConfig
+from .host_variables import host_home, openclaw_config
 from .installer import Check, Step
 from .json5_config import Json5Config
 from .openclaw_runtime import ChildRuntime, stage_plugin
@@ -34,14 +35,10 @@ class OpenClawInstaller(PluginInstaller):
 
     @classmethod
     def host_home(cls) -> Path:
-        profile = os.environ.get("OPENCLAW_PROFILE", "").strip()
-        name = ".openclaw" if profile.lower() in ("", "default") else f".openclaw-{profile}"
-        usual = Path(os.environ.get("OPENCLAW_HOME", "").strip() or "~") / name
-        return Path(os.environ.get("OPENCLAW_STATE_DIR", "").strip() or usual).expanduser().resolve()
+        return host_home(cls.host)
 
     def read_config(self) -> HostConfig:
-        path = os.environ.get("OPENCLAW_CONFIG_PATH", "").strip() or self.host_home() / "openclaw.json"
-        return Json5Config(Path(path).expanduser())
+        return Json5Config(openclaw_config(self.host_home()))
 
     def wanted(self, config: HostConfig) -> list[ConfigEdit]:
         changes = [

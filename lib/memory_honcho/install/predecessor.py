@@ -1,7 +1,6 @@
 """The settings and peers of the `openclaw-honcho` plugin, as ours."""
 
 import json
-import os
 import re
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from ..hosts.nested import lookup
 from ..hosts.openclaw.adapter import AGENT_PREFIX
 from ..hosts.openclaw.routing import enabled_channels
 from .host_config import HostConfig
+from .host_variables import openclaw_variables
 
 PLUGIN = "openclaw-honcho"
 OWNER = "owner"
@@ -22,7 +22,6 @@ _SETTINGS = {
     "crossSessionSearch": "cross_session_search",
     "ownerObserveOthers": "owner_observe_others",
 }
-_DOTENV_LINE = re.compile(r"""^(?:export +)?(\w+) *= *(?:"([^"\n]*)"|'([^'\n]*)'|([^\s#]*))""", re.MULTILINE)
 
 
 def carried_settings(config: HostConfig, state: Path) -> dict[str, Any]:
@@ -30,7 +29,7 @@ def carried_settings(config: HostConfig, state: Path) -> dict[str, Any]:
     entry, slot = config.get("plugins", "entries", PLUGIN), config.get("plugins", "slots", "memory")
     if slot != PLUGIN and (slot or entry is None or lookup(entry, "enabled") is False):
         return {}
-    old, variables = lookup(entry, "config") or {}, _variables(config, state)
+    old, variables = lookup(entry, "config") or {}, openclaw_variables(state, config.data)
     if old.get("workspaceIdByAgent") or old.get("workspaceRoutingRules"):
         raise InputError(
             f"{PLUGIN} keeps several workspaces apart, and this plugin has one. To merge them, remove "
@@ -51,14 +50,6 @@ def carried_settings(config: HostConfig, state: Path) -> dict[str, Any]:
         return dict(checked(name, value) for name, value in found.items() if value not in (None, "", [], {}))
     except InputError as error:
         raise InputError(f"A setting of {PLUGIN} cannot be carried over. {error} Correct it there.") from None
-
-
-def _variables(config: HostConfig, state: Path) -> dict[str, str]:
-    """What the gateway's environment would hold, from the lowest source to the highest."""
-    inline = (config.get("env") or {}) | (config.get("env", "vars") or {})
-    lines = _DOTENV_LINE.findall(read_first(state / ".env").decode(errors="replace"))
-    found = inline | {name: "".join(values) for name, *values in lines} | dict(os.environ)
-    return {name: value for name, value in found.items() if isinstance(value, str)}
 
 
 def _text(old: dict[str, Any], name: str, variables: dict[str, str]) -> str:
