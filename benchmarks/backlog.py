@@ -12,7 +12,7 @@ from statistics import median
 from honcho import Honcho, Peer, Session
 from honcho.api_types import SessionPeerConfig
 
-from common import throwaway
+from common import put, throwaway
 from memory_honcho import Memory, Origin
 from memory_honcho.capture.turns import hand_over
 from memory_honcho.model.identity import identify
@@ -32,11 +32,11 @@ def text(number: int, role: str) -> str:
 def queue(memory: Memory, turns: int) -> None:
     """As an outage would leave it, with the worker stopped."""
     memory.close()
-    viewer, debt = identify(Origin(), memory.settings), memory.stores.link.debt(memory.stores.configuration())
+    viewer, debt = identify(Origin(), memory.settings), memory._parts.link.debt(memory._parts.configuration())
     for start in range(0, turns, 250):
         numbers = range(start, min(start + 250, turns))
         records = [viewer.record(f"m_{n}{r}", "message", r, text(n, r), turn=f"t{n}") for n in numbers for r in ROLES]
-        hand_over(memory.stores, memory.stores.archive.add(records, debt))
+        hand_over(memory.stores, put(memory, records, debt))
 
 
 def seconds(job: Callable[[], object]) -> float:

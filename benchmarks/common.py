@@ -17,6 +17,7 @@ from memory_honcho.config import editing
 from memory_honcho.config.paths import Paths
 from memory_honcho.config.sources import is_setting_variable
 from memory_honcho.model.records import Record
+from memory_honcho.store.archive.changes import Change
 
 
 def drop_own_settings() -> None:
@@ -84,3 +85,8 @@ class PlainFts:
         """Positions, the best first."""
         words = " OR ".join(f'"{word}"' for word in re.findall(r"\w+", question))
         return [row - 1 for (row,) in self._db.execute("SELECT rowid FROM plain(?) ORDER BY rank LIMIT 100", (words,))]
+
+
+def put(memory, records, terms=None):
+    """Stores records as they are."""
+    memory._parts.writer.commit(Change(records, terms=terms))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from statistics import mean
 
-from common import Dialogue, PlainFts, read_locomo, throwaway
+from common import Dialogue, PlainFts, put, read_locomo, throwaway
 from memory_honcho import Origin
 from memory_honcho.recall.block import PREFACE
 
@@ -53,10 +53,10 @@ def vectors_alone(model: str) -> Callable[[Dialogue, list[str]], list[str]]:
 def ours(model: str | None) -> Callable[[Dialogue, list[str]], list[str]]:
     def blocks(dialogue: Dialogue, asked: list[str]) -> list[str]:
         with throwaway(peer_name=dialogue.user, ai_peer=dialogue.assistant, embedding_model=model) as memory:
-            memory.stores.archive.add(dialogue.records)
-            memory.meaning.catch_up()
-            if memory.meaning.problem:
-                raise SystemExit(memory.meaning.problem)
+            put(memory, dialogue.records)
+            memory.admin.warm_up()
+            if memory._parts.meaning.problem:
+                raise SystemExit(memory._parts.meaning.problem)
             return [memory.recall(Origin(), question).text for question in asked]
 
     return blocks

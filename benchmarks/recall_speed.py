@@ -14,7 +14,7 @@ from itertools import count, islice
 from pathlib import Path
 from statistics import mean, quantiles
 
-from common import Dialogue, PlainFts, read_locomo, throwaway
+from common import Dialogue, PlainFts, put, read_locomo, throwaway
 from memory_honcho import Memory, Origin
 from memory_honcho.model.records import Record
 
@@ -49,7 +49,7 @@ def embed_each_text_once(memory: Memory, model: str) -> None:
     embed = embedder.embed
     once = cache(lambda text: embed([text])[0])
     embedder.embed = lambda texts: np.stack([once(re.sub(r" x\d+$", "", text)) for text in texts])
-    index = VectorIndex(memory.stores.archive.vectors, embedder)
+    index = VectorIndex(memory._parts.archive.vectors, embedder)
     while index.advance() is not None:
         pass
 
@@ -58,7 +58,7 @@ def time_recalls(home: Path, questions: list[str]) -> tuple[list[float], int, fl
     """Runs in a new process, so that its peak memory is recall's own."""
     times, misses = [], 0
     with Memory(home) as memory:
-        memory.meaning.catch_up()
+        memory.admin.warm_up()
         memory.recall(Origin(), "warm up")
         for question in questions:
             started = time.perf_counter()
@@ -74,9 +74,9 @@ def measure(dialogues: list[Dialogue], size: int, model: str | None, repeats: bo
         return islice(history(dialogues, repeats, one_conversation), size)
 
     with throwaway(embedding_model=model) as memory:
-        home, records = memory.stores.paths.home, messages()
+        home, records = memory.paths.home, messages()
         while chunk := list(islice(records, 2_000)):
-            memory.stores.archive.add(chunk)
+            put(memory, chunk)
         if model:
             embed_each_text_once(memory, model)
         with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver"), max_tasks_per_child=1) as pool:

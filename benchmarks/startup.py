@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from common import throwaway
+from common import put, throwaway
 from memory_honcho.model.records import Record
 
 MESSAGES = 100_000
@@ -15,17 +15,18 @@ MESSAGES = 100_000
 def main() -> None:
     command = Path(sys.executable).with_name("memory-honcho")
     with throwaway() as memory:
-        memory.stores.archive.add(
+        put(
+            memory,
             [
                 Record(f"m_{n}", "message", f"note {n}", n, "owner", "user", "owner", f"s{n // 50}", "private")
                 for n in range(MESSAGES)
-            ]
+            ],
         )
         memory.close()
         runs = {
             "python": [sys.executable, "-c", ""],
             "--help": [command, "--help"],
-            "status": [command, "status", "--home", memory.stores.paths.home],
+            "status": [command, "status", "--home", memory.paths.home],
         }
         times: dict[str, list[float]] = {name: [] for name in runs}
         for _ in range(15):

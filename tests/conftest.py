@@ -13,6 +13,9 @@ from memory_honcho.base.guard import Guard
 from memory_honcho.cli import main
 from memory_honcho.config.paths import Paths
 from memory_honcho.config.sources import is_setting_variable
+from memory_honcho.jobs.archiving import Archiving
+from memory_honcho.jobs.delivery import Delivery
+from memory_honcho.jobs.embedding import Embedding
 from support.fake_server import FakeServer
 from support.helpers import Outcome
 
@@ -31,6 +34,8 @@ def paths(tmp_path, monkeypatch):
     for name in list(os.environ):
         if is_setting_variable(name) or name.upper().endswith("_PROXY") or name in ("DEMIURGE_HOME", "HONCHO_URL"):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("HERMES_HOME", str(tmp_path / "no-hermes"))
+    monkeypatch.setenv("OPENCLAW_HOME", str(tmp_path / "no-openclaw"))
     monkeypatch.setenv("MEMORY_HONCHO_HOME", str(tmp_path / "home"))
     monkeypatch.setattr("memory_honcho.api.memory.STORE_WAIT_SECONDS", 20)
     return Paths.find()
@@ -102,10 +107,10 @@ def memory(open_memory):
 
 @pytest.fixture
 def still(open_memory):
-    """A memory whose workers have been stopped, so that only `flush` delivers and faults fall where they are put."""
+    """A memory with no jobs in the background, so that only `flush` delivers and faults fall where they are put."""
     memory = open_memory()
-    memory._courier.stop(0)
-    memory.meaning.stop(0)
+    for job in (Archiving, Delivery, Embedding):
+        del memory._parts.scheduler.entries[job]
     return memory
 
 

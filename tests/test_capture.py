@@ -180,7 +180,7 @@ def test_a_message_past_the_limit_is_refused_with_a_notice(memory):
     memory.remember(OPERATOR, "x" * (MAX_MESSAGE_CHARS + 1), "That is long.")
     assert archived(memory) == ["That is long."]
     assert memory.notices(OPERATOR) == ["Memory: A message of more than 1,000,000 characters was not stored."]
-    assert memory.stores.health.read().counters == {"too_long": 1}
+    assert memory._parts.health.read().counters == {"too_long": 1}
 
 
 def test_a_credential_reaches_no_file_and_no_request(memory, server, paths):
@@ -202,4 +202,4 @@ def test_capture_off_stores_no_turn_but_still_saves_and_recalls_a_fact(memory, s
     memory.run_tool(OPERATOR, "honcho_conclude", {"conclusion": "Ilka keeps bees"})
     assert "Ilka keeps bees" in memory.recall(OPERATOR, "What about my bees?").text
     memory.close()
-    assert (archived(memory), server.texts(), memory.stores.pending()) == ([], [], 0)
+    assert (archived(memory), server.texts(), memory.admin.pending()) == ([], [], 0)

@@ -139,7 +139,7 @@ class TestConfig:
         tell(still, "one")
         assert "keeps 1 write" in cli(*command).out
         tell(still, "two")
-        assert (still.stores.pending(), still.notices(OPERATOR), cli("flush").code, server.requests) == (1, [], 0, [])
+        assert (still.admin.pending(), still.notices(OPERATOR), cli("flush").code, server.requests) == (1, [], 0, [])
 
 
 class TestRecall:
@@ -270,7 +270,7 @@ class TestMigrations:
         assert cli("status").code == 2
         monkeypatch.setitem(migrations.MIGRATIONS, "0002_mood", (step,))
         memory = open_memory()
-        assert (archived(memory), memory.stores.archive.inventory.schema()) == ([FACT], "0002_mood")
+        assert (archived(memory), memory._parts.archive.inventory.schema()) == ([FACT], "0002_mood")
 
     def test_a_newer_archive_is_refused_untouched(self, memory, paths, cli):
         tell(memory, FACT)

@@ -10,13 +10,12 @@ from datetime import datetime
 import pytest
 
 from memory_honcho import Origin
-from memory_honcho.base.threads import spawn
+from memory_honcho.base.waits import backoff
 from memory_honcho.errors import HonchoError, StorageError
 from memory_honcho.jobs import drain
 from memory_honcho.store import ledger
-from memory_honcho.store.health import backoff
 from support.fake_server import FakeServer
-from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, let_doubts_settle
+from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, let_doubts_settle, spawn
 
 
 def chat(memory, turns, start=0, origin=OPERATOR):
@@ -38,7 +37,7 @@ def batches(server):
 
 def test_the_worker_delivers_each_message_under_its_speaker_with_its_own_time(memory, server, paths):
     memory.remember(OPERATOR, "I stayed up late", "You must be a night owl", asked_at=1_700_000_000.25)
-    eventually(lambda: server.texts() and not memory.stores.pending())
+    eventually(lambda: server.texts() and not memory.admin.pending())
     user, assistant = server.workspace().messages
     assert (user["peer_id"], assistant["peer_id"]) == ("owner", "demiurge-assistant")
     assert datetime.fromisoformat(user["created_at"]).timestamp() == 1_700_000_000.25
@@ -112,12 +111,12 @@ def test_an_outage_drops_nothing_and_doubles_nothing(still, server, paths, how, 
     server.fail(how, on)
     error = fails(still, cause)
     assert "question" not in str(error)
-    assert still.stores.pending() == 6
+    assert still.admin.pending() == 6
     server.heal()
     let_doubts_settle(paths)
     still.flush()
     assert server.texts() == said
-    assert (still.stores.pending(), still.stores.outbox.rejected()) == (0, 0)
+    assert (still.admin.pending(), still._parts.outbox.rejected()) == (0, 0)
     assert "memory.log" not in files_holding(paths.data, "question")
 
 
@@ -188,13 +187,13 @@ def test_a_run_of_500s_that_ends_sets_nothing_aside_and_keeps_the_order(still, s
     said = chat(still, 2)
     server.fail(500, "add_messages", times=times)
     eventually(lambda: not spawn(still.flush).exception())
-    assert (server.texts(), still.stores.outbox.rejected()) == (said, 0)
+    assert (server.texts(), still._parts.outbox.rejected()) == (said, 0)
 
 
 def test_retry_after_is_honoured_by_the_worker_and_ignored_by_flush(memory, server):
     server.fail(429, times=1, headers={"Retry-After": "900"})
     said = chat(memory, 1)
-    outage = eventually(lambda: memory.stores.health.read().outage)
+    outage = eventually(lambda: memory._parts.health.read().outage)
     assert outage.retry_at - outage.since == pytest.approx(900)
     said += chat(memory, 1, 1)
     memory.close()
@@ -218,7 +217,7 @@ def test_an_outage_is_announced_once_and_so_is_its_end(memory, server):
         assert memory.notices(direct("111")) == memory.notices(group("111")) == []
         notices += memory.notices(OPERATOR)
     server.start()
-    eventually(lambda: not memory.stores.health.read().outage)
+    eventually(lambda: not memory._parts.health.read().outage)
     notices += memory.notices(OPERATOR) + memory.notices(OPERATOR)
     assert [notice.split()[1:4] for notice in notices] == [["Cannot", "connect", "to"], ["Honcho", "is", "back,"]]
     assert server.texts() == said
@@ -310,8 +309,8 @@ def test_two_homes_in_one_process_keep_their_own_workspace_and_key(tmp_path, ope
     homes = {}
     for name in ("orchard", "harbour"):
         homes[name] = open_memory(tmp_path / name)
-        homes[name].stores.paths.data.mkdir(parents=True)
-        homes[name].stores.paths.settings.write_text(f"base_url: {server.url}\nworkspace: {name}\napi_key: key-{name}")
+        homes[name].paths.data.mkdir(parents=True)
+        homes[name].paths.settings.write_text(f"base_url: {server.url}\nworkspace: {name}\napi_key: key-{name}")
     for name in [*homes, *homes]:
         homes[name].remember(OPERATOR, f"in the {name}", "")
         homes[name].flush()
@@ -360,7 +359,7 @@ def test_a_wrong_path_in_the_address_is_an_outage(still, server, configure):
     chat(still, 1)
     fails(still, "Check base_url")
     assert "base_url" in still.run_tool(OPERATOR, "honcho_profile")["degraded"]
-    assert still.stores.pending() == 2
+    assert still.admin.pending() == 2
 
 
 def test_the_ledger_is_bounded(still, server, paths, monkeypatch):

@@ -24,7 +24,7 @@ class Delivery(RuleBasedStateMachine):
         self.said = {session: [] for session in SESSIONS}
         self.turns, self.poisoned = [], 0
         self.restart()
-        self.paths = self.memory.stores.paths
+        self.paths = self.memory.paths
         self.paths.data.mkdir(parents=True)
         self.paths.settings.write_text(f"base_url: {self.server.url}\ntimeout_seconds: 20")
         self.heal()
@@ -85,7 +85,7 @@ class Delivery(RuleBasedStateMachine):
             self.heal()
             self.drain()
             assert {session: self.server.texts(session) for session in SESSIONS} == self.said
-            assert (self.memory.stores.pending(), self.memory.stores.outbox.rejected()) == (0, self.poisoned)
+            assert (self.memory.admin.pending(), self.memory._parts.outbox.rejected()) == (0, self.poisoned)
         finally:
             self.server.stop()
             self.memory.close()

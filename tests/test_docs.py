@@ -62,7 +62,7 @@ def test_the_settings_examples_work(cli, paths):
     for line in examples("docs/settings.md", "sh")[0].splitlines():
         assert cli(*shlex.split(line)[1:]).code == 0
     configuration = load(paths, own=examples("docs/settings.md", "yaml")[0].encode())
-    assert (configuration.problems, len(configuration.settings.noise_patterns)) == ([], 2)
+    assert (configuration.problems, len(configuration.settings.noise_patterns)) == ((), 2)
 
 
 def test_the_outbox_example_is_delivered(still, server, paths):
@@ -79,6 +79,7 @@ def test_the_native_example_is_imported(cli, memory, tmp_path):
 
 def test_the_public_names_and_the_version():
     assert [getattr(memory_honcho, name).__name__ for name in memory_honcho.__all__] == [
+        "AsyncMemory",
         "Memory",
         "MemoryHonchoError",
         "Origin",

@@ -1,18 +1,18 @@
 import json
 import os
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import pytest
 
 from memory_honcho import Origin
 from memory_honcho.model.records import Record
-from support.helpers import OPERATOR, direct, group
+from support.helpers import OPERATOR, direct, group, put
 
 SEALED = Record("m_old", "message", "Who said this?", 5.25, "old-peer", "user", "old-peer", "old", "sealed")
 
 
 def everything(memory):
-    return list(memory.stores.archive.inventory.records())
+    return list(memory._parts.archive.inventory.records())
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def lived_in(memory, tmp_path):
     memory.run_tool(OPERATOR, "honcho_profile", {"card": ["Name: Ilka", "Lives in Graz"]})
     memory.run_tool(OPERATOR, "honcho_profile", {"peer": "ai", "card": ["Is brief"]})
     memory.run_tool(direct("111"), "honcho_profile", {"card": []})
-    memory.stores.archive.add([SEALED])
+    put(memory, [SEALED])
     return memory
 
 
@@ -74,7 +74,7 @@ def test_it_never_overwrites_the_archive_or_a_folder(lived_in, cli, paths, tmp_p
 
 def test_escape_codes_and_line_separators_are_escaped(memory, cli):
     text = "a\x1b[2J\x9b\u2028\u202eb"
-    memory.remember(OPERATOR, text, "")
+    put(memory, [replace(SEALED, text=text)])  # The first release stored escape codes.
     out = cli("export").out
     assert (out.isascii(), "\x1b" in out, json.loads(out)["text"]) == (True, False, text)
 
@@ -85,7 +85,7 @@ def test_an_empty_home_exports_nothing_and_stays_empty(cli, paths):
 
 
 def test_sealed_records_are_never_sent(memory, cli, server, tmp_path):
-    memory.stores.archive.add([SEALED])
+    put(memory, [SEALED])
     cli("export", "--output", tmp_path / "all.jsonl")
     other = tmp_path / "other" / "memory" / "honcho" / "assistant"
     other.mkdir(parents=True)

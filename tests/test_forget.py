@@ -5,9 +5,8 @@ from honcho import Peer
 
 from memory_honcho import Origin
 from memory_honcho.base.text import safe_id
-from memory_honcho.base.threads import spawn
 from memory_honcho.errors import HonchoError
-from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group
+from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, spawn
 
 SECRET = "My zanzibarq locker is number nine"
 THEM, LATER = direct("17"), direct("17", session="later")
@@ -19,7 +18,7 @@ SELECTIONS = {
 
 
 def selection(memory, way):
-    first = next(record for record in memory.stores.archive.inventory.records() if record.text == SECRET)
+    first = next(record for record in memory._parts.archive.inventory.records() if record.text == SECRET)
     return SELECTIONS.get(way, ("--id", first.id))
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from memory_honcho.model.identity import identify
 from memory_honcho.store.archive.database import Database
-from support.helpers import direct
+from support.helpers import direct, put
 
 ANA = direct("ana")
 ACTIONS = {
@@ -24,8 +24,8 @@ def steps(monkeypatch):
     taken, connect = [], Database.connect
 
     @contextmanager
-    def counting(database, deadline=None):
-        with connect(database, deadline) as db:
+    def counting(database, *arguments, **more):
+        with connect(database, *arguments, **more) as db:
             db.set_progress_handler(lambda: taken.append(1), 1)
             yield db
 
@@ -35,7 +35,7 @@ def steps(monkeypatch):
 
 def chatter(memory, origin, numbers):
     viewer = identify(origin, memory.settings)
-    memory.stores.archive.add([viewer.record(f"m_{n}", "message", "user", f"Rain, {n} drops") for n in numbers])
+    put(memory, [viewer.record(f"m_{n}", "message", "user", f"Rain, {n} drops") for n in numbers])
 
 
 @pytest.mark.parametrize("talker", [ANA, direct("ben")], ids=["same conversation", "another person"])

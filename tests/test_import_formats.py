@@ -7,6 +7,7 @@ import zipfile
 import pytest
 
 from memory_honcho.cli import transfer
+from memory_honcho.cli.options import Place
 from memory_honcho.importers import json_items, reading
 from support.helpers import OPERATOR, archived
 
@@ -64,7 +65,7 @@ def zipped(members):
 
 
 def records(memory):
-    return list(memory.stores.archive.inventory.records())
+    return list(memory._parts.archive.inventory.records())
 
 
 @pytest.fixture
@@ -257,7 +258,7 @@ def test_the_wizard_offers_the_memory_files_it_finds(save, memory, paths, monkey
     save(paths.core_folder / "memory" / "USER.md", "Keeps bees\n§\nRows")
     asked = []
     monkeypatch.setattr(transfer, "confirm", lambda question, default: asked.append(question) or agrees)
-    transfer.offer_imports(paths, "demiurge")
+    transfer.offer_imports(Place(paths, "demiurge"))
     assert asked == [f"Import 2 messages from the memory files in {paths.core_folder / 'memory'}?"]
     assert len(archived(memory)) == (2 if agrees else 0)
 
@@ -266,6 +267,6 @@ def test_a_failed_offer_does_not_fail_the_install(save, server, memory, paths, m
     monkeypatch.setenv("HERMES_HOME", str(save("hermes/memories/USER.md", "Keeps bees").parents[1]))
     server.fail(401)
     monkeypatch.setattr(transfer, "confirm", lambda question, default: True)
-    transfer.offer_imports(paths, "hermes")
+    transfer.offer_imports(Place(paths, "hermes"))
     assert "can do this later" in capsys.readouterr().err
     assert archived(memory) == ["From USER.md: Keeps bees"]

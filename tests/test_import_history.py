@@ -10,7 +10,7 @@ import pytest
 from memory_honcho import Origin
 from memory_honcho.importers import demiurge_history as history
 from memory_honcho.model.records import Record
-from support.helpers import OPERATOR, archived, direct, group
+from support.helpers import OPERATOR, archived, direct, group, put
 
 AT = 1772443800
 TUI = {"channel": "tui", "source": "local"}
@@ -58,7 +58,7 @@ def runtime(paths):
 
 
 def records(memory):
-    return list(memory.stores.archive.inventory.records())
+    return list(memory._parts.archive.inventory.records())
 
 
 def files(folder):
@@ -130,7 +130,7 @@ def test_what_the_built_in_package_handled_is_neither_doubled_nor_sent_again(run
     session = {"workspace_id": "demiurge", "session_id": "old", "user_peer_id": "u", "assistant_peer_id": "a"}
     line = {"turn_id": waiting, "session": session, "user_text": "waiting", "created_at": AT}
     (folder / "outbox.jsonl").write_text(json.dumps(line))
-    memory.stores.archive.add([Record("m_1", "message", "copied", AT + 5, "owner", "user", "owner", "old", "private")])
+    put(memory, [Record("m_1", "message", "copied", AT + 5, "owner", "user", "owner", "old", "private")])
     cli("import", "--history")
     assert sorted(archived(memory)) == ["copied", "delivered", "older", "waiting"]
     assert sorted(server.texts()) == ["older", "waiting"]

@@ -3,14 +3,15 @@ from datetime import UTC, datetime
 import pytest
 
 from memory_honcho.cli import importing, transfer
+from memory_honcho.cli.options import Place
 from memory_honcho.model.records import Record
-from support.helpers import OPERATOR, archived, direct, group
+from support.helpers import OPERATOR, archived, direct, group, put
 
 ASSISTANT = "demiurge-assistant"
 
 
 def readers(memory, kind="message"):
-    found = memory.stores.archive.inventory.records()
+    found = memory._parts.archive.inventory.records()
     return {record.text: record.readers for record in found if record.kind == kind}
 
 
@@ -35,8 +36,8 @@ def test_a_new_machine_gets_what_the_old_one_wrote(honcho, memory, open_memory, 
     memory.run_tool(OPERATOR, "honcho_profile", {"card": ["Name: Ilka"]})
     memory.flush()
     new = open_memory(tmp_path / "new")
-    new.stores.paths.data.mkdir(parents=True)
-    new.stores.paths.settings.write_bytes(paths.settings.read_bytes())
+    new.paths.data.mkdir(parents=True)
+    new.paths.settings.write_bytes(paths.settings.read_bytes())
 
     report = cli("import", "--from-honcho", "--home", tmp_path / "new", "--json").json
     assert (report["added"]["messages"], report["sealed"], report["delivered"], report["pending"]) == (6, 0, 0, 0)
@@ -85,8 +86,8 @@ def test_conclusions_and_cards_follow_their_sessions(old, memory, cli):
     cli("import", "--from-honcho", "--mine", "gateway")
     assert list(readers(memory, "conclusion").values()) == [own] * 4
     assert len(archived(memory, "conclusion")) == 4
-    assert not memory.stores.archive.has_sealed_peer("user-2")
-    assert (len(old.messages), len(old.conclusions), memory.stores.pending()) == (4, 2, 0)
+    assert not memory._parts.archive.has_sealed_peer("user-2")
+    assert (len(old.messages), len(old.conclusions), memory.admin.pending()) == (4, 2, 0)
 
 
 def test_a_peer_that_was_several_people_gives_no_card_and_no_inference(server, memory, cli):
@@ -116,7 +117,7 @@ def test_an_inference_never_reaches_a_group(server, memory, cli):
 def test_what_was_forgotten_while_sealed_stays_out(old, memory, cli):
     old.say("notes", "user-1", "Hush")
     cli("import", "--from-honcho")
-    [hush] = [record for record in memory.stores.archive.inventory.records() if record.text == "Hush"]
+    [hush] = [record for record in memory._parts.archive.inventory.records() if record.text == "Hush"]
     cli("forget", "--id", hush.id, "--yes")
     cli("forget", "--text", "kayak", "--yes")
     assert cli("import", "--from-honcho", "--mine", "notes", "--json").json["forgotten"] == 2
@@ -126,10 +127,10 @@ def test_what_was_forgotten_while_sealed_stays_out(old, memory, cli):
 def test_a_turn_from_the_hosts_history_is_not_doubled(server, memory, cli):
     for at in (1_000_030, 9_000_000):
         server.workspace().say("notes", "user-1", "Yes", created_at=datetime.fromtimestamp(at, UTC).isoformat())
-    memory.stores.archive.add([Record("m_1", "message", "Yes", 1e6, "owner", "user", "owner", "x", "private", "t1")])
+    put(memory, [Record("m_1", "message", "Yes", 1e6, "owner", "user", "owner", "x", "private", "t1")])
     for _ in range(2):
         cli("import", "--from-honcho", "--mine", "notes")
-        assert [record.at for record in memory.stores.archive.inventory.records()] == [1e6, 9e6]
+        assert [record.at for record in memory._parts.archive.inventory.records()] == [1e6, 9e6]
 
 
 def test_an_outage_fails_the_import(old, server, cli):
@@ -140,5 +141,5 @@ def test_an_outage_fails_the_import(old, server, cli):
 def test_the_wizard_asks_about_each_session(old, memory, paths, monkeypatch):
     monkeypatch.setattr(transfer, "confirm", lambda question, default: "workspace demiurge" in question)
     monkeypatch.setattr(importing, "confirm", lambda question: question == "Was notes your own private chat?")
-    transfer.offer_imports(paths, "demiurge")
+    transfer.offer_imports(Place(paths, "demiurge"))
     assert [text for text, keys in readers(memory).items() if keys] == ["My kayak is orange.", "Noted in notes."]

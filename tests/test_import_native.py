@@ -6,7 +6,7 @@ from memory_honcho.errors import StorageError
 from memory_honcho.importers import pipeline, reading
 from memory_honcho.importers.compact import CompactMap
 from memory_honcho.model.identity import identify
-from memory_honcho.store.archive import Archive
+from memory_honcho.store.writer import Writer
 from support.helpers import OPERATOR, archived, direct, files_holding, group
 
 AT = 1772443800
@@ -25,7 +25,7 @@ def as_lines(lines):
 
 
 def records(memory):
-    return list(memory.stores.archive.inventory.records())
+    return list(memory._parts.archive.inventory.records())
 
 
 @pytest.fixture
@@ -95,7 +95,7 @@ def test_a_reply_stays_with_the_person_it_answers(bring, memory):
     )
     assert [record.person for record in records(memory)] == ["ana"] * 3 + ["owner"] * 2 + ["bo"] * 2 + ["ana"]
     assert {record.peer for record in records(memory) if record.role == "assistant"} == {"demiurge-assistant"}
-    assert [len(row["peers"]) for row in memory.stores.archive.inventory.conversations()] == [1, 1, 1]
+    assert [len(row.peers) for row in memory._parts.archive.inventory.conversations()] == [1, 1, 1]
 
 
 def test_a_channels_names_reach_its_people_and_rooms(bring, memory):
@@ -188,16 +188,16 @@ def test_what_was_forgotten_stays_out(bring, cli, memory):
 
 
 def test_an_import_that_stops_says_how_far_it_came(bring, monkeypatch, memory):
-    add = Archive.add
+    commit = Writer.commit
 
-    def fill_the_disk(archive, *arguments):
-        if archive.inventory.counts()["messages"]:
+    def fill_the_disk(writer, *arguments):
+        if writer.archive.inventory.counts()["messages"]:
             raise StorageError("The disk is full.")
-        return add(archive, *arguments)
+        return commit(writer, *arguments)
 
     with monkeypatch.context() as patch:
         patch.setattr(pipeline, "CHUNK_RECORDS", 1)
-        patch.setattr(Archive, "add", fill_the_disk)
+        patch.setattr(Writer, "commit", fill_the_disk)
         outcome = bring(TRIP)
     assert (outcome.code, "stopped after 1 record" in outcome.err) == (2, True)
     bring(TRIP)

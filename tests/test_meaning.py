@@ -71,9 +71,9 @@ def test_a_turn_does_not_wait_for_the_model_but_a_command_does(memory, model, mo
 
 def test_a_changed_model_indexes_again(memory, model, configure, tmp_path):
     tell(memory, *FACTS)
-    memory.meaning.catch_up()
+    memory.admin.warm_up()
     configure(embedding_model=make_model(tmp_path / "other", "hallway boat"))
-    memory.meaning.catch_up()
+    memory.admin.warm_up()
     assert recalled(memory, "my boat?") == [FACTS[2]]
 
 
@@ -101,7 +101,7 @@ def test_minilm_connects_a_thai_place_with_peanuts(memory, configure):
     tell(memory, "I'm allergic to peanuts", *FACTS, "The build fails on Mondays", "My sister teaches maths")
     assert recalled(memory, "What should I not order at the Thai place?") == []
     configure(embedding_model=MINILM)
-    memory.meaning.catch_up()
+    memory.admin.warm_up()
     assert "I'm allergic to peanuts" in recalled(memory, "What should I not order at the Thai place?")
     assert recalled(memory, "What is the capital of Mongolia?") == recalled(memory, "thanks!") == []
 
@@ -109,4 +109,4 @@ def test_minilm_connects_a_thai_place_with_peanuts(memory, configure):
 def test_an_import_waits_for_the_indexing(memory, model, cli, tmp_path):
     (tmp_path / "chat.jsonl").write_text('{"role": "user", "text": "My kayak is orange"}')
     assert cli("import", tmp_path / "chat.jsonl").code == 0
-    assert memory.stores.archive.vectors.missing(Embedder(str(tmp_path / "model")).id, 0, 10) == []
+    assert memory._parts.archive.vectors.missing(Embedder(str(tmp_path / "model")).id, 0, 10) == []

@@ -34,7 +34,7 @@ def test_kill_9_at_every_step_of_storing_and_draining(tmp_path, server, open_mem
     assert len(homes) > 30
     for home in homes:
         memory = open_memory(home)
-        let_doubts_settle(memory.stores.paths)
+        let_doubts_settle(memory.paths)
         memory.flush()
         held, stored = server.workspace(f"w{home.name}").texts(), len(list(home.glob("stored-*")))
         whole_turns = [f"{word} {number}" for number in range(len(held) // 2) for word in ("question", "answer")]
@@ -71,7 +71,7 @@ def test_a_forked_child_gets_a_worker_of_its_own(server):
         import time, warnings
         warnings.simplefilter("ignore", DeprecationWarning)
         memory.remember(Origin(), "parent", "")
-        while not memory.stores.paths.cache.exists():
+        while not memory.paths.cache.exists():
             time.sleep(0.01)
         time.sleep(0.2)
         if not os.fork():
@@ -112,10 +112,9 @@ def test_a_full_disk_loses_nothing(server, memory):
 @posix_only
 def test_a_read_only_folder_loses_nothing(server, monkeypatch):
     # Root can write anywhere, so it becomes another user while the folder is read-only.
-    breaking = (
-        "memory.stores.close(); memory.stores.paths.data.chmod(0o500); root = not os.geteuid(); root and os.seteuid(1)"
-    )
-    mending = "root and os.seteuid(0); memory.stores.paths.data.chmod(0o700)"
+    breaking = "memory._parts.archive.database.close(); memory.paths.data.chmod(0o500); "
+    breaking += "root = not os.geteuid(); root and os.seteuid(1)"
+    mending = "root and os.seteuid(0); memory.paths.data.chmod(0o700)"
     with tempfile.TemporaryDirectory() as home:
         monkeypatch.setenv("MEMORY_HONCHO_HOME", home)
         monkeypatch.setenv("HONCHO_BASE_URL", server.url)

@@ -5,7 +5,7 @@ import pytest
 
 from memory_honcho import Origin
 from memory_honcho.base.text import count_tokens
-from memory_honcho.recall.recaller import Recaller
+from memory_honcho.recall.asking import Answers, Asker
 from support.helpers import OPERATOR, eventually, group, tell
 
 READS = ("context", "search", "query_conclusions", "chat")
@@ -75,7 +75,7 @@ def test_a_late_honcho_is_waited_for_once_and_the_cache_stands_in(still, server,
     assert "recall_wait_ms" in first.degraded
     assert all(text in second.text for text in ("Name: Ilka", "They planned the garden.", "My tyres are worn"))
     assert len(reads(server)) == before + 2
-    eventually(lambda: still.stores.health.read().counters == {"recall_misses": 2})
+    eventually(lambda: still._parts.health.read().counters == {"recall_misses": 2})
 
     late.release.set()
     third = eventually(lambda: (recall := still.recall(OPERATOR, "my tyres?")) and not recall.degraded and recall)
@@ -155,7 +155,7 @@ def test_the_archives_block_stands_if_honchos_answer_cannot_be_worked_in_in_time
     tell(still, "Rye bread keeps longer")
     configure(recall_wait_ms=700)
     stuck = threading.Event()
-    monkeypatch.setattr(Recaller, "_collect", lambda *_: stuck.wait(60) and (None, []))
+    monkeypatch.setattr(Asker, "collect", lambda *_: stuck.wait(60) and Answers())
     recall = still.recall(OPERATOR, "my bread?")
     stuck.set()
     assert ("Rye bread" in recall.text, "Honcho did not answer" in recall.degraded) == (True, True)

@@ -1,10 +1,9 @@
 import pytest
 
-from memory_honcho.base.threads import spawn
+from memory_honcho.config.route import CLOUD, Server
 from memory_honcho.config.sources import load
 from memory_honcho.errors import HonchoError
-from memory_honcho.honcho.server import CLOUD, Server
-from support.helpers import OPERATOR, archived, files_holding
+from support.helpers import OPERATOR, archived, files_holding, spawn
 
 
 def read(paths, text):
@@ -41,7 +40,7 @@ CLEAN = "recall_mode: tools\ncapture: false\npeer_name: no\npeers:\n  telegram:1
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(paths, saved):
     assert read(paths, saved) == read(paths, CLEAN)
-    assert (read(paths, saved).settings.peers, read(paths, saved).problems) == ({"telegram:111": "no"}, [])
+    assert (read(paths, saved).settings.peers, read(paths, saved).problems) == ({"telegram:111": "no"}, ())
 
 
 @pytest.mark.parametrize(
@@ -114,7 +113,8 @@ def test_which_server_the_settings_name(paths):
 @pytest.mark.parametrize("line", ["baseUrl: localhost:8000", "server: localhost:8000", "base_url: 'local host'"])
 def test_a_mistyped_address_never_falls_back_to_the_cloud(still, paths, line):
     with pytest.raises(HonchoError, match="Nothing goes to Honcho"):
-        still.stores.link.server(read(paths, f"api_key: k\n{line}"))
+        paths.settings.write_text(f"api_key: k\n{line}")
+        still.admin.configuration.route.require()
 
 
 def test_a_lost_address_is_an_outage_and_not_the_cloud(still, server, configure):

@@ -9,11 +9,10 @@ import threading
 import pytest
 import yaml
 
-from memory_honcho.base.threads import spawn
 from memory_honcho.install.into_demiurge import stage_repository
 from memory_honcho.install.rehearsal import Rehearsal
 from memory_honcho.tool_schemas import TOOLS
-from support.helpers import ROOT, archived, eventually, files_holding, write_builtin_outbox
+from support.helpers import ROOT, archived, eventually, files_holding, spawn, write_builtin_outbox
 
 FACT = "My cat is called Biscuit and she is allergic to tuna"
 QUESTION = "What food should I keep away from my cat?"

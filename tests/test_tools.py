@@ -4,8 +4,7 @@ import pytest
 from honcho import Peer, Session
 
 from memory_honcho import Origin
-from memory_honcho.base.threads import spawn
-from support.helpers import OPERATOR, archived, eventually, tell
+from support.helpers import OPERATOR, archived, eventually, spawn, tell
 
 CALLS = {
     "profile": {},

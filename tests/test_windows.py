@@ -73,7 +73,6 @@ class WindowsTime(datetime):
 @pytest.fixture
 def windows_time(monkeypatch):
     monkeypatch.setattr(clock, "datetime", WindowsTime)
-    monkeypatch.setattr("memory_honcho.tool_schemas.datetime", WindowsTime)
     with monkeypatch.context() as zone:
         zone.setenv("TZ", "WEST5")
         getattr(time, "tzset", lambda: pytest.skip("the zone cannot be set here"))()

@@ -4,15 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .api.async_memory import AsyncMemory
     from .api.memory import Memory
     from .errors import MemoryHonchoError
     from .model.identity import Origin
     from .recall.block import Recall
 
-__all__ = ["Memory", "MemoryHonchoError", "Origin", "Recall"]
+__all__ = ["AsyncMemory", "Memory", "MemoryHonchoError", "Origin", "Recall"]
 __version__ = "0.1.0"
 
 _MODULES = {
+    "AsyncMemory": ".api.async_memory",
     "Memory": ".api.memory",
     "MemoryHonchoError": ".errors",
     "Origin": ".model.identity",

@@ -27,6 +27,19 @@ class BusyError(StorageError):
         super().__init__(f"Another process is holding {name}. Try again when it has finished.")
 
 
+class NoLockError(BusyError):
+    def __init__(self) -> None:
+        StorageError.__init__(self, "filelock cannot be imported. Run `memory-honcho install` again.")
+
+
+class DamagedError(StorageError):
+    def __init__(self, name: object) -> None:
+        super().__init__(
+            f"{name} is damaged and is left as it is. Restore it from a backup, or move it away "
+            "and import your history again."
+        )
+
+
 class NewerFormatError(StorageError):
     """A file was written by a later release, and is left untouched."""
 
@@ -39,12 +52,15 @@ class HonchoError(MemoryHonchoError):
 
     exit_code = 3
 
-    def __init__(self, message: str, *, status: int = 0, retry_after: float = 0, unfinished: bool = False) -> None:
+    def __init__(
+        self, message: str, *, status: int = 0, retry_after: float = 0, unfinished: bool = False, passing: bool = False
+    ) -> None:
         super().__init__(message)
         self.status = status
         self.retry_after = retry_after
         # The server may still be working on the request, so a write can land later.
         self.unfinished = unfinished
+        self.passing = passing  # We stopped waiting, which says nothing about the server.
 
 
 @contextmanager

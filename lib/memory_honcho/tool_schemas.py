@@ -1,6 +1,5 @@
 """The five tools' names, arguments and descriptions. Every host's schema is made from these."""
 
-from datetime import date, datetime, timedelta
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -9,11 +8,10 @@ from pydantic import (
     Field,
     StringConstraints,
     ValidationError,
-    field_validator,
     model_validator,
 )
 
-from .base.clock import epoch_seconds
+from .base.clock import typed_time
 from .config.settings import AnyCase
 from .errors import InputError
 from .model.records import Role
@@ -101,15 +99,6 @@ class SearchTool(Tool):
     until: str | None = Field(default=None, description="The last date or time, such as 2026-03-31.")
     limit: int = Field(default=10, ge=1, le=50, description="The most items to return.")
 
-    @field_validator("since", "until")
-    @classmethod
-    def _is_time(cls, written: str) -> str:
-        try:
-            _moment(written, end=True)
-        except (ValueError, OverflowError, OSError):
-            raise ValueError("expected a date such as 2026-03-01, or a time such as 2026-03-01T09:30:00Z") from None
-        return written
-
     @model_validator(mode="after")
     def _in_order(self) -> Self:
         since, until = self.period
@@ -120,8 +109,8 @@ class SearchTool(Tool):
     @property
     def period(self) -> tuple[float | None, float | None]:
         return (
-            _moment(self.since) if self.since else None,
-            _moment(self.until, end=True) if self.until else None,
+            typed_time(self.since, "since") if self.since else None,
+            typed_time(self.until, "until", end=True) if self.until else None,
         )
 
 
@@ -165,16 +154,6 @@ class ConcludeTool(Tool):
 TOOLS: dict[str, type[Tool]] = {
     tool.name: tool for tool in (ProfileTool, SearchTool, ContextTool, ReasoningTool, ConcludeTool)
 }
-
-
-def _moment(written: str, *, end: bool = False) -> float:
-    """A bare date is that whole day, in local time like the dates that results show."""
-    written = written.strip()
-    try:
-        day = date.fromisoformat(written) + timedelta(days=end)
-    except ValueError:
-        return epoch_seconds(datetime.fromisoformat(written)) + end * 1e-6
-    return epoch_seconds(datetime.combine(day, datetime.min.time()))
 
 
 def parse_call(name: str, arguments: object) -> Tool:

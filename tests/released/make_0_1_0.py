@@ -10,9 +10,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from unittest.mock import patch
 
-from memory_honcho import Memory, MemoryHonchoError
 from memory_honcho.hosts.demiurge.installer import DemiurgeInstaller, _Host
 from memory_honcho.paths import Paths
+
+from memory_honcho import Memory, MemoryHonchoError
 from support.fake_server import FakeServer
 from support.released import BO, CY, DATA, FIXTURES, ILKA, command, in_group, run
 from test_meaning import make_model

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from memory_honcho import Origin
+from memory_honcho.base.threads import Pool
+from memory_honcho.store.archive.changes import Change
 
 ROOT = Path(__file__).parents[2]
 OPERATOR = Origin()
@@ -29,7 +31,7 @@ def eventually(condition, seconds=20):
 
 
 def archived(memory, kind="message"):
-    return [record.text for record in memory.stores.archive.inventory.records() if record.kind == kind]
+    return [record.text for record in memory._parts.archive.inventory.records() if record.kind == kind]
 
 
 def files_holding(folder, text):
@@ -88,3 +90,11 @@ def write_builtin_outbox(paths):
     (folder / "synced_turns.json").write_text(json.dumps({"t0": 1_700_000_001}))
     (folder / "outbox.jsonl").write_text("".join(json.dumps(turn) + "\n" for turn in turns))
     return folder / "outbox.jsonl"
+
+
+def put(memory, records, terms=None):
+    """Stores records as they are."""
+    memory._parts.writer.commit(Change(records, terms=terms))
+
+
+spawn = Pool("test", 64).submit

@@ -28,7 +28,7 @@ NAMES = {
     ":Recall": "text __bool__",
     ":__version__": "",
     ".tool_schemas:TOOLS": "",
-    ".hosts.installer:Installer": "default_home install_steps uninstall_steps diagnose channels",
+    ".hosts.installer:Installer": "install_steps uninstall_steps diagnose channels",
     ".hosts.plugin_installer:PluginInstaller": "host_home read_config wanted folders diagnose_host",
     # Demiurge's slots and tools
     ".hosts.demiurge:bootstrap": "",
@@ -145,7 +145,7 @@ def settings(home):
         for group in (found.keys() - {"ai_peer"}, {"ai_peer"}):  # It may not equal peer_name.
             now = shown(**dict.fromkeys(group, value))
             for name in group:
-                found[name]["accepts"] += [value] * (now[name]["source"] != "default" and now[name]["value"] != {})
+                found[name]["accepts"] += [value] * (now[name]["source"].isupper() and now[name]["value"] != {})
     return {name: one | {"accepts": [ANY_TEXT]} if ANY_TEXT in one["accepts"] else one for name, one in found.items()}
 
 

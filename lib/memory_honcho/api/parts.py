@@ -1,30 +1,79 @@
-"""Everything that one core keeps, opened together. Nothing touches the disk until it is used."""
+"""Wires one memory's parts together, and ends them. Only `api/` holds the whole; each part gets what it uses."""
 
+import atexit
+import os
+import time
 from contextlib import suppress
+from weakref import WeakSet
 
+from ..base import threads
 from ..base.guard import Guard
+from ..capture.turns import TurnQueue
 from ..config.paths import Paths
-from ..config.sources import Configuration, load
-from ..errors import StorageError
-from ..honcho.server import Link
+from ..config.reader import SettingsReader
+from ..config.sources import Configuration
+from ..errors import HonchoError, StorageError
+from ..honcho.clients import Clients
+from ..jobs.adoption import Adoption
+from ..jobs.archiving import Archiving
+from ..jobs.delivery import Delivery
+from ..jobs.embedding import Embedding
+from ..jobs.purging import Purging
+from ..jobs.recall_notes import RecallNotes
+from ..jobs.scheduler import Scheduler
+from ..model.context import Context
+from ..recall.asking import Asker
+from ..recall.inquiry import Inquiry
+from ..recall.meaning import Meaning
+from ..recall.recaller import Recaller
 from ..store.archive import Archive
 from ..store.cache import Cache
 from ..store.health import Health
+from ..store.ledger import LedgerFile
 from ..store.outbox import Outbox
+from ..store.waiting import WaitingTurns
+from ..store.writer import Writer
+
+CLOSE_SECONDS = 1.0
 
 
-class Stores:
+class Parts:
+    """Nothing touches the disk or starts a thread until it is used. A forked child makes its own."""
+
     def __init__(self, paths: Paths) -> None:
-        self.paths = paths
-        self.guard = Guard(paths.log)
-        self.archive = Archive(paths.archive)
-        self.outbox = Outbox(paths)
-        self.cache = Cache(paths, self.archive.tombstones)
-        self.health = Health(paths)
-        self.link = Link(paths)
+        self.paths, self.pid = paths, os.getpid()
+        self.guard = guard = Guard(paths.folder, paths.log)
+        self.reader, self.clients = SettingsReader(paths), Clients()
+
+        self.archive = archive = Archive(paths, guard.tell)
+        self.outbox, self.cache, self.health = Outbox(paths), Cache(paths, archive), Health(paths)
+        self.writer = Writer(archive, self.outbox, LedgerFile(paths), guard, lambda done: self.scheduler.follow(done))
+        waiting = WaitingTurns(paths.waiting)
+
+        self.turns = TurnQueue(self.writer, waiting, self.health, guard)
+        self.meaning = Meaning(archive.vectors, guard.tell, lambda: self.scheduler.wake(Embedding))
+        asker = Asker(archive, self.clients, self.cache, self.health, guard, self._note_outage)
+        self.recaller = Recaller(archive, self.cache, self.meaning, asker, guard)
+
+        self.adoption = Adoption(paths, self.writer)
+        self.delivery = Delivery(self.writer, self.clients, self.cache, self.health, self.reader)
+        self.purging = Purging(archive, self.outbox, self.cache, self.health, waiting)
+        self.notes = RecallNotes(self.health, archive.counters)
+        jobs = [Archiving(self.turns), self.adoption, self.purging, self.delivery, Embedding(self.meaning), self.notes]
+        self.scheduler: Scheduler = Scheduler(jobs, self._for_a_job, guard)
+        _open.add(self)
 
     def configuration(self) -> Configuration:
-        return load(self.paths)
+        configuration = Configuration(closed="The settings cannot be read.")
+        with self.guard("reading the settings"):
+            configuration = self.reader.read()
+        # A problem that only keeps turns from Honcho is announced as an outage instead.
+        as_outage = configuration.hold if configuration.route and not configuration.closed else ""
+        self.guard.report("checking the settings", *(one for one in configuration.problems if one != as_outage))
+        return configuration
+
+    def inquiry(self, context: Context) -> Inquiry:
+        return Inquiry(self.archive, self.clients, self.meaning, context)
 
     def pending(self) -> int:
         """Writes that Honcho has not confirmed. Those in the outbox can be counted without the archive."""
@@ -33,6 +82,49 @@ class Stores:
             pending += self.archive.owed.count()
         return pending
 
-    def close(self) -> None:
-        self.link.close()
-        self.archive.close()
+    def stop(self, seconds: float = CLOSE_SECONDS) -> None:
+        """Returns at once. The files and sockets are closed when the jobs have ended."""
+        if self.pid == os.getpid():
+            self.scheduler.wake(RecallNotes)
+            if self.turns:
+                self.scheduler.wake(Archiving)
+            self.scheduler.stop(seconds, then=self._release)
+
+    def _release(self) -> None:
+        self.clients.close()
+        self.archive.database.close()
+
+    def _for_a_job(self) -> Configuration:
+        self.paths.folder.require()
+        return self.configuration()
+
+    def _note_outage(self, context: Context, error: HonchoError) -> None:
+        self.delivery.note_outage(context, error)
+        self.scheduler.wake(Delivery)
+
+
+def _close_all() -> None:
+    give_up, ending = time.monotonic() + CLOSE_SECONDS, list(_open)
+    for parts in ending:
+        parts.stop(give_up - time.monotonic())
+    for parts in ending:
+        parts.scheduler.join()
+
+
+def _close_connections() -> None:
+    """A child would believe that it holds the locks of any SQLite connection that crossed the fork."""
+    for parts in list(_open):
+        parts.archive.database.close()
+
+
+def _disown() -> None:
+    for parts in list(_open):
+        parts.clients.disown()
+    _open.clear()
+
+
+_open: WeakSet[Parts] = WeakSet()
+atexit.register(_close_all)
+threads.before_fork.append(_close_connections)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown)

@@ -1,24 +1,24 @@
 """Carries out one tool call for one turn."""
 
 import uuid
-from concurrent.futures import wait
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from ..base.text import fingerprint, one_line
-from ..base.threads import spawn
+from ..base.threads import QUESTIONS, wait
 from ..capture import clean
-from ..capture.turns import offer
 from ..errors import BusyError, HonchoError, InputError
-from ..jobs.delivery import Courier
-from ..model.records import MESSAGE_ID_PREFIX, ConclusionDeletion, Record, Role, Sweep
+from ..model.context import Context
+from ..model.records import MESSAGE_ID_PREFIX, ConclusionDeletion, Record, Role, Sweep, Terms
 from ..recall.honcho_view import PROFILE_CONCLUSIONS, HonchoView
-from ..recall.inquiry import Inquiry
 from ..recall.profile import current_card
+from ..store.archive.changes import Change
 from ..store.archive.index import Filters
-from ..store.archive.tombstones import id_mark, text_mark
+from ..store.archive.tombstones import Burial, id_mark, text_mark
 from ..store.cache import Profile
 from ..tool_schemas import ConcludeTool, ContextTool, ProfileTool, ReasoningTool, SearchTool, Tool
+from .parts import Parts
 
 Result = dict[str, Any]
 
@@ -26,14 +26,26 @@ MAX_SHOWN = 1_000
 NO_HONCHO = "No Honcho server is configured."
 
 
+# Honcho's conclusions by reader and id. It outlives a call, so that one can be deleted during an outage.
+Shown = dict[tuple[str, str], Record]
+
+
 class ToolCall:
-    def __init__(self, inquiry: Inquiry, courier: Courier, shown: dict[tuple[str, str], Record]) -> None:
-        """`shown` outlives the call. It has Honcho's conclusions by reader and id, to delete in an outage."""
-        self._inquiry, self._courier, self._shown = inquiry, courier, shown
-        self._stores, self._archive, self._viewer = inquiry.stores, inquiry.stores.archive, inquiry.viewer
-        self._configuration, self._settings = inquiry.configuration, inquiry.configuration.settings
-        self._honcho, self._server = inquiry.honcho, inquiry.server_id
-        self._ask, self._answer = inquiry.ask, inquiry.answer
+    def __init__(self, parts: Parts, context: Context, shown: Shown) -> None:
+        self._archive, self._writer, self._cache, self._delivery = (
+            parts.archive,
+            parts.writer,
+            parts.cache,
+            parts.delivery,
+        )
+        self._viewer, self._settings, self._route, self._shown = context.viewer, context.settings, context.route, shown
+        self._inquiry = inquiry = parts.inquiry(context)
+        self._honcho, self._server, self._ask, self._answer = (
+            inquiry.honcho,
+            inquiry.server_id,
+            inquiry.ask,
+            inquiry.answer,
+        )
 
     def run(self, call: Tool) -> Result:
         match call:
@@ -69,7 +81,7 @@ class ToolCall:
             return {"card": [], "note": "Cards are private, so none is shown in a shared conversation."}
         if role == "assistant" and self._viewer.peer != self._settings.peer_name:
             return {"card": [], "note": "The assistant's card is shown only to the operator."}
-        return {"card": [line.text for line in current_card(self._archive, self._viewer, role, self._server, profile)]}
+        return {"card": [line.text for line in current_card(self._archive, self._viewer, role, profile)]}
 
     def _search(self, call: SearchTool) -> list[Result]:
         viewer, (since, until) = self._viewer, call.period
@@ -78,7 +90,7 @@ class ToolCall:
         filters = Filters(call.kind, role, None if everywhere else viewer.conversation, since, until)
         found = self._inquiry.search(call.query, filters, call.limit)
         self._note_shown(found)
-        return self._inquiry.items(found)
+        return [record.as_result() for record in self._inquiry.as_shown(found)]
 
     def _context(self, call: ContextTool) -> Result:
         peer = self._viewer.peer_of(call.role)
@@ -149,16 +161,12 @@ class ToolCall:
             if remote_id
             else Sweep(record.peer, record.peer, record.conversation)
         )
-        debt = self._stores.link.debt(self._configuration)
-        self._archive.erase(
-            [record.id],
-            marks=[id_mark(remote_id or record.id), text_mark(record)],
-            erasures=[erasure],
-            debt=debt,
+        burial = Burial(
+            [id_mark(record.id), id_mark(remote_id or record.id), text_mark(record)], readers=set(record.readers)
         )
+        self._commit(Change(erase=[record.id] * bool(archived), burial=burial, erasures=[erasure]))
         self._shown.pop((self._viewer.key, shown_id), None)
-        self._deliver()
-        again = ", and Honcho may derive it again" if debt else ""
+        again = ", and Honcho may derive it again" if self._route else ""
         return {
             "deleted": shown_id,
             "conclusion": record.text,
@@ -183,20 +191,18 @@ class ToolCall:
             raise InputError("A scheduled run can read memory, but not change it.")
 
     def _store(self, record: Record) -> None:
-        self._archive.add([record], self._stores.link.debt(self._configuration))
-        self._deliver(record)
+        self._commit(Change([record]))
 
-    def _deliver(self, *fresh: Record) -> None:
-        """The write is safe already. Wait briefly for Honcho, so that the result can say where it is."""
-        offer(self._stores, fresh)
+    def _commit(self, change: Change) -> None:
+        """Once the change is safe, wait briefly for Honcho, so that the result can say where it is."""
+        self._writer.commit(replace(change, terms=Terms.on(self._route)))
         if self._honcho:
             seconds = self._settings.timeout_seconds
-            delivery = spawn(lambda: self._courier.flush(wait=seconds, refresh=False))
-            error = delivery.exception() if wait([delivery], seconds * 1.5).done else BusyError("the outbox")
+            delivery = QUESTIONS.submit(lambda: self._delivery.flush(self._route, self._settings, seconds=seconds))
+            error = delivery.exception() if wait([delivery], seconds * 1.5) else BusyError("the outbox")
             if error:
                 cause = "Honcho is slow or busy." if isinstance(error, BusyError) else str(error)
                 self._inquiry.degraded = f"Done on this machine, and queued for Honcho. {cause}"
-            self._courier.wake()
 
     def _cached(self, role: Role) -> Profile | None:
-        return self._stores.cache.get(self._server, self._viewer) if self._honcho and role == "user" else None
+        return self._cache.get(self._server, self._viewer) if self._honcho and role == "user" else None

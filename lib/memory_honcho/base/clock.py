@@ -1,6 +1,9 @@
 """Converts times. Windows refuses to do so near or before 1970, and every system does at the calendar's ends."""
 
-from datetime import UTC, datetime, timedelta, tzinfo
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta, tzinfo
+
+from ..errors import InputError
 
 _REFUSED = (OSError, OverflowError, ValueError)
 # A few days inside the years 1 to 9999, so that any zone's offset still fits.
@@ -25,6 +28,20 @@ def epoch_seconds(time: datetime) -> float:
         return time.timestamp()
     except _REFUSED:
         return time.replace(tzinfo=_early_zone()).timestamp()
+
+
+def when(at: float | None) -> str:
+    return f"{local_time(at):%Y-%m-%d %H:%M}" if at else ""
+
+
+def typed_time(written: str, name: str, *, end: bool = False) -> float:
+    """A bare date is that whole day, in local time like the dates that are shown. An `end` is just past it."""
+    with suppress(*_REFUSED):
+        with suppress(ValueError):
+            day = date.fromisoformat(written.strip()) + timedelta(days=end)
+            return epoch_seconds(datetime.combine(day, datetime.min.time()))
+        return epoch_seconds(datetime.fromisoformat(written.strip())) + end * 1e-6
+    raise InputError(f"{name}: expected a date such as 2026-03-01, or a time such as 2026-03-01T09:30:00Z.")
 
 
 def _early_zone() -> tzinfo | None:

@@ -6,14 +6,15 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from copy import copy
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Generic, TypeVar
 
 from pydantic import BaseModel
 
-from ..errors import BusyError, NewerFormatError, storage_errors
+from ..errors import BusyError, NewerFormatError, NoLockError, StorageError, storage_errors
 
 FORMAT_VERSION = 1
 WINDOWS = os.name == "nt"
@@ -73,25 +74,39 @@ def remove_drafts(path: Path) -> None:
         remove_file(draft)
 
 
-def lock(path: Path, timeout: float) -> AbstractContextManager[None]:
-    """Keep other threads and processes off `path`. Raises ImportError where a host has lost filelock."""
-    import filelock
-
-    @contextmanager
-    def held() -> Iterator[None]:
-        file_lock = filelock.FileLock(path.with_name(f".{path.name}.lock"), mode=0o600)
-        with storage_errors(path):
-            make_folder(path.parent)
-            try:
-                file_lock.acquire(timeout=timeout, poll_interval=0.005)
-            except filelock.Timeout:
-                raise BusyError(path) from None
+@contextmanager
+def lock(path: Path, timeout: float, *, optional: bool = False) -> Iterator[None]:
+    """Keep other threads and processes off `path`. An `optional` lock is done without if a host has lost filelock."""
+    with ExitStack() as held:
         try:
-            yield
-        finally:
-            file_lock.release()
+            import filelock
+        except ImportError:
+            if not optional:
+                raise NoLockError from None
+        else:
+            file_lock = filelock.FileLock(path.with_name(f".{path.name}.lock"), mode=0o600)
+            with storage_errors(path):
+                make_folder(path.parent)
+                try:
+                    held.enter_context(file_lock.acquire(timeout=timeout, poll_interval=0.005))
+                except filelock.Timeout:
+                    raise BusyError(path) from None
+        yield
 
-    return held()
+
+@dataclass
+class DataFolder:
+    """Once seen, it is never made anew: whoever moved it away would lose the new one by putting it back."""
+
+    path: Path
+    _seen: bool = False
+
+    def require(self) -> None:
+        with storage_errors(self.path):
+            is_there = self.path.is_dir()
+        if self._seen and not is_there:
+            raise StorageError(f"{self.path} is gone. Turns wait until it is put back, or the host is restarted.")
+        self._seen = is_there
 
 
 def refuse_newer(document: object, name: object) -> None:
@@ -144,11 +159,7 @@ class JsonFile(Generic[D]):
     @contextmanager
     def edit(self) -> Iterator[D]:
         """Lend a copy whose fields may be changed. What they hold is shared with readers, and is never parsed again."""
-        try:
-            processes = lock(self.path, timeout=2)
-        except ImportError:
-            processes = nullcontext()
-        with self._threads, processes:
+        with self._threads, lock(self.path, timeout=2, optional=True):
             current = self.read()
             document = current.model_copy(update={name: copy(value) for name, value in current})
             yield document

@@ -1,107 +1,202 @@
-"""The only place that starts threads. All are daemons, so none can keep a host from exiting."""
+"""The only place that starts threads. They are bounded, and are brought to rest before a fork and at exit.
 
+All are daemons, so none can keep a host from exiting. But Python ends a daemon by unwinding it, which aborts the
+process if that thread is inside Rust or C++. So exit waits until each is idle or `blocked`, and keeps it there.
+"""
+
+import atexit
 import os
 import threading
-from collections import defaultdict
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent import futures
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
-Inbox = SimpleQueue[Callable[[], None]]
 
-# A turn needs four threads or more, and starting them anew costs it about a millisecond.
-IDLE_SECONDS = 300.0
-_idle: dict[int, list[Inbox]] = defaultdict(list)  # by process, since a fork copies none of the threads
+IDLE_SECONDS = 60.0  # A turn needs several threads, and starting them anew costs it about a millisecond.
+EXIT_SECONDS = 10.0
+FORK_SECONDS = 2.0
 
-
-def _start(run: Callable[[], None]) -> bool:
-    try:
-        threading.Thread(target=run, name="memory-honcho", daemon=True).start()
-    except RuntimeError:  # Python 3.12 starts no thread once it is exiting.
-        return False
-    return True
+before_fork: list[Callable[[], object]] = []  # called once the threads are at rest
 
 
-def _serve(inbox: Inbox) -> None:
-    idle = _idle[os.getpid()]
+@dataclass
+class _Load:
+    queue: SimpleQueue[Callable[[], None]] = field(default_factory=SimpleQueue)
+    threads: int = 0
+    tasks: int = 0  # queued or running
+    blocked: int = 0
+
+
+class _Process:
+    """All that a forked child must not inherit."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()  # Reentrant, since a finalizer may submit a task at any moment.
+        self.rested, self.alarm_set = threading.Condition(self.lock), threading.Condition(self.lock)
+        self.loads: dict[Pool, _Load] = {}
+        self.alarms: dict[object, tuple[float, Callable[[], object]]] = {}
+        self.own = threading.local()
+        self.ringing = self.exiting = False
+
+    def wait_for_rest(self, seconds: float) -> None:
+        with blocked():
+            self.rested.wait_for(
+                lambda: all(min(load.tasks, load.threads) <= load.blocked for load in list(self.loads.values())),
+                seconds,
+            )
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Runs tasks in order on up to `limit` threads. The standard pool would join them at exit, however they hang."""
+
+    name: str
+    limit: int
+
+    def submit(self, task: Callable[[], T]) -> Future[T]:
+        """Where no thread can be had, as at exit, the task runs before this returns."""
+        future: Future[T] = Future()
+
+        def run() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(task())
+                except Exception as error:  # noqa: BLE001 - not swallowed: `result()` raises it
+                    future.set_exception(error)
+
+        if not self.enqueue(run):
+            run()
+        return future
+
+    def enqueue(self, run: Callable[[], None]) -> bool:
+        with _process.lock:
+            if _process.exiting:
+                return False
+            load = _process.loads.get(self) or _process.loads.setdefault(self, _Load())
+            if load.threads <= load.tasks and load.threads < self.limit:
+                try:
+                    threading.Thread(
+                        target=_serve, args=(load,), name=f"memory-honcho-{self.name}", daemon=True
+                    ).start()
+                    load.threads += 1
+                except RuntimeError:  # Python 3.12 starts no thread once it is exiting.
+                    if not load.threads:
+                        return False
+            load.tasks += 1
+            load.queue.put(run)
+            return True
+
+
+# A task waits only for tasks of a pool further down, so no pool can fill up with tasks that wait for each other.
+DOORS = Pool("door", 32)  # calls from an event loop
+QUESTIONS = Pool("question", 16)  # what a turn or a tool asks Honcho
+REQUESTS = Pool("request", 24)
+READS = Pool("read", 4)
+WRITES = Pool("write", 2)
+_ALARMS = Pool("alarm", 1)
+
+
+def _serve(load: _Load) -> None:
+    process = _process
+    process.own.load = load
     while True:
         try:
-            inbox.get(timeout=IDLE_SECONDS)()
+            load.queue.get(timeout=IDLE_SECONDS)()
         except Empty:
-            with suppress(ValueError):  # Somebody has just taken this thread, and their job is on its way.
-                return idle.remove(inbox)
-        else:
-            idle.append(inbox)
-
-
-def _hand_over(run: Callable[[], None]) -> bool:
-    try:
-        inbox = _idle[os.getpid()].pop()
-    except IndexError:
-        inbox = Inbox()
-        if not _start(lambda: _serve(inbox)):
-            return False
-    inbox.put(run)
-    return True
-
-
-def spawn(job: Callable[[], T]) -> Future[T]:
-    """Start a job at once, however many others hang. The standard pool would queue it, and join them at exit."""
-    future: Future[T] = Future()
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(job())
-        except Exception as error:  # noqa: BLE001 - not swallowed: `result()` raises it
-            future.set_exception(error)
-
-    if not _hand_over(run):
-        run()
-    return future
-
-
-class Worker:
-    """Runs a job in the background when woken, and again after the seconds that the job returns."""
-
-    def __init__(self, job: Callable[[], float | None]) -> None:
-        self._job = job
-        self._reset()
-
-    def _reset(self) -> None:
-        self._pid = os.getpid()
-        self._changed = threading.Condition()
-        self._woken = self._running = self.stopping = False
-
-    def wake(self) -> None:
-        if self._pid != os.getpid():  # A fork copies our state but not our thread.
-            self._reset()
-        with self._changed:
-            if not self.stopping:
-                self._woken = True
-                self._running = self._running or _start(self._run)
-                self._changed.notify_all()
-
-    def stop(self, timeout: float) -> bool:
-        """Give the work already asked for `timeout` seconds, and take no more. True if it has ended."""
-        if self._pid != os.getpid():
-            return True
-        with self._changed:
-            self.stopping = True
-            self._changed.notify_all()
-            return self._changed.wait_for(lambda: not self._running, timeout)
-
-    def _run(self) -> None:
-        delay: float | None = None
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._woken or self.stopping, delay)
-                if self.stopping and not self._woken:
-                    self._running = False
-                    self._changed.notify_all()
+            with process.lock:
+                if load.threads > load.tasks:
+                    load.threads -= 1
                     return
-                self._woken = False
-            delay = self._job()
+        else:
+            with process.lock:
+                load.tasks -= 1
+                process.rested.notify_all()
+
+
+@contextmanager
+def blocked() -> Iterator[None]:
+    """Marks a wait in Python or C, which neither exit nor a fork needs to sit out."""
+    process = _process
+    if not (load := getattr(process.own, "load", None)):
+        yield
+        return
+    with process.lock:
+        process.own.load = None
+        load.blocked += 1
+        process.rested.notify_all()
+    try:
+        yield
+    finally:
+        with process.lock:
+            process.rested.wait_for(lambda: not process.exiting)
+            process.own.load = load
+            load.blocked -= 1
+
+
+def wait(tasks: Iterable[Future[Any]], seconds: float | None = None) -> bool:
+    """Whether all have ended in time."""
+    with blocked():
+        return not futures.wait(tasks, None if seconds is None else max(seconds, 0)).not_done
+
+
+def set_alarm(key: object, at: float, ring: Callable[[], object]) -> None:
+    """Call `ring`, which must be quick, at the monotonic time `at`. It replaces the alarm that `key` had."""
+    with _process.lock:
+        _process.alarms[key] = at, ring
+        _process.ringing = _process.ringing or _ALARMS.enqueue(_ring_alarms)
+        _process.alarm_set.notify()
+
+
+def cancel_alarm(key: object) -> None:
+    with _process.lock:
+        _process.alarms.pop(key, None)
+        _process.alarm_set.notify()
+
+
+def _ring_alarms() -> None:
+    while ring := _next_alarm(_process):
+        ring()
+        del ring  # It holds its owner, which may be dropped during the next wait.
+
+
+def _next_alarm(process: _Process) -> Callable[[], object] | None:
+    with blocked(), process.lock:
+        while process.alarms:
+            key = min(process.alarms, key=lambda key: process.alarms[key][0])
+            if (seconds := process.alarms[key][0] - time.monotonic()) <= 0:
+                return process.alarms.pop(key)[1]
+            process.alarm_set.wait(seconds)
+        process.ringing = False
+        return None
+
+
+def _before_exit() -> None:
+    with _process.lock:
+        _process.wait_for_rest(EXIT_SECONDS)
+        _process.exiting = True
+
+
+def _before_fork() -> None:
+    _process.lock.acquire()  # Held until after the fork, so that no thread leaves its rest.
+    _process.wait_for_rest(FORK_SECONDS)
+    for prepare in before_fork:
+        prepare()
+
+
+def _start_afresh() -> None:
+    global _process
+    _process = _Process()
+
+
+_process = _Process()
+atexit.register(_before_exit)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=lambda: _process.lock.release(), after_in_child=_start_afresh
+    )

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from ..api.parts import Stores
+from ..base.guard import Guard
 from ..config.paths import Paths
 from ..config.settings import Id, Settings
 from ..errors import storage_errors
-from ..model.records import Record, Role, message_id
-from ..store.archive.owed import Terms
+from ..model.records import Record, Role, Terms, message_id
+from ..store.archive.changes import Change
+from ..store.writer import Writer
 from . import TooLongError, clean_message
 from .demiurge_origins import enabled_channels
-from .turns import offer
 
 
 class _Session(BaseModel):
@@ -44,22 +44,18 @@ def outbox_signature(paths: Paths) -> tuple[int, int] | None:
     return None
 
 
-def adopt_pending_turns(stores: Stores) -> int:
-    """Each turn is taken once, since its records' ids come from its own. Returns how many were new."""
-    if not outbox_signature(stores.paths):
-        return 0
-    settings, adopted = stores.configuration().settings, 0
-    # The built-in package made everybody on a gateway one peer, so there we cannot tell who spoke.
-    alone = not enabled_channels(stores.paths)
-    for turn in _pending(stores):
-        debt = Terms(turn.session.workspace_id, check=True)
-        adopted += bool(stores.archive.add(list(_records(turn, settings, alone)), debt))
-    offer(stores)
-    return adopted
+def adopt_pending_turns(paths: Paths, settings: Settings, writer: Writer) -> None:
+    """Each turn is taken once, since its records' ids come from its own."""
+    if outbox_signature(paths):
+        # The built-in package made everybody on a gateway one peer, so there we cannot tell who spoke.
+        alone = not enabled_channels(paths)
+        for turn in _pending(paths, writer.guard):
+            terms = Terms(turn.session.workspace_id, check=True)
+            writer.commit(Change(list(_records(turn, settings, alone)), terms=terms))
 
 
-def _pending(stores: Stores) -> Iterator[_BuiltinTurn]:
-    folder, delivered = _folder(stores.paths), set()
+def _pending(paths: Paths, guard: Guard) -> Iterator[_BuiltinTurn]:
+    folder, delivered = _folder(paths), set()
     with suppress(OSError, ValueError, TypeError):
         delivered = set(json.loads((folder / "synced_turns.json").read_bytes()))
     with storage_errors(folder), (folder / "outbox.jsonl").open("rb") as file:
@@ -68,7 +64,7 @@ def _pending(stores: Stores) -> Iterator[_BuiltinTurn]:
                 if line.strip() and (turn := _BuiltinTurn.model_validate(json.loads(line))).turn_id not in delivered:
                     yield turn
             except ValueError:
-                stores.guard.report(f"Line {number} of {folder / 'outbox.jsonl'} is damaged, and was not taken over.")
+                guard.tell(f"Line {number} of {folder / 'outbox.jsonl'} is damaged, and was not taken over.")
 
 
 def _records(turn: _BuiltinTurn, settings: Settings, alone: bool) -> Iterator[Record]:

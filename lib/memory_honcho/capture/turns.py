@@ -1,96 +1,101 @@
-"""Makes turns durable: first in the archive, then in the outbox."""
+"""From a completed turn to the disk: into the archive, or else into a waiting file, or else kept in memory."""
 
 import threading
+import uuid
 from collections import deque
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
 
-from ..api.parts import Stores
-from ..errors import BusyError, StorageError
-from ..model.identity import Origin, Viewer
-from ..model.records import Record, Write
-from ..store.archive.owed import Terms
-from ..store.ledger import Ledger, ledger_file
+from ..base.guard import Guard
+from ..base.text import safe_id
+from ..errors import DamagedError, StorageError
+from ..model.context import Context
+from ..model.records import Record, Role, Terms, Write, message_id
+from ..store.archive.changes import Change
+from ..store.health import Health
+from ..store.waiting import WaitingTurns
+from ..store.writer import Writer
+from . import Content, TooLongError, clean_message
 
 MAX_UNSAVED_TURNS = 10_000
-HAND_OVER_CHUNK = 500
+# How long a turn waits for the archive's lock, and how long once others are waiting before it.
+PATIENCE_SECONDS = 0.4
+RETRY_SECONDS = 0.02
 
 
-def _append(stores: Stores, writes: Iterable[Write]) -> None:
-    if not stores.paths.ledger.exists() and stores.outbox.is_empty():
-        ledger_file(stores.paths).write(Ledger())  # From here on, a missing ledger is a lost one.
-    stores.outbox.append(writes)
+class TurnQueue:
+    def __init__(self, writer: Writer, waiting: WaitingTurns, health: Health, guard: Guard) -> None:
+        self._writer, self._waiting, self._health, self._guard = writer, waiting, health, guard
+        self._unsaved: deque[Change] = deque()
+        self._saving, self._archiving = threading.Lock(), threading.Lock()
 
+    def __len__(self) -> int:
+        """The turns that are not in the archive yet."""
+        return len(self._unsaved) + len(self._waiting)
 
-def hand_over(stores: Stores, fresh: Collection[Record] = ()) -> None:
-    """Move what the archive owes Honcho into the outbox.
-
-    Any debt but a `fresh` one may have been moved before, by a process that died before clearing it.
-    """
-    table, fresh = stores.archive.owed, set(fresh)
-    while table.oldest(1):
-        with stores.outbox.appending():
-            if owed := table.oldest(HAND_OVER_CHUNK):
-                _append(stores, (w if w.item in fresh else replace(w, check=True) for w in owed.values()))
-                table.clear_through(max(owed))
-
-
-def offer(stores: Stores, fresh: Collection[Record] = ()) -> None:
-    """Hand over now if the outbox can be locked. If not, the owed are safe and the worker will."""
-    with suppress(ImportError, BusyError):
-        hand_over(stores, fresh)
-
-
-@dataclass
-class Turn:
-    origin: Origin
-    viewer: Viewer
-    records: list[Record]
-    debt: Terms | None
-
-
-class Keeper:
-    """Turns wait here, in order, for as long as the disk will not take them."""
-
-    def __init__(self, stores: Stores) -> None:
-        self._stores = stores
-        self._unsaved: deque[Turn] = deque()
-        self._saving = threading.Lock()
-
-    @property
-    def unsaved(self) -> int:
-        return len(self._unsaved)
-
-    def take(self, turn: Turn) -> None:
-        if len(self._unsaved) >= MAX_UNSAVED_TURNS:
+    def take(self, context: Context, user: Content, assistant: Content, turn: object, asked_at: object) -> None:
+        turn = safe_id(uuid.uuid4().hex if turn in (None, "") else str(turn))
+        records = [
+            *self._message(context, "user", user, turn, asked_at if isinstance(asked_at, int | float) else None),
+            *self._message(context, "assistant", assistant, turn, None),
+        ]
+        if records and len(self._unsaved) >= MAX_UNSAVED_TURNS:
+            self._health.count("overflow")
             raise StorageError(f"{MAX_UNSAVED_TURNS:,} turns are waiting for the disk, so new ones are being lost.")
-        self._unsaved.append(turn)
+        if records:
+            self._unsaved.append(Change(records, terms=Terms.on(context.route), claim=context.claim))
 
-    def save(self) -> None:
-        archive = self._stores.archive
+    def _message(self, context: Context, role: Role, content: Content, turn: str, at: float | None) -> Iterator[Record]:
+        """Nothing that is wrong with one half of a turn may cost the other."""
+        viewer, text, reason = context.viewer, "", ""
+        with self._guard(f"cleaning the {role}'s message") as attempt:
+            try:
+                text = clean_message(content, context.settings, from_user=role == "user")
+            except TooLongError as error:
+                self._guard.tell(str(error))
+                reason = "too_long"
+        if reason or attempt.failed:
+            self._health.count(reason or "failed")
+        if text:
+            record_id = message_id(viewer.conversation, viewer.session, turn, role)
+            yield viewer.record(record_id, "message", role, text, at=at, turn=turn)
+
+    def save(self, patience: float = RETRY_SECONDS) -> None:
+        """Archive every turn, in order. Raises if one has to go on waiting."""
         with self._saving:
-            fresh: list[Record] = []
-            while self._unsaved:
-                turn = self._unsaved.popleft()  # Taken off first, so that no fault of its own holds up the rest.
-                try:
-                    if archive.sessions.admit(turn.origin, turn.viewer):
-                        added = archive.add(turn.records, turn.debt)
-                        fresh += added if turn.debt else []
-                except StorageError:
-                    self._unsaved.appendleft(turn)
-                    with suppress(ImportError, StorageError):
-                        self._bypass_archive()
-                    raise
-            if fresh:
-                offer(self._stores, fresh)
+            try:
+                while self._unsaved and not self._waiting:
+                    self._commit(self._unsaved[0], max(patience, PATIENCE_SECONDS), self._unsaved.popleft)
+            except StorageError as error:
+                with suppress(StorageError):
+                    self._set_waiting(damaged=isinstance(error, DamagedError))
+                raise
+            self._set_waiting(damaged=bool(self._unsaved) and self._writer.archive.database.is_damaged())
+        with self._archiving:
+            for path, turn in self._waiting.oldest_first():
+                self._commit(turn, patience, lambda: self._waiting.remove(path))  # noqa: B023 - called at once
 
-    def _bypass_archive(self) -> None:
-        """A broken archive need not keep turns from Honcho."""
-        turns = list(self._unsaved)
-        writes = [Write(record, turn.debt.workspace) for turn in turns if turn.debt for record in turn.records]
-        if writes:
-            with self._stores.outbox.appending():
-                _append(self._stores, writes)
-            for turn in turns:
-                turn.debt = None
+    def _commit(self, turn: Change | None, patience: float, done: Callable[[], object]) -> None:
+        """Only the disk's faults keep a turn, so that no fault of its own holds up the rest."""
+        dropped = "failed"
+        try:
+            if turn:
+                dropped = "other_audience" if self._writer.commit(turn, patience).refused else ""
+        except StorageError:
+            raise
+        except Exception as error:  # noqa: BLE001
+            self._guard.report_bug("archiving a turn", error)
+        done()
+        if dropped:
+            self._health.count(dropped)
+
+    def _set_waiting(self, *, damaged: bool) -> None:
+        while self._unsaved:
+            turn = self._unsaved[0]
+            # Honcho gets no turn whose audience is unproven, nor any that would overtake such a one.
+            proven = damaged and self._writer.archive.sessions.was_admitted(turn.claim)
+            terms = turn.terms if proven and self._waiting.all_are_queued() else None
+            self._waiting.add(turn, queued=bool(terms))
+            self._unsaved.popleft()
+            if terms:
+                self._writer.queue_unarchived(Write(record, terms.workspace) for record in turn.add)

@@ -1,6 +1,6 @@
 """The commands, in the order that `--help` lists them."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from importlib import import_module
 from typing import Annotated
 
@@ -14,7 +14,7 @@ COMMANDS = {
     "install": ("install_command.install", "Install into a host, or upgrade."),
     "uninstall": ("install_command.uninstall", "Remove the package from a host. The data stays."),
     "status": ("status.status", "Show one screen of state."),
-    "doctor": ("doctor.doctor", "Check everything, and give the fix for each failure."),
+    "doctor": ("status.doctor", "Check everything, and give the fix for each failure."),
     "config": ("config_command.config", "Show, set or unset settings."),
     "recall": ("recall_command.recall", "Print the block that the operator's turn would get."),
     "search": ("browse.search", "Search messages and conclusions."),
@@ -50,7 +50,12 @@ def build(wanted: Collection[str]) -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.callback()(_top)
     for name, (place, summary) in COMMANDS.items():
-        module, function = place.split(".")
-        command = getattr(import_module(f".{module}", __package__), function) if name in wanted else _listed_only
-        app.command(name, short_help=summary)(command)
+        app.command(name, short_help=summary)(_command(place) if name in wanted else _listed_only)
     return app
+
+
+def _command(place: str) -> Callable[..., None]:
+    from .options import placed
+
+    module, function = place.split(".")
+    return placed(getattr(import_module(f".{module}", __package__), function))

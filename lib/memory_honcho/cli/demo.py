@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..config.paths import DEFAULT_CORE, Paths
+from ..config.paths import Paths
 from ..config.sources import is_setting_variable
 from ..errors import InputError
-from .options import Core, Home, Host, HostName, locate, opened
+from .options import Place
 from .output import on_terminal, say, warn
 
 if TYPE_CHECKING:
@@ -25,16 +25,14 @@ _QUESTION = "What food should I keep away from my cat?"
 
 
 def demo(
+    place: Place,
     honcho: Annotated[bool, typer.Option("--honcho", help="Use the configured Honcho, in a new workspace.")] = False,
-    home: Home = None,
-    core: Core = DEFAULT_CORE,
-    host: Host = HostName.demiurge,
 ) -> None:
     """See what a model would be given, in a throwaway home. It is offline unless given --honcho."""
     from ..config.editing import save
     from ..install.rehearsal import Rehearsal
 
-    settings = _connection(locate(home, core, host)) if honcho else {}
+    settings = _connection(place) if honcho else {}
     with tempfile.TemporaryDirectory(prefix="memory-honcho-demo-") as folder, _without_own_settings():
         paths = Paths.find(folder)
         save(paths, settings)
@@ -47,10 +45,11 @@ def demo(
         say(f"\nThe demo's turns stay in Honcho's workspace {settings['workspace']}.")
 
 
-def _connection(paths: Paths) -> dict[str, object]:
-    with opened(paths) as memory:
-        if not (server := memory.stores.link.server(memory.stores.configuration())):
+def _connection(place: Place) -> dict[str, object]:
+    with place.open() as memory:
+        if not (route := memory.admin.configuration.route):
             raise InputError("--honcho needs a server. Set HONCHO_BASE_URL or HONCHO_API_KEY, or use `config set`.")
+    server = route.require()
     workspace = f"memory-honcho-demo-{uuid.uuid4().hex[:8]}"
     return {
         "base_url": server.address,

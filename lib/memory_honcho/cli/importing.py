@@ -3,27 +3,23 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from ..api.memory import Memory
-from ..base.text import one_line
-from ..capture.builtin_outbox import adopt_pending_turns
-from ..errors import HonchoError, MemoryHonchoError, storage_errors
-from ..importers import pipeline
-from ..importers.demiurge_history import History
+from ..api.admin import Admin
+from ..base.clock import when
+from ..base.text import counted, one_line
+from ..errors import HonchoError, MemoryHonchoError
 from ..importers.pipeline import Report, Source
 from ..importers.workspace import Session, Workspace
 from .deliver import drain, warn_of_rejects
-from .output import confirm, counted, listing, progress, say, say_json, warn, when
-from .recall_command import index_by_meaning
+from .output import confirm, listing, progress, say, say_json, warn
+from .recall_command import warm_up
 
 KINDS = ("message", "conclusion", "card")
 LISTED_SOURCES = 20
 
 
-def survey(memory: Memory, mine: Collection[str], *, asks: bool) -> Workspace:
-    workspace = Workspace(memory.stores)
+def survey(admin: Admin, mine: Collection[str], *, asks: bool) -> Workspace:
     with progress("Reading Honcho") as advance:
-        workspace.survey(advance)
-    workspace.claim(mine)
+        workspace = admin.workspace(mine, advance)
     if asks and (undecided := workspace.undecided()):
         say("Another program wrote these sessions, and its peers do not tell who really spoke.")
         _list(undecided)
@@ -33,9 +29,9 @@ def survey(memory: Memory, mine: Collection[str], *, asks: bool) -> Workspace:
     return workspace
 
 
-def preview(memory: Memory, sources: Sequence[Source], *, as_json: bool = False) -> None:
+def preview(admin: Admin, sources: Sequence[Source], *, as_json: bool = False) -> None:
     with progress("Checking") as advance:
-        report = pipeline.preview(memory.stores, sources, advance)
+        report = admin.preview_import(sources, advance)
     sessions = [s for source in sources if isinstance(source, Workspace) for s in source.sessions.values()]
     if as_json:
         say_json({"preview": True, **_fields(report, sources), "sessions": list(map(_row, sessions))})
@@ -46,17 +42,13 @@ def preview(memory: Memory, sources: Sequence[Source], *, as_json: bool = False)
     say("Nothing has changed.")
 
 
-def run(memory: Memory, sources: Sequence[Source], *, as_json: bool = False) -> None:
-    stores, report, total = memory.stores, Report(), 0
+def run(admin: Admin, sources: Sequence[Source], *, as_json: bool = False) -> None:
+    report = Report()
     try:
         with progress("Checking") as advance:
-            total = pipeline.check([source for source in sources if not isinstance(source, Workspace)], advance)
-        # Honcho's survey was its check.
-        total += sum(s.messages for one in sources if isinstance(one, Workspace) for s in one.sessions.values())
-        if any(isinstance(source, History) for source in sources):
-            adopt_pending_turns(stores)  # Or the next turn would take them over, and double them.
-        with progress("Importing", total) as advance, storage_errors():
-            pipeline.store(stores, sources, report, advance)
+            total = admin.check_import(sources, advance)
+        with progress("Importing", total) as advance:
+            admin.import_(sources, advance, report)
     except (MemoryHonchoError, KeyboardInterrupt):
         if stored := report.added.total():
             warn(f"The import stopped after {counted(stored, 'record')}, which stay. Run it again to add the rest.")
@@ -65,21 +57,21 @@ def run(memory: Memory, sources: Sequence[Source], *, as_json: bool = False) -> 
         raise
     if not as_json:
         _tell(report, sources, "Added")
-    index_by_meaning(memory)
+    warm_up(admin)
 
     delivered, degraded = 0, ""
     try:
-        delivered = drain(memory) if stores.pending() else 0
+        delivered = drain(admin).delivered if admin.pending() else 0
     except HonchoError as error:
         degraded = f"{error} They are sent when Honcho can be reached, or by `memory-honcho flush`."
     if as_json:
-        delivery = {"delivered": delivered, "pending": stores.pending()} | ({"degraded": degraded} if degraded else {})
+        delivery = {"delivered": delivered, "pending": admin.pending()} | ({"degraded": degraded} if degraded else {})
         say_json({"preview": False, **_fields(report, sources), **delivery})
     elif degraded:
         warn(degraded)
     elif delivered:
         say(f"Honcho has confirmed {counted(delivered, 'write')}.")
-    warn_of_rejects(stores.outbox.rejected())
+    warn_of_rejects(len(admin.rejected()))
 
 
 def _fields(report: Report, sources: Sequence[Source]) -> dict[str, Any]:

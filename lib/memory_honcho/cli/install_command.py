@@ -5,14 +5,14 @@ from typing import Annotated, Any
 
 import typer
 
-from ..config.paths import DEFAULT_CORE
+from ..config.reader import SettingsReader
 from ..config.settings import Settings
-from ..config.sources import checked, known_name, load
+from ..config.sources import checked, known_name
 from ..errors import InputError
 from ..install.catalog import installer_of
 from ..install.installer import Step
 from . import wizard
-from .options import Core, Home, Host, HostName, Yes, locate
+from .options import Place, Yes
 from .output import confirm, on_terminal, progress, say
 
 Program = Annotated[
@@ -23,6 +23,7 @@ Preview = Annotated[bool, typer.Option("--preview", help="Show the steps and cha
 
 
 def install(
+    place: Place,
     option: Annotated[
         list[str] | None, typer.Option("--option", help="A setting, as name=value. May be repeated.")
     ] = None,
@@ -30,13 +31,10 @@ def install(
     program: Program = None,
     preview: Preview = False,
     yes: Yes = False,
-    home: Home = None,
-    core: Core = DEFAULT_CORE,
-    host: Host = HostName.demiurge,
 ) -> None:
     """Install into a host, or upgrade. On a terminal, a first install asks for what it needs."""
-    paths, options = locate(home, core, host), dict(map(_parse, option or ()))
-    installer, settings = installer_of(host)(paths, program), load(paths).settings
+    paths, options = place.paths, dict(map(_parse, option or ()))
+    installer, settings = installer_of(place.host)(paths, program), SettingsReader(paths).read().settings
     semantic = semantic or bool(options.get("embedding_model", settings.embedding_model))
     _require_two_peers(settings, options)
     steps = installer.install_steps(options, semantic=semantic)
@@ -50,20 +48,13 @@ def install(
         if first_time:
             from .transfer import offer_imports
 
-            offer_imports(paths, host)
+            offer_imports(place)
 
 
-def uninstall(
-    program: Program = None,
-    preview: Preview = False,
-    yes: Yes = False,
-    home: Home = None,
-    core: Core = DEFAULT_CORE,
-    host: Host = HostName.demiurge,
-) -> None:
+def uninstall(place: Place, program: Program = None, preview: Preview = False, yes: Yes = False) -> None:
     """Remove the package from a host. The data stays."""
-    paths = locate(home, core, host)
-    if not (steps := installer_of(host)(paths, program).uninstall_steps()):
+    paths = place.paths
+    if not (steps := installer_of(place.host)(paths, program).uninstall_steps()):
         say("memory_honcho is not installed there.")
     elif _run(steps, preview, yes):
         say(f"Uninstalled. Your memory is still in {paths.data}.")

@@ -1,16 +1,19 @@
-"""The options that every command takes, and the memory that they name."""
+"""The options that every command takes, declared once, and the memory that they name."""
 
-import os
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from enum import StrEnum
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..config.paths import Paths
+from ..config.paths import DEFAULT_CORE, Paths
 from ..errors import InputError
+from ..install.host_variables import as_the_host_sees_it
 
 if TYPE_CHECKING:
     from ..api.memory import Memory
@@ -22,30 +25,44 @@ class HostName(StrEnum):
     openclaw = "openclaw"
 
 
-Home = Annotated[
-    Path | None,
-    typer.Option("--home", help="The home that holds the memory.", show_default="MEMORY_HONCHO_HOME, or the host's"),
-]
-Core = Annotated[str, typer.Option("--core", help="The core whose memory it is.")]
-Host = Annotated[HostName, typer.Option("--host", help="The host.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Ask no questions.")]
 
 
-def locate(home: Path | None, core: str, host: HostName) -> Paths:
-    if host != HostName.demiurge and not home and not os.environ.get("MEMORY_HONCHO_HOME"):
-        from ..install.catalog import installer_of
+@dataclass(frozen=True)
+class Place:
+    paths: Paths
+    host: HostName
 
-        home = installer_of(host).default_home()
-    return Paths.find(home, core)
+    @contextmanager
+    def open(self, *, strict: bool = True) -> Iterator["Memory"]:
+        """A chat goes on past a wrong setting, but a `strict` command stops: its user is there to correct it."""
+        from ..api.memory import Memory
+
+        with Memory(self.paths.home, self.paths.core) as memory:
+            admin = memory.admin
+            if strict and (problems := admin.configuration.problems):
+                raise InputError(" ".join(problems))
+            admin.catch_up()
+            yield memory
 
 
-@contextmanager
-def opened(paths: Paths) -> Iterator["Memory"]:
-    """A chat goes on past a wrong setting, but a command stops: its user is there to correct it."""
-    from ..api.memory import Memory
+def placed(command: Callable[..., None]) -> Callable[..., None]:
+    """Turns a command's first parameter, a `Place`, into --home, --core and --host."""
 
-    with Memory(paths.home, paths.core) as memory:
-        if problems := memory.stores.configuration().problems:
-            raise InputError(" ".join(problems))
-        yield memory
+    def run(
+        *,
+        home: Annotated[
+            Path | None,
+            typer.Option(help="The home that holds the memory.", show_default="MEMORY_HONCHO_HOME, or the host's"),
+        ] = None,
+        core: Annotated[str, typer.Option(help="The core whose memory it is.")] = DEFAULT_CORE,
+        host: Annotated[HostName, typer.Option(help="The host.")] = HostName.demiurge,
+        **own: Any,
+    ) -> None:
+        with as_the_host_sees_it(host, home, core) as paths:
+            command(Place(paths, host), **own)
+
+    own, shared = (list(inspect.signature(function).parameters.values()) for function in (command, run))
+    run.__signature__ = inspect.Signature([*own[1:], *shared[:-1]])  # type: ignore[attr-defined]
+    return wraps(command, ("__name__", "__doc__"))(run)

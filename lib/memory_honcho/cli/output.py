@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 import typer
 
-from ..base.clock import local_time
 from ..base.text import one_line
 from ..errors import InputError
 
@@ -27,14 +26,6 @@ def warn(text: object) -> None:
 
 def say_json(value: object) -> None:
     print(json.dumps(value, default=str), flush=True)
-
-
-def when(at: float | None) -> str:
-    return f"{local_time(at):%Y-%m-%d %H:%M}" if at else ""
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def table(rows: Iterable[Sequence[object]], headings: Sequence[str] = ()) -> None:
@@ -59,9 +50,13 @@ def table(rows: Iterable[Sequence[object]], headings: Sequence[str] = ()) -> Non
 
 def listing(rows: Sequence[Mapping[str, object]], columns: Sequence[str], *, nothing: str) -> None:
     if rows:
-        table(([row.get(column, "") for column in columns] for row in rows), columns)
+        table(([_cell(row.get(column, "")) for column in columns] for row in rows), columns)
     else:
         say(nothing)
+
+
+def _cell(value: object) -> object:
+    return "\n".join(value) if isinstance(value, list | tuple) else value
 
 
 @contextmanager

@@ -4,12 +4,13 @@ import asyncio
 from contextlib import suppress
 from importlib.util import find_spec
 
-from ..config.paths import DEFAULT_CORE
 from ..errors import InputError
-from .options import Core, Home, Host, HostName, locate, opened
+from .options import Place
 
 
-def mcp(home: Home = None, core: Core = DEFAULT_CORE, host: Host = HostName.demiurge) -> None:
+def mcp(
+    place: Place,
+) -> None:
     """Serve the tools over MCP, on standard input and output. The client gets the operator's memory."""
     if not find_spec("mcp"):
         raise InputError(
@@ -17,5 +18,5 @@ def mcp(home: Home = None, core: Core = DEFAULT_CORE, host: Host = HostName.demi
         )
     from ..hosts.mcp import serve
 
-    with opened(locate(home, core, host)) as memory, suppress(KeyboardInterrupt):
+    with place.open() as memory, suppress(KeyboardInterrupt):
         asyncio.run(serve(memory))

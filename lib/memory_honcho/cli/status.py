@@ -1,77 +1,76 @@
-"""`status`: one screen of state, with no request to Honcho."""
+"""`status` and `doctor`."""
 
-from contextlib import closing
-from typing import Any
+from dataclasses import asdict
+from typing import Annotated
 
-from ..api.parts import Stores
-from ..config.paths import DEFAULT_CORE
-from ..errors import HonchoError, InputError
-from ..honcho.server import route_of
-from .options import AsJson, Core, Home, Host, HostName, locate
-from .output import counted, say_json, table, when
+import typer
 
-_COUNTERS = {
-    "recall_misses": "recalls that lacked a part",
-    "set_aside": "writes set aside",
-    "too_long": "messages too long to store",
-}
+from ..api.admin.checking import Status
+from ..base.clock import when
+from ..base.text import counted
+from ..errors import InputError
+from ..install.catalog import installer_of
+from . import Finished
+from .config_command import described, print_settings
+from .options import AsJson, Place
+from .output import progress, say, say_json, table
 
 
-def status(
-    as_json: AsJson = False, home: Home = None, core: Core = DEFAULT_CORE, host: Host = HostName.demiurge
-) -> None:
+def status(place: Place, as_json: AsJson = False) -> None:
     """Show one screen of state. It makes no request."""
-    with closing(Stores(locate(home, core, host))) as stores:
-        state = _state(stores)
+    with place.open(strict=False) as memory:
+        state = memory.admin.status()
     if as_json:
-        say_json(state)
+        honcho = state.honcho and asdict(state.honcho) | {"since": when(state.honcho.since)}
+        shown = honcho and {name: value for name, value in honcho.items() if value}
+        say_json(asdict(state) | {"honcho": shown, "last_recall": when(state.last_recall) or None})
     else:
-        table(_lines(state))
-    if state["problems"]:
-        raise InputError(" ".join(state["problems"]))
+        table((name, text) for name, text in _lines(state).items() if text)
+    if state.problems:
+        raise InputError(" ".join(state.problems))
 
 
-def _state(stores: Stores) -> dict[str, Any]:
-    configuration, health = stores.configuration(), stores.health.read()
-    settings, honcho = configuration.settings, None
-    try:
-        if server := stores.link.server(configuration):
-            outage = stores.health.outage(route_of(configuration))
-            honcho = {"address": server.address, "workspace": server.workspace}
-            honcho |= {"outage": outage.cause, "since": when(outage.since)} if outage else {}
-    except HonchoError as error:
-        honcho = {"outage": str(error)}
+def _lines(state: Status) -> dict[str, str]:
+    honcho, outage = "not configured: nothing is sent to any Honcho", ""
+    if state.honcho:
+        honcho = state.honcho.address and f"{state.honcho.address}, workspace {state.honcho.workspace}"
+        outage = state.honcho.outage + f" (since {when(state.honcho.since)})" * bool(state.honcho.since)
+    by = f"words and meaning ({state.embedding_model})" if state.embedding_model else "words"
     return {
-        "data": str(stores.paths.data),
-        "peer": settings.peer_name,
-        "recall_mode": settings.recall_mode,
-        "capture": settings.capture,
-        "embedding_model": settings.embedding_model,
-        "archive": stores.archive.inventory.counts(),
-        "honcho": honcho,
-        "pending": stores.pending(),
-        "rejected": stores.outbox.rejected(),
-        "counters": dict.fromkeys(_COUNTERS, 0) | health.counters,
-        "last_recall": when(health.last_recall_at) or None,
-        "problems": configuration.problems,
+        "Data": state.data,
+        "Operator": state.peer,
+        "Archive": ", ".join(counted(count, name[:-1]) for name, count in state.archive.items()),
+        "Waiting": f"{counted(state.waiting, 'turn')} that the archive has not taken yet" * bool(state.waiting),
+        "Recall": f"{state.recall_mode}, by {by}; last block: {when(state.last_recall) or 'none yet'}",
+        "Capture": "on" if state.capture else "off: turns are not stored",
+        "Honcho": honcho,
+        "Outage": outage,
+        "Outbox": f"{state.pending:,} pending, {state.rejected:,} set aside",
+        "Counted": ", ".join(f"{reason}: {count:,}" for reason, count in state.counted.items()),
     }
 
 
-def _lines(state: dict[str, Any]) -> list[tuple[str, str]]:
-    honcho = state["honcho"] or {}
-    by = f"words and meaning ({state['embedding_model']})" if state["embedding_model"] else "words"
-    lines = {
-        "Data": state["data"],
-        "Operator": state["peer"],
-        "Archive": ", ".join(counted(count, name[:-1]) for name, count in state["archive"].items()),
-        "Recall": f"{state['recall_mode']}, by {by}; last block: {state['last_recall'] or 'none yet'}",
-        "Capture": "on" if state["capture"] else "off: turns are not stored",
-        "Honcho": "not configured: nothing leaves this machine" if not honcho else "",
-    }
-    if "address" in honcho:
-        lines["Honcho"] = f"{honcho['address']}, workspace {honcho['workspace']}"
-    if "outage" in honcho:
-        lines["Outage"] = honcho["outage"] + (f" (since {honcho['since']})" if "since" in honcho else "")
-    lines["Outbox"] = f"{state['pending']:,} pending, {state['rejected']:,} set aside"
-    lines["Counted"] = ", ".join(f"{_COUNTERS.get(name, name)}: {n:,}" for name, n in state["counters"].items() if n)
-    return [(name, text) for name, text in lines.items() if text]
+def doctor(
+    place: Place,
+    reindex: Annotated[bool, typer.Option("--reindex", help="First rebuild the archive's word index.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check everything, and give the fix for each failure."""
+    with place.open(strict=False) as memory, progress("Checking"):
+        admin = memory.admin
+        if reindex:
+            admin.reindex()
+        checks, settings = admin.checks(installer_of(place.host)(place.paths).diagnose), described(admin.configuration)
+    failed = [check for check in checks if check.state == "failed"]
+    if as_json:
+        rows = [asdict(check) | {"exit_code": check.exit_code * (check in failed)} for check in checks]
+        say_json({"ok": not failed, "settings": settings, "checks": rows})
+    else:
+        print_settings(settings)
+        say()
+        table(
+            (c.state.upper() if c in failed else c.state, c.name, c.detail + (c.fix and f"\nFix: {c.fix}"))
+            for c in checks
+        )
+        say(f"\n{counted(len(failed), 'check')} failed." if failed else "\nMemory is healthy.")
+    raise Finished(failed[0].exit_code if failed else 0)

@@ -1,15 +1,15 @@
 """The questions of a first `install` on a terminal."""
 
-from contextlib import closing
 from typing import Any
 
 import typer
 
+from ..api.memory import Memory
 from ..config.paths import Paths
+from ..config.route import CLOUD
 from ..config.settings import Settings
 from ..config.sources import checked, load
 from ..errors import HonchoError, InputError
-from ..honcho.server import CLOUD, Link, Server
 from .output import confirm, say
 
 _CHOICES = {"1": "embedded", "2": "cloud", "3": "self-hosted"}
@@ -69,10 +69,9 @@ def _ask_for_server(paths: Paths, workspace: str) -> dict[str, str]:
 
 
 def _connects(paths: Paths, answers: dict[str, str]) -> bool:
-    with closing(Link(paths)) as link:
+    with Memory(paths.home, paths.core) as memory:
         try:
-            if server := Server.of(Settings.model_validate(answers)):
-                link.client(server).check()
+            memory.admin.try_server(Settings.model_validate(answers))
         except HonchoError as error:
             say(error)
             return False

@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..base.files import FORMAT_VERSION, replace_file
+from ..errors import InputError
 from .paths import Paths
+from .reader import SettingsReader
 from .settings import Settings
-from .sources import read_first, read_values, setting_name
+from .sources import Configuration, checked, known_name, load, read_first, read_values, setting_name
 
 
 def own_values(paths: Paths) -> dict[str, Any]:
@@ -39,3 +41,23 @@ def edited(paths: Paths, changes: Mapping[str, Any]) -> bytes:
 def save(paths: Paths, changes: Mapping[str, Any]) -> None:
     if changes:
         replace_file(paths.settings, [edited(paths, changes)])
+        SettingsReader(paths).read()  # These are the last good ones now.
+
+
+def change(paths: Paths, typed: str, value: str | None) -> tuple[str, Configuration, Configuration]:
+    """Set a setting or one entry of a map or, with None, unset it. Returns its name, and all before and after."""
+    before, own = load(paths), own_values(paths)
+    typed, _, entry = typed.partition(".")
+    name = typed.lower() if value is None and typed.lower() in own else known_name(typed)  # A stray key can go.
+    new: Any = value
+    if entry:
+        if name not in ("peers", "headers"):
+            raise InputError(f"{name} has no entries. Set it whole.")
+        entries = own[name] if isinstance(own.get(name), dict) else {}
+        new = {key: item for key, item in (entries | {entry: value}).items() if item is not None} or None
+    changes = {name: None if new is None else checked(name, new)[1]}
+    after = load(paths, own=edited(paths, changes))
+    if new_problems := [problem for problem in after.problems if problem not in before.problems]:
+        raise InputError(" ".join(new_problems))
+    save(paths, changes)
+    return name, before, after

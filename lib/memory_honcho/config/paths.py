@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ..base.files import DataFolder
 from ..errors import InputError
 
 DEFAULT_CORE = "assistant"
@@ -27,6 +28,18 @@ class Paths:
     def data(self) -> Path:
         # Not under agents/: Demiurge commits that folder to git, and resets it on a rollback.
         return self.home / "memory" / "honcho" / self.core
+
+    @cached_property
+    def folder(self) -> DataFolder:
+        return DataFolder(self.data)
+
+    @cached_property
+    def waiting(self) -> Path:
+        return self.data.with_name(f".{self.core}.waiting")
+
+    @cached_property
+    def last_good_settings(self) -> Path:
+        return self.data / "last_good_settings.json"
 
     @cached_property
     def core_folder(self) -> Path:

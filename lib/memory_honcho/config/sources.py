@@ -1,20 +1,23 @@
-"""Reads the settings from their sources. A bad one is reported by name and the rest still apply."""
+"""Reads the settings from their sources. A bad one is reported by name, and never opens what was closed."""
 
 import difflib
+import io
+import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import yaml
 from pydantic import ValidationError
 
-from ..base.files import refuse_newer
+from ..base.files import patiently, refuse_newer
 from ..errors import InputError, MemoryHonchoError, storage_errors
 from .paths import Paths
+from .route import Route
 from .settings import COLLECTIONS, Settings
 
 ENV_PREFIX = "MEMORY_HONCHO_"
@@ -32,22 +35,27 @@ _ROUTING = {
     "capture",
     "redact_secrets",
 }
+# While one of these is wrong, it takes the side that keeps and shows the least.
+_SAFE = {"capture": False, "redact_secrets": True, "unknown_senders": "per-sender", "machine_recall": False}
+# A last good secret is only known to have been set. With its source wrong, nothing is sent that would need it.
+_MASKED = {"api_key": "unknown", "headers": {}}
 # The built-in package keeps these in its config.yaml.
 _BUILTIN_KEYS = {"api_key_env", "base_url_env", "storage"}
 UNSET = ("", "~", "null", "Null", "NULL")
 
 
-@dataclass
+Values = dict[str, Any]
+
+
+@dataclass(frozen=True)
 class Configuration:
     settings: Settings = field(default_factory=Settings)
     sources: dict[str, str] = field(default_factory=dict)  # only of settings that are set
-    problems: list[str] = field(default_factory=list)
+    problems: tuple[str, ...] = ()
     hold: str = ""  # the problem that keeps Honcho from being used
-
-    def complain(self, problem: str, *, hold: bool) -> None:
-        self.problems.append(problem)
-        if hold:
-            self.hold = self.hold or problem
+    closed: str = ""  # the problem that keeps memory from being used at all
+    good: dict[str, Values] = field(default_factory=dict, compare=False)  # by file: what could stand in for it
+    route: Route = field(default_factory=Route)
 
 
 class _Loader(yaml.BaseLoader):
@@ -144,65 +152,98 @@ def read_values(raw: bytes, source: str) -> dict[str, Any]:
     return {key: value for key, value in values.items() if key != "version" and key not in _BUILTIN_KEYS}
 
 
-def _entries(
-    installed: bytes, own: bytes, environment: Mapping[str, str], found: Configuration
-) -> Iterator[tuple[str, str, Any]]:
-    """Source, name and value, from the lowest source to the highest."""
-    for variable, name in _HONCHO_VARIABLES.items():
-        yield variable, name, environment.get(variable, "")
-    for source, raw in (("config.yaml", installed), ("settings.yaml", own)):
+class _Resolution:
+    """Takes in the sources, from the lowest to the highest."""
+
+    def __init__(self, last_good: Mapping[str, Values]) -> None:
+        self._last_good = last_good
+        self._values: Values = {}
+        self._sources: dict[str, str] = {}
+        self._good: dict[str, Values] = {}
+        self._problems: list[str] = []
+        self._strays: list[str] = []
+        self._hold = self._closed = ""
+
+    def take_file(self, source: str, raw: bytes) -> None:
         try:
-            yield from ((source, key, value) for key, value in read_values(raw, source).items())
+            typed = read_values(raw, source)
         except MemoryHonchoError as error:
-            found.complain(str(error), hold=True)
-    for variable, value in environment.items():
-        if variable.startswith(ENV_PREFIX) and variable != f"{ENV_PREFIX}HOME":
-            yield variable, variable.removeprefix(ENV_PREFIX).lower(), value
+            if typed := self._last_good.get(source, {}):
+                self._complain(f"{error} Its last good settings hold meanwhile.", hold=True)
+            else:
+                self._closed = f"{error} Until then nothing is captured or recalled."
+                self._complain(self._closed, hold=True)
+        if taken := self.take(source, typed):
+            self._good[source] = {name: _MASKED.get(name, value) for name, value in taken.items()}
 
+    def take(self, source: str, typed_values: Values) -> Values:
+        taken, stand_ins, earlier = {}, {}, self._last_good.get(source, {})
+        for typed, value in typed_values.items():
+            if (name := setting_name(typed)) not in Settings.model_fields:
+                self._strays.append(f"{source}: {_unknown(typed)}")
+                name, usable, problem = _nearest(name), None, self._strays[-1]
+            elif isinstance(value, str) and value.strip() in UNSET:
+                continue
+            else:
+                usable, problem = _check(name, value)
+                problem = problem and f"{source}: {problem}"
+            if problem:
+                self._complain(problem, hold=name in _ROUTING)
+            if usable is not None:
+                taken[name] = usable
+            elif (stand_in := _SAFE.get(name, earlier.get(name))) is not None:
+                stand_ins[name] = stand_in
+        self._values |= stand_ins | taken
+        self._sources |= dict.fromkeys(stand_ins, f"a stand-in for {source}") | dict.fromkeys(taken, source)
+        return stand_ins | taken
 
-def _drop_conflicts(values: dict[str, Any], found: Configuration) -> None:
-    settings = Settings.model_validate(values)
-    if settings.peer_name == settings.ai_peer:
-        found.complain("peer_name and ai_peer are the same peer. Give each its own name.", hold=True)
-        for name in ("peer_name", "ai_peer"):
-            values.pop(name, None)
-            found.sources.pop(name, None)
-    links: dict[str, set[str]] = {}
-    for typed, peer in values.get("peers", {}).items():
-        for sender, linked in Settings(peers={typed: peer}).peers.items():
-            links.setdefault(sender, set()).add(linked)
-    for sender, peers in links.items():
-        if len(peers) > 1 or settings.ai_peer in peers:
-            found.complain(f"peers: {sender} must be linked to one peer, and not the assistant's.", hold=False)
-            peers.clear()
-    if links:
-        values["peers"] = {sender: peers.pop() for sender, peers in links.items() if peers}
+    def result(self) -> Configuration:
+        self._drop_conflicts()
+        settings = Settings.model_validate(self._values | ({**_SAFE, "peers": {}} if self._closed else {}))
+        if self._strays and settings.api_key and not settings.base_url:
+            self._hold = self._hold or self._strays[0]  # It may have been meant as a self-hosted address.
+        return Configuration(settings, self._sources, tuple(self._problems), self._hold, self._closed, self._good)
+
+    def _complain(self, problem: str, *, hold: bool) -> None:
+        self._problems.append(problem)
+        if hold:
+            self._hold = self._hold or problem
+
+    def _drop_conflicts(self) -> None:
+        settings = Settings.model_validate(self._values)
+        if settings.peer_name == settings.ai_peer:
+            self._complain("peer_name and ai_peer are the same peer. Give each its own name.", hold=True)
+            for name in ("peer_name", "ai_peer"):
+                self._values.pop(name, None)
+                self._sources.pop(name, None)
+        links: dict[str, set[str]] = {}
+        for typed, peer in self._values.get("peers", {}).items():
+            for sender, linked in Settings(peers={typed: peer}).peers.items():
+                links.setdefault(sender, set()).add(linked)
+        for sender, peers in links.items():
+            if len(peers) > 1 or settings.ai_peer in peers:
+                self._complain(f"peers: {sender} must be linked to one peer, and not the assistant's.", hold=False)
+                peers.clear()
+        if links:
+            self._values["peers"] = {sender: peers.pop() for sender, peers in links.items() if peers}
 
 
 @lru_cache(maxsize=16)
-def resolve(installed: bytes, own: bytes, environment: tuple[tuple[str, str], ...]) -> Configuration:
-    found, values, strays = Configuration(), {}, []
-    for source, typed, value in _entries(installed, own, dict(environment), found):
-        if (name := setting_name(typed)) not in Settings.model_fields:
-            strays.append(f"{source}: {_unknown(typed)}")
-            found.complain(strays[-1], hold=_nearest(name) in _ROUTING)
-        elif not (isinstance(value, str) and value.strip() in UNSET):
-            usable, problem = _check(name, value)
-            if problem:
-                found.complain(f"{source}: {problem}", hold=name in _ROUTING)
-            if usable is not None:
-                values[name], found.sources[name] = usable, source
-    _drop_conflicts(values, found)
-    found.settings = Settings.model_validate(values)
-    if strays and found.settings.api_key and not found.settings.base_url:
-        # The stray key may have been meant as a self-hosted address.
-        found.hold = found.hold or strays[0]
-    return found
+def _resolve(installed: bytes, own: bytes, environment: tuple[tuple[str, str], ...], last_good: str) -> Configuration:
+    resolution, variables = _Resolution(json.loads(last_good)), dict(environment)
+    for variable, name in _HONCHO_VARIABLES.items():
+        resolution.take(variable, {name: variables.get(variable, "")})
+    resolution.take_file("config.yaml", installed)
+    resolution.take_file("settings.yaml", own)
+    for variable, value in environment:
+        if variable.startswith(ENV_PREFIX) and variable != f"{ENV_PREFIX}HOME":
+            resolution.take(variable, {variable.removeprefix(ENV_PREFIX).lower(): value})
+    return resolution.result()
 
 
 def read_first(*candidates: Path) -> bytes:
     for path in candidates:
-        with storage_errors(path), suppress(FileNotFoundError), path.open("rb", buffering=0) as file:
+        with storage_errors(path), suppress(FileNotFoundError), patiently(partial(io.FileIO, path)) as file:
             return file.read(min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES) + 1)
     return b""
 
@@ -211,12 +252,10 @@ def is_setting_variable(name: str) -> bool:
     return name.startswith(ENV_PREFIX) or name in _HONCHO_VARIABLES
 
 
-def load(paths: Paths, *, own: bytes | None = None) -> Configuration:
+def load(paths: Paths, *, own: bytes | None = None, last_good: Mapping[str, Values] | None = None) -> Configuration:
     """The settings as they are now, or as they would be with `own` in settings.yaml."""
     names = [name for name in os.environ if is_setting_variable(name)]
     environment = tuple((name, os.environ.get(name, "")) for name in names)
-    try:
-        installed = read_first(paths.installed_config, paths.last_installed_config)
-        return resolve(installed, read_first(paths.settings) if own is None else own, environment)
-    except MemoryHonchoError as error:
-        return Configuration(problems=[str(error)], hold=str(error))
+    installed = read_first(paths.installed_config, paths.last_installed_config)
+    own = read_first(paths.settings) if own is None else own
+    return _resolve(installed, own, environment, json.dumps(last_good or {}))

@@ -1,1 +1,1 @@
-"""The only use of `honcho-ai`. Only `client` imports the SDK, which is slow to load and may be missing."""
+"""The only use of `honcho-ai`."""

@@ -10,10 +10,10 @@ from typing import Any, Literal, TypeVar
 from honcho import Honcho, Peer, Session
 from honcho.api_types import SessionPeerConfig
 
+from ..config.route import Server
 from ..errors import HonchoError
 from ..model.records import Record
 from . import transport, wire
-from .server import Server
 
 T = TypeVar("T")
 ReasoningLevel = Literal["minimal", "low", "medium", "high", "max"]

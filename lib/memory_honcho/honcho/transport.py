@@ -9,10 +9,10 @@ from typing import TypeVar, cast
 import honcho
 import httpx
 
-from ..base.threads import spawn
+from ..base.threads import REQUESTS, blocked, wait
+from ..config.route import Server
 from ..errors import HonchoError
 from .proxy import client_for, connection_fault, proxy_for
-from .server import Server
 
 T = TypeVar("T")
 
@@ -55,7 +55,9 @@ def _limit_response(response: httpx.Response) -> None:
 
 
 def http_client(address: str) -> httpx.Client:
-    return client_for(address, event_hooks={"request": [_limit_request], "response": [_limit_response]})
+    client = client_for(address, event_hooks={"request": [_limit_request], "response": [_limit_response]})
+    client.send = blocked()(client.send)  # type: ignore[method-assign]
+    return client
 
 
 def call(server: Server, request: Callable[[], T], seconds: float) -> T:
@@ -66,7 +68,8 @@ def call(server: Server, request: Callable[[], T], seconds: float) -> T:
         return request()
 
     try:
-        return spawn(run).result(seconds)
+        wait([reply := REQUESTS.submit(run)], seconds)
+        return reply.result(0)
     except (honcho.HonchoError, httpx.HTTPError, TimeoutError) as error:
         raise _explain(server, error, seconds) from None
     except (ValueError, TypeError, LookupError, AttributeError):  # The SDK met a reply of another shape.

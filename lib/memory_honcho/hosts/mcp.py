@@ -13,7 +13,7 @@ from pydantic import Field, model_validator
 
 from .. import __version__
 from ..api.memory import Memory
-from ..base.threads import spawn
+from ..base.threads import DOORS
 from ..errors import InputError
 from ..model.identity import Origin
 from ..tool_schemas import TOOLS, Tool
@@ -103,7 +103,7 @@ def _server(adapter: McpAdapter) -> Any:
         return types.ListToolsResult.model_validate({"tools": adapter.tools()})
 
     async def call(name: str, arguments: object) -> types.CallToolResult:
-        result = await asyncio.wrap_future(spawn(lambda: adapter.call(name, arguments)))
+        result = await asyncio.wrap_future(DOORS.submit(lambda: adapter.call(name, arguments)))
         return types.CallToolResult.model_validate(result)
 
     async def on_call_tool(_context: object, request: types.CallToolRequestParams) -> types.CallToolResult:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ..base.text import safe_id
 from ..config.settings import Settings
 from ..model.records import Record, Role, message_id
-from .pipeline import Report, Source
+from .pipeline import FileSource, Report
 from .reading import BadRecord, InputFile, Item, label, moment
 
 NOT_TEXT = "system, tool or hidden messages, or without text"
@@ -29,7 +29,7 @@ class _Said(NamedTuple):
 
 
 @dataclass
-class ChatExport(Source):
+class ChatExport(FileSource):
     document: InputFile
     items: Callable[[InputFile], Iterator[Item]]
     settings: Settings

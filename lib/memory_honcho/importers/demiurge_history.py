@@ -6,25 +6,25 @@ What was said is in its runtime database. Who said it is only in each session's 
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from ..api.parts import Stores
 from ..base.text import safe_id
 from ..capture.demiurge_origins import event_log, origin_of
 from ..config.paths import Paths
+from ..config.settings import Settings
 from ..errors import InputError
 from ..honcho.wire import timestamp
-from ..model.identity import Origin, Viewer, identify
-from ..model.records import Record, Role, message_id
+from ..model.identity import Claim, Origin, Viewer, identify
+from ..model.records import Record, Role, Terms, message_id
 from ..store.archive import Archive
-from ..store.archive.owed import Terms
+from ..store.archive.changes import Change
 from .compact import CompactMap
-from .pipeline import Report, Source, existing_archive
+from .pipeline import Report, Source
 from .reading import read_errors
 from .twins import Twins
 
@@ -55,20 +55,22 @@ class _PastTurn:
 
 
 class History(Source):
-    def __init__(self, stores: Stores) -> None:
-        self._stores, self._paths, self._settings = stores, stores.paths, stores.configuration().settings
-        self._database = database_of(stores.paths)
+    overlaps_builtin = True
+
+    def __init__(self, archive: Archive, paths: Paths, settings: Settings) -> None:
+        self._archive, self._paths, self._settings = archive, paths, settings
+        self._database = database_of(paths)
         if not self._database.is_file():
             raise InputError(f"Demiurge has no past chats at {self._database}. Give its home with --home.")
-        self.name = f"Demiurge's past chats with {stores.paths.core}"
-        self._openers: dict[str, tuple[Origin, Viewer]] = {}  # each session's first turn by a person
+        self.name = f"Demiurge's past chats with {paths.core}"
+        self._openers: dict[str, Claim | None] = {}  # each session's first turn by a person
         self._delivered: set[str] = set()  # turns that the built-in package has given Honcho
         with suppress(OSError, ValueError, TypeError):
             synced = self._paths.core_folder / "memory" / "honcho" / "synced_turns.json"
             self._delivered = set(json.loads(synced.read_bytes()))
 
     def records(self, report: Report) -> Iterator[Record]:
-        archive, stored, twins = existing_archive(self._stores), CompactMap(), Twins()
+        archive, stored, twins = (self._archive if self._archive.exists() else None), CompactMap(), Twins()
         for record in archive.inventory.records() if archive else ():
             if record.turn:
                 stored.count(f"{record.turn} {record.role}")
@@ -84,22 +86,15 @@ class History(Source):
                 else:
                     yield record
 
-    def save(self, archive: Archive, records: Sequence[Record], debt: Terms | None) -> list[Record]:
-        added = []
+    def changes(self, records: Sequence[Record], terms: Terms | None) -> Iterator[Change]:
         for (session, delivered), run in groupby(records, lambda r: (r.session, r.turn in self._delivered)):
-            self._claim(archive, session)
-            added += archive.add(list(run), None if delivered else debt)
-        return added
+            # If a later turn has claimed the session, that claim stays. Our records carry their own audience.
+            yield Change(claim=self._openers.pop(session, None))
+            yield Change(list(run), copies=True, terms=None if delivered else terms)
 
-    def finish(self) -> None:
+    def last_changes(self) -> Iterable[Change]:
         """A session that gave no records has an audience all the same."""
-        for session in list(self._openers):
-            self._claim(self._stores.archive, session)
-
-    def _claim(self, archive: Archive, session: str) -> None:
-        # If a later turn has claimed it, that claim stays. Our records carry their own audience either way.
-        if opener := self._openers.pop(session, None):
-            archive.sessions.admit(*opener)
+        return [Change(claim=claim) for claim in self._openers.values()]
 
     def _session(self, session: str, workspace: str | None, report: Report) -> Iterator[tuple[Origin, Record]]:
         turns, starts = self._turns(session), self._starts(session)
@@ -122,7 +117,7 @@ class History(Source):
             elif viewer.key != audience:
                 report.skipped[OTHER_AUDIENCE] += 1
             else:
-                self._openers.setdefault(session, (origin, viewer))
+                self._openers.setdefault(session, Claim.of(origin, viewer))
                 yield from ((origin, record) for record in self._records(viewer, safe_id(name), turn, report))
 
     def _records(self, viewer: Viewer, name: str, turn: _PastTurn, report: Report) -> Iterator[Record]:

@@ -10,7 +10,7 @@ from ..capture import clean
 from ..config.settings import Settings
 from ..model.identity import peer_named
 from ..model.records import Record
-from .pipeline import NOISE, Report, Source
+from .pipeline import NOISE, FileSource, Report
 from .reading import BadRecord, InputFile, Item, label, moment
 
 MAX_FACT_CHARS = 8_000  # Honcho takes a conclusion of up to 8,192 tokens.
@@ -45,7 +45,7 @@ class _Fact(NamedTuple):
 
 
 @dataclass
-class FactList(Source):
+class FactList(FileSource):
     document: InputFile
     items: Callable[[InputFile], Iterator[Item]]
     settings: Settings

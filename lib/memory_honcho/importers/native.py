@@ -14,7 +14,7 @@ from ..config.settings import Settings
 from ..model.identity import peer_named
 from ..model.records import MESSAGE_ID_PREFIX, Audience, Kind, Record, Role
 from .compact import CompactMap
-from .pipeline import NOISE, Report, Source
+from .pipeline import NOISE, FileSource, Report
 from .reading import BadRecord, InputFile, Item, label, moment
 
 T = TypeVar("T")
@@ -64,7 +64,7 @@ class _Line(NamedTuple):
 
 
 @dataclass
-class NativeFile(Source):
+class NativeFile(FileSource):
     document: InputFile
     items: Callable[[InputFile], Iterator[Item]]
     settings: Settings

@@ -11,7 +11,7 @@ from ..capture import clean
 from ..config.settings import Settings
 from ..errors import InputError
 from ..model.records import Record, Role, message_id
-from .pipeline import Report, Source
+from .pipeline import FileSource, Report
 from .reading import BadRecord, InputFile, moment
 
 ABOUT_USER = ("user.md", "memory.md")
@@ -29,7 +29,7 @@ _RULE = re.compile(r"[-*_=]{3,}")
 
 
 @dataclass
-class NoteFile(Source):
+class NoteFile(FileSource):
     document: InputFile
     title: str  # how its messages name it, such as memory/2026-03-02.md
     conversation: str

@@ -5,15 +5,16 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, islice
+from typing import ClassVar
 
-from ..api.parts import Stores
 from ..capture import MAX_MESSAGE_CHARS, TooLongError, clean_message
-from ..capture.turns import offer
 from ..config.settings import Settings
-from ..model.records import Record, Role
+from ..model.records import Record, Role, Terms
 from ..store.archive import Archive
-from ..store.archive.owed import Terms
+from ..store.archive.changes import Change
+from ..store.writer import Writer
 from .compact import CompactMap
+from .reading import InputFile
 
 # One transaction. A running host gets the archive's lock between two of them.
 CHUNK_RECORDS = 1_000
@@ -34,8 +35,10 @@ class Report:
     skipped: Counter[str] = field(default_factory=Counter)  # by reason
     notes: set[str] = field(default_factory=set)
 
-    def count_added(self, records: Iterable[Record]) -> None:
-        for record in records:
+    def count(self, offered: int, added: Sequence[Record], forgotten: int) -> None:
+        self.present += offered - len(added) - forgotten
+        self.forgotten += forgotten
+        for record in added:
             self.added[record.kind] += 1
             self.sealed += record.audience == "sealed"
 
@@ -53,6 +56,12 @@ class Report:
 
 class Source(ABC):
     name: str
+    overlaps_builtin: ClassVar[bool] = False  # It may hold turns that Demiurge's built-in package left undelivered.
+
+    @property
+    def undated(self) -> float | None:
+        """The time that it gives to what has none."""
+        return None
 
     @abstractmethod
     def records(self, report: Report) -> Iterator[Record]:
@@ -62,21 +71,30 @@ class Source(ABC):
         """Something for each good record. Raises wherever `records` would, and may take less time."""
         return self.records(Report())
 
-    def save(self, archive: Archive, records: Sequence[Record], debt: Terms | None) -> list[Record]:
-        """Returns those that were added."""
-        added = []
+    def count(self, progress: Progress) -> int:
+        """Raises at the first bad record."""
+        total, good = 0, self.checked()
+        while count := sum(1 for _ in islice(good, CHUNK_RECORDS)):
+            total += count
+            progress(count)
+        return total
+
+    def changes(self, records: Sequence[Record], terms: Terms | None) -> Iterator[Change]:
         # Honcho would take a sealed message for its peer's own words.
         for sealed, run in groupby(records, lambda record: record.audience == "sealed"):
-            added += archive.add(list(run), None if sealed else debt)
-        return added
+            yield Change(list(run), copies=True, undated=self.undated, terms=None if sealed else terms)
 
-    def finish(self) -> None:  # noqa: B027 - few sources need it
-        """Called once all of its records are stored."""
+    def last_changes(self) -> Iterable[Change]:
+        """Asked for once all of its records are stored."""
+        return ()
 
 
-def existing_archive(stores: Stores) -> Archive | None:
-    """Opening an archive creates it, which a preview must not."""
-    return stores.archive if stores.paths.archive.exists() else None
+class FileSource(Source):
+    document: InputFile
+
+    @property
+    def undated(self) -> float:
+        return self.document.modified
 
 
 def chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
@@ -92,52 +110,26 @@ def chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
         yield chunk
 
 
-def check(sources: Sequence[Source], progress: Progress) -> int:
-    """Raises at the first bad record. Returns how many records there are."""
-    total = 0
-    for source in sources:
-        good = source.checked()
-        while count := sum(1 for _ in islice(good, CHUNK_RECORDS)):
-            total += count
-            progress(count)
-    return total
-
-
-def preview(stores: Stores, sources: Sequence[Source], progress: Progress) -> Report:
+def preview(archive: Archive, sources: Sequence[Source], progress: Progress) -> Report:
     """Checks, and reports what `store` would do."""
-    report, archive, seen = Report(), existing_archive(stores), CompactMap()
+    report, seen = Report(), CompactMap()
     for source in sources:
         for chunk in chunks(source.records(report)):
-            missing = _missing(archive, chunk, report) if archive else chunk
-            new = [record for record in missing if not seen.count(record.id)]
-            report.present += len(missing) - len(new)
-            report.count_added(new)
+            known = archive.known(record.id for record in chunk) if archive.exists() else set()
+            absent = [record for record in chunk if record.id not in known]
+            missing = archive.tombstones.survivors(absent, source.undated) if archive.exists() else absent
+            report.count(len(chunk), [one for one in missing if not seen.count(one.id)], len(absent) - len(missing))
             progress(len(chunk))
     return report
 
 
-def store(stores: Stores, sources: Sequence[Source], report: Report, progress: Progress) -> None:
+def store(writer: Writer, terms: Terms | None, sources: Sequence[Source], report: Report, progress: Progress) -> None:
     """Fills in `report` as it goes, so that it tells how far an interrupted import came."""
-    configuration = stores.configuration()
-    debt = stores.link.debt(configuration, check=True)
     for source in sources:
         for chunk in chunks(source.records(report)):
-            missing = _missing(stores.archive, chunk, report)
-            added = source.save(stores.archive, missing, debt)
-            report.present += len(missing) - len(added)
-            report.count_added(added)
+            for change in source.changes(chunk, terms):
+                committed = writer.commit(change)
+                report.count(len(change.add), committed.added, committed.forgotten)
             progress(len(chunk))
-        source.finish()
-    if debt:
-        stores.link.note_use(configuration)
-        offer(stores)
-
-
-def _missing(archive: Archive, records: list[Record], report: Report) -> list[Record]:
-    known = archive.known(record.id for record in records)
-    absent = [record for record in records if record.id not in known]
-    # Not by id alone: forgotten words may come back under a new one, from another file.
-    missing = archive.tombstones.survivors(absent)
-    report.present += len(records) - len(absent)
-    report.forgotten += len(absent) - len(missing)
-    return missing
+        for change in source.last_changes():
+            writer.commit(change)

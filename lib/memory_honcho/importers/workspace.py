@@ -4,21 +4,25 @@ What we wrote there says whose it is. Anything else is the operator's if they na
 sealed. A sealed copy has an id of its own, since erasing it when its session is named buries that id for good.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from time import time
+from typing import TYPE_CHECKING
 
-from ..api.parts import Stores
 from ..base.text import digest, safe_id
-from ..capture import clean
+from ..capture import clean, clean_reply
+from ..config.settings import Settings
 from ..errors import InputError
-from ..model.records import Audience, Record
+from ..model.records import Audience, Record, Terms
 from ..store.archive import Archive
-from ..store.archive.owed import Terms
+from ..store.archive.changes import Change
 from .facts import conversation_of, fact_id
-from .pipeline import NOISE, Progress, Report, Source, chunks, existing_archive
+from .pipeline import NOISE, Progress, Report, Source, chunks
 from .twins import Twins
+
+if TYPE_CHECKING:
+    from ..honcho.client import Client
 
 UNKNOWN_CARD = "cards of peers with a session that is not known to be theirs"
 
@@ -41,20 +45,17 @@ class Session:
 
 
 class Workspace(Source):
-    def __init__(self, stores: Stores) -> None:
-        configuration = stores.configuration()
-        server = stores.link.required_server(configuration)
-        self.name = f"the Honcho workspace {server.workspace}"
+    def __init__(self, archive: Archive, client: "Client", settings: Settings) -> None:
+        self.name = f"the Honcho workspace {client.server.workspace}"
         self.sessions: dict[str, Session] = {}
-        self._stores, self._settings, self._server = stores, configuration.settings, server
-        self._client = stores.link.client(server)
+        self._archive, self._client, self._settings = archive, client, settings
         self._operator: _Place = (self._settings.peer_name, "private")
         self._remote_ids: dict[str, str] = {}
         self._superseded: list[str] = []
 
-    def survey(self, progress: Progress) -> int:
-        """Fills in `sessions`, which `records` needs. Returns how many messages there are."""
-        archive = existing_archive(self._stores)
+    def survey(self, progress: Progress) -> None:
+        """Fills in `sessions`, which `records` needs."""
+        archive = self._archive if self._archive.exists() else None
         for name in self._client.sessions():
             session = Session(name)
             for chunk in chunks(self._client.messages(name, self._settings.ai_peer)):
@@ -65,6 +66,9 @@ class Workspace(Source):
                 progress(len(chunk))
             if session.messages:
                 self.sessions[name] = session
+
+    def count(self, progress: Progress) -> int:
+        """The survey was its check."""
         return sum(session.messages for session in self.sessions.values())
 
     def undecided(self) -> list[Session]:
@@ -82,7 +86,7 @@ class Workspace(Source):
                 session.own = True
 
     def records(self, report: Report) -> Iterator[Record]:
-        archive, twins = existing_archive(self._stores), Twins()
+        archive, twins = (self._archive if self._archive.exists() else None), Twins()
         if archive and any(session.own and session.untagged for session in self.sessions.values()):
             for record in archive.inventory.records(person=self._settings.peer_name):
                 if record.kind == "message" and record.turn and record.audience == "private":
@@ -95,17 +99,13 @@ class Workspace(Source):
                 yield from self._unseen(archive, chunk, report)
             yield from self._card(archive, peer, report)
 
-    def save(self, archive: Archive, records: Sequence[Record], debt: Terms | None) -> list[Record]:
-        added = archive.add(records)
-        receipts = {record.id: self._remote_ids.get(record.id, "") for record in added}
-        archive.owed.receive(self._server.id, receipts, imported=True)
-        return added
+    def changes(self, records: Sequence[Record], terms: Terms | None) -> Iterator[Change]:
+        held = {record.id: self._remote_ids.get(record.id, "") for record in records}
+        yield Change(records, copies=True, server=self._client.server.id, held=held)
 
-    def finish(self) -> None:
+    def last_changes(self) -> Iterable[Change]:
         """A sealed copy goes only once the one that can be recalled is safe."""
-        if self._superseded:
-            self._stores.archive.erase(self._superseded)
-        self._stores.cache.clear()  # It may hold a profile of a peer that has turned out to be several people.
+        return [Change(erase=self._superseded)]
 
     def _note(self, session: Session, record: Record) -> None:
         session.messages += 1
@@ -137,7 +137,7 @@ class Workspace(Source):
         explicit = {found.id for found in self._client.conclusions(peer, peer, {"level": "explicit"}, assistant)}
         for found in self._client.conclusions(peer, peer, {}, assistant):
             session = self.sessions.get(found.conversation) if found.id in explicit else None
-            if not (text := clean(found.text, self._settings)):
+            if not (text := clean_reply(found.text, self._settings)):
                 report.skipped[NOISE] += 1
             elif archive and (known := archive.find(found.id)) and known.audience != "sealed":
                 report.present += 1

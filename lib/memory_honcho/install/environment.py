@@ -11,9 +11,12 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from ..config.paths import Paths
+from ..config.reader import SettingsReader
 from ..errors import InputError
-from ..honcho.server import HOST_DEPENDENCIES
-from .installer import Check, Step
+from ..honcho.clients import HOST_DEPENDENCIES
+from ..model.checks import Check
+from .installer import Step
 
 COMMAND_SECONDS = 600
 
@@ -111,7 +114,9 @@ class Environment:
         )
         run([*command, *missing], doing="add the dependencies")
 
-    def diagnose(self, *, uses_honcho: bool, semantic: bool) -> Check:
+    def diagnose(self, paths: Paths) -> Check:
+        configuration = SettingsReader(paths).read()
+        uses_honcho, semantic = bool(configuration.route), bool(configuration.settings.embedding_model)
         if not (missing := self.missing(semantic=semantic)):
             return Check("dependencies", "ok", f"All are in the environment of {self.python}.")
         detail = f"{self.python} lacks {', '.join(missing)}."

@@ -7,6 +7,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..config.paths import Paths
+from ..model.checks import Check
+
+__all__ = ["Check", "Installer", "Step"]
 
 
 @dataclass(frozen=True)
@@ -17,24 +20,10 @@ class Step:
     consent: Literal["none", "optional", "required"] = "none"
 
 
-@dataclass(frozen=True)
-class Check:
-    name: str
-    state: Literal["ok", "note", "skipped", "failed"]
-    detail: str
-    fix: str = ""
-    exit_code: int = 1  # if it failed
-
-
 @dataclass
 class Installer(ABC):
     paths: Paths
     program: Path | None = None  # where the user says that the host is
-
-    @classmethod
-    def default_home(cls) -> Path | None:
-        """Where this host keeps its memory when no home is given."""
-        return None
 
     @abstractmethod
     def install_steps(self, options: dict[str, Any], *, semantic: bool) -> list[Step]:

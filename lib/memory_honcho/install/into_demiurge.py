@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,9 +12,9 @@ from typing import Any
 import yaml
 
 from .. import __version__
-from ..api.parts import Stores
+from ..api.memory import Memory
 from ..base.files import Document, JsonFile, replace_file
-from ..capture.builtin_outbox import adopt_pending_turns, outbox_signature
+from ..capture.builtin_outbox import outbox_signature
 from ..capture.demiurge_origins import enabled_channels
 from ..config import editing
 from ..config.settings import OPTIONS, SECRETS
@@ -109,10 +108,7 @@ class DemiurgeInstaller(Installer):
         except InputError as error:
             yield Check("dependencies", "skipped", str(error))
             return
-        with closing(Stores(self.paths)) as stores:
-            configuration = stores.configuration()
-            uses_honcho = stores.link.is_wanted(configuration)
-        yield environment.diagnose(uses_honcho=uses_honcho, semantic=bool(configuration.settings.embedding_model))
+        yield environment.diagnose(self.paths)
 
     def _diagnose_package(self) -> Iterator[Check]:
         agent, again = self.paths.core_folder / "agent", "Run `memory-honcho install`, and restart Demiurge."
@@ -255,8 +251,8 @@ class DemiurgeInstaller(Installer):
         replace_file(self.paths.last_installed_config, [read_first(self.paths.installed_config)])
 
     def _adopt(self) -> None:
-        with closing(Stores(self.paths)) as stores:
-            adopt_pending_turns(stores)
+        with Memory(self.paths.home, self.paths.core) as memory:
+            memory.admin.adopt_builtin_turns()
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:

@@ -92,7 +92,7 @@ class OpenClawInstaller(PluginInstaller):
         if not (environment := self._runtime.environment()):
             yield Check("child", "failed", f"There is no working Python in {self._runtime.venv}.", self.again)
             return
-        yield self.diagnose_dependencies(environment)
+        yield environment.diagnose(self.paths)
         try:
             run(self._runtime.command(self.paths), doing="start the plugin's child")
         except InputError as error:

@@ -3,16 +3,13 @@
 import shutil
 from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 from typing import Any, ClassVar
 
 from .. import __version__
-from ..api.parts import Stores
 from ..config import editing
 from ..errors import storage_errors
 from ..hosts.installation import ConfigEdit, Installation, installation_file
-from .environment import Environment
 from .host_config import HostConfig
 from .installer import Check, Installer, Step
 
@@ -38,10 +35,6 @@ class PluginInstaller(Installer):
 
     @abstractmethod
     def diagnose_host(self, config: HostConfig) -> Iterator[Check]: ...
-
-    @classmethod
-    def default_home(cls) -> Path:
-        return Path(installation_file(cls.host_home()).read().home or cls.host_home())
 
     @property
     def installation(self) -> Installation:
@@ -107,12 +100,6 @@ class PluginInstaller(Installer):
         else:
             yield Check("selection", "ok", f"{config.path} selects the plugin.")
         yield from self.diagnose_host(config)
-
-    def diagnose_dependencies(self, environment: Environment) -> Check:
-        with closing(Stores(self.paths)) as stores:
-            configuration = stores.configuration()
-            uses_honcho = stores.link.is_wanted(configuration)
-        return environment.diagnose(uses_honcho=uses_honcho, semantic=bool(configuration.settings.embedding_model))
 
 
 def _remove(folders: list[Path]) -> None:

@@ -1,142 +1,166 @@
-"""Decides when the outbox is drained: in the background with backoff, or now, on request."""
+"""Decides when the outbox is drained: in the background with backoff, or now, on request. Its place is the outbox."""
 
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 
-from ..api.parts import Stores
-from ..base.threads import Worker
-from ..capture.turns import Keeper, hand_over
+from ..base.threads import blocked
+from ..base.waits import backoff
+from ..config.reader import SettingsReader
+from ..config.route import Route
+from ..config.settings import Settings
 from ..config.sources import Configuration
-from ..errors import BusyError, HonchoError, StorageError
-from ..honcho.server import Server, route_of
+from ..errors import HonchoError, StorageError
+from ..honcho.clients import Clients
+from ..model.context import Context
 from ..model.identity import Viewer
 from ..recall.honcho_view import HonchoView
+from ..store.archive.changes import Change
+from ..store.cache import Cache
+from ..store.health import Health
+from ..store.writer import Writer
 from .drain import Drain
+from .scheduler import Job, Stopping
 
-POLL_SECONDS = 0.25
-SLOW_POLL_SECONDS = 10.0
+POLL_SECONDS = 0.5
+# The wait for Honcho is broken up, so that corrected settings take effect.
+MAX_WAIT_SECONDS = 10.0
 MAX_REFRESHES = 4
 
-
-def _unwatched(_count: int) -> None:
-    """Nobody is shown the worker's progress."""
+Progress = Callable[[int], object]
 
 
-class Courier:
-    def __init__(self, stores: Stores, keeper: Keeper) -> None:
-        self._stores, self._keeper = stores, keeper
-        self._worker = Worker(self._work)
-        self._stale: dict[str, Viewer] = {}
-        self._drains = 0
+def unwatched(_count: int) -> None:
+    """Nobody is shown this progress."""
 
-    def wake(self) -> None:
-        self._worker.wake()
 
-    def stop(self, timeout: float) -> bool:
-        return self._worker.stop(timeout)
+@dataclass
+class Delivery(Job):
+    doing = "delivering to Honcho"
 
-    def note_outage(self, configuration: Configuration, viewer: Viewer, error: HonchoError) -> None:
+    writer: Writer
+    clients: Clients
+    cache: Cache
+    health: Health
+    reader: SettingsReader
+    _stale: dict[str, Viewer] = field(default_factory=dict)
+    _drains: int = 0
+    _stuck_rounds: int = 0
+    _stuck_rest_until: float = 0
+
+    def follows(self, change: Change) -> bool:
+        return bool(change.terms)
+
+    def note_outage(self, context: Context, error: HonchoError) -> None:
         """A recall has failed. The outage ends when the same read works again, not just any request."""
-        self._stale[viewer.conversation] = viewer
-        if not self._stores.health.is_down(route_of(configuration)):
-            self._fail(configuration, error)
-        self.wake()
+        self._stale[context.viewer.conversation] = context.viewer
+        if not self.health.known_outage(context.route):
+            self._fail(context.route, error)
 
-    def flush(self, progress: Callable[[int], object] = _unwatched, *, wait: float = -1, refresh: bool = True) -> None:
-        """Deliver everything now, whatever the backoff. `wait` limits the wait for another drainer."""
-        self._save()
-        configuration = self._stores.configuration()
-        if not self._stores.link.is_wanted(configuration):
+    def flush(
+        self, route: Route, settings: Settings, progress: Progress = unwatched, seconds: float | None = None
+    ) -> None:
+        """Deliver everything now, whatever the backoff. With `seconds`, give up after those, and refresh nothing."""
+        if not route:
             return
+        give_up = seconds and time.monotonic() + seconds
+
+        def stopping() -> bool:
+            return bool(give_up and time.monotonic() > give_up)
+
         try:
-            while (drain := self._drain(configuration, progress, wait)).unsettled:
-                time.sleep(POLL_SECONDS * 2)
-            if refresh:
-                self._mark_stale(configuration, drain)
+            while (drain := self._drain(route, settings, progress, seconds or -1, stopping)).is_unfinished:
+                if stopping():
+                    raise HonchoError("Honcho is slow or busy.", passing=True)
+                with blocked():
+                    time.sleep(POLL_SECONDS * bool(drain.unsettled))
+            if not seconds:
+                self._mark_stale(settings, drain)
                 with suppress(HonchoError):  # Everything has been delivered, which is what was asked for.
-                    self._recover(configuration)
+                    self._recover(route, settings)
         except HonchoError as error:
-            self._fail(configuration, error)
+            if not error.passing:
+                self._fail(route, error)
             raise
-        if drain.blocked:
-            raise next(iter(drain.blocked.values()))
+        if drain.stuck:
+            raise next(iter(drain.stuck.values()))
 
-    def _save(self) -> None:
-        with self._stores.guard("storing a turn"):
-            self._keeper.save()
-
-    def _work(self) -> float | None:
-        """One round of the worker. Returns the seconds until the next."""
-        self._save()
-        delay: float | None = SLOW_POLL_SECONDS
-        with self._stores.guard("delivering to Honcho"):
-            delay = self._deliver_when_due(self._stores.configuration())
-        return min(delay or SLOW_POLL_SECONDS, SLOW_POLL_SECONDS) if delay or self._keeper.unsaved else None
-
-    def _deliver_when_due(self, configuration: Configuration) -> float | None:
-        if not self._stores.link.is_wanted(configuration):
+    def run(self, configuration: Configuration, stopping: Stopping) -> float | None:
+        route, settings = configuration.route, configuration.settings
+        if not route or stopping():
             return None
-        outage = self._stores.health.outage(route_of(configuration))
-        if outage and (wait := outage.retry_at - time.time()) > 0:
-            return wait
+        if (outage := self.health.outage(route)) and (wait := outage.seconds_left) > 0:
+            return min(wait, MAX_WAIT_SECONDS)
+        resting = time.monotonic() < self._stuck_rest_until
         try:
-            drain = self._drain(configuration, _unwatched, 0)
-            if drain.unsettled:
-                return POLL_SECONDS * 4
+            drain = self._drain(route, settings, unwatched, 0, stopping, skip_stuck=resting)
+            if drain.is_unfinished:
+                return 2 * POLL_SECONDS * bool(drain.unsettled)
             if drain.last_delivered:
                 self._drains += 1
-                if (self._drains - 1) % configuration.settings.context_cadence == 0:
-                    self._mark_stale(configuration, drain)
-            self._recover(configuration)
-        except BusyError:
-            return POLL_SECONDS  # The other drainer may have started before our turn was queued.
+                if (self._drains - 1) % settings.context_cadence == 0:
+                    self._mark_stale(settings, drain)
+            if not stopping():
+                self._recover(route, settings)
         except HonchoError as error:
-            return self._fail(configuration, error)
-        return SLOW_POLL_SECONDS if drain.blocked else None
+            return min(self._fail(route, error), MAX_WAIT_SECONDS)
+        if not resting:
+            self._stuck_rounds = self._stuck_rounds + 1 if drain.stuck else 0
+            self._stuck_rest_until = time.monotonic() + backoff(self._stuck_rounds, 0) if drain.stuck else 0
+            self.writer.guard.report("delivering to one session", *map(str, drain.stuck.values()))
+        return max(self._stuck_rest_until - time.monotonic(), 0) if self._stuck_rest_until else None
 
-    def _server(self, configuration: Configuration) -> Server:
-        if not (server := self._stores.link.server(configuration)):
-            raise HonchoError("Honcho has been disconnected.")
-        return server
-
-    def _drain(self, configuration: Configuration, progress: Callable[[int], object], wait: float) -> Drain:
-        stores, server = self._stores, self._server(configuration)
-        stores.link.client(server)  # Names a missing dependency before the lock trips over it.
-        stores.link.note_use(configuration)
-        with stores.outbox.draining(wait):
+    def _drain(
+        self,
+        route: Route,
+        settings: Settings,
+        progress: Progress,
+        wait: float,
+        stopping: Stopping,
+        skip_stuck: bool = False,
+    ) -> Drain:
+        writer, server = self.writer, route.require()
+        self.clients.of(server)  # Names a missing dependency before the lock trips over it.
+        self.reader.note_use(route)
+        with writer.outbox.draining(wait):
             try:
-                hand_over(stores)
+                writer.hand_over()
             except StorageError as error:
-                if stores.outbox.is_empty():
+                if writer.outbox.is_empty():
                     raise
-                stores.guard.report(str(error))
-            drain = Drain(stores, server, configuration.settings, progress)
-            drain.run()
+                writer.guard.report("queueing for Honcho", str(error))
+            drain = Drain(writer, self.clients, self.health, server, settings, progress)
+            drain.run(stopping, skip_stuck=skip_stuck)
         return drain
 
-    def _mark_stale(self, configuration: Configuration, drain: Drain) -> None:
-        assistant = configuration.settings.ai_peer
+    def _mark_stale(self, settings: Settings, drain: Drain) -> None:
         for record in list(drain.last_delivered.values())[-MAX_REFRESHES:]:
             if record.audience != "sealed":
-                viewer = Viewer(record.person, assistant, record.conversation, record.audience == "private")
+                viewer = Viewer(record.person, settings.ai_peer, record.conversation, record.audience == "private")
                 self._stale[record.conversation] = viewer
 
-    def _recover(self, configuration: Configuration) -> None:
+    def _recover(self, route: Route, settings: Settings) -> None:
         """Refresh the cache, and end any outage if Honcho answers."""
-        stores, server = self._stores, self._server(configuration)
-        stale = list(self._stale.values())[-MAX_REFRESHES:]
-        if not stale and stores.health.read().outage:
-            stores.link.client(server).check()
-        with suppress(StorageError):  # A broken store is not an outage, and the next recall reports it.
-            for viewer in stale:
-                view = HonchoView(stores, server, configuration.settings, viewer)
-                stores.cache.put(server.id, viewer, view.profile())
+        server, stale = route.require(), list(self._stale.values())[-MAX_REFRESHES:]
         self._stale.clear()
-        stores.health.end_outage()
+        failures = []
+        for viewer in stale:
+            view = HonchoView(self.writer.archive, self.clients, server, settings, viewer)
+            try:
+                with suppress(StorageError):  # A broken store is not an outage, and the next recall reports it.
+                    self.cache.put(server.id, viewer, view.profile())
+            except HonchoError as error:
+                failures.append(error)
+        if failures and len(failures) == len(stale):  # One person's profile failing is no outage for the others.
+            self._stale |= {viewer.conversation: viewer for viewer in stale}
+            raise failures[0]
+        if not stale and self.health.read().outage:
+            self.clients.of(server).check()
+        self.health.end_outage()
 
-    def _fail(self, configuration: Configuration, error: HonchoError) -> float:
-        outage = self._stores.health.note_failure(route_of(configuration), error)
+    def _fail(self, route: Route, error: HonchoError) -> float:
+        outage = self.health.note_failure(route, error)
         if outage.failures == 1:
-            self._stores.guard.log(str(error))
-        return outage.retry_at - time.time()
+            self.writer.guard.log(str(error))
+        return outage.seconds_left

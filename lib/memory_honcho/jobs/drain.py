@@ -4,15 +4,17 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from ..api.parts import Stores
+from ..config.route import Server
 from ..config.settings import Settings
 from ..errors import HonchoError, StorageError
 from ..honcho import wire
-from ..honcho.server import Server
+from ..honcho.clients import Clients
 from ..model.records import Erasure, Record, Sweep, Write
-from ..store.ledger import ledger_file, open_ledger
+from ..store.health import Health
 from ..store.outbox import Line
+from ..store.writer import Writer
 from .sender import Sender
 
 # After a request's own limit, how many times `timeout_seconds` Honcho is given to commit it.
@@ -22,7 +24,15 @@ SUSPECT_STATUSES = (400, 403, 413, 422, 500)
 # How often a write must fail alone, each time after a probe has gone through, before it is set aside.
 STRIKES = 3
 
-Lane = tuple[str, str]  # A workspace and a session or card. Order matters only within one.
+
+class Lane(NamedTuple):
+    """Order matters only within one."""
+
+    workspace: str
+    name: str  # of a session, a card or a lone deletion
+
+    def __str__(self) -> str:
+        return f"{self.workspace}/{self.name}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,69 +46,123 @@ class _UnsettledError(Exception):
     """An earlier request for this write may still commit."""
 
 
+class _OutageError(HonchoError):
+    """A probe has failed too, so the fault is not one write's."""
+
+
 class Drain:
-    def __init__(self, stores: Stores, server: Server, settings: Settings, progress: Callable[[int], object]) -> None:
-        self._stores, self._server, self._settings, self._progress = stores, server, settings, progress
-        self._file = ledger_file(stores.paths)
-        self._ledger = open_ledger(self._file, server.id)
+    def __init__(
+        self,
+        writer: Writer,
+        clients: Clients,
+        health: Health,
+        server: Server,
+        settings: Settings,
+        progress: Callable[[int], object],
+    ) -> None:
+        self._outbox, self._archive, self._file, self._log = (
+            writer.outbox,
+            writer.archive,
+            writer.ledger,
+            writer.guard.log,
+        )
+        self._clients, self._health, self._server, self._settings = clients, health, server, settings
+        self._progress = progress
+        longest_doubt = clients.of(server).write_limit(wire.MAX_BATCH) + SETTLE_TIMEOUTS * server.timeout
+        self._ledger = self._file.open(server.id, longest_doubt)
         self._removed = 0
+        self._held: set[Lane] = set()  # lanes that get no further in this pass
+        self._cut_short = False
         self.unsettled: set[Lane] = set()
-        self.blocked: dict[Lane, HonchoError] = {}
+        self.stuck: dict[Lane, HonchoError] = {}
         self.last_delivered: dict[str, Record] = {}  # by conversation, in the configured workspace
 
-    def run(self) -> None:
+    @property
+    def is_unfinished(self) -> bool:
+        return bool(self.unsettled) or self._cut_short
+
+    def run(self, stopping: Callable[[], bool], *, skip_stuck: bool) -> None:
         """Raises on an outage. A lane that alone cannot go on is noted, and the others are drained."""
-        outbox = self._stores.outbox
-        if outbox.is_empty():
+        if not (size := self._outbox.size()):
             return
         finished = False
         try:
-            with closing(outbox.windows()) as windows:  # Windows cannot compact a file that is still open.
+            with closing(self._outbox.windows()) as windows:  # Windows cannot compact a file that is still open.
                 for window in windows:
-                    for lane, lines in self._lanes(window).items():
-                        if lane not in self.unsettled and lane not in self.blocked:
-                            self._drain_lane(lane, lines)
-            if finished := not (self.unsettled or self.blocked):
-                self._ledger.doubts, self._ledger.doubt_all = {}, False
+                    for lane, lines in self._lanes(window):
+                        # New turns do not wait for a long run of erasures, but each pass makes some.
+                        makes_way = self._removed and _only_erases(lines) and self._outbox.size() > size
+                        self._cut_short |= bool(makes_way)
+                        if makes_way or (skip_stuck and str(lane) in self._ledger.stuck):
+                            self._held.add(lane)
+                        if lane not in self._held and not self._drain_lane(lane, lines, stopping):
+                            self._cut_short = True
+                            return
+            if finished := not self._held:
+                self._ledger.doubts, self._ledger.doubt_all, self._ledger.stuck = {}, False, []
         finally:
             if self._removed or finished:
-                outbox.compact()
-            self._file.write(self._ledger)
+                self._outbox.compact()
+            self._file.save(self._ledger)
 
-    def _lanes(self, window: Sequence[Line]) -> dict[Lane, list[tuple[Line, Write]]]:
+    def _lanes(self, window: Sequence[Line]) -> list[tuple[Lane, list[tuple[Line, Write]]]]:
         lanes: dict[Lane, list[tuple[Line, Write]]] = {}
         for line in window:
             if line.write is None:
                 self._set_aside(line, "This line of the outbox is torn or damaged.")
                 continue
             item = line.write.item
-            name = item.conversation or (f"card of {item.peer}" if isinstance(item, Record | Sweep) else "")
-            lanes.setdefault((line.write.workspace or self._server.workspace, name), []).append((line, line.write))
-        return lanes
+            name = item.conversation or (f"card of {item.peer}" if isinstance(item, Record | Sweep) else str(item))
+            lanes.setdefault(Lane(line.write.workspace or self._server.workspace, name), []).append((line, line.write))
+        stuck = set(self._ledger.stuck)
+        return sorted(lanes.items(), key=lambda lane: (str(lane[0]) in stuck, _only_erases(lane[1])))
 
-    def _drain_lane(self, lane: Lane, lines: Sequence[tuple[Line, Write]]) -> None:
-        workspace, conversation = lane
-        client = self._stores.link.client(replace(self._server, workspace=workspace))
-        sender = Sender(client, self._stores.archive, self._settings, self._ledger)
-        try:
-            for step in _steps(lines):
+    def _drain_lane(self, lane: Lane, lines: Sequence[tuple[Line, Write]], stopping: Callable[[], bool]) -> bool:
+        """False if it was told to stop."""
+        client = self._clients.of(replace(self._server, workspace=lane.workspace))
+        sender = Sender(client, self._archive, self._settings, self._ledger)
+        for step in _steps(lines):
+            if stopping():
+                return False
+            try:
                 if isinstance(step, list):
                     self._deliver(sender, step)
                 else:
                     self._erase(sender, *step)
-        except _UnsettledError:
-            self.unsettled.add(lane)
-        except HonchoError as error:
-            if error.status == 404:
-                client.check()  # Raises if it is the address that is wrong.
-                sender.undeclare(conversation)
-                self.blocked[lane] = HonchoError(
-                    f"Honcho is still deleting the session {conversation}. Its new turns wait for a few minutes."
+            except _UnsettledError:
+                self.unsettled.add(lane)
+            except HonchoError as error:
+                self.stuck[lane] = self._judge(
+                    lane, sender, error, isinstance(step, list) and step[0].record.kind == "message"
                 )
-            elif error.status == 401 and workspace != self._server.workspace:
-                self.blocked[lane] = HonchoError(f"Writes are waiting for the workspace {workspace}. {error}")
             else:
-                raise
+                continue
+            self._held.add(lane)
+            return True
+        self._ledger.stuck = [name for name in self._ledger.stuck if name != str(lane)]
+        return True
+
+    def _judge(self, lane: Lane, sender: Sender, error: HonchoError, of_messages: bool) -> HonchoError:
+        """Why this lane alone is stuck. Raises if Honcho is failing the others too."""
+        if error.status == 401 and lane.workspace != self._server.workspace:
+            return HonchoError(f"Writes are waiting for the workspace {lane.workspace}. {error}")
+        if not (again := str(lane) in self._ledger.stuck):
+            self._ledger.stuck.append(str(lane))
+        if isinstance(error, _OutageError) or error.status == 429:
+            raise error
+        if error.status == 404:
+            sender.client.check()  # Raises if it is the address that is wrong.
+            sender.undeclare(lane.name)
+            return HonchoError(
+                f"Honcho is still deleting the session {lane.name}. Its new turns wait for a few minutes."
+            )
+        if not of_messages:
+            sender.client.check()
+        elif again or error.status in SUSPECT_STATUSES:
+            sender.prove_writable()
+        else:
+            raise error  # Most such faults pass by themselves, and are not worth a probe.
+        return HonchoError(f"A write for {lane.name} is waiting, and holds up no other session. {error}")
 
     def _deliver(self, sender: Sender, batch: list[_Queued], strikes: int = 0) -> None:
         if not (batch := self._still_owed(sender, batch)):
@@ -111,7 +175,10 @@ class Drain:
             if error.status not in SUSPECT_STATUSES:
                 raise
             if error.status != 422 and (len(batch) == 1 or not strikes):
-                sender.prove_writable()
+                try:
+                    sender.prove_writable()
+                except HonchoError as outage:
+                    raise _OutageError(str(outage), retry_after=outage.retry_after) from None
             if len(batch) > 1:
                 self._deliver(sender, batch[: len(batch) // 2], 1)
                 self._deliver(sender, batch[len(batch) // 2 :], 1)
@@ -128,8 +195,8 @@ class Drain:
     def _still_owed(self, sender: Sender, batch: list[_Queued]) -> list[_Queued]:
         """Drop what Honcho has, or must not have."""
         ledger, forgotten = self._ledger, set()
-        with suppress(StorageError):  # The keeper reports a broken archive; delivery can do without it.
-            forgotten = self._stores.archive.tombstones.among(queued.record.id for queued in batch)
+        with suppress(StorageError):  # Storing a turn reports a broken archive; delivery can do without it.
+            forgotten = self._archive.tombstones.among(queued.record.id for queued in batch)
         landed = {queued.record.id for queued in batch if not queued.check and ledger.has_confirmed(queued.record)}
         unsure = [
             queued.record
@@ -138,18 +205,18 @@ class Drain:
             if queued.check or ledger.doubt_all or queued.record.id in ledger.doubts or queued.record.kind != "message"
         ]
         landed |= sender.landed(unsure) if unsure else set()
-        if any(ledger.doubts.get(q.record.id, 0) > time.time() for q in batch if q.record.id not in landed):
+        if any(ledger.doubts.get(q.record.id, 0) > time.monotonic() for q in batch if q.record.id not in landed):
             raise _UnsettledError
         self._confirm([queued for queued in batch if queued.record.id in landed or queued.record.id in forgotten])
         return [queued for queued in batch if queued.record.id not in landed and queued.record.id not in forgotten]
 
     def _send(self, sender: Sender, records: Sequence[Record]) -> None:
         limit = sender.client.write_limit(sum(len(wire.parts_of(record)) for record in records))
-        settled = time.time() + limit + SETTLE_TIMEOUTS * self._server.timeout
+        settled = time.monotonic() + limit + SETTLE_TIMEOUTS * self._server.timeout
         ids = [record.id for record in records]
         # On disk before the request leaves, so that a crash at any later point ends in a lookup.
         self._ledger.doubts.update(dict.fromkeys(ids, settled))
-        self._file.write(self._ledger)
+        self._file.save(self._ledger)
         try:
             sender.send(records)
         except HonchoError as error:
@@ -173,15 +240,19 @@ class Drain:
             self._ledger.confirm(queued.record for queued in batch)
 
     def _remove(self, lines: Sequence[Line]) -> None:
-        self._stores.outbox.remove(lines)
+        self._outbox.remove(lines)
         self._removed += len(lines)
         self._progress(len(lines))
 
     def _set_aside(self, line: Line, reason: str) -> None:
-        self._stores.outbox.set_aside(line, reason)
+        self._outbox.set_aside(line, reason)
         self._removed += 1
-        self._stores.health.count("set_aside")
-        self._stores.guard.log(f"Set a write aside: {reason}")
+        self._health.count("set_aside")
+        self._log(f"Set a write aside: {reason}")
+
+
+def _only_erases(lines: Sequence[tuple[Line, Write]]) -> bool:
+    return not any(isinstance(write.item, Record) for _, write in lines)
 
 
 def _steps(lines: Sequence[tuple[Line, Write]]) -> Iterator[list[_Queued] | tuple[Line, Erasure]]:

@@ -1,41 +1,33 @@
 """Notes the last block and the misses for `show recall` and `status`, a moment after the turn has moved on."""
 
-import threading
 from collections import deque
+from dataclasses import dataclass, field
 
-from ..api.parts import Stores
-from ..base.threads import Worker
+from ..config.sources import Configuration
 from ..recall.block import Recall
+from ..store.archive.counters import Counters
+from ..store.health import Health
+from .scheduler import Job, Stopping
 
 # Written at once, a note would compete for the interpreter with the host, which is busy with the same turn.
 DELAY_SECONDS = 0.25
 
 
-class RecallNotes:
-    def __init__(self, stores: Stores) -> None:
-        self._stores = stores
-        self._unwritten: deque[tuple[Recall, float]] = deque()
-        self._worker = Worker(self._write)
-        self._closed = threading.Event()
+@dataclass
+class RecallNotes(Job):
+    doing = "noting a recall"
 
-    def add(self, recall: Recall, began: float) -> None:
-        if (recall or recall.degraded) and not self._closed.is_set():
-            self._unwritten.append((recall, began))
-            self._worker.wake()
+    health: Health
+    counters: Counters
+    _last: deque[Recall] = field(default_factory=lambda: deque(maxlen=1))
 
-    def close(self, timeout: float) -> None:
-        """Write what waits now, and take no more."""
-        self._closed.set()
-        self._worker.stop(timeout)
+    def add(self, recall: Recall) -> None:
+        self._last.extend([recall] if recall else [])
+        if recall.degraded:
+            self.health.count("recall_misses", now=False)
 
-    def _write(self) -> None:
-        self._closed.wait(DELAY_SECONDS)
-        if not (notes := [self._unwritten.popleft() for _ in range(len(self._unwritten))]):
-            return
-        block, began = next(((recall.text, began) for recall, began in reversed(notes) if recall), ("", 0))
-        with self._stores.guard("noting a recall"):
-            self._stores.health.note_recall(
-                block,
-                misses=sum(bool(recall.degraded) for recall, _ in notes),
-                still_true=lambda: self._stores.archive.tombstones.latest() < began,
-            )
+    def run(self, configuration: Configuration, stopping: Stopping) -> None:
+        if self._last:
+            recall = self._last.pop()
+            self.health.note_recall(recall.text, lambda: self.counters.revision().anybody == recall.revision)
+        self.health.save_counts()

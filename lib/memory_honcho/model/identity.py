@@ -3,15 +3,15 @@
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple, Self
 from urllib.parse import unquote
 
-from ..base.text import encodable, safe_id
+from ..base.text import digest, encodable, safe_id
 from ..config.settings import Settings
+from ..errors import InputError
 from .records import Audience, Kind, Record, Role, person_key, room_key
 
 LOCAL = "local"
-LATEST_TIME = 1e11  # A time past this is a mistake, such as milliseconds, and has no date.
 
 
 @dataclass(frozen=True)
@@ -20,16 +20,60 @@ class Origin:
 
     `kind` is `private` for a one-to-one chat and `shared` for a group. It is `unknown` where the host
     cannot tell, which counts as shared unless `private_conversations` lists the conversation. A
-    `schedule` or any other `machine` turn has no speaker.
+    `schedule` or any other `machine` turn has no speaker. For anybody but the operator, use `direct` or `group`.
     """
 
     session: str = ""
     channel: str = LOCAL
-    sender: str = ""
+    sender: str | None = ""
     conversation: str = ""
     kind: Literal["private", "shared", "unknown", "schedule", "machine"] = "private"
     directory: Path | None = None
     assistant: str = ""  # where a host has several agents, the peer that answers in place of `ai_peer`
+
+    def __post_init__(self) -> None:
+        """Hosts give ids as numbers, and None for what they lack. A sender of None is not the operator's ""."""
+        for name in ("session", "channel", "sender", "conversation", "assistant"):
+            if not isinstance(value := getattr(self, name), str) and (value is not None or name != "sender"):
+                object.__setattr__(self, name, "" if value is None else str(value))
+
+    @classmethod
+    def direct(cls, channel: str, sender: str | int | None, *, session: str = "", conversation: str = "") -> Self:
+        """A one-to-one chat. With no sender it is a visitor, who is known for this session only."""
+        return cls(session, channel, _sender(sender) or None, conversation, "private")
+
+    @classmethod
+    def group(cls, channel: str, sender: str | int | None, *, conversation: str, session: str = "") -> Self:
+        """A chat that several people read."""
+        if conversation in (None, ""):
+            raise InputError("A group needs a conversation, such as its room's id, to keep it apart from others.")
+        return cls(session, channel, _sender(sender) or None, conversation, "shared")
+
+
+def _sender(sender: object) -> str:
+    return "" if sender is None or not str(sender).strip() else str(sender)
+
+
+class Claim(NamedTuple):
+    """A turn's claim to one of the host's sessions, as digests. The first claim sets the session's audience."""
+
+    session: str
+    place: str
+    sender: str
+    peer: str  # empty if others are listening
+
+    @classmethod
+    def of(cls, origin: Origin, viewer: "Viewer") -> "Claim | None":
+        peer = digest(viewer.peer) if viewer.private else ""
+        return (
+            cls(viewer.session, digest(place_of(origin)), digest(origin.sender or ""), peer) if viewer.session else None
+        )
+
+    def follows(self, first: "Claim") -> bool:
+        if not self.peer:
+            return self.place == first.place and not first.peer
+        # Linking a sender to a peer changes their name, not who is listening.
+        return self.peer == first.peer or (self.place, self.sender) == (first.place, first.sender)
 
 
 @dataclass(frozen=True)
@@ -44,6 +88,7 @@ class Viewer:
     writes: bool = True
     project: str = ""
     session: str = ""
+    known: bool = True  # False for a name that several people in a group may share
 
     @property
     def key(self) -> str:
@@ -57,7 +102,7 @@ class Viewer:
         return self.key in record.readers
 
     def may_change(self, record: Record) -> bool:
-        return self.writes and self.sees(record) and record.person == self.peer
+        return self.writes and self.known and self.sees(record) and record.person == self.peer
 
     def peer_of(self, role: Role) -> str:
         return self.peer if role == "user" else self.assistant
@@ -65,12 +110,12 @@ class Viewer:
     def record(
         self, record_id: str, kind: Kind, role: Role, text: str, *, at: float | None = None, turn: str = ""
     ) -> Record:
-        """A record that belongs to this turn's audience."""
+        """A record that belongs to this turn's audience. A time in the future is not believed."""
         return Record(
             id=record_id,
             kind=kind,
             text=text,
-            at=round(at if at is not None and 0 <= at < LATEST_TIME else time.time(), 6),
+            at=round(at if at is not None and 0 <= at <= time.time() else time.time(), 6),
             peer=self.peer_of(role),
             role=role,
             person=self.peer,
@@ -86,8 +131,10 @@ def identify(origin: Origin, settings: Settings) -> Viewer | None:
     """None for a turn that may neither read nor write."""
     if origin.kind == "machine" or (origin.kind == "schedule" and not settings.machine_recall):
         return None
-    if origin.kind == "schedule" or (origin.channel == LOCAL and not origin.sender and origin.kind == "private"):
+    if origin.kind == "schedule" or (origin.channel, origin.sender, origin.kind) == (LOCAL, "", "private"):
         return _operator(origin, settings)
+    if not _sender(origin.sender):
+        return _visitor(origin, settings)
 
     sender = f"{origin.channel}:{origin.sender}"
     # The colon makes every such name illegal as an id, so none can be chosen to equal another peer's.
@@ -95,15 +142,30 @@ def identify(origin: Origin, settings: Settings) -> Viewer | None:
     peer = settings.peers.get(sender, stranger)
     place = place_of(origin)
     listed = origin.kind == "unknown" and unquote(place) in map(unquote, settings.private_conversations)
-    private = bool(origin.sender) and (origin.kind == "private" or listed)
+    private = origin.kind == "private" or listed
     return Viewer(
         peer=peer,
         assistant=safe_id(origin.assistant or settings.ai_peer),
         # A Honcho session never holds two audiences, even where two senders share a listed room.
-        conversation=safe_id(place, origin.sender) if private else safe_id(place),
+        conversation=safe_id(place, origin.sender or "") if private else safe_id(place),
         private=private,
         operator=private and peer == settings.peer_name,
         session=encodable(origin.session),
+    )
+
+
+def _visitor(origin: Origin, settings: Settings) -> Viewer | None:
+    """Somebody without a name reads only their room or, if they are said to be alone, their session."""
+    if not (origin.session or origin.conversation):
+        return None
+    place, session, alone = place_of(origin), encodable(origin.session), origin.kind == "private"
+    return Viewer(
+        peer=safe_id(f"{origin.channel}:visitor", place, session),
+        assistant=safe_id(origin.assistant or settings.ai_peer),
+        conversation=safe_id(place, "", session) if alone else safe_id(place),
+        private=False,
+        session=session,
+        known=alone,
     )
 
 
@@ -114,13 +176,13 @@ def peer_named(name: str, settings: Settings) -> str:
 
 def place_of(origin: Origin) -> str:
     """The conversation's name, which always starts with its channel: callers cannot name another's."""
-    name = origin.conversation or (origin.sender if origin.kind == "private" else origin.session)
+    name = origin.conversation or (origin.sender if origin.kind == "private" else origin.session) or ""
     return f"{origin.channel}:{name.removeprefix(f'{origin.channel}:')}"
 
 
 def _operator(origin: Origin, settings: Settings) -> Viewer:
     project = ""
-    if folder := origin.directory and origin.directory.resolve():
+    if folder := origin.directory and Path(origin.directory).resolve():
         project = _repository_name(folder) or folder.name
     name = {
         "per-directory": folder.name if folder else "",

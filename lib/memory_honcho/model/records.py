@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ..base.clock import local_time, utc_time
 from ..base.text import digest
+from ..config.route import Route
 
 Kind = Literal["message", "conclusion", "card", "summary"]
 Role = Literal["user", "assistant"]
@@ -66,6 +67,11 @@ class Record:
     def date(self) -> str:
         return local_time(self.at).date().isoformat()
 
+    def as_result(self) -> dict[str, str]:
+        """As tools and commands show it."""
+        shown = {"id": self.id, "kind": self.kind, "text": self.text, "speaker": self.peer, "date": self.date}
+        return shown | ({"project": self.project} if self.project else {})
+
 
 @dataclass(frozen=True, slots=True)
 class Sweep:
@@ -104,3 +110,15 @@ class Write:
     item: Record | Erasure
     workspace: str = ""  # empty for whichever is configured at delivery
     check: bool = False  # Honcho may have it already, so look first
+
+
+class Terms(NamedTuple):
+    """Those on which Honcho is owed something; see `Write`."""
+
+    workspace: str = ""
+    check: bool = False
+
+    @classmethod
+    def on(cls, route: Route, *, check: bool = False) -> "Terms | None":
+        """On a route with a problem the workspace may be as wrong as the rest, so it is settled at delivery."""
+        return cls(route.server.workspace if route.server else "", check) if route else None

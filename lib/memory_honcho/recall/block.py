@@ -1,7 +1,7 @@
 """Fits what was found into the budget, and writes the block."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ..base.text import count_tokens, fingerprint, one_line
 from ..capture.fences import CLOSE, OPEN, disarm_tags
@@ -33,6 +33,7 @@ class Recall:
     body: str = ""  # the block without its fence, for a host that adds its own
     hits: tuple[Hit, ...] = ()
     degraded: str = ""  # why a part is missing
+    revision: int = field(default=0, compare=False, repr=False)  # how much had been erased when it was made
 
     @property
     def text(self) -> str:

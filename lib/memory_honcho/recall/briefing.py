@@ -2,11 +2,11 @@
 
 import time
 
-from ..api.parts import Stores
 from ..base.text import count_tokens, fingerprint
 from ..config.settings import Settings
-from ..config.sources import Configuration
-from ..model.identity import Viewer
+from ..model.context import Context
+from ..store.archive import Archive
+from ..store.cache import Cache
 from .block import compose
 from .profile import current_card
 from .ranking import Hit
@@ -36,18 +36,18 @@ def guidance(settings: Settings) -> str:
     return "\n".join(lines)
 
 
-def cached_profile(stores: Stores, configuration: Configuration, viewer: Viewer, deadline: float) -> str:
+def cached_profile(archive: Archive, cache: Cache, context: Context) -> str:
     """The card and the cached conclusions, noted so that no recall in this session repeats them."""
-    server = stores.link.usable_server(configuration)
-    profile = stores.cache.get(server.id, viewer) if server else None
-    records = current_card(stores.archive, viewer, "user", server.id if server else "", profile)
+    viewer = context.viewer
+    profile = cache.get(context.route.server_id, viewer) if context.route.server else None
+    records = current_card(archive, viewer, "user", profile)
     records += profile.of_kind("conclusion") if profile else []
-    tokens = configuration.settings.context_tokens * PROFILE_SHARE
+    tokens = context.settings.context_tokens * PROFILE_SHARE
     shown = compose([Hit(record, 1, "cache") for record in records], viewer, tokens, (), lambda hit, _tokens: hit)
     if shown:
         facts = (fingerprint(hit.record.text) for hit in shown.hits)
-        stores.archive.sessions.note_briefing(viewer.session, facts, int(count_tokens(shown.body)) + 1)
-        if time.monotonic() > deadline:  # The session has begun without it.
-            stores.archive.sessions.note_briefing(viewer.session, (), 0)
+        archive.sessions.note_briefing(viewer.session, facts, int(count_tokens(shown.body)) + 1)
+        if time.monotonic() > context.deadline:  # The session has begun without it.
+            archive.sessions.note_briefing(viewer.session, (), 0)
             return ""
     return shown.body

@@ -7,17 +7,18 @@ question is limited to what the turn may read, or not asked; and each answer pas
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from ..api.parts import Stores
-from ..capture import clean
+from ..base.clock import utc_time
+from ..capture import clean, clean_reply
+from ..config.route import Server
 from ..config.settings import Settings
-from ..honcho.server import Server
+from ..honcho.clients import Clients
 from ..model.identity import Viewer
 from ..model.records import Kind, Record, Role
+from ..store.archive import Archive
 from ..store.archive.index import Filters
 from ..store.cache import Profile
 
@@ -30,18 +31,19 @@ MAX_SESSIONS = 200
 
 @dataclass(frozen=True)
 class HonchoView:
-    stores: Stores
+    archive: Archive
+    clients: Clients
     server: Server
     settings: Settings
     viewer: Viewer
 
     @property
     def _client(self) -> "Client":
-        return self.stores.link.client(self.server)
+        return self.clients.of(self.server)
 
     @cached_property
     def _name_is_own(self) -> bool:
-        return not self.stores.archive.has_sealed_peer(self.viewer.peer)
+        return not self.archive.has_sealed_peer(self.viewer.peer)
 
     def sees_whole_peer(self, role: Role = "user") -> bool:
         """Whether all that Honcho knows of a peer is this turn's to read. Of the assistant, it never is."""
@@ -49,26 +51,33 @@ class HonchoView:
 
     def profile(self, query: str = "", role: Role = "user") -> Profile:
         """The card, conclusions and summary. With a `query`, this is one request."""
-        asked_at, viewer = time.time(), self.viewer
-        whole = self.sees_whole_peer(role)
+        whole, viewer = self.sees_whole_peer(role), self.viewer
+        asked = self._asking(role, has_card=whole)
         records = [] if whole else self.conclusions(query, Filters(role=role), PROFILE_CONCLUSIONS)
         if whole or not query:
             context = self._client.context(viewer.conversation, viewer.peer if whole else None, query)
-            found: list[tuple[Kind, str, float]] = [("card", line, asked_at) for line in context.card]
+            found: list[tuple[Kind, str, float]] = [("card", line, asked.asked_at) for line in context.card]
             found += [("conclusion", text, at) for text, at in context.facts]
-            if context.summary and not self.stores.archive.has_sealed_conversation(viewer.conversation):
+            if context.summary and not self.archive.has_sealed_conversation(viewer.conversation):
                 found.append(("summary", *context.summary))
             records += self._readable(self._unplaced(kind, text, at, role) for kind, text, at in found)
-        return Profile(asked_at=asked_at, records=records, has_card=whole)
+        return asked.holding(records)
 
     def card(self, role: Role) -> Profile | None:
         """None where Honcho's card may hold what somebody else said."""
         operators_own = role == "assistant" and self.viewer.operator and not self.settings.observe_assistant
         if not (operators_own or self.sees_whole_peer(role)):
             return None
-        asked_at, peer = time.time(), self.viewer.peer_of(role)
-        lines = (self._unplaced("card", line, asked_at, role) for line in self._client.card(peer, peer))
-        return Profile(asked_at=asked_at, records=self._readable(lines), has_card=True)
+        asked, peer = self._asking(role, has_card=True), self.viewer.peer_of(role)
+        lines = (self._unplaced("card", line, asked.asked_at, role) for line in self._client.card(peer, peer))
+        return asked.holding(self._readable(lines))
+
+    def _asking(self, role: Role, *, has_card: bool) -> Profile:
+        """What has to be known before the request leaves."""
+        ours = self.archive.card(self.viewer, self.viewer.peer_of(role))
+        after = ours.id if ours and self.archive.owed.delivered_at(self.server.id, ours.id) is not None else ""
+        revision = self.archive.counters.revision(self.viewer.key).own
+        return Profile(asked_at=time.time(), has_card=has_card, after_card=after, revision=revision)
 
     def messages(self, query: str, filters: Filters, limit: int) -> list[Record]:
         viewer, role = self.viewer, filters.role or "user"
@@ -107,7 +116,7 @@ class HonchoView:
 
     @cached_property
     def _own_sessions(self) -> list[str]:
-        archive, viewer = self.stores.archive, self.viewer
+        archive, viewer = self.archive, self.viewer
         if not viewer.private:
             return [viewer.conversation]
         current = [] if archive.has_sealed_conversation(viewer.conversation) else [viewer.conversation]
@@ -139,11 +148,13 @@ class HonchoView:
         return found
 
     def _readable(self, found: Iterable[Record]) -> list[Record]:
-        cleaned = (replace(record, text=clean(record.text, self.settings)) for record in found)
-        return self.stores.archive.tombstones.survivors([r for r in cleaned if r.text and self.viewer.sees(r)])
+        cleaned = (
+            replace(r, text=(clean if r.kind == "message" else clean_reply)(r.text, self.settings)) for r in found
+        )
+        return self.archive.tombstones.survivors([r for r in cleaned if r.text and self.viewer.sees(r)])
 
 
 def _time_limits(filters: Filters) -> dict[str, Any]:
     bounds = {"gte": filters.since, "lt": filters.until}
-    limits = {test: datetime.fromtimestamp(at, UTC).isoformat() for test, at in bounds.items() if at is not None}
+    limits = {test: utc_time(at).isoformat() for test, at in bounds.items() if at is not None}
     return {"created_at": limits} if limits else {}

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from ..api.parts import Stores
-from ..base.threads import spawn
+from ..base.threads import QUESTIONS, wait
 from ..capture import clean
-from ..config.sources import Configuration
 from ..errors import HonchoError
-from ..model.identity import Viewer
+from ..honcho.clients import Clients
+from ..model.context import Context
 from ..model.records import Record
+from ..store.archive import Archive
 from ..store.archive.index import Filters
 from .honcho_view import HonchoView
 from .meaning import Meaning
@@ -24,33 +25,26 @@ ITEM_TOKENS = 300
 
 
 class Inquiry:
-    def __init__(self, stores: Stores, meaning: Meaning, configuration: Configuration, viewer: Viewer) -> None:
-        self.stores, self.configuration, self.viewer = stores, configuration, viewer
-        self._meaning = meaning
-        self.honcho: HonchoView | None = None
-        self.degraded = ""
-        try:
-            if server := stores.link.server(configuration):
-                self.honcho = HonchoView(stores, server, configuration.settings, viewer)
-        except HonchoError as error:
-            self.degraded = str(error)
-        self.server_id = self.honcho.server.id if self.honcho else ""
+    def __init__(self, archive: Archive, clients: Clients, meaning: Meaning, context: Context) -> None:
+        self._archive, self._meaning, self.context, self.viewer = archive, meaning, context, context.viewer
+        server, self.server_id, self.degraded = context.route.server, context.route.server_id, context.route.problem
+        self.honcho = HonchoView(archive, clients, server, context.settings, self.viewer) if server else None
 
     def ask(self, question: Callable[[HonchoView], T]) -> Future[T] | None:
         """Start a request, unless there is no Honcho or it has just failed."""
         honcho = self.honcho
-        return spawn(lambda: question(honcho)) if honcho and not self.degraded else None
+        return QUESTIONS.submit(lambda: question(honcho)) if honcho and not self.degraded else None
 
     def answer(self, asked: Future[T] | None) -> T | None:
         try:
-            return asked.result() if asked else None
+            return asked.result() if asked and wait([asked]) else None
         except HonchoError as error:
             self.degraded = str(error)
             return None
 
     def search(self, text: str, filters: Filters, limit: int, keys: Sequence[str] = ()) -> list[Record]:
         """The best first. `keys` are for the command line, which may read more of the archive than a turn."""
-        archive, settings, keys = self.stores.archive, self.configuration.settings, keys or [self.viewer.key]
+        archive, settings, keys = self._archive, self.context.settings, keys or [self.viewer.key]
         query = read_search(clean(text, settings), self.viewer)
         if query.is_empty:
             return []
@@ -65,12 +59,7 @@ class Inquiry:
         remote = [record for future in asked for record in self.answer(future) or ()]
         return [retrieval.excerpt(hit, ITEM_TOKENS).record for hit in retrieval.hits(remote)[:limit]]
 
-    def items(self, records: Sequence[Record]) -> list[dict[str, str]]:
-        """Records as results show them. A conclusion that Honcho has goes by Honcho's id."""
-        remote_ids = self.stores.archive.owed.remote_ids(self.server_id, (record.id for record in records))
-        return [
-            {"id": remote_ids.get(record.id, record.id), "kind": record.kind, "text": record.text}
-            | {"speaker": record.peer, "date": record.date}
-            | ({"project": record.project} if record.project else {})
-            for record in records
-        ]
+    def as_shown(self, records: Sequence[Record]) -> list[Record]:
+        """A conclusion that Honcho has goes by Honcho's id."""
+        remote_ids = self._archive.owed.remote_ids(self.server_id, (record.id for record in records))
+        return [replace(record, id=remote_ids.get(record.id, record.id)) for record in records]

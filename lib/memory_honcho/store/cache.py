@@ -8,7 +8,7 @@ from ..base.files import Document, JsonFile, remove_drafts
 from ..config.paths import Paths
 from ..model.identity import Viewer
 from ..model.records import Kind, Record
-from .archive.tombstones import Tombstones
+from .archive import Archive
 
 STALE_SECONDS = 24 * 3600
 MAX_PROFILES = 100
@@ -21,15 +21,17 @@ class Profile(BaseModel):
     asked_at: float
     records: list[Record] = []
     has_card: bool = False  # Honcho was asked for the card, so no lines mean that it has none.
+    after_card: str = ""  # the id of our own card, if Honcho had got that before it was asked
+    revision: int = 0  # the reader's, when it was asked
 
     def of_kind(self, kind: Kind) -> list[Record]:
         return [record for record in self.records if record.kind == kind]
 
     def holding(self, records: list[Record]) -> "Profile":
-        return Profile(asked_at=self.asked_at, records=records, has_card=self.has_card)
+        return self.model_copy(update={"records": records})
 
 
-class _Entry(BaseModel):
+class _CacheEntry(BaseModel):
     reader: str
     peer: str
     conversation: str
@@ -38,13 +40,13 @@ class _Entry(BaseModel):
 
 class _Cache(Document):
     server: str = ""
-    entries: list[_Entry] = []  # the newest last
+    entries: list[_CacheEntry] = []  # the newest last
 
 
 class Cache:
-    def __init__(self, paths: Paths, tombstones: Tombstones) -> None:
+    def __init__(self, paths: Paths, archive: Archive) -> None:
         self._file = JsonFile(paths.cache, _Cache)
-        self._tombstones = tombstones
+        self._tombstones, self._counters = archive.tombstones, archive.counters
 
     def get(self, server: str, viewer: Viewer) -> Profile | None:
         """This conversation's profile, or else the speaker's newest without its summary."""
@@ -63,22 +65,36 @@ class Cache:
         bounded = profile.holding([record for kind in kinds for record in profile.of_kind(kind)[:MAX_RECORDS]])
         key = (viewer.key, viewer.peer, viewer.conversation)
         with self._file.edit() as cache:
-            if profile.asked_at <= self._tombstones.latest():
-                return  # Something was forgotten while Honcho was answering.
+            if profile.revision != self._counters.revision(viewer.key).own:
+                return  # Something of theirs was forgotten while Honcho was answering.
             kept = [entry for entry in self._fresh(server) if (entry.reader, entry.peer, entry.conversation) != key]
-            kept.append(_Entry(reader=key[0], peer=key[1], conversation=key[2], profile=bounded))
+            kept.append(_CacheEntry(reader=key[0], peer=key[1], conversation=key[2], profile=self._remaining(bounded)))
             cache.server = server
-            cache.entries = sorted(kept, key=lambda entry: entry.profile.asked_at)[-MAX_PROFILES:]
+            cache.entries = kept[-MAX_PROFILES:]
 
     def profiles(self, server: str) -> list[Profile]:
-        fresh = (entry.profile for entry in self._fresh(server))
-        return [profile.holding(self._tombstones.survivors(profile.records)) for profile in fresh]
+        return [self._remaining(entry.profile) for entry in self._fresh(server)]
+
+    def scrub(self) -> None:
+        """A reader who has had something erased loses all, since Honcho may have put it in other words."""
+        with self._file.edit() as cache:
+            remove_drafts(self._file.path)
+            cache.entries = [
+                entry.model_copy(update={"profile": self._remaining(entry.profile)})
+                for entry in cache.entries
+                if entry.profile.revision == self._counters.revision(entry.reader).own
+            ]
 
     def clear(self) -> None:
         with self._file.edit() as cache:
             remove_drafts(self._file.path)
             cache.entries = []
 
-    def _fresh(self, server: str) -> list[_Entry]:
-        cache, oldest = self._file.read(), time.time() - STALE_SECONDS
-        return [entry for entry in cache.entries if cache.server == server and entry.profile.asked_at > oldest]
+    def _fresh(self, server: str) -> list[_CacheEntry]:
+        cache, now = self._file.read(), time.time()
+        return [
+            one for one in cache.entries if cache.server == server and 0 <= now - one.profile.asked_at < STALE_SECONDS
+        ]
+
+    def _remaining(self, profile: Profile) -> Profile:
+        return profile.holding(self._tombstones.survivors(profile.records))

@@ -2,23 +2,28 @@
 
 import random
 import time
+from collections import Counter, deque
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 
 from pydantic import BaseModel
 
 from ..base.files import Document, JsonFile, remove_drafts
+from ..base.waits import MAX_RETRY_SECONDS, Moment, backoff, seconds_until
 from ..config.paths import Paths
-from ..errors import HonchoError
+from ..config.route import Route
+from ..errors import HonchoError, StorageError
 
-FIRST_RETRY_SECONDS = 0.5
-MAX_RETRY_SECONDS = 60.0
-MAX_RETRY_AFTER_SECONDS = 3600.0
-
-
-def backoff(failures: int, jitter: float, retry_after: float = 0) -> float:
-    """Seconds until the next attempt. `jitter` is between 0 and 1."""
-    delay = min(FIRST_RETRY_SECONDS * 2.0 ** min(failures - 1, 32), MAX_RETRY_SECONDS)
-    return max(delay * (1 - jitter / 4), min(retry_after, MAX_RETRY_AFTER_SECONDS))
+COUNTED = {
+    "recall_misses": "recalls that lacked a part",
+    "set_aside": "writes set aside",
+    "too_long": "messages too long to store",
+    "no_settings": "turns dropped while the settings could not be read",
+    "no_sender": "turns dropped for having no sender, session or conversation",
+    "other_audience": "turns dropped for being in somebody else's session",
+    "overflow": "turns dropped while the disk took none",
+    "failed": "messages or turns dropped by a fault of ours",
+}
 
 
 class Outage(BaseModel):
@@ -27,6 +32,11 @@ class Outage(BaseModel):
     since: float
     failures: int
     retry_at: float
+    noted: Moment | None = None
+
+    @property
+    def seconds_left(self) -> float:
+        return seconds_until(self.retry_at, self.noted, MAX_RETRY_SECONDS)
 
 
 class State(Document):
@@ -40,34 +50,49 @@ class State(Document):
 
 class Health:
     def __init__(self, paths: Paths) -> None:
-        self._file = JsonFile(paths.health, State)
+        self._file, self._folder = JsonFile(paths.health, State), paths.folder
+        self._uncounted: deque[str] = deque()
 
     def read(self) -> State:
         return self._file.read()
 
-    def count(self, what: str, amount: int = 1) -> None:
-        with self._file.edit() as state:
-            state.counters[what] = state.counters.get(what, 0) + amount
+    def count(self, what: str, *, now: bool = True) -> None:
+        """A count that the disk will not take is saved with a later one."""
+        self._uncounted.append(what)
+        if now:
+            with suppress(StorageError):
+                self.save_counts()
 
-    def outage(self, route: str) -> Outage | None:
+    def save_counts(self) -> None:
+        if self._uncounted:
+            self._folder.require()
+            with ExitStack() as unless_saved:
+                with self._file.edit() as state:
+                    counted = [self._uncounted.popleft() for _ in range(len(self._uncounted))]
+                    unless_saved.callback(self._uncounted.extend, counted)
+                    state.counters = dict(Counter(state.counters) + Counter(counted))
+                unless_saved.pop_all()
+
+    def outage(self, route: Route) -> Outage | None:
         outage = self.read().outage
-        return outage if outage and outage.route == route else None
+        return outage if outage and outage.route == route.id else None
 
-    def is_down(self, route: str) -> bool:
-        """An outage that no worker has looked at lately, after a restart say, proves nothing."""
+    def known_outage(self, route: Route) -> Outage | None:
+        """One that no worker has looked at lately, after a restart say, proves nothing."""
         outage = self.outage(route)
-        return outage is not None and time.time() < outage.retry_at + MAX_RETRY_SECONDS
+        return outage if outage and outage.seconds_left > -MAX_RETRY_SECONDS else None
 
-    def note_failure(self, route: str, error: HonchoError) -> Outage:
+    def note_failure(self, route: Route, error: HonchoError) -> Outage:
         with self._file.edit() as state:
-            earlier, now = self.outage(route), time.time()
+            earlier, now = self.outage(route), Moment.now()
             failures = earlier.failures + 1 if earlier else 1
             state.outage = Outage(
-                route=route,
+                route=route.id,
                 cause=str(error),
-                since=earlier.since if earlier else now,
+                since=min(earlier.since, now.wall) if earlier else now.wall,
                 failures=failures,
-                retry_at=now + backoff(failures, random.random(), error.retry_after),
+                retry_at=now.wall + backoff(failures, random.random(), error.retry_after),
+                noted=now,
             )
             return state.outage
 
@@ -77,11 +102,9 @@ class Health:
                 state.outage = None
                 state.outage_told = state.outage_told and not quietly
 
-    def note_recall(self, block: str, *, misses: int, still_true: Callable[[], bool]) -> None:
+    def note_recall(self, block: str, still_true: Callable[[], bool]) -> None:
         with self._file.edit() as state:
-            if misses:
-                state.counters["recall_misses"] = state.counters.get("recall_misses", 0) + misses
-            if block and still_true():
+            if still_true():
                 state.last_recall, state.last_recall_at = block, time.time()
 
     def clear_recall(self) -> None:

@@ -1,10 +1,12 @@
 """`synced_turns.json`: what one server has confirmed lately, and which writes may or may not have landed."""
 
+import time
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
 from ..base.files import Document, JsonFile
+from ..base.waits import Moment, seconds_until
 from ..config.paths import Paths
 from ..model.records import Record
 
@@ -22,6 +24,9 @@ class Ledger(Document):
     doubt_all: bool = False
     # "workspace/session/peer" to the observation flags that Honcho was given.
     members: dict[str, tuple[bool, bool]] = {}
+    # Lanes whose last write failed. They go last, so that none can keep the others from their turn.
+    stuck: list[str] = []
+    saved: Moment | None = None
 
     def confirm(self, records: Iterable[Record]) -> None:
         for record in records:
@@ -40,13 +45,29 @@ def _keep_newest(entries: dict[str, Any], count: int) -> None:
         del entries[key]
 
 
-def ledger_file(paths: Paths) -> JsonFile[Ledger]:
-    return JsonFile(paths.ledger, Ledger, durable=True)
+class LedgerFile:
+    def __init__(self, paths: Paths) -> None:
+        self._file = JsonFile(paths.ledger, Ledger, durable=True)
 
+    def begin(self) -> None:
+        """From here on, a missing ledger is a lost one."""
+        if not self._file.path.exists():
+            self._file.write(Ledger())
 
-def open_ledger(file: JsonFile[Ledger], server: str) -> Ledger:
-    saved = file.find() or Ledger(doubt_all=True)
-    if saved.server == server:
-        return saved
-    # Doubts carry over, as the new address may be the old server's. They only ever cause a lookup.
-    return Ledger(server=server, doubts=saved.doubts, doubt_all=saved.doubt_all)
+    def open(self, server: str, longest_doubt: float) -> Ledger:
+        """Its doubts are on the monotonic clock until it is saved."""
+        saved = self._file.find() or Ledger(doubt_all=True)
+        left = {
+            name: min(seconds_until(at, saved.saved, longest_doubt), longest_doubt) for name, at in saved.doubts.items()
+        }
+        # Doubts carry over, as a new address may be the old server's. They only ever cause a lookup.
+        ledger = (
+            saved.model_copy(deep=True) if saved.server == server else Ledger(server=server, doubt_all=saved.doubt_all)
+        )
+        ledger.doubts = {name: time.monotonic() + seconds for name, seconds in left.items()}
+        return ledger
+
+    def save(self, ledger: Ledger) -> None:
+        now = Moment.now()
+        doubts = {name: now.wall + at - now.steady if at > now.steady else 0.0 for name, at in ledger.doubts.items()}
+        self._file.write(ledger.model_copy(update={"doubts": doubts, "saved": now}))

@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 
 from pydantic import TypeAdapter
 
-from ..base.files import FORMAT_VERSION, lock, open_to_append, refuse_newer, remove_drafts, replace_file
+from ..base.files import FORMAT_VERSION, lock, open_to_append, patiently, refuse_newer, remove_drafts, replace_file
 from ..config.paths import Paths
 from ..errors import storage_errors
 from ..model.records import Write
@@ -63,7 +63,7 @@ def _read(path: Path) -> Iterator[Line]:
 def _raw_lines(path: Path) -> Iterator[bytes]:
     with storage_errors(path):
         if path.exists():
-            with path.open("rb") as file:
+            with patiently(lambda: path.open("rb")) as file:
                 yield from file
 
 
@@ -105,9 +105,12 @@ class Outbox:
     def append(self, writes: Iterable[Write]) -> None:
         _append(self._path, (_encode(asdict(write)) for write in writes))
 
-    def is_empty(self) -> bool:
+    def size(self) -> int:
         with storage_errors(self._path):
-            return not self._path.exists() or not self._path.stat().st_size
+            return self._path.stat().st_size if self._path.exists() else 0
+
+    def is_empty(self) -> bool:
+        return not self.size()
 
     def pending(self) -> int:
         return sum(not raw.isspace() for raw in _raw_lines(self._path))
@@ -117,8 +120,8 @@ class Outbox:
 
     def windows(self) -> Generator[list[Line], None, None]:
         """The lines that are there now. One that is appended meanwhile may be half written, and waits."""
-        with self.appending(), storage_errors(self._path):
-            end = self._path.stat().st_size if self._path.exists() else 0
+        with self.appending():
+            end = self.size()
         window: list[Line] = []
         for line in _read(self._path):
             if line.offset >= end:
@@ -166,9 +169,10 @@ class Outbox:
     def rejected_lines(self) -> Iterator[Line]:
         return _read(self._rejected)
 
-    def scrub(self, doomed: Callable[[Line], bool]) -> None:
-        with self.appending():
-            for path in (self._path, self._rejected):
+    def scrub(self, doomed: Callable[[Line], bool], wait: float) -> None:
+        if not (self._path.exists() or self._rejected.exists()):
+            return
+        with self.draining(wait), self.appending():
+            for path in filter(Path.exists, (self._path, self._rejected)):
                 remove_drafts(path)
-                if path.exists():
-                    replace_file(path, (line.raw for line in _read(path) if not doomed(line)))
+                replace_file(path, (line.raw for line in _read(path) if not doomed(line)))

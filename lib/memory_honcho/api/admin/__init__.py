@@ -1,1 +1,11 @@
-"""The operator's API."""
+"""`memory.admin`: the operator's API. The command line only parses, calls this and prints."""
+
+from .browsing import Browsing
+from .checking import Checking
+from .delivering import Delivering
+from .forgetting import Forgetting
+from .transferring import Transferring
+
+
+class Admin(Checking, Browsing, Forgetting, Transferring, Delivering):
+    """It sees everybody's memory. Unlike a turn's calls, these raise `MemoryHonchoError`."""

@@ -1,7 +1,7 @@
 """What the three slots and five tools call.
 
 Demiurge imports this once per slot, on its event loop. So it is small, hands all work to a thread, and lets
-the first copy's adapter serve them all: one worker, one client and one model in the process.
+the first copy's adapter serve them all: one set of threads, one client and one model in the process.
 """
 
 import asyncio
@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ...base.threads import spawn
+from ...base.threads import DOORS, Pool
 
 if TYPE_CHECKING:
     from .adapter import DemiurgeAdapter
@@ -38,7 +38,8 @@ async def _off_the_loop(job: Callable[["DemiurgeAdapter"], T]) -> T:
         with adapter.memory.steady_settings():
             return job(adapter)
 
-    return await asyncio.wrap_future(spawn(run))
+    doors: Pool = _shared.setdefault("doors", DOORS)
+    return await asyncio.shield(asyncio.wrap_future(doors.submit(run)))
 
 
 async def bootstrap(ctx: Any) -> None:

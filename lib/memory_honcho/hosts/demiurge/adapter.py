@@ -2,19 +2,15 @@
 
 import json
 import re
-from concurrent.futures import wait
 from pathlib import Path
 from typing import Any
 
 from ...api.memory import Memory
-from ...base.threads import spawn
-from ...capture.builtin_outbox import adopt_pending_turns, outbox_signature
 from ...capture.demiurge_origins import enabled_channels, event_log, origin_of
 from ...model.identity import Origin
 from .transcript import HISTORY_MESSAGES, Opening, transcribe
 
 MAX_OPEN_TURNS = 1_000
-ADOPT_WAIT_SECONDS = 0.1
 
 # Demiurge takes what follows these for a secret, and blanks it wherever it stands in the result. One
 # character of each is written as a JSON escape: the same text to a parser, and nothing to the host.
@@ -33,8 +29,7 @@ def _escape_last(found: re.Match[str]) -> str:
 class DemiurgeAdapter:
     def __init__(self, home: Path, core: str) -> None:
         self.memory = Memory(home, core)
-        self._paths = self.memory.stores.paths
-        self._adopted: object = None
+        self._paths = self.memory.paths
         self._open: dict[str, Opening] = {}
 
     def guidance(self, session: str, workspace: str | None) -> str:
@@ -46,7 +41,6 @@ class DemiurgeAdapter:
 
     def recall(self, turn: Any, turn_input: Any, history: Any) -> tuple[str, str, list[str]]:
         """The block, the role to add it under, and notices."""
-        self._adopt()
         opening = self._open[turn.turn_id] = Opening.of(turn_input, event_log(self._paths.home, turn.session_id))
         for failed in list(self._open)[:-MAX_OPEN_TURNS]:
             self._open.pop(failed, None)
@@ -72,15 +66,6 @@ class DemiurgeAdapter:
 
     def _read(self, history: Any) -> list[Any] | None:
         """The session's last messages, or None if the host fails to give them, as when its database is busy."""
-        with self.memory.stores.guard("reading Demiurge's history"):
+        with self.memory.guard("reading Demiurge's history"):
             return list(history.recent_messages(HISTORY_MESSAGES, roles={"user", "assistant"}))
         return None
-
-    def _adopt(self) -> None:
-        if (signature := outbox_signature(self._paths)) != self._adopted:
-            self._adopted = signature
-            wait([spawn(self._adopt_now)], ADOPT_WAIT_SECONDS)  # They are older than this turn, so they go first.
-
-    def _adopt_now(self) -> None:
-        with self.memory.stores.guard("taking over the built-in package's turns"):
-            adopt_pending_turns(self.memory.stores)

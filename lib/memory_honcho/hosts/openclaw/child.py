@@ -13,13 +13,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ...base.threads import spawn
+from ...base.threads import DOORS
 from ...config.paths import Paths
 from .adapter import OpenClawAdapter, Request
 
 
 def serve(adapter: OpenClawAdapter, requests: Iterable[bytes], replies: BinaryIO) -> None:
-    guard, writing = adapter.memory.stores.guard, threading.Lock()
+    guard, writing = adapter.memory.guard, threading.Lock()
     methods = {"recall": adapter.recall, "store": adapter.store, "tool": adapter.tool}
 
     def send(reply: dict[str, Any]) -> None:
@@ -42,7 +42,7 @@ def serve(adapter: OpenClawAdapter, requests: Iterable[bytes], replies: BinaryIO
             if request["method"] == "store":  # In order, and before the next turn's recall.
                 answer(request)
             else:
-                spawn(partial(answer, request))
+                DOORS.submit(partial(answer, request))
 
 
 def main(home: str, core: str) -> None:

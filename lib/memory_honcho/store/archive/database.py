@@ -5,18 +5,19 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from ...base.files import open_to_append
-from ...errors import BusyError, StorageError, storage_errors
+from ...base.files import DataFolder, make_folder, remove_file
+from ...errors import BusyError, DamagedError, StorageError, storage_errors
 from ...model.records import Record
 from . import migrations
 
 BUSY_SECONDS = 10
+CREATION_SECONDS = 0.3
 IDLE_CONNECTIONS = 4
 
 FIELDS = tuple(field.name for field in fields(Record))
@@ -29,22 +30,30 @@ def listed(values: Iterable[object]) -> str:
     return json.dumps(list(values))
 
 
+class _Connection(sqlite3.Connection):
+    file: tuple[int, int] | None = None
+    patience: float
+
+
 class Database:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._idle: list[sqlite3.Connection] = []
-        self._pid = os.getpid()
+    def __init__(self, path: Path, folder: DataFolder, on_swap: Callable[[str], object]) -> None:
+        self.path, self._folder, self._on_swap = path, folder, on_swap
+        self._idle: list[_Connection] = []
+        self._file: tuple[int, int] | None = None
         self._opening = threading.Lock()
 
     @contextmanager
-    def connect(self, deadline: float | None = None) -> Iterator[sqlite3.Connection]:
+    def connect(self, deadline: float | None = None, patience: float = BUSY_SECONDS) -> Iterator[_Connection]:
         """Lend a connection. A statement still running at the monotonic `deadline` raises TimeoutError."""
         try:
-            db = self._take()
-            db.set_progress_handler((lambda: time.monotonic() > deadline) if deadline else None, 20_000)
+            db = self._take(patience)
             try:
+                if db.patience != patience:
+                    db.execute(f"PRAGMA busy_timeout = {int(patience * 1000)}")
+                    db.patience = patience
+                db.set_progress_handler((lambda: time.monotonic() > deadline) if deadline else None, 20_000)
                 yield db
-            except sqlite3.Error:
+            except BaseException:
                 db.close()  # The next call opens the file afresh, in case it has been repaired.
                 raise
             if len(self._idle) < IDLE_CONNECTIONS:
@@ -55,12 +64,21 @@ class Database:
             raise self._explain(error) from error
 
     @contextmanager
-    def transaction(self, *, durable: bool = True) -> Iterator[sqlite3.Connection]:
-        with self.connect() as db:
+    def transaction(self, *, durable: bool = True, patience: float = BUSY_SECONDS) -> Iterator[sqlite3.Connection]:
+        with self.connect(patience=patience) as db:
             db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             with db:
                 db.execute("BEGIN IMMEDIATE")
                 yield db
+            if db.file != self._file_now():
+                raise StorageError(f"{self.path} was replaced while it was being written. Try again.")
+
+    def is_damaged(self) -> bool:
+        try:
+            with self.connect(patience=0):
+                return False
+        except StorageError as error:
+            return isinstance(error, DamagedError)
 
     def rows(self, query: str, *values: object, deadline: float | None = None) -> list[Any]:
         with self.connect(deadline) as db:
@@ -77,27 +95,64 @@ class Database:
         for db in idle:
             db.close()
 
-    def _take(self) -> sqlite3.Connection:
-        if self._pid != os.getpid():  # SQLite connections must not cross a fork.
-            self._idle, self._pid = [], os.getpid()
-        try:
-            return self._idle.pop()
-        except IndexError:
-            with self._opening:
-                return self._open()
+    def _file_now(self) -> tuple[int, int] | None:
+        """Which file has the archive's name. None if it is missing or empty."""
+        with storage_errors(self.path), suppress(FileNotFoundError):
+            status = self.path.stat()
+            return (status.st_dev, status.st_ino) if status.st_size else None
+        return None
 
-    def _open(self) -> sqlite3.Connection:
-        with storage_errors(self.path):
-            if not self.path.exists():
-                open_to_append(self.path).close()  # SQLite would let others read the file.
-        db = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    def _take(self, patience: float) -> _Connection:
+        file = self._file_now()
+        with suppress(IndexError):
+            while file:
+                if (db := self._idle.pop()).file == file:
+                    return db
+                db.close()
+        if not self._opening.acquire(timeout=patience):
+            raise BusyError(self.path)
+        try:
+            return self._open(patience)
+        finally:
+            self._opening.release()
+
+    def _open(self, patience: float) -> _Connection:
+        self._folder.require()
+        was_emptied = not self._file_now() and self._create()
+        file = self._file_now()
+        db = sqlite3.connect(self.path, patience, isolation_level=None, check_same_thread=False, factory=_Connection)
+        db.patience = patience
         db.execute("PRAGMA foreign_keys = ON")
         db.execute("PRAGMA secure_delete = ON")
         if steps := migrations.pending(db, self.path):
-            _use_write_ahead_log(db)
+            _use_write_ahead_log(db, patience)
             for name in steps:
                 migrations.apply(db, name)
+        db.file = file or self._file_now()
+        if was_emptied or (self._file and not file):
+            self._on_swap(f"{self.path} was empty or missing, so a new archive has begun. Restore a backup, or import.")
+        elif self._file not in (None, db.file):
+            self._on_swap(f"{self.path} was replaced while in use. Memory goes on with the new file.")
+        self._file = db.file
         return db
+
+    def _create(self) -> bool:
+        """True if an empty file stood in the archive's place, and not because another process is creating it."""
+        with storage_errors(self.path):
+            if was_there := self.path.exists():
+                time.sleep(CREATION_SECONDS)
+                if self._file_now():
+                    return False
+            if was_there or self._file:
+                # Connections to the old file would take these for their own, and write them into the new one.
+                for ending in ("", "-wal", "-shm") if was_there else ("-wal", "-shm"):
+                    remove_file(self.path.with_name(self.path.name + ending))
+            self.close()
+            with suppress(FileExistsError):  # SQLite would let others read the file.
+                make_folder(self.path.parent)
+                os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
+        self._folder.require()
+        return was_there
 
     def _explain(self, error: sqlite3.Error) -> Exception:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
@@ -106,16 +161,13 @@ class Database:
         if code == sqlite3.SQLITE_BUSY:
             return BusyError(self.path)
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            return StorageError(
-                f"{self.path} is damaged and is left as it is. Restore it from a backup, or move it away "
-                "and import your history again."
-            )
+            return DamagedError(self.path)
         return StorageError(f"Cannot use {self.path}: {error}. Check the folder's free space and permissions.")
 
 
-def _use_write_ahead_log(db: sqlite3.Connection) -> None:
+def _use_write_ahead_log(db: sqlite3.Connection, patience: float) -> None:
     # SQLite does not wait for a lock here, and several processes may create the archive at once.
-    give_up = time.monotonic() + BUSY_SECONDS
+    give_up = time.monotonic() + patience
     while True:
         try:
             db.execute("PRAGMA journal_mode = WAL")

@@ -2,15 +2,32 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
-from ...base.text import id_stem, safe_id
+from ...base.text import digest, id_stem, safe_id
+from ...base.threads import blocked
 from ...errors import InputError, StorageError
-from ...model.records import Record
+from ...model.records import Audience, Record
 from . import index
 from .database import COLUMNS, Database
 
 PAGE = 500
+
+
+@dataclass(frozen=True)
+class Person:
+    peer: str
+    messages: int
+    conversations: int
+    senders: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Conversation:
+    conversation: str
+    audience: Audience
+    peers: list[str]
+    messages: int
+    last: float
 
 
 def pages(database: Database, where: str = "1", *values: object) -> Iterator[list[tuple[int, Record]]]:
@@ -47,46 +64,46 @@ class Inventory:
             "cards": others.get("card", 0),
         }
 
-    def people(self) -> list[dict[str, Any]]:
+    def people(self) -> list[Person]:
         rows = self.database.rows(
-            """SELECT person, total(messages), count(DISTINCT id) FROM (
+            """SELECT person, sum(messages), count(DISTINCT id) FROM (
                    SELECT person, messages, id FROM conversations
                    UNION ALL SELECT DISTINCT person, 0, NULL FROM records WHERE kind != 'message' AND size > 0)
                GROUP BY person ORDER BY 2 DESC, person"""
         )
-        return [{"peer": peer, "messages": int(messages), "conversations": count} for peer, messages, count in rows]
+        return [Person(*row) for row in rows]
 
     def assistants(self) -> list[str]:
         return self.database.column("SELECT DISTINCT peer FROM records WHERE role = 'assistant'")
 
-    def conversations(self) -> list[dict[str, Any]]:
+    def conversations(self) -> list[Conversation]:
         rows = self.database.rows(
             """SELECT id, audience, group_concat(person, ' '), sum(messages),
                       (SELECT at FROM records WHERE conversation = conversations.id ORDER BY position DESC LIMIT 1)
                FROM conversations GROUP BY id, audience ORDER BY 5 DESC"""
         )
-        return [
-            {
-                "conversation": name,
-                "audience": audience,
-                "peers": peers.split(),
-                "messages": count,
-                "last": last,
-            }
-            for name, audience, peers, count, last in rows
-        ]
+        return [Conversation(name, audience, peers.split(), count, last) for name, audience, peers, count, last in rows]
 
     def conversation_named(self, name: str) -> str:
-        """The id that an operator means. A host's own name for a one-to-one chat gives all of it but the digest."""
-        known = self.database.column("SELECT DISTINCT id FROM conversations")
-        similar = [] if safe_id(name) in known else [other for other in known if other[:-17] == id_stem(name)]
-        if len(similar) > 1:
-            raise InputError(f"{name} could be any of {', '.join(similar)}. Give one of these.")
-        return str(similar[0]) if similar else safe_id(name)
+        """The id that an operator means. Different names share a stem, so only the digest can prove a match."""
+        places = self.database.rows("SELECT id, person, audience FROM conversations")
+        if any(safe_id(name) == conversation for conversation, _, _ in places):
+            return safe_id(name)
+        in_sessions = """SELECT DISTINCT conversation FROM session_audiences CROSS JOIN records USING (session)
+                         WHERE place = ? AND records.session != ''"""
+        found = set(self.database.column(in_sessions, digest(name)))
+        endings = [name.split(":", count)[-1] for count in range(1, name.count(":") + 1)]
+        for conversation, person, audience in places:
+            if conversation[:-17] == id_stem(name):  # A one-to-one chat's id is made with its sender, or its person.
+                scopes = [*zip(endings), (person[:-17].partition("-")[2],), (audience,), (audience, person)]
+                found |= {conversation} & {safe_id(name, *scope) for scope in scopes}
+        if len(found := {one for one in found if one[:-17] == id_stem(name)}) > 1:
+            raise InputError(f"{name} could be any of {', '.join(sorted(found))}. Give one of these.")
+        return found.pop() if found else safe_id(name)
 
     def newest_message(self) -> Record | None:
         return next(
-            iter(self.database.records("kind = 'message' AND audience != 'sealed' ORDER BY at DESC LIMIT 1")),
+            iter(self.database.records("kind = 'message' AND audience != 'sealed' ORDER BY row DESC LIMIT 1")),
             None,
         )
 
@@ -115,14 +132,14 @@ class Inventory:
             for page in pages(self.database):
                 index.update(db, page)
 
-    def purge(self) -> None:
+    def compact(self) -> None:
         """Leave no trace of erased records in the index, in free pages or in the write-ahead log."""
-        with self.database.connect() as db:
+        with blocked(), self.database.connect() as db:
             db.execute("INSERT INTO words (words) VALUES ('optimize')")
             db.execute("VACUUM")
             busy = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
         if busy:
             raise StorageError(
                 f"Another process is reading {self.database.path}, so its write-ahead log still holds the "
-                "erased text. Close that process and run the same command again."
+                "erased text. It is cleared by the next command or start after that process has ended."
             )

@@ -51,7 +51,19 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
     ),
 }
 
-ADDITIONS: dict[str, tuple[str, ...]] = {}
+_RAISE = "ON CONFLICT DO UPDATE SET value = value + 1"
+
+ADDITIONS: dict[str, tuple[str, ...]] = {
+    "0002_counters": (
+        "CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID",
+        "CREATE TABLE phrase_terms (mark TEXT PRIMARY KEY, whole_word INTEGER NOT NULL, peers TEXT NOT NULL)",
+        f"""CREATE TRIGGER tombstone_counted AFTER INSERT ON tombstones BEGIN
+            INSERT INTO counters VALUES ('tombstones', 1) {_RAISE}; END""",
+        f"""CREATE TRIGGER removal_counted AFTER DELETE ON records WHEN old.kind != 'card' BEGIN
+            INSERT INTO counters VALUES ('person:' || old.person, 1) {_RAISE};
+            INSERT INTO counters SELECT 'room:' || old.conversation, 1 WHERE old.audience = 'shared' {_RAISE}; END""",
+    ),
+}
 
 
 def _applied(db: sqlite3.Connection, log: str) -> set[str]:

@@ -1,35 +1,35 @@
 """What Honcho is owed, and its receipts.
 
-A debt is noted in the transaction that causes it, and only then moved to the outbox. So no crash leaves a
+It is noted in the transaction that causes it, and only then moved to the outbox. So no crash leaves a
 turn archived but never sent, or a fact erased here but never there.
 """
 
 import json
 import sqlite3
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from functools import cache
 
 from pydantic import TypeAdapter
 
-from ...model.records import Erasure, Record, Write
+from ...model.records import Erasure, Record, Terms, Write
 from .database import COLUMNS, LISTED, Database, listed
 
 
-@dataclass(frozen=True)
-class Terms:
-    """The terms on which something is owed; see `Write`."""
-
-    workspace: str = ""
-    check: bool = False
-
-
-def note(db: sqlite3.Connection, items: Iterable[Record | Erasure], debt: Terms) -> None:
+def note(db: sqlite3.Connection, items: Iterable[Record | Erasure], terms: Terms) -> None:
     pairs = ((item.id, None) if isinstance(item, Record) else (None, json.dumps(asdict(item))) for item in items)
     db.executemany(
         "INSERT INTO owed (record, erasure, workspace, look_first) VALUES (?, ?, ?, ?)",
-        ((*pair, debt.workspace, debt.check) for pair in pairs),
+        ((*pair, *terms) for pair in pairs),
+    )
+
+
+def receive(db: sqlite3.Connection, server: str, remote_ids: Mapping[str, str], *, imported: bool) -> None:
+    """Note that a server holds these records. An import's receipts have no time, as nothing was sent."""
+    db.executemany(
+        "REPLACE INTO receipts SELECT id, ?, ?, ? FROM records WHERE id = ?",
+        [(server, remote_id, 0 if imported else time.time(), record) for record, remote_id in remote_ids.items()],
     )
 
 
@@ -68,19 +68,13 @@ class OwedWrites:
                 """INSERT INTO owed (record, workspace, look_first) SELECT id, ?, 1 FROM records
                    WHERE audience != 'sealed'
                    AND NOT EXISTS (SELECT 1 FROM receipts WHERE record = id AND server = ? AND receipts.at = 0)
-                   ORDER BY at, row""",
+                   ORDER BY row""",
                 (workspace, server),
             ).rowcount
 
-    def receive(self, server: str, remote_ids: dict[str, str], *, imported: bool = False) -> None:
-        """Note that a server holds these records. An import's receipts have no time, as nothing was sent."""
-        at = 0 if imported else time.time()
+    def receive(self, server: str, remote_ids: Mapping[str, str]) -> None:
         with self.database.transaction() as db:
-            db.executemany(
-                f"""INSERT OR {"IGNORE" if imported else "REPLACE"} INTO receipts
-                    SELECT id, ?, ?, ? FROM records WHERE id = ?""",
-                [(server, remote_id, at, record_id) for record_id, remote_id in remote_ids.items()],
-            )
+            receive(db, server, remote_ids, imported=False)
 
     def delivered_at(self, server: str, record_id: str) -> float | None:
         query = "SELECT at FROM receipts WHERE record = ? AND server = ?"

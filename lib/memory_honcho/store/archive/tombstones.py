@@ -1,17 +1,21 @@
-"""Digests of what has been forgotten, by which a copy from Honcho or an import is known and kept out."""
+"""Digests of what has been forgotten, by which a copy from Honcho or an import is known and kept out.
 
-import re
+Ids and whole texts are forgotten for good. A phrase, a conversation or a peer may be used again, so of those only
+what came before is gone; but Honcho keeps the messages, and what it writes from them later is kept out too.
+"""
+
 import sqlite3
 import time
-import zlib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 
-from ...base.text import UNSPACED, digest, fingerprint, plain
+from ...base.text import digest, fingerprint
+from ...model.phrases import Matcher, Phrase
 from ...model.records import Record
 from .database import LISTED, Database, listed
 
-_WORD_START = re.compile(rf"[{UNSPACED}]|(?<![^\W{UNSPACED}])\w|[^\w\s]")
+EVERYTHING_MARK = digest("everything")
+_EVERYBODY = "*"
 
 
 def id_mark(record_id: str) -> str:
@@ -34,61 +38,103 @@ def peer_mark(peer: str) -> str:
     return digest("peer", peer)
 
 
-def _hint(text: str, start: int) -> int:
-    """Eight bits of a phrase's first character: enough to skip most places, too few to reveal it."""
-    return zlib.crc32(text[start].encode()) & 0xFF
+@dataclass
+class Burial:
+    """The tombstones that an erasure leaves, beside those of its records' ids."""
+
+    marks: list[str] = field(default_factory=list)
+    phrases: Sequence[Phrase] = ()
+    peers: Collection[str] = ()  # who had said the phrases, or was described by them
+    readers: set[str] = field(default_factory=set)  # the keys whose answers from Honcho are out of date now
+    until: float | None = None
 
 
-def bury(db: sqlite3.Connection, marks: Iterable[str], phrases: Iterable[str] = ()) -> None:
-    now, marks = time.time(), list(marks)
-    for phrase in map(plain, phrases):
-        marks.append(digest(phrase))
-        db.execute("REPLACE INTO phrases VALUES (?, ?, ?)", (marks[-1], _hint(phrase, 0), len(phrase)))
-    db.executemany("REPLACE INTO tombstones VALUES (?, ?)", ((mark, now) for mark in marks))
+def bury(db: sqlite3.Connection, burial: Burial) -> None:
+    for phrase in burial.phrases:
+        whole_word, peers = phrase.whole_word, set(map(peer_mark, burial.peers))
+        for earlier, _, earlier_peers in _phrases(db, phrase.mark):
+            whole_word, peers = whole_word and earlier.whole_word, peers | earlier_peers
+        db.execute("REPLACE INTO phrases VALUES (?, ?, ?)", phrase[:3])
+        db.execute("REPLACE INTO phrase_terms VALUES (?, ?, ?)", (phrase.mark, whole_word, " ".join(peers)))
+    at, marks = burial.until or time.time(), [*burial.marks, *(phrase.mark for phrase in burial.phrases)]
+    db.executemany(
+        "REPLACE INTO tombstones VALUES (?1, max(?2, ifnull((SELECT at FROM tombstones WHERE mark = ?1), 0)))",
+        ((mark, at) for mark in marks),
+    )
+
+
+def _phrases(db: sqlite3.Connection, only: str | None = None) -> list[tuple[Phrase, float, set[str]]]:
+    rows = db.execute(
+        """SELECT mark, hint, length, ifnull(whole_word, 0), at, ifnull(peers, ?)
+           FROM phrases CROSS JOIN tombstones USING (mark) LEFT JOIN phrase_terms USING (mark)
+           WHERE ifnull(mark = ?, 1)""",
+        (_EVERYBODY, only),
+    )
+    return [(Phrase(*phrase), at, set(peers.split())) for *phrase, at, peers in rows]
+
+
+def _times(db: sqlite3.Connection, marks: Iterable[str]) -> dict[str, float]:
+    return dict(db.execute(f"SELECT mark, at FROM tombstones WHERE mark IN {LISTED}", (listed(marks),)))
 
 
 def buried_ids(db: sqlite3.Connection, ids: Iterable[str]) -> set[str]:
     marks = {id_mark(record_id): record_id for record_id in ids}
-    found = db.execute(f"SELECT mark FROM tombstones WHERE mark IN {LISTED}", (listed(marks),))
-    return {marks[mark] for (mark,) in found}
+    return {marks[mark] for mark in _times(db, marks)}
+
+
+def survivors(db: sqlite3.Connection, copies: Sequence[Record], undated: float | None = None) -> list[Record]:
+    """The copies that hold nothing forgotten. Those whose time is `undated` may be of any age."""
+    if not copies or not db.execute("SELECT 1 FROM tombstones LIMIT 1").fetchone():
+        return list(copies)
+    phrases = {phrase: (at, peers) for phrase, at, peers in _phrases(db)}
+    matcher, marks = Matcher(phrases), [_marks(copy) for copy in copies]
+    times = _times(db, {mark for for_good, until_then in marks for mark in for_good + until_then})
+
+    def holds_phrase(copy: Record) -> bool:
+        for match in matcher.matches(copy.text):
+            at, peers = phrases[match.phrase]
+            signs = (not match.inside_word, not peers.isdisjoint((_EVERYBODY, peer_mark(copy.peer))))
+            if copy.at <= at or (all(signs) if copy.at == undated else copy.kind != "message" and any(signs)):
+                return not _is_on_card(db, copy)
+        return False
+
+    return [
+        copy
+        for copy, (for_good, until_then) in zip(copies, marks, strict=True)
+        if times.keys().isdisjoint(for_good) and all(times.get(mark, -1) < copy.at for mark in until_then)
+        if not holds_phrase(copy)
+    ]
+
+
+def _marks(copy: Record) -> tuple[list[str], list[str]]:
+    """Those that keep it out for good, and those that do if it is older than they are."""
+    for_good = [id_mark(copy.id), text_mark(copy)] + [summary_mark(copy.conversation)] * (copy.kind == "summary")
+    return for_good, [
+        conversation_mark(copy.conversation),
+        peer_mark(copy.peer),
+        peer_mark(copy.person),
+        EVERYTHING_MARK,
+    ]
+
+
+def _is_on_card(db: sqlite3.Connection, line: Record) -> bool:
+    """Then it has been written anew, since forgetting takes it off."""
+    query = "SELECT text FROM records WHERE kind != 'message' AND kind = 'card' AND peer = ?"
+    return line.kind == "card" and any(line.text in card.splitlines() for (card,) in db.execute(query, (line.peer,)))
 
 
 @dataclass(frozen=True)
 class Tombstones:
     database: Database
 
-    def latest(self) -> float:
-        """When something was last forgotten. Whatever was read before then may hold it."""
-        return float(self.database.column("SELECT max(at) FROM tombstones")[0] or 0)
-
     def among(self, ids: Iterable[str]) -> set[str]:
         with self.database.connect() as db:
             return buried_ids(db, ids)
 
-    def survivors(self, copies: Sequence[Record]) -> list[Record]:
-        """The copies from Honcho that hold nothing forgotten."""
-        if not copies or not self.latest():
-            return list(copies)
-        phrases: dict[int, dict[int, set[str]]] = {}
-        for mark, hint, length in self.database.rows("SELECT mark, hint, length FROM phrases"):
-            phrases.setdefault(hint, {}).setdefault(length, set()).add(mark)
-        return [copy for copy in copies if not self._marked(copy) and not _holds_phrase(copy.text, phrases)]
+    def survivors(self, copies: Sequence[Record], undated: float | None = None) -> list[Record]:
+        with self.database.connect() as db:
+            return survivors(db, copies, undated)
 
-    def _marked(self, copy: Record) -> bool:
-        forever = [id_mark(copy.id), text_mark(copy)]
-        if copy.kind == "summary":
-            forever.append(summary_mark(copy.conversation))
-        # A conversation or a peer may be used again: only what came before is gone.
-        until_then = [conversation_mark(copy.conversation), peer_mark(copy.peer), peer_mark(copy.person)]
-        query = f"SELECT 1 FROM tombstones WHERE mark IN {LISTED} OR (mark IN {LISTED} AND +at >= ?)"
-        return bool(self.database.rows(query, listed(forever), listed(until_then), copy.at))
-
-
-def _holds_phrase(text: str, phrases: dict[int, dict[int, set[str]]]) -> bool:
-    text = plain(text) if phrases else ""
-    return any(
-        digest(text[start : start + length]) in marks
-        for start in (match.start() for match in _WORD_START.finditer(text))
-        for length, marks in phrases.get(_hint(text, start), {}).items()
-        if start + length <= len(text)
-    )
+    def has(self, mark: str) -> bool:
+        with self.database.connect() as db:
+            return bool(_times(db, [mark]))

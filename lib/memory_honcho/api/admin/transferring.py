@@ -1,0 +1,93 @@
+"""Import and export. The readers are imported on use, since most commands need none."""
+
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...base.files import replace_file
+from ...errors import InputError, storage_errors
+from ...importers import pipeline
+from ...importers.pipeline import Report, Source
+from ...jobs.delivery import Progress, unwatched
+from ...model.records import Terms
+from .delivering import Delivering
+
+if TYPE_CHECKING:
+    from ...importers.workspace import Workspace
+
+
+class Transferring(Delivering):
+    def sources(self, path: Path, *, me: str = "", memory_files_only: bool = False) -> list[Source]:
+        """What can be imported from a file, a zip or a folder. `me` is the operator's id in a Mem0 export."""
+        from ...importers.finding import SourceLocator
+
+        locator = SourceLocator(self._parts.paths, self.configuration.settings, me)
+        return list(locator.memory_files(path)) if memory_files_only else locator.sources(path)
+
+    def history(self) -> Source:
+        """Demiurge's own past chats."""
+        from ...importers.demiurge_history import History
+
+        return History(self._archive, self._parts.paths, self.configuration.settings)
+
+    def workspace(self, mine: Collection[str] = (), progress: Progress = unwatched) -> "Workspace":
+        """The Honcho workspace. `mine` has patterns for the sessions that were the operator's private chats."""
+        from ...importers.workspace import Workspace
+
+        workspace = Workspace(self._archive, self._client(), self.configuration.settings)
+        workspace.survey(progress)
+        workspace.claim(mine)
+        return workspace
+
+    def honcho_has_sessions(self) -> bool:
+        return bool(self._client().sessions())
+
+    def preview_import(self, sources: Sequence[Source], progress: Progress = unwatched) -> Report:
+        """What `import_` would do. It changes nothing."""
+        return pipeline.preview(self._archive, sources, progress)
+
+    def check_import(self, sources: Sequence[Source], progress: Progress = unwatched) -> int:
+        """Raises at the first bad record, and returns how many there are."""
+        return sum(source.count(progress) for source in sources)
+
+    def import_(
+        self, sources: Sequence[Source], progress: Progress = unwatched, report: Report | None = None
+    ) -> Report:
+        """Add whatever is missing. A `report` that is given tells how far an interrupted import came."""
+        report, route = report or Report(), self.configuration.route
+        if any(source.overlaps_builtin for source in sources):
+            self.adopt_builtin_turns()  # Or the next turn would take them over, and double them.
+        with storage_errors():
+            pipeline.store(self._parts.writer, Terms.on(route, check=True), sources, report, progress)
+        self._parts.reader.note_use(route)
+        if report.sealed:
+            self._parts.cache.clear()  # It may hold a profile of a peer that has turned out to be several people.
+        return report
+
+    def export(self, peer: str | None = None) -> Iterator[bytes]:
+        """Every record, or one person's, as the lines of JSON that `import_` reads."""
+        from ...importers.native import to_line
+
+        found = False
+        for record in self._archive.inventory.records(person=self._peer(peer)) if self._archive.exists() else ():
+            found = True
+            yield to_line(record)
+        if peer is not None and not found:
+            raise InputError(f"Nothing is stored for {peer}. `memory-honcho show peers` lists the peers.")
+
+    def export_to(self, path: Path, peer: str | None = None, progress: Progress = unwatched) -> int:
+        """Returns how many records were written."""
+        target, written = path.expanduser().resolve(), 0
+        if target.is_relative_to(self._parts.paths.data.parent.resolve()):
+            raise InputError(f"{path} is among memory_honcho's own files. Give --output a path somewhere else.")
+        if target.exists() and not target.is_file():
+            raise InputError(f"{path} is not a regular file. Give --output a file's name, or leave it out.")
+
+        def lines() -> Iterator[bytes]:
+            nonlocal written
+            for written, line in enumerate(self.export(peer), 1):  # noqa: B007
+                progress(1)
+                yield line
+
+        replace_file(target, lines())
+        return written

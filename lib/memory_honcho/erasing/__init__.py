@@ -1,0 +1,1 @@
+"""Works out what an erasure takes: here, in the tombstones and in Honcho."""

@@ -1,0 +1,76 @@
+"""What would go. Making a plan changes nothing."""
+
+import uuid
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from ..base.text import one_line
+from ..model.records import ConclusionDeletion, Erasure, Record, SessionDeletion, Terms
+from ..store.archive import Archive
+from ..store.archive.changes import Change
+from ..store.archive.tombstones import Burial, id_mark, summary_mark, text_mark
+
+MAX_SAMPLES = 200
+
+
+class Sample(NamedTuple):
+    record: Record
+    match: str  # such as `[sam]e`
+    context: str  # or, with no match, the start of the text
+
+
+@dataclass
+class Plan:
+    ids: list[str] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)  # by kind
+    samples: list[Sample] = field(default_factory=list)
+    matches: int = 0
+    inside_words: int = 0  # of the matches
+    peers: set[str] = field(default_factory=set)  # who spoke, or was described
+    conversations: set[str] = field(default_factory=set)  # of the messages
+    burial: Burial = field(default_factory=Burial)
+    erasures: list[Erasure] = field(default_factory=list)
+    cards: list[Record] = field(default_factory=list)  # what is left of each card that loses lines
+
+    @property
+    def sessions(self) -> set[str]:
+        """Those that Honcho is to delete whole."""
+        return {erasure.conversation for erasure in self.erasures if isinstance(erasure, SessionDeletion)}
+
+    @property
+    def has_room(self) -> bool:
+        return len(self.samples) < MAX_SAMPLES
+
+    def include(self, record: Record, samples: Iterable[Sample] | None = None) -> None:
+        self.ids.append(record.id)
+        self.counts[record.kind] += 1
+        self.peers |= {record.peer, record.person} - {""}
+        self.burial.readers.update(record.readers)
+        for sample in [Sample(record, "", one_line(record.text)[:100])] if samples is None else samples:
+            if self.has_room:
+                self.samples.append(sample)
+        if record.kind == "message":
+            self.conversations.add(record.conversation)
+        elif record.kind == "conclusion":
+            self.burial.marks.append(text_mark(record))
+
+    def change(self, archive: Archive, server: str, terms: Terms | None) -> Change:
+        remote_ids = list(archive.owed.remote_ids(server, self.ids).values())
+        # Honcho builds each summary on the last, so one that has seen a message may hold it for good.
+        summaries = map(summary_mark, self.conversations - self.sessions)
+        marks = [*self.burial.marks, *map(id_mark, self.ids + remote_ids), *summaries]
+        cards = {card.id: replace(card, id=f"k_{uuid.uuid4().hex[:20]}") for card in self.cards}
+        # A sweep takes the same lines off Honcho's card, which may have more than ours.
+        held = {rest.id: "" for old, rest in cards.items() if archive.owed.delivered_at(server, old) is not None}
+        deletions = [ConclusionDeletion(remote_id, min(self.peers)) for remote_id in remote_ids]
+        return Change(
+            add=list(cards.values()),
+            erase=self.ids,
+            burial=replace(self.burial, marks=marks),
+            erasures=[*self.erasures, *deletions],
+            terms=terms,
+            server=server,
+            held=held,
+        )

@@ -1,0 +1,60 @@
+"""Takes the bytes of what was erased out of every file. The erasure notes that this is due, so no kill can skip it."""
+
+from dataclasses import dataclass
+
+from ..config.sources import Configuration
+from ..model.records import Record
+from ..store.archive import Archive
+from ..store.archive.changes import Change
+from ..store.archive.counters import ERASURES, REMOVALS
+from ..store.cache import Cache
+from ..store.health import Health
+from ..store.outbox import Line, Outbox
+from ..store.waiting import WaitingTurns
+from .scheduler import Job, Stopping
+
+_SCRUBBED, _COMPACTED = "erasures scrubbed", "removals compacted"
+
+
+@dataclass
+class Purging(Job):
+    doing = "clearing out what was erased"
+
+    archive: Archive
+    outbox: Outbox
+    cache: Cache
+    health: Health
+    waiting: WaitingTurns
+
+    def follows(self, change: Change) -> bool:
+        return change.erases
+
+    def run(self, configuration: Configuration, stopping: Stopping) -> None:
+        self.finish(wait=0)
+
+    def finish(self, wait: float) -> None:
+        """`wait` limits the wait for another process that is delivering or purging."""
+        archive = self.archive
+        if not archive.exists():
+            return
+        erasures, scrubbed = archive.counters.read(ERASURES, _SCRUBBED)
+        if scrubbed < erasures:
+            self.cache.scrub()
+            self.health.clear_recall()
+            self.waiting.remove_drafts()
+            self.outbox.scrub(self._is_forgotten, wait)
+            archive.counters.advance(_SCRUBBED, erasures)
+        if self._removals_due():
+            with archive.compacting(wait):
+                if removals := self._removals_due():
+                    archive.inventory.compact()
+                    archive.counters.advance(_COMPACTED, removals)
+
+    def _removals_due(self) -> int:
+        removals, compacted = self.archive.counters.read(REMOVALS, _COMPACTED)
+        return removals if compacted < removals else 0
+
+    def _is_forgotten(self, line: Line) -> bool:
+        # Nobody can tell whose a torn line was, and its whole original is in the archive.
+        item = line.write.item if line.write else None
+        return item is None or (isinstance(item, Record) and bool(self.archive.tombstones.among([item.id])))

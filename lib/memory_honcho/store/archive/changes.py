@@ -1,0 +1,33 @@
+"""A change to the records, and what came of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ...model.identity import Claim
+from ...model.records import Erasure, Record, Terms
+from .tombstones import Burial
+
+
+@dataclass(frozen=True)
+class Change:
+    add: Sequence[Record] = ()
+    copies: bool = False  # They were not said just now, so they may hold what has been forgotten under another id.
+    undated: float | None = None  # the time of those copies whose own is unknown
+    erase: Sequence[str] = ()
+    burial: Burial | None = None
+    erasures: Sequence[Erasure] = ()  # for Honcho to make
+    terms: Terms | None = None  # on which Honcho is owed the new records and the erasures
+    server: str = ""
+    held: Mapping[str, str] = field(default_factory=dict)  # new records that `server` has, and its ids for them
+    claim: Claim | None = None  # Nothing changes unless the session has this audience.
+
+    @property
+    def erases(self) -> bool:
+        return bool(self.erase or self.burial)
+
+
+@dataclass(frozen=True)
+class Committed:
+    added: Sequence[Record] = ()
+    forgotten: int = 0
+    refused: bool = False  # by the session's audience

@@ -1,0 +1,41 @@
+"""Numbers that only grow: how much has been erased, and how far each job has come. Order never rests on a clock."""
+
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .database import LISTED, Database, listed
+
+ERASURES = "erasures"
+REMOVALS = "removals"  # the erasures that took records out of the archive
+_TOMBSTONES = "tombstones"  # This and each reader's key are raised by triggers, and so by older releases too.
+
+
+class Revision(NamedTuple):
+    """What was read at one revision may hold something that has been erased by the next."""
+
+    anybody: int
+    own: int
+
+
+def raise_by_one(db: sqlite3.Connection, names: Iterable[str]) -> None:
+    query = "INSERT INTO counters VALUES (?, 1) ON CONFLICT DO UPDATE SET value = value + 1"
+    db.executemany(query, ((name,) for name in names))
+
+
+@dataclass(frozen=True)
+class Counters:
+    database: Database
+
+    def read(self, *names: str) -> list[int]:
+        values = dict(self.database.rows(f"SELECT name, value FROM counters WHERE name IN {LISTED}", listed(names)))
+        return [values.get(name, 0) for name in names]
+
+    def revision(self, reader: str = "") -> Revision:
+        return Revision(*self.read(_TOMBSTONES, reader))
+
+    def advance(self, cursor: str, value: int) -> None:
+        with self.database.transaction() as db:
+            query = "INSERT INTO counters VALUES (?, ?) ON CONFLICT DO UPDATE SET value = max(value, excluded.value)"
+            db.execute(query, (cursor, value))

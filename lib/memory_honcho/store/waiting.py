@@ -1,0 +1,62 @@
+"""Turns that the archive could not take: one file each, beside the data folder, since that may be what is away."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from ..base.files import FORMAT_VERSION, refuse_newer, remove_drafts, replace_file
+from ..errors import storage_errors
+from ..model.identity import Claim
+from ..model.records import Record, Terms
+from .archive.changes import Change
+
+_QUEUED = ".queued.json"  # The outbox has it already.
+
+
+class WaitingTurns:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def __len__(self) -> int:
+        return len(self._names())
+
+    def add(self, turn: Change, *, queued: bool) -> None:
+        number = int(names[-1][:12]) + 1 if (names := self._names()) else 0
+        fields = {"version": FORMAT_VERSION, "records": list(map(asdict, turn.add)), "claim": turn.claim}
+        fields["terms"] = turn.terms and Terms(turn.terms.workspace, check=queued)
+        name = f"{number:012}-{uuid.uuid4().hex[:8]}{_QUEUED if queued else '.json'}"
+        replace_file(self._folder / name, [json.dumps(fields, ensure_ascii=False).encode()])
+
+    def all_are_queued(self) -> bool:
+        return all(name.endswith(_QUEUED) for name in self._names())
+
+    def oldest_first(self) -> Iterator[tuple[Path, Change | None]]:
+        """None for a file that is damaged. Another process may be taking them too, which stores none twice."""
+        for path in map(self._folder.joinpath, self._names()):
+            with storage_errors(path), suppress(FileNotFoundError):
+                yield path, _parse(path.read_bytes(), path)
+
+    def remove(self, path: Path) -> None:
+        with storage_errors(path):
+            path.unlink(missing_ok=True)
+
+    def remove_drafts(self) -> None:
+        remove_drafts(self._folder / "*")
+
+    def _names(self) -> list[str]:
+        with suppress(OSError):  # If the folder cannot be read, it cannot be written either, and that is reported.
+            return sorted(name for name in os.listdir(self._folder) if name[:12].isdecimal())  # noqa: PTH208
+        return []
+
+
+def _parse(raw: bytes, path: Path) -> Change | None:
+    with suppress(ValueError, LookupError, TypeError):
+        refuse_newer(fields := json.loads(raw), path)
+        terms, claim = fields["terms"], fields["claim"]
+        records = [Record(**record) for record in fields["records"]]
+        return Change(records, terms=terms and Terms(*terms), claim=claim and Claim(*claim))
+    return None

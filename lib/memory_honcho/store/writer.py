@@ -1,0 +1,60 @@
+"""The one write path. Turns, tools, imports and erasures all go through `commit`."""
+
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from ..base.guard import Guard
+from ..errors import BusyError
+from ..model.records import Record, Write
+from .archive import Archive, applying
+from .archive.changes import Change, Committed
+from .archive.database import BUSY_SECONDS
+from .ledger import LedgerFile
+from .outbox import Outbox
+
+HAND_OVER_CHUNK = 500
+
+
+@dataclass(frozen=True)
+class Writer:
+    archive: Archive
+    outbox: Outbox
+    ledger: LedgerFile
+    guard: Guard
+    on_commit: Callable[[Change], object]
+
+    def commit(self, change: Change, patience: float = BUSY_SECONDS) -> Committed:
+        """Check against what was forgotten, store, index and owe Honcho: durably, and all or nothing."""
+        with self.archive.database.transaction(patience=patience) as db:
+            if change.claim and not self.archive.sessions.admit_within(db, change.claim):
+                return Committed(refused=True)
+            committed = applying.apply(db, change)
+        if change.terms:
+            # What is owed is safe already, and delivery hands over whatever this cannot.
+            with self.guard("queueing for Honcho"), suppress(BusyError):
+                self.hand_over(committed.added)
+        self.on_commit(change)
+        return committed
+
+    def hand_over(self, fresh: Collection[Record] = ()) -> None:
+        """Move what the archive owes Honcho into the outbox.
+
+        Anything but a `fresh` record may have been moved before, by a process that died before clearing it.
+        """
+        owed, fresh = self.archive.owed, set(fresh)
+        while owed.oldest(1):
+            with self.outbox.appending():
+                if writes := owed.oldest(HAND_OVER_CHUNK):
+                    self._append(one if one.item in fresh else replace(one, check=True) for one in writes.values())
+                    owed.clear_through(max(writes))
+
+    def queue_unarchived(self, writes: Iterable[Write]) -> None:
+        """A damaged archive need not keep turns from Honcho."""
+        with self.outbox.appending():
+            self._append(writes)
+
+    def _append(self, writes: Iterable[Write]) -> None:
+        if self.outbox.is_empty():
+            self.ledger.begin()
+        self.outbox.append(writes)
