@@ -4,19 +4,28 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     StringConstraints,
     ValidationError,
+    field_validator,
     model_validator,
 )
 
-from .base.clock import typed_time
+from .base.clock import local_time, typed_time
 from .config.settings import AnyCase
 from .errors import InputError
-from .model.records import Role
+from .model.records import ItemKind, Role
 
 Question = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100_000)]
+
+MAX_CARD_LINES = 60
+OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+CardLine = Annotated[str, StringConstraints(max_length=1_000)]
+CardLines = Annotated[list[CardLine], Field(max_length=MAX_CARD_LINES), OneOrMore]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2_000)]
+Names = Annotated[list[Name], Field(max_length=50), OneOrMore]
 
 
 class Tool(BaseModel):
@@ -71,16 +80,27 @@ class Tool(BaseModel):
 
 
 class ProfileTool(Tool):
-    """Read the card: a short list of standing facts about a peer. With `card`, replace the whole card."""
+    """Read the card: a short list of standing facts about a peer. Change it with `add` and `remove`."""
 
     name = "honcho_profile"
     writes = True
 
-    card: list[Annotated[str, StringConstraints(max_length=1_000)]] | None = Field(
-        default=None,
-        max_length=60,
-        description="The complete new card, one fact a line. Leave it out to read the card.",
+    add: CardLines | None = Field(default=None, description="Lines to add, one fact each.")
+    remove: CardLines | None = Field(default=None, description="Lines to take off.")
+    card: list[CardLine] | None = Field(
+        default=None, max_length=MAX_CARD_LINES, description="A whole new card, in place of every line."
     )
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.card and (self.add or self.remove):
+            raise ValueError("give either card, or add and remove")
+        # A model that fills in every argument does not mean to empty the card.
+        return self.model_copy(update={"card": None}) if self.add or self.remove else self
+
+    @property
+    def changes(self) -> bool:
+        return bool(self.add or self.remove) or self.card is not None
 
 
 class SearchTool(Tool):
@@ -132,7 +152,7 @@ class ReasoningTool(Tool):
 
 
 class ConcludeTool(Tool):
-    """Save a lasting fact about a peer, or delete a wrong one. Give exactly one of `conclusion` and `delete_id`."""
+    """Save, correct or forget something lasting. Give exactly one of `conclusion`, `forget_ids` and `delete_id`."""
 
     name = "honcho_conclude"
     writes = needs_approval = True
@@ -140,15 +160,35 @@ class ConcludeTool(Tool):
     conclusion: str | None = Field(
         default=None, max_length=2_000, description="The fact, as one self-contained sentence."
     )
+    kind: Annotated[ItemKind, AnyCase] | None = Field(
+        default=None,
+        description="`instruction`: how the user asked to be served from now on, in their own words. "
+        "`profile` (the default): could matter to any task. `detail`: matters only when its subject comes up.",
+    )
+    project: bool | Name | None = Field(
+        default=None, union_mode="left_to_right", description="True if it holds only in this project."
+    )
+    until: str | None = Field(default=None, description="The last day on which it holds, such as 2026-03-31.")
+    replaces: Names | None = Field(default=None, description="The ids or exact texts of the facts that it ends.")
+    forget_ids: Names | None = Field(
+        default=None,
+        description="When the user asks you to forget: the ids of facts and messages, or a fact's exact text. "
+        "Each is erased for good, with the turn that it came from.",
+    )
     delete_id: Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[A-Za-z0-9_-]{1,100}$")] | None = (
-        Field(default=None, description="A conclusion's id, from honcho_search.")
+        Field(default=None, description="The id of a conclusion that was never true, from honcho_search.")
     )
 
     @model_validator(mode="after")
     def _exactly_one(self) -> Self:
-        if (self.conclusion is None) == (self.delete_id is None):
-            raise ValueError("give exactly one of conclusion and delete_id")
+        if sum(map(bool, (self.conclusion, self.delete_id, self.forget_ids))) != 1:
+            raise ValueError("give exactly one of conclusion, forget_ids and delete_id")
         return self
+
+    @field_validator("until")
+    @classmethod
+    def _is_day(cls, written: str) -> str:
+        return local_time(typed_time(written, "until")).date().isoformat()
 
 
 TOOLS: dict[str, type[Tool]] = {

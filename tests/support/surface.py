@@ -71,7 +71,7 @@ def breaks(old, new, path=""):
     if isinstance(old, dict) and isinstance(new, dict) and not is_default:
         added = set(new.get("required", ())) - set(old.get("required", ()))
         yield from (f"{path}: {name} is now required" for name in sorted(added))
-        for key in old.keys() - {"required"}:
+        for key in old.keys() - {"required"} - ({"choices"} - new.keys()):  # With no choices, any text is taken.
             yield from breaks(old[key], new[key], f"{path}/{key}") if key in new else [f"{path}/{key} is gone"]
     elif isinstance(old, list) and isinstance(new, list) and not is_default:
         yield from (f"{path}: {item!r} is gone" for item in old if item not in new)

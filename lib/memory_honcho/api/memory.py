@@ -28,8 +28,9 @@ from ..recall.block import Recall
 from ..recall.recaller import FAILED
 from ..store.archive.database import BUSY_SECONDS
 from ..tool_schemas import parse_call
+from .edits import Shown
 from .parts import CLOSE_SECONDS, Parts
-from .tools import Shown, ToolCall
+from .tools import ToolCall
 
 if TYPE_CHECKING:
     from .admin import Admin

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import threading
 import time
 from contextlib import suppress
 from weakref import WeakSet
@@ -51,9 +52,10 @@ class Parts:
         waiting = WaitingTurns(paths.waiting)
 
         self.turns = TurnQueue(self.writer, waiting, self.health, guard)
+        self.open_turns, self.editing_card = self.turns.open_turns, threading.Lock()
         self.meaning = Meaning(archive.vectors, guard.tell, lambda: self.scheduler.wake(Embedding))
         asker = Asker(archive, self.clients, self.cache, self.health, guard, self._note_outage)
-        self.recaller = Recaller(archive, self.cache, self.meaning, asker, guard)
+        self.recaller = Recaller(archive, self.cache, self.meaning, asker, self.open_turns, guard)
 
         self.adoption = Adoption(paths, self.writer)
         self.delivery = Delivery(self.writer, self.clients, self.cache, self.health, self.reader)

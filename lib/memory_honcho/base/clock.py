@@ -1,5 +1,6 @@
 """Converts times. Windows refuses to do so near or before 1970, and every system does at the calendar's ends."""
 
+import time
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, tzinfo
 
@@ -15,19 +16,23 @@ def utc_time(at: float) -> datetime:
 
 
 def local_time(at: float) -> datetime:
-    time = utc_time(at)
+    moment = utc_time(at)
     try:
-        return time.astimezone()
+        return moment.astimezone()
     except _REFUSED:
-        return time.astimezone(_early_zone())
+        return moment.astimezone(_early_zone())
 
 
-def epoch_seconds(time: datetime) -> float:
+def epoch_seconds(moment: datetime) -> float:
     """A time with no zone is local."""
     try:
-        return time.timestamp()
+        return moment.timestamp()
     except _REFUSED:
-        return time.replace(tzinfo=_early_zone()).timestamp()
+        return moment.replace(tzinfo=_early_zone()).timestamp()
+
+
+def today() -> str:
+    return local_time(time.time()).date().isoformat()
 
 
 def when(at: float | None) -> str:

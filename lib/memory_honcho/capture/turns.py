@@ -1,6 +1,7 @@
 """From a completed turn to the disk: into the archive, or else into a waiting file, or else kept in memory."""
 
 import threading
+import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ from ..store.health import Health
 from ..store.waiting import WaitingTurns
 from ..store.writer import Writer
 from . import Content, TooLongError, clean_message
+from .open_turns import OpenTurns
 
 MAX_UNSAVED_TURNS = 10_000
 # How long a turn waits for the archive's lock, and how long once others are waiting before it.
@@ -26,6 +28,7 @@ RETRY_SECONDS = 0.02
 class TurnQueue:
     def __init__(self, writer: Writer, waiting: WaitingTurns, health: Health, guard: Guard) -> None:
         self._writer, self._waiting, self._health, self._guard = writer, waiting, health, guard
+        self.open_turns = OpenTurns()
         self._unsaved: deque[Change] = deque()
         self._saving, self._archiving = threading.Lock(), threading.Lock()
 
@@ -35,15 +38,27 @@ class TurnQueue:
 
     def take(self, context: Context, user: Content, assistant: Content, turn: object, asked_at: object) -> None:
         turn = safe_id(uuid.uuid4().hex if turn in (None, "") else str(turn))
+        at = asked_at if isinstance(asked_at, int | float) else None
         records = [
-            *self._message(context, "user", user, turn, asked_at if isinstance(asked_at, int | float) else None),
+            *self._message(context, "user", user, turn, at),
             *self._message(context, "assistant", assistant, turn, None),
         ]
+        if opened := self.open_turns.close(context.viewer):
+            for record in [record for record in records if opened.repeats_forgotten(record.text)]:
+                records.remove(record)
+                self._health.count("asked_to_forget")
         if records and len(self._unsaved) >= MAX_UNSAVED_TURNS:
             self._health.count("overflow")
             raise StorageError(f"{MAX_UNSAVED_TURNS:,} turns are waiting for the disk, so new ones are being lost.")
         if records:
-            self._unsaved.append(Change(records, terms=Terms.on(context.route), claim=context.claim))
+            self._unsaved.append(
+                Change(
+                    records,
+                    began=at if at and at <= time.time() else 0,
+                    terms=Terms.on(context.route),
+                    claim=context.claim,
+                )
+            )
 
     def _message(self, context: Context, role: Role, content: Content, turn: str, at: float | None) -> Iterator[Record]:
         """Nothing that is wrong with one half of a turn may cost the other."""

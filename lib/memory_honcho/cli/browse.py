@@ -1,17 +1,18 @@
 """`search` and `show`."""
 
+from collections.abc import Callable
 from dataclasses import asdict
-from enum import StrEnum
 from typing import Annotated, Any
 
 import typer
 
-from ..api.admin import Admin
 from ..api.admin.browsing import Listing
+from ..api.admin.noting import Detail
 from ..base.clock import when
-from ..model.records import Record
+from ..errors import InputError
+from ..model.records import Record, Traits
 from .options import AsJson, Place
-from .output import listing, say, say_json, warn
+from .output import listing, say, say_json, table, warn
 from .recall_command import warm_up
 
 Peer = Annotated[
@@ -21,16 +22,10 @@ InConversation = Annotated[str | None, typer.Option("--conversation", help="Only
 Limit = Annotated[int, typer.Option("--limit", min=1, help="The most items to show.")]
 
 _RECORD_COLUMNS = ("id", "date", "speaker", "text")
+_CONVERSATION_COLUMNS = ("conversation", "audience", "messages", "last", "peers")
 
 
-class Subject(StrEnum):
-    peers = "peers"
-    conversations = "conversations"
-    messages = "messages"
-    cards = "cards"
-    conclusions = "conclusions"
-    recall = "recall"
-    rejected = "rejected"
+SUBJECTS = ("facts", "peers", "conversations", "messages", "cards", "conclusions", "rejected", "recall")
 
 
 def search(
@@ -56,53 +51,83 @@ def search(
 def show(
     place: Place,
     subject: Annotated[
-        Subject,
-        typer.Argument(
-            help="`peers`, `conversations`, `messages`, `cards`, `conclusions`, `rejected` or the last `recall`."
-        ),
-    ] = Subject.peers,
+        str, typer.Argument(help=f"{', '.join(f'`{name}`' for name in SUBJECTS)} (the last block), or a record's id.")
+    ] = "peers",
     peer: Peer = None,
     conversation: InConversation = None,
+    history: Annotated[bool, typer.Option("--history", help="With `facts`: also those that no longer hold.")] = False,
     limit: Limit = 100,
     as_json: AsJson = False,
 ) -> None:
-    """Look through memory."""
+    """Look through memory. An id shows an item with its source, or a message among its neighbours."""
     with place.open() as memory:
-        if subject != Subject.recall:
-            _report(subject, *_subject(memory.admin, subject, peer, conversation, limit), limit, as_json)
-            return
-        block, at = memory.admin.last_recall()
-        if as_json:
-            say_json({"text": block, "at": when(at) or None})
+        admin = memory.admin
+        listings: dict[str, tuple[Callable[[], Listing[Any]], tuple[str, ...]]] = {
+            "facts": (lambda: Listing(admin.facts(peer, history=history)), ("id", "date", "speaker", "holds", "text")),
+            "peers": (lambda: Listing(admin.peers(peer)), ("peer", "messages", "conversations", "senders")),
+            "conversations": (lambda: Listing(admin.conversations(peer)), _CONVERSATION_COLUMNS),
+            "messages": (lambda: Listing(admin.messages(peer, conversation, limit)), _RECORD_COLUMNS),
+            "cards": (lambda: admin.cards(peer), ("id", "peer", "card")),
+            "conclusions": (lambda: admin.conclusions(peer, conversation, limit + 1), _RECORD_COLUMNS),
+            "rejected": (lambda: Listing(admin.rejected()), ("id", "reason", "text")),
+        }
+        if subject in listings:
+            find, columns = listings[subject]
+            _report(subject, find(), columns, limit, as_json)
+        elif subject == "recall":
+            _show_recall(*admin.last_recall(), as_json)
+        elif subject.isalpha() and len(subject) < 20:
+            raise InputError(f"{subject} is none of {', '.join(SUBJECTS)}, and no id.")
         else:
-            say(f"{when(at)}\n{block}" if block else "No block yet.")
+            _show_detail(admin.detail(subject), as_json)
 
 
-def _subject(
-    admin: Admin, subject: Subject, peer: str | None, conversation: str | None, limit: int
-) -> tuple[Listing[Any], tuple[str, ...]]:
-    match subject:
-        case Subject.peers:
-            return Listing(admin.peers(peer)), ("peer", "messages", "conversations", "senders")
-        case Subject.conversations:
-            return Listing(admin.conversations(peer)), ("conversation", "audience", "messages", "last", "peers")
-        case Subject.messages:
-            return Listing(admin.messages(peer, conversation, limit)), _RECORD_COLUMNS
-        case Subject.cards:
-            return admin.cards(peer), ("id", "peer", "card")
-        case Subject.conclusions:
-            return admin.conclusions(peer, conversation, limit + 1), _RECORD_COLUMNS
-    return Listing(admin.rejected()), ("id", "reason", "text")
+def _show_recall(block: str, at: float, as_json: bool) -> None:
+    if as_json:
+        say_json({"text": block, "at": when(at) or None})
+    else:
+        say(f"{when(at)}\n{block}" if block else "No block yet.")
 
 
-def _row(item: Any) -> dict[str, Any]:
+def _show_detail(detail: Detail, as_json: bool) -> None:
+    if as_json:
+        parts = vars(detail).items()
+        say_json(
+            {name: list(map(as_row, one)) if isinstance(one, list) else one and as_row(one) for name, one in parts}
+        )
+        return
+    record, traits = detail.record, detail.record.traits
+    say(f"{record.id}, {record.date}, {record.peer}{f': {_holds(record)}, by the {traits.author}' if traits else ''}")
+    say(record.text + (f'\nQuote: "{traits.quote}"' if traits and traits.quote else ""))
+    related = {
+        "Replaced": detail.replaced,
+        "Replaced by": [detail.replaced_by] if detail.replaced_by else [],
+        "From this chat" if traits else "In its chat": detail.around,
+        "Items from it": detail.items,
+    }
+    for heading, records in related.items():
+        if records:
+            say(f"\n{heading}:")
+            table((">" * (one in (record, detail.source)), one.id, one.date, one.peer, one.text) for one in records)
+    if traits and not detail.source:
+        say("\nIt came from no message that is stored.")
+
+
+def _holds(item: Record) -> str:
+    traits = item.traits or Traits()
+    end = f"ended {when(traits.ended_at)[:10]}" if traits.ended_at else traits.until and f"until {traits.until}"
+    return ", ".join(filter(None, [traits.kind, traits.scope and f"in {traits.scope}", end]))
+
+
+def as_row(item: Any) -> dict[str, Any]:
     if isinstance(item, Record):
-        return item.as_result() | {"conversation": item.conversation, "audience": item.audience}
+        row = item.as_result() | {"conversation": item.conversation, "audience": item.audience}
+        return row | ({"holds": _holds(item), "item": asdict(item.traits)} if item.traits else {})
     return {name: when(value) if name == "last" else value for name, value in asdict(item).items()}
 
 
 def _report(name: str, found: Listing[Any], columns: tuple[str, ...], limit: int, as_json: bool) -> None:
-    rows = list(map(_row, found.items[:limit]))
+    rows = list(map(as_row, found.items[:limit]))
     if as_json:
         say_json({name: rows} | ({"degraded": found.degraded} if found.degraded else {}))
     else:

@@ -20,8 +20,24 @@ from .output import on_terminal, say, warn
 if TYPE_CHECKING:
     from ..install.rehearsal import Rehearsal
 
-_FACT = "My cat is called Biscuit and she is allergic to tuna"
-_QUESTION = "What food should I keep away from my cat?"
+# An invented chat: what the user says, what the model saves, and its reply.
+_TOLD: list[tuple[str, list[dict[str, object]], str]] = [
+    (
+        "Always answer in metric. By the way, my daughter Mia is allergic to peanuts.",
+        [
+            {"conclusion": "Always answer in metric", "kind": "instruction"},
+            {"conclusion": "Their daughter Mia is allergic to peanuts"},
+        ],
+        "Metric it is, and no peanuts for Mia.",
+    ),
+    ("We live in Lyon.", [{"conclusion": "Lives in Lyon"}], "Noted."),
+    (
+        "Actually, we have just moved to Porto.",
+        [{"conclusion": "Lives in Porto", "replaces": ["Lives in Lyon"]}],
+        "Welcome to Porto.",
+    ),
+]
+_TASK = "Book dinner for the three of us."
 
 
 def demo(
@@ -71,14 +87,20 @@ def _without_own_settings() -> Iterator[None]:
 def _play(rehearsal: "Rehearsal") -> None:
     say("First conversation")
     rehearsal.start("first")
-    _turn(rehearsal, "first", _FACT, "Noted: no tuna for Biscuit.")
+    for message, calls, reply in _TOLD:
+        say(f"  You: {message}")
+        rehearsal.turn("first", message, reply, tools=[("honcho_conclude", call) for call in calls])
+        for call in calls:
+            say(f"    honcho_conclude {json.dumps(call)}")
+        say(f"  Assistant: {reply}")
     rehearsal.quit()
 
     say("\nSecond conversation, after a restart")
     rehearsal.start("second")
-    _turn(rehearsal, "second", _QUESTION, None)
-    say('\nThe model calls honcho_search {"query": "allergic"}')
-    for key, value in rehearsal.tool("second", "honcho_search", {"query": "allergic"}).items():
+    say(f"  You: {_TASK}")
+    _show(rehearsal, "second", _TASK, None)
+    say('\nThe model calls honcho_search {"query": "Lyon"}')
+    for key, value in rehearsal.tool("second", "honcho_search", {"query": "Lyon"}).items():
         for part in value if key == "items" else [{key: value}]:
             say(f"  {json.dumps(part, ensure_ascii=False)}")
 
@@ -87,13 +109,6 @@ def _play(rehearsal: "Rehearsal") -> None:
         with suppress(EOFError, KeyboardInterrupt):
             while line := input("\n  You: ").strip():
                 _show(rehearsal, uuid.uuid4().hex, line, "", nothing="  Stored. Nothing to recall for this one.")
-
-
-def _turn(rehearsal: "Rehearsal", session: str, message: str, reply: str | None) -> None:
-    say(f"  You: {message}")
-    _show(rehearsal, session, message, reply)
-    if reply:
-        say(f"  Assistant: {reply}")
 
 
 def _show(rehearsal: "Rehearsal", session: str, message: str, reply: str | None, nothing: str = "") -> None:

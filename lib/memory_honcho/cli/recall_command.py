@@ -9,6 +9,7 @@ import typer
 from ..api.admin import Admin
 from ..model.identity import Origin
 from ..recall.block import Recall
+from ..recall.ranking import Hit
 from .options import AsJson, Place
 from .output import progress, say, say_json, table, warn
 
@@ -16,7 +17,9 @@ from .output import progress, say, say_json, table, warn
 def recall(
     place: Place,
     question: Annotated[str, typer.Argument(help="The message, or `-` to read one a line and print JSON lines.")],
-    explain: Annotated[bool, typer.Option("--explain", help="Also show each item's source and score.")] = False,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Also show each part's share, and what was left out.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Print the block that the operator's turn would get."""
@@ -27,12 +30,14 @@ def recall(
         origin = Origin(directory=Path.cwd())
         lines = (line.decode("utf-8-sig", "replace").strip() for line in sys.stdin.buffer)
         for asked in lines if question == "-" else [question]:
-            found = memory.recall(origin, asked)
+            found = memory.admin.explain(origin, asked) if explain else memory.recall(origin, asked)
             if as_json or question == "-":
-                extras = {"degraded": found.degraded or None, "items": _items(found) if explain else None}
-                say_json({"question": asked, "text": found.text} | {k: v for k, v in extras.items() if v is not None})
+                extras = ({"degraded": found.degraded} if found.degraded else {}) | (
+                    _explained(found) if explain else {}
+                )
+                say_json({"question": asked, "text": found.text} | extras)
             else:
-                _print(found, explain)
+                _print(found, memory.settings.context_tokens if explain else 0)
         for problem in memory.admin.problems():
             warn(problem)
 
@@ -44,23 +49,32 @@ def warm_up(admin: Admin) -> None:
         warn(problem)
 
 
-def _items(found: Recall) -> list[dict[str, Any]]:
-    return [
-        {"id": hit.record.id, "kind": hit.record.kind, "source": hit.source, "score": round(hit.score, 3)}
-        | {"matched": list(hit.reasons), "text": hit.record.text}
-        for hit in found.hits
-    ]
+def _item(hit: Hit) -> dict[str, Any]:
+    found = {"id": hit.record.id, "kind": hit.record.kind, "source": hit.source, "score": round(hit.score, 3)}
+    return found | {"matched": list(hit.reasons), "text": hit.record.text}
 
 
-def _print(found: Recall, explain: bool) -> None:
+def _explained(found: Recall) -> dict[str, Any]:
+    return {
+        "items": [_item(hit) | {"part": part.name} for part in found.parts for hit in part.hits],
+        "parts": {part.name: part.tokens for part in found.parts},
+        "left_out": [_item(hit) | {"reason": reason} for hit, reason in found.left_out],
+    }
+
+
+def _print(found: Recall, budget: int) -> None:
+    """With a `budget`, it explains the block too."""
     if found:
         say(found.text)
     elif not found.degraded:
         warn("Nothing to recall.")
-    if found and explain:
-        say()
-        rows = sorted(_items(found), key=lambda item: -item["score"])
-        cells = ((f"{i['score']:.2f}", i["source"], i["kind"], " ".join(i["matched"]), i["text"][:60]) for i in rows)
+    for part in found.parts if budget else ():
+        say(f"\n{part.name}: {part.tokens:,} of {budget:,} tokens ({part.tokens / budget:.0%})")
+        hits = sorted(part.hits, key=lambda hit: -hit.score)
+        cells = ((f"{h.score:.2f}", h.source, h.record.kind, " ".join(h.reasons), h.record.text[:60]) for h in hits)
         table(cells, ("score", "source", "kind", "matched", "text"))
+    if budget and found.left_out:
+        say("\nLeft out")
+        table(((why, hit.record.kind, hit.record.text[:60]) for hit, why in found.left_out), ("reason", "kind", "text"))
     if found.degraded:
         warn(f"Incomplete: {found.degraded}")

@@ -2,12 +2,12 @@
 
 import uuid
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ..base.text import one_line
-from ..model.records import ConclusionDeletion, Erasure, Record, SessionDeletion, Terms
+from ..base.text import fingerprint, one_line
+from ..model.records import ConclusionDeletion, Erasure, Record, SessionDeletion, Sweep
 from ..store.archive import Archive
 from ..store.archive.changes import Change
 from ..store.archive.tombstones import Burial, id_mark, summary_mark, text_mark
@@ -30,6 +30,7 @@ class Plan:
     inside_words: int = 0  # of the matches
     peers: set[str] = field(default_factory=set)  # who spoke, or was described
     conversations: set[str] = field(default_factory=set)  # of the messages
+    conclusions: list[Record] = field(default_factory=list)
     burial: Burial = field(default_factory=Burial)
     erasures: list[Erasure] = field(default_factory=list)
     cards: list[Record] = field(default_factory=list)  # what is left of each card that loses lines
@@ -54,23 +55,45 @@ class Plan:
         if record.kind == "message":
             self.conversations.add(record.conversation)
         elif record.kind == "conclusion":
+            self.conclusions.append(record)
             self.burial.marks.append(text_mark(record))
 
-    def change(self, archive: Archive, server: str, terms: Terms | None) -> Change:
-        remote_ids = list(archive.owed.remote_ids(server, self.ids).values())
+    def change(self, archive: Archive, server: str) -> Change:
+        remote_ids = archive.owed.remote_ids(server, self.ids).values()
         # Honcho builds each summary on the last, so one that has seen a message may hold it for good.
         summaries = map(summary_mark, self.conversations - self.sessions)
-        marks = [*self.burial.marks, *map(id_mark, self.ids + remote_ids), *summaries]
+        marks = [*self.burial.marks, *map(id_mark, [*self.ids, *remote_ids]), *summaries]
         cards = {card.id: replace(card, id=f"k_{uuid.uuid4().hex[:20]}") for card in self.cards}
         # A sweep takes the same lines off Honcho's card, which may have more than ours.
         held = {rest.id: "" for old, rest in cards.items() if archive.owed.delivered_at(server, old) is not None}
-        deletions = [ConclusionDeletion(remote_id, min(self.peers)) for remote_id in remote_ids]
         return Change(
             add=list(cards.values()),
             erase=self.ids,
             burial=replace(self.burial, marks=marks),
-            erasures=[*self.erasures, *deletions],
-            terms=terms,
+            erasures=list(dict.fromkeys([*self.erasures, *_deletions(archive, server, self.conclusions, sweep=True)])),
             server=server,
             held=held,
         )
+
+
+def replacing(archive: Archive, server: str, new: Record | None, old: Sequence[Record]) -> Change:
+    """Ours become history. Honcho keeps none, and would go on giving them as true, so there they are deleted."""
+    said_again = new and new.traits and (fingerprint(new.text), new.traits.scope)
+    old = [item for item in old if (fingerprint(item.text), item.traits and item.traits.scope) != said_again]
+    theirs = [item for item in old if not item.traits]
+    return Change(
+        add=[new] if new else [],
+        ends=[item.id for item in old],
+        burial=Burial([text_mark(item) for item in theirs]) if theirs else None,
+        erasures=list(_deletions(archive, server, old, sweep=False)),
+    )
+
+
+def _deletions(archive: Archive, server: str, conclusions: Sequence[Record], *, sweep: bool) -> Iterator[Erasure]:
+    ids = [conclusion.id for conclusion in conclusions]
+    ours, remote_ids = archive.known(ids), archive.owed.remote_ids(server, ids)
+    for one in conclusions:
+        if remote_id := remote_ids.get(one.id) if one.id in ours else one.id:
+            yield ConclusionDeletion(remote_id, one.peer, one.conversation)
+        elif sweep:  # With no id from Honcho it may still have landed there, so its session is swept for the words.
+            yield Sweep(one.peer, one.peer, one.conversation)

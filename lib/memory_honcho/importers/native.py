@@ -3,16 +3,19 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields
-from functools import lru_cache
+from dataclasses import asdict, dataclass, replace
+from datetime import date
+from functools import cache, lru_cache
 from typing import Any, NamedTuple, TypeVar
+
+from pydantic import TypeAdapter
 
 from ..base.files import FORMAT_VERSION, refuse_newer
 from ..base.text import digest, safe_id
 from ..capture import MAX_MESSAGE_CHARS, clean, clean_message
 from ..config.settings import Settings
 from ..model.identity import peer_named
-from ..model.records import MESSAGE_ID_PREFIX, Audience, Kind, Record, Role
+from ..model.records import FIELDS, MESSAGE_ID_PREFIX, Audience, Kind, Record, Role, Traits
 from .compact import CompactMap
 from .pipeline import NOISE, FileSource, Report
 from .reading import BadRecord, InputFile, Item, label, moment
@@ -22,8 +25,7 @@ T = TypeVar("T")
 DEFAULT_CONVERSATION = "imported"
 MAX_NOTES = 10
 
-_FIELDS = tuple(field.name for field in fields(Record))
-_KNOWN = frozenset((*_FIELDS, "version"))
+_KNOWN = frozenset((*FIELDS, "version", "item"))
 _KINDS: dict[str, Kind] = {"message": "message", "conclusion": "conclusion", "card": "card"}
 _ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant"}
 _AUDIENCES: dict[str, Audience] = {"private": "private", "shared": "shared", "sealed": "sealed"}
@@ -34,8 +36,10 @@ _LIKE_A_CHANNELS = re.compile(r":|-[0-9a-f]{16}$")
 
 
 def to_line(record: Record) -> bytes:
-    values = {"version": FORMAT_VERSION} | {name: getattr(record, name) for name in _FIELDS}
+    values = {"version": FORMAT_VERSION} | {name: getattr(record, name) for name in FIELDS}
     values["at"] = record.time.isoformat().replace("+00:00", "Z")
+    if record.traits:
+        values["item"] = {name: value for name, value in asdict(record.traits).items() if value}
     line = _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(values, ensure_ascii=False))
     return line.encode() + b"\n"
 
@@ -55,6 +59,7 @@ class _Line(NamedTuple):
     person: str
     audience: Audience | None
     at: float | None
+    traits: Traits | None
     values: dict[str, Any]
 
     @property
@@ -104,6 +109,7 @@ class NativeFile(FileSource):
                 turn=safe_id(values["turn"]) if values.get("turn") else "",
                 project=self._tidied(values.get("project", "")),
                 session=self._tidied(values.get("session", "")),
+                traits=line.traits,
             )
 
     def checked(self) -> Iterator[object]:
@@ -146,6 +152,7 @@ class NativeFile(FileSource):
             self._peer(values, "person"),
             _choice(values, "audience", _AUDIENCES),
             moment(values.get("at"), "at"),
+            self._traits(values.get("item")) if kind == "conclusion" else None,
             values,
         )
         if not line.is_placed:
@@ -156,6 +163,18 @@ class NativeFile(FileSource):
         elif kind == "message" and not line.conversation:
             raise BadRecord("`conversation` is missing. Give its name.")
         return line
+
+    def _traits(self, item: object) -> Traits | None:
+        try:
+            traits = _traits().validate_python(item) if item else None
+            until = traits and traits.until and date.fromisoformat(traits.until).isoformat()
+        except ValueError:
+            raise BadRecord(
+                '`item` is not as `export` writes it, such as {"kind": "detail", "until": "2026-03-31"}.'
+            ) from None
+        return traits and replace(
+            traits, until=until or "", scope=self._tidied(traits.scope), quote=clean(traits.quote, self.settings)
+        )
 
     def _peer(self, values: dict[str, Any], field: str) -> str:
         name = label(values[field], field) if field in values else ""
@@ -168,6 +187,11 @@ class NativeFile(FileSource):
 
     def _tidied(self, name: str) -> str:
         return name if name.isascii() else clean(name, self.settings)  # SQLite takes no lone surrogate.
+
+
+@cache
+def _traits() -> TypeAdapter[Traits]:
+    return TypeAdapter(Traits)
 
 
 def _choice(values: dict[str, Any], field: str, choices: dict[str, T]) -> T | None:

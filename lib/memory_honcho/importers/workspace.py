@@ -14,7 +14,7 @@ from ..base.text import digest, safe_id
 from ..capture import clean, clean_reply
 from ..config.settings import Settings
 from ..errors import InputError
-from ..model.records import Audience, Record, Terms
+from ..model.records import Audience, Record, Terms, Traits
 from ..store.archive import Archive
 from ..store.archive.changes import Change
 from .facts import conversation_of, fact_id
@@ -144,7 +144,7 @@ class Workspace(Source):
             elif archive and archive.tombstones.among([found.id]):
                 report.forgotten += 1
             else:
-                record = replace(found, id=f"c_{digest('honcho', found.id)}", text=text)
+                record = replace(found, id=f"c_{digest('honcho', found.id)}", text=text, traits=Traits("detail"))
                 self._remote_ids[record.id] = self._remote_ids[_sealed_id(record)] = found.id
                 record = self._placed(record, self._place_of(session) if session else whole)
                 if record.audience == "private" and not session:  # Its session may be a group's, or none.

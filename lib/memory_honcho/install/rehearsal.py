@@ -26,6 +26,7 @@ class Prompt:
     system: list[str] = field(default_factory=list)
     user: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    results: list[Any] = field(default_factory=list)
 
 
 class Rehearsal:
@@ -55,8 +56,9 @@ class Rehearsal:
         reply: str | None,
         metadata: Mapping[str, Any] = TERMINAL,
         attachments: Sequence[object] = (),
+        tools: Sequence[tuple[str, object]] = (),
     ) -> Prompt:
-        """A `reply` of None is a turn that failed."""
+        """A `reply` of None is a turn that failed. `tools` are the calls that the model makes before it."""
         prompt, history = Prompt(), self._histories.setdefault(session, [])
         turn = Bag(session_id=session, turn_id=f"turn_{uuid.uuid4().hex}", metadata=metadata)
         slot = Bag(workspace=self._workspace, notice=prompt.notices.append, response_text=reply)
@@ -75,6 +77,7 @@ class Rehearsal:
         self._call("input/memory_honcho_recall", ctx)
         say("user", message)
         turn.user_input = Bag(content="\n\n".join([message, *prompt.user]))
+        prompt.results = [self.tool(session, name, arguments, metadata) for name, arguments in tools]
         if reply is not None:
             say("assistant", reply)
             self._call("output/memory_honcho_sync", ctx)

@@ -197,6 +197,8 @@ class Drain:
         ledger, forgotten = self._ledger, set()
         with suppress(StorageError):  # Storing a turn reports a broken archive; delivery can do without it.
             forgotten = self._archive.tombstones.among(queued.record.id for queued in batch)
+            if batch[0].record.kind == "conclusion":
+                forgotten |= self._archive.items.ended([batch[0].record.id])
         landed = {queued.record.id for queued in batch if not queued.check and ledger.has_confirmed(queued.record)}
         unsure = [
             queued.record

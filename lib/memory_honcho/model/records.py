@@ -1,6 +1,6 @@
 """What is remembered, and who may read it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -13,6 +13,9 @@ Kind = Literal["message", "conclusion", "card", "summary"]
 Role = Literal["user", "assistant"]
 # `sealed` is for imported text whose real speaker is unknown: kept, but never recalled.
 Audience = Literal["private", "shared", "sealed"]
+# A standing request; a fact that could matter to any task; one that is found when its subject comes up.
+ItemKind = Literal["instruction", "profile", "detail"]
+Author = Literal["model", "operator", "learner", "import"]
 
 MESSAGE_ID_PREFIX = "m_"
 
@@ -41,6 +44,20 @@ def readers_of(audience: Audience, person: str, conversation: str) -> tuple[str,
 
 
 @dataclass(frozen=True, slots=True)
+class Traits:
+    """What makes a conclusion an item."""
+
+    kind: ItemKind = "profile"
+    scope: str = ""  # the only project in which it holds
+    until: str = ""  # the last day on which it holds
+    author: Author = "import"
+    source: str = ""  # the id of the message that it came from
+    quote: str = ""
+    replaced_by: str = ""
+    ended_at: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Record:
     id: str
     kind: Kind
@@ -54,6 +71,9 @@ class Record:
     turn: str = ""
     project: str = ""
     session: str = ""  # the host's session
+    # These two are not part of the record itself. `Items.annotate` fills them in.
+    traits: Traits | None = field(default=None, compare=False)
+    outdated: bool = field(default=False, compare=False)
 
     @property
     def readers(self) -> tuple[str, ...]:
@@ -67,10 +87,23 @@ class Record:
     def date(self) -> str:
         return local_time(self.at).date().isoformat()
 
-    def as_result(self) -> dict[str, str]:
+    def as_result(self) -> dict[str, object]:
         """As tools and commands show it."""
-        shown = {"id": self.id, "kind": self.kind, "text": self.text, "speaker": self.peer, "date": self.date}
-        return shown | ({"project": self.project} if self.project else {})
+        shown: dict[str, object] = {
+            "id": self.id,
+            "kind": self.kind,
+            "text": self.text,
+            "speaker": self.peer,
+            "date": self.date,
+        }
+        traits = self.traits
+        more = {"item_kind": traits.kind, "only_in": traits.scope, "until": traits.until} if traits else {}
+        return shown | {
+            name: one for name, one in ({"project": self.project, "outdated": self.outdated} | more).items() if one
+        }
+
+
+FIELDS = tuple(one.name for one in fields(Record) if one.compare)
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,6 +15,7 @@ from ..model.records import Record
 from ..store.archive import Archive
 from ..store.archive.index import Filters
 from .honcho_view import HonchoView
+from .knowing import own_copies
 from .meaning import Meaning
 from .query import read_search
 from .retrieval import Retrieval
@@ -57,7 +58,8 @@ class Inquiry:
         search = archive.search(keys, filters)
         retrieval = Retrieval(archive, search, query, closeness, deliberate=True, project=self.viewer.project)
         remote = [record for future in asked for record in self.answer(future) or ()]
-        return [retrieval.excerpt(hit, ITEM_TOKENS).record for hit in retrieval.hits(remote)[:limit]]
+        found = [retrieval.excerpt(hit, ITEM_TOKENS).record for hit in retrieval.hits(remote)[:limit]]
+        return own_copies(archive, self.viewer, found)
 
     def as_shown(self, records: Sequence[Record]) -> list[Record]:
         """A conclusion that Honcho has goes by Honcho's id."""

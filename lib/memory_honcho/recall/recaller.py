@@ -8,13 +8,16 @@ from ..base.guard import Guard
 from ..base.text import fingerprint
 from ..base.threads import READS, wait
 from ..capture import Content, TooLongError, clean_message
+from ..capture.open_turns import OpenTurns
 from ..model.context import Context
 from ..store.archive import Archive
 from ..store.archive.index import Filters
 from ..store.cache import Cache, Profile
 from .asking import Answers, Asked, Asker
-from .block import Recall, compose
+from .block import Candidates, Recall, compose
+from .knowing import closing_turns, standing, still_true
 from .meaning import Meaning
+from .picking_up import is_about_the_past, picks_up
 from .profile import current_card
 from .query import Query, read_query
 from .ranking import Hit, worth_showing
@@ -35,6 +38,7 @@ class Recaller:
     cache: Cache
     meaning: Meaning
     asker: Asker
+    open_turns: OpenTurns
     guard: Guard
 
     def recall(
@@ -67,10 +71,11 @@ class _Recollection:
         reserve = min(context.settings.recall_wait_ms / 1000 * COMPOSE_SHARE, MAX_COMPOSE_SECONDS)
         self.search_deadline = context.deadline - reserve
         self.asked = Asked()
-        self._cut_short = False
+        self._open_turns, self._cut_short = recaller.open_turns, False
 
     def begin(self, message: Content, recent: Sequence[str] | None, given: Collection[str]) -> Recall:
         archive, viewer = self._archive, self._viewer
+        self._open_turns.open(viewer, message := self._clean(message))
         if not (archive.sessions.admit(self._context.claim) and self._context.settings.injects):
             return Recall()
         self._revision = archive.counters.revision(viewer.key)
@@ -78,11 +83,16 @@ class _Recollection:
             recent = [record.text for record in archive.sessions.last_messages(viewer, RECENT_MESSAGES)]
         else:
             recent = [self._clean(text) for text in recent[-RECENT_MESSAGES:]]
-        query = read_query(self._clean(message), viewer, recent)
+        query = read_query(message, viewer, recent)
         asked = self._asker.ask(self._context, query)
         self._retrieval = self._search(query)
-        self._seen = set(map(fingerprint, [*recent, *given]))
-        self._briefed, self._briefing_tokens = archive.sessions.briefing(viewer.session)
+        briefed, briefing_tokens = archive.sessions.briefing(viewer.session)
+        self._recent, self._given = set(map(fingerprint, recent)), briefed | set(map(fingerprint, given))
+        self._tokens = tokens = self._context.settings.context_tokens - briefing_tokens
+        self._requests = standing(archive, viewer, "instruction", tokens) if viewer.private else []
+        self._profile = standing(archive, viewer, "profile", tokens)
+        self._picks_up, self._wants_history = picks_up(query.text), bool(query.period) or is_about_the_past(query.text)
+        self._closing = closing_turns(archive, viewer) if self._picks_up else []
         self.asked = asked
         return self._block(Answers(degraded=asked.degraded))
 
@@ -106,29 +116,43 @@ class _Recollection:
             return Retrieval(archive, replace(search, deadline=None), Query(query.text), None, deliberate=False)
 
     def _block(self, answers: Answers) -> Recall:
-        found = worth_showing(self._retrieval.hits(answers.messages), self._seen)
-        hits = self._with_profile(answers.profile, found)
-        hits = [hit for hit in hits if hit.record.kind == "message" or hit.fingerprint not in self._briefed]
+        archive, viewer = self._archive, self._viewer
+        card, conclusions, summaries = self._from_honcho(answers.profile)
+        found = worth_showing(self._retrieval.hits(answers.messages), self._recent | self._given) + conclusions
+        found, left_out = still_true(archive, viewer, found, history=self._wants_history)
+        notes = [hit for hit in self._profile if hit.record.traits and hit.record.traits.author == "operator"]
+        # Our own closing turns are exact, where Honcho's summary may be twenty messages behind.
+        left_off = [*self._closing, *summaries] if self._picks_up else [] if self._recent else summaries
+        groups = [self._requests, [*notes, *card, *self._profile[len(notes) :]], left_off, found]
         degraded = answers.degraded or (TOO_SLOW if self._cut_short else "")
-        if (revision := self._archive.counters.revision(self._viewer.key)) != self._revision:
+
+        if (revision := archive.counters.revision(viewer.key)) != self._revision:
             # What was erased meanwhile may be among these and, if it was the viewer's, in other words too.
-            theirs = [hit.record for hit in hits if hit.source != "archive"]
+            records = [hit.record for group in groups for hit in group]
+            theirs = [hit.record for group in groups for hit in group if hit.source != "archive"]
             if theirs and revision.own != self._revision.own:
                 theirs, degraded = [], ERASED
-            ours, kept = self._archive.known(hit.record.id for hit in hits), self._archive.tombstones.survivors(theirs)
-            hits = [hit for hit in hits if hit.record.id in ours or hit.record in kept]
-        tokens = self._context.settings.context_tokens - self._briefing_tokens
-        recall = compose(hits, self._viewer, tokens, self._seen, self._retrieval.excerpt)
-        return replace(recall, degraded=degraded, revision=revision.anybody)
+            ours, kept = archive.known(record.id for record in records), archive.tombstones.survivors(theirs)
+            groups = [[hit for hit in group if hit.record.id in ours or hit.record in kept] for group in groups]
+            left_out = []
+        excerpt = self._retrieval.excerpt
+        recall = compose(
+            Candidates(*groups), viewer, self._tokens, given=self._given, recent=self._recent, excerpt=excerpt
+        )
+        return replace(recall, degraded=degraded, left_out=(*left_out, *recall.left_out), revision=revision.anybody)
 
-    def _with_profile(self, fresh: Profile | None, found: list[Hit]) -> list[Hit]:
-        server = self._context.route.server_id
-        cached = self._cache.get(server, self._viewer) if server and not (fresh and fresh.has_card) else None
+    def _from_honcho(self, fresh: Profile | None) -> tuple[list[Hit], list[Hit], list[Hit]]:
+        """The card, which may be ours, the conclusions and the summary."""
+        server, viewer = self._context.route.server_id, self._viewer
+        cached = self._cache.get(server, viewer) if server and not (fresh and fresh.has_card) else None
         profile, source = fresh or cached, "honcho" if fresh else "cache"
-        card = current_card(self._archive, self._viewer, "user", profile)
-        hits = [Hit(line, 1, "archive" if line.id else source) for line in card] + found
-        if profile:
-            hits += [Hit(record, 1, source) for record in profile.records if record.kind != "card"]
-        if fresh and cached:  # A group's summary would be a third request, so it comes from the cache.
-            hits += [Hit(summary, 1, "cache") for summary in cached.of_kind("summary")]
-        return hits
+        card = [
+            Hit(line, 1, "archive" if line.id else source)
+            for line in current_card(self._archive, viewer, "user", profile)
+        ]
+        conclusions = [Hit(record, 1, source) for record in profile.of_kind("conclusion")] if profile else []
+        # A group's summary would be a third request, so it comes from the cache.
+        holder, source = (cached, "cache") if cached else (fresh, source)
+        spans_projects = viewer.project and self._context.settings.session_strategy == "global"
+        summaries = holder.of_kind("summary") if holder and not spans_projects else []
+        return card, conclusions, [Hit(summary, 1, source) for summary in summaries]

@@ -18,7 +18,7 @@ from pydantic import TypeAdapter
 from ..base.files import FORMAT_VERSION, lock, open_to_append, patiently, refuse_newer, remove_drafts, replace_file
 from ..config.paths import Paths
 from ..errors import storage_errors
-from ..model.records import Write
+from ..model.records import FIELDS, Record, Write
 
 LOCK_SECONDS = 5
 # What a drain holds in memory at once.
@@ -44,6 +44,13 @@ class Line:
 
 def _encode(fields: dict[str, Any]) -> bytes:
     return json.dumps({"version": FORMAT_VERSION, **fields}, ensure_ascii=False).encode() + b"\n"
+
+
+def _fields(write: Write) -> dict[str, Any]:
+    item = (
+        {name: getattr(write.item, name) for name in FIELDS} if isinstance(write.item, Record) else asdict(write.item)
+    )
+    return {"item": item, "workspace": write.workspace, "check": write.check}
 
 
 def _read(path: Path) -> Iterator[Line]:
@@ -103,7 +110,7 @@ class Outbox:
         return lock(self._path.with_name("drain"), timeout)
 
     def append(self, writes: Iterable[Write]) -> None:
-        _append(self._path, (_encode(asdict(write)) for write in writes))
+        _append(self._path, (_encode(_fields(write)) for write in writes))
 
     def size(self) -> int:
         with storage_errors(self._path):
@@ -150,7 +157,7 @@ class Outbox:
                 replace_file(self._path, (raw for raw in _raw_lines(self._path) if not raw.isspace()))
 
     def set_aside(self, line: Line, reason: str) -> None:
-        fields = asdict(line.write) if line.write else {"damaged": line.raw.decode(errors="replace").strip()}
+        fields = _fields(line.write) if line.write else {"damaged": line.raw.decode(errors="replace").strip()}
         _append(self._rejected, [_encode({"reason": reason, **fields})])
         self.remove([line])
 

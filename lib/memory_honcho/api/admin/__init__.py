@@ -4,8 +4,9 @@ from .browsing import Browsing
 from .checking import Checking
 from .delivering import Delivering
 from .forgetting import Forgetting
+from .noting import Noting
 from .transferring import Transferring
 
 
-class Admin(Checking, Browsing, Forgetting, Transferring, Delivering):
+class Admin(Checking, Browsing, Noting, Forgetting, Transferring, Delivering):
     """It sees everybody's memory. Unlike a turn's calls, these raise `MemoryHonchoError`."""

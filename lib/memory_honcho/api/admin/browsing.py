@@ -97,8 +97,7 @@ class Browsing(Basis):
         filters, person = Filters("conclusion", conversation=self._conversation(conversation)), self._peer(peer)
         inquiry = self._inquiry(person, filters.conversation)
         theirs = inquiry.answer(inquiry.ask(lambda honcho: honcho.conclusions("", filters, limit))) or []
-        archived = self._archive.inventory.cards_and_conclusions()
-        ours = [record for record in archived if filters.allow(record) and person in (None, record.peer, record.person)]
+        ours = list(filter(filters.allow, self._archive.items.all(person)))
         known = {(record.peer, fingerprint(record.text)) for record in ours}
         records = ours + [record for record in theirs if (record.peer, fingerprint(record.text)) not in known]
         return _listing(inquiry, sorted(records, key=lambda record: -record.at)[:limit])

@@ -1,6 +1,7 @@
 """Erases on the operator's request: here at once, and in Honcho as far as Honcho allows."""
 
 import time
+from dataclasses import replace
 
 from ...base.clock import typed_time
 from ...erasing.plan import Plan
@@ -44,7 +45,7 @@ class Forgetting(Basis):
         """Erase for good, and leave the bytes in no file. Honcho's part is queued; `flush` sends it now."""
         parts, route = self._parts, self.configuration.route
         with parts.outbox.draining(-1):  # A write that is on its way must have its receipt first.
-            parts.writer.commit(plan.change(self._archive, route.server_id, Terms.on(route)))
+            parts.writer.commit(replace(plan.change(self._archive, route.server_id), terms=Terms.on(route)))
         parts.purging.finish(wait=-1)
 
     def what_remains(self, plan: Plan) -> list[str]:

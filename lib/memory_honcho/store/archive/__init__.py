@@ -11,6 +11,7 @@ from .counters import Counters
 from .database import LISTED, Database, listed
 from .index import Filters, Search
 from .inventory import Inventory
+from .items import Items
 from .owed import OwedWrites
 from .sessions import Sessions
 from .tombstones import Tombstones
@@ -22,6 +23,7 @@ class Archive:
         self.database = Database(paths.archive, paths.folder, on_swap)
         self.counters = Counters(self.database)
         self.inventory = Inventory(self.database)
+        self.items = Items(self.database)
         self.owed = OwedWrites(self.database)
         self.sessions = Sessions(self.database)
         self.tombstones = Tombstones(self.database)
@@ -46,14 +48,8 @@ class Archive:
         return set(self.database.column(f"SELECT id FROM records WHERE id IN {LISTED}", listed(ids)))
 
     def card(self, viewer: Viewer, peer: str) -> Record | None:
-        return next(filter(viewer.sees, self._about(peer, "card")), None)
-
-    def conclusions(self, viewer: Viewer, peer: str) -> list[Record]:
-        """The newest first."""
-        return list(filter(viewer.sees, self._about(peer, "conclusion")))
-
-    def _about(self, peer: str, kind: str) -> list[Record]:
-        return self.database.records("kind != 'message' AND kind = ? AND peer = ? ORDER BY at DESC", kind, peer)
+        cards = self.database.records("kind != 'message' AND kind = 'card' AND peer = ?", peer)
+        return next(filter(viewer.sees, cards), None)
 
     def private_conversations(self, person: str) -> list[str]:
         """Those in which nothing is anybody else's."""

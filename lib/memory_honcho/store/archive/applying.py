@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from ...base.text import fingerprint
-from ...model.records import Record
-from . import counters, index, owed, tombstones
+from ...model.records import FIELDS, Record
+from . import counters, index, items, owed, tombstones
 from .changes import Change, Committed
-from .database import COLUMNS, FIELDS, LISTED, listed
+from .database import COLUMNS, LISTED, listed
 from .tombstones import Burial
 
 _INSERT = f"""
@@ -31,12 +31,16 @@ def apply(db: sqlite3.Connection, change: Change) -> Committed:
     counters.raise_by_one(db, [counters.ERASURES] * change.erases + [counters.REMOVALS] * bool(change.erase))
 
     new, forgotten = _not_forgotten(db, change)
-    rows = []
+    rows, saved = [], []
     for record in new:
-        if record.kind != "card" or _make_way_for(db, record, is_copy=change.copies):
-            inserted = db.execute(_INSERT, (*_values(record), fingerprint(record.text), len(record.text)))
-            if inserted.rowcount and inserted.lastrowid:
-                rows.append((inserted.lastrowid, record))
+        if record.traits and not change.copies and (twin := items.confirmed_twin(db, record)):
+            items.describe(db, twin)
+            saved.append(twin)
+        elif row := _insert(db, record, change):
+            rows.append((row, record))
+            saved += [record] if record.traits else []
+    if change.ends:
+        items.end(db, change.ends, saved[0].id if saved else "")
     index.update(db, rows)
     _count_messages(db, rows, +1)
 
@@ -45,7 +49,21 @@ def apply(db: sqlite3.Connection, change: Change) -> Committed:
     owed.receive(db, change.server, held, imported=change.copies)
     if change.terms:
         owed.note(db, [*(record for record in added if record.id not in held), *change.erasures], change.terms)
-    return Committed(added, forgotten)
+    return Committed(added, forgotten, saved)
+
+
+def _insert(db: sqlite3.Connection, record: Record, change: Change) -> int | None:
+    if record.kind == "card" and not _make_way_for(db, record, is_copy=change.copies):
+        return None
+    inserted = db.execute(_INSERT, (*_values(record), fingerprint(record.text), len(record.text)))
+    if not inserted.rowcount:
+        return None
+    items.describe(db, record)
+    if record.traits and record.traits.author == "model" and not change.copies:
+        items.await_source(db, record)
+    if change.began is not None and record.role == "user":
+        items.link_sources(db, record, change.began)
+    return inserted.lastrowid
 
 
 def _not_forgotten(db: sqlite3.Connection, change: Change) -> tuple[list[Record], int]:

@@ -13,6 +13,8 @@ class Change:
     add: Sequence[Record] = ()
     copies: bool = False  # They were not said just now, so they may hold what has been forgotten under another id.
     undated: float | None = None  # the time of those copies whose own is unknown
+    began: float | None = None  # for a turn: when, or 0 if that is not known
+    ends: Sequence[str] = ()  # items that become history, replaced by the one that is added
     erase: Sequence[str] = ()
     burial: Burial | None = None
     erasures: Sequence[Erasure] = ()  # for Honcho to make
@@ -30,4 +32,5 @@ class Change:
 class Committed:
     added: Sequence[Record] = ()
     forgotten: int = 0
+    items: Sequence[Record] = ()  # added, or confirmed by being said again
     refused: bool = False  # by the session's audience

@@ -7,20 +7,18 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from ...base.files import DataFolder, make_folder, remove_file
 from ...errors import BusyError, DamagedError, StorageError, storage_errors
-from ...model.records import Record
+from ...model.records import FIELDS, Record
 from . import migrations
 
 BUSY_SECONDS = 10
 CREATION_SECONDS = 0.3
 IDLE_CONNECTIONS = 4
 
-FIELDS = tuple(field.name for field in fields(Record))
 COLUMNS = ", ".join(f"records.{name}" for name in FIELDS)
 # Takes `listed(values)`: one parameter, however many values there are.
 LISTED = "(SELECT value FROM json_each(?))"

@@ -11,8 +11,8 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ...base.text import UNSPACED, digest, fold
-from ...model.records import Kind, Record, Role, readers_of
-from .database import FIELDS, LISTED, Database, listed
+from ...model.records import FIELDS, Kind, Record, Role, readers_of
+from .database import LISTED, Database, listed
 from .migrations import TOKENIZER
 
 MAX_PERIOD_ROWS = 10_000

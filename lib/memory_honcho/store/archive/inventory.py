@@ -9,6 +9,7 @@ from ...errors import InputError, StorageError
 from ...model.records import Audience, Record
 from . import index
 from .database import COLUMNS, Database
+from .items import Items
 
 PAGE = 500
 
@@ -46,7 +47,7 @@ class Inventory:
     def records(self, *, person: str | None = None, conversation: str | None = None) -> Iterator[Record]:
         where = "(?2 IS NULL OR ?2 IN (person, peer)) AND (?3 IS NULL OR conversation = ?3)"
         for page in pages(self.database, where, person, conversation):
-            yield from (record for _, record in page)
+            yield from Items(self.database).with_traits([record for _, record in page])
 
     def cards_and_conclusions(self) -> list[Record]:
         return self.database.records("kind != 'message' AND text != '' ORDER BY at DESC")

@@ -52,6 +52,8 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
 }
 
 _RAISE = "ON CONFLICT DO UPDATE SET value = value + 1"
+_NEW_ITEM = """INSERT INTO items (row, reader, room, fingerprint, confirmed)
+    SELECT row, iif(audience = 'sealed', '', person), iif(audience = 'shared', conversation, ''), fingerprint,"""
 
 ADDITIONS: dict[str, tuple[str, ...]] = {
     "0002_counters": (
@@ -62,6 +64,35 @@ ADDITIONS: dict[str, tuple[str, ...]] = {
         f"""CREATE TRIGGER removal_counted AFTER DELETE ON records WHEN old.kind != 'card' BEGIN
             INSERT INTO counters VALUES ('person:' || old.person, 1) {_RAISE};
             INSERT INTO counters SELECT 'room:' || old.conversation, 1 WHERE old.audience = 'shared' {_RAISE}; END""",
+    ),
+    "0003_items": (
+        # `reader`, `room` and `fingerprint` repeat the record's, so that they can be indexed with the traits.
+        """CREATE TABLE items (
+            row INTEGER PRIMARY KEY REFERENCES records ON DELETE CASCADE, reader TEXT NOT NULL, room TEXT NOT NULL,
+            fingerprint TEXT NOT NULL, confirmed INTEGER NOT NULL, kind TEXT NOT NULL DEFAULT 'profile',
+            scope TEXT NOT NULL DEFAULT '', until TEXT NOT NULL DEFAULT '', author TEXT NOT NULL DEFAULT 'import',
+            source TEXT NOT NULL DEFAULT '', quote TEXT NOT NULL DEFAULT '', replaced_by TEXT NOT NULL DEFAULT '',
+            ended_at REAL, awaited TEXT)""",
+        """CREATE INDEX items_of_reader ON items (reader, kind, author = 'operator', confirmed)
+            WHERE ended_at IS NULL""",
+        """CREATE INDEX items_of_room ON items (room, kind, author = 'operator', confirmed)
+            WHERE room != '' AND ended_at IS NULL""",
+        "CREATE INDEX items_by_fingerprint ON items (fingerprint)",
+        "CREATE INDEX items_by_source ON items (source) WHERE source != ''",
+        "CREATE INDEX items_by_successor ON items (replaced_by) WHERE replaced_by != ''",
+        "CREATE INDEX items_that_end ON items (row) WHERE ended_at IS NOT NULL OR until != ''",
+        "CREATE INDEX items_awaited ON items (awaited) WHERE awaited IS NOT NULL",
+        "CREATE INDEX records_in_project ON records (project, person, at) WHERE project != '' AND kind = 'message'",
+        f"{_NEW_ITEM} row FROM records WHERE kind = 'conclusion'",
+        "INSERT INTO counters SELECT 'items', ifnull(max(confirmed), 0) FROM items",
+        # What was imported from Honcho is mostly what it derived.
+        """UPDATE items SET kind = 'detail'
+            WHERE row IN (SELECT row FROM receipts JOIN records ON id = record WHERE receipts.at = 0)""",
+        f"""CREATE TRIGGER item_added AFTER INSERT ON records WHEN new.kind = 'conclusion' BEGIN
+            INSERT INTO counters VALUES ('items', 1) {_RAISE};
+            {_NEW_ITEM} (SELECT value FROM counters WHERE name = 'items') FROM records WHERE row = new.row; END""",
+        """CREATE TRIGGER source_removed AFTER DELETE ON records WHEN old.kind = 'message' BEGIN
+            UPDATE items SET source = '', quote = '' WHERE source != '' AND source = old.id; END""",
     ),
 }
 

@@ -67,6 +67,7 @@ class OwedWrites:
             return db.execute(
                 """INSERT INTO owed (record, workspace, look_first) SELECT id, ?, 1 FROM records
                    WHERE audience != 'sealed'
+                   AND NOT EXISTS (SELECT 1 FROM items WHERE items.row = records.row AND ended_at IS NOT NULL)
                    AND NOT EXISTS (SELECT 1 FROM receipts WHERE record = id AND server = ? AND receipts.at = 0)
                    ORDER BY row""",
                 (workspace, server),

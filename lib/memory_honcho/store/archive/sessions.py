@@ -1,7 +1,8 @@
 """What is kept about each of the host's sessions: its audience, and what its bootstrap said."""
 
 import sqlite3
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from ...errors import StorageError
@@ -49,6 +50,37 @@ class Sessions:
     def last_messages(self, viewer: Viewer, count: int) -> list[Record]:
         where = "session = ? AND session != '' AND kind = 'message' ORDER BY row DESC LIMIT ?"
         return [record for record in self._database.records(where, viewer.session, count)[::-1] if viewer.sees(record)]
+
+    def closing_messages(self, viewer: Viewer, count: int) -> list[Record]:
+        """Those of the viewer's last session in this project or, with none, in this chat. The last comes first."""
+        others, session = "(session != ?1 OR ?1 = '')", viewer.session
+        if viewer.project:
+            where = f"""{others} AND project != '' AND kind = 'message' AND project = ?2 AND person = ?3 AND at <= ?4
+                        AND audience = 'private' ORDER BY at DESC, row DESC LIMIT 1"""
+            last = self._database.records(where, session, viewer.project, viewer.peer, time.time())
+        else:
+            where = (
+                f"{others} AND conversation = ?2 AND position NOT NULL AND project = '' ORDER BY position DESC LIMIT 1"
+            )
+            last = self._database.records(where, session, viewer.conversation)
+        # Another session may have run beside it, in the same conversation.
+        before = self.around(last[0].id, 10 * count, after=0)[::-1] if last else []
+        same = (one for one in before if (one.session, one.project) == (last[0].session, last[0].project))
+        return list(filter(viewer.sees, same))[:count]
+
+    def around(self, message_id: str, before: int, after: int | None = None) -> list[Record]:
+        """A message among its neighbours, in order."""
+        where = """conversation = (SELECT conversation FROM records WHERE id = ?1)
+                   AND position BETWEEN (SELECT position FROM records WHERE id = ?1) - ?2
+                   AND (SELECT position FROM records WHERE id = ?1) + ?3 ORDER BY position"""
+        return self._database.records(where, message_id, before, before if after is None else after)
+
+    def turns_of(self, message_ids: Iterable[str]) -> Iterator[Record]:
+        """Each message, and the other half of its turn."""
+        for message_id in filter(None, message_ids):
+            near = self.around(message_id, 1)
+            for message in (one for one in near if one.id == message_id):
+                yield from (one for one in near if one is message or (one.turn and one.turn == message.turn))
 
     def note_briefing(self, session: str, fingerprints: Iterable[str], tokens: int) -> None:
         with self._database.transaction(patience=CLAIM_SECONDS) as db:

@@ -1,0 +1,116 @@
+"""Items, as the operator writes and reads them."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ...base.text import safe_id
+from ...capture import clean
+from ...config.route import Route
+from ...erasing.plan import replacing
+from ...errors import InputError
+from ...importers.facts import conversation_of
+from ...model.context import Context
+from ...model.identity import Origin, Viewer, identify
+from ...model.records import Record, Terms, Traits
+from ...recall.block import LeftOut, Recall
+from ...recall.ranking import Hit
+from ...store.archive.index import Filters
+from ...tool_schemas import ConcludeTool
+from .basis import Basis
+
+NEIGHBOURS = 3
+MAX_LEFT_OUT = 10
+
+
+@dataclass(frozen=True)
+class Detail:
+    record: Record
+    source: Record | None  # the message that an item came from
+    around: list[Record]  # a message, or an item's source, among its neighbours
+    replaced: list[Record]
+    replaced_by: Record | None
+    items: list[Record]  # those that came from a message
+
+
+class Noting(Basis):
+    def note(
+        self,
+        text: str,
+        *,
+        kind: str | None = None,
+        project: str | None = None,
+        until: str | None = None,
+        replaces: Sequence[str] = (),
+        peer: str | None = None,
+    ) -> Record:
+        """Save an item. Whatever is not given is as in the item that it replaces, or else the operator's profile."""
+        call = ConcludeTool.parse({"conclusion": text.strip() or " ", "kind": kind, "until": until})
+        settings, old = self.configuration.settings, [self._item(record_id) for record_id in replaces]
+        if not (text := clean(text, settings)):
+            raise InputError("Give the note as a sentence.")
+        person = self._peer(peer) or (old[0].person if old else settings.peer_name)
+        if person == settings.ai_peer or any(item.person != person for item in old):
+            raise InputError("A note is for one person, who is not the assistant, and replaces only their items.")
+        viewer = Viewer(person, settings.ai_peer, conversation_of(person, settings), private=True)
+        record = viewer.record(f"c_{uuid.uuid4().hex[:20]}", "conclusion", "user", text)
+        if old:  # It keeps the readers of what it corrects.
+            record = replace(old[0], id=record.id, text=text, at=record.at, outdated=False)
+        earlier = record.traits or Traits()
+        traits = Traits(
+            call.kind or earlier.kind,
+            earlier.scope if project is None else project.strip(),
+            call.until or "",
+            "operator",
+        )
+        if traits.kind == "instruction" and (record.audience, record.role) != ("private", "user"):
+            raise InputError("Only a person's one-to-one memory can hold a standing request.")
+        return self._replace(replace(record, traits=traits), old)[0]
+
+    def end(self, record_id: str) -> None:
+        """Make an item history, with nothing in its place."""
+        self._replace(None, [self._item(record_id)])
+
+    def facts(self, peer: str | None = None, *, history: bool = False) -> list[Record]:
+        """Everybody's current items, or one person's; the most recently confirmed first."""
+        return [item for item in self._archive.items.all(self._peer(peer)) if history or not item.outdated]
+
+    def detail(self, record_id: str) -> Detail:
+        """An item with its source and history, or a message among its neighbours."""
+        items, record = self._archive.items, self._record(record_id)
+        traits = record.traits or Traits()
+        source, successor = (self._archive.find(one) if one else None for one in (traits.source, traits.replaced_by))
+        around = items.annotate(self._archive.sessions.around((source or record).id, NEIGHBOURS))
+        replaced_by = items.annotate([successor])[0] if successor else None
+        return Detail(
+            record, source, around, items.replaced_by(record.id), replaced_by, items.from_messages([record.id])
+        )
+
+    def explain(self, origin: Origin, message: str) -> Recall:
+        """The block that a turn would get, with the best that it left out. It stores nothing."""
+        recall = self._memory.recall(origin := replace(origin, session=""), message)
+        left_out = {one.hit.record.id or one.hit.record.text: one for one in recall.left_out}
+        if viewer := identify(origin, self.configuration.settings):
+            inquiry = self._parts.inquiry(Context(self.configuration.settings, Route(), viewer))
+            for record in inquiry.search(message, Filters(), len(recall.hits) + MAX_LEFT_OUT):
+                left_out.setdefault(record.id, LeftOut(Hit(record, 0, "archive"), "too weak a match"))
+        for hit in recall.hits:
+            left_out.pop(hit.record.id, None)
+        return replace(recall, left_out=tuple(left_out.values())[:MAX_LEFT_OUT])
+
+    def _replace(self, new: Record | None, old: Sequence[Record]) -> Sequence[Record]:
+        route = self.configuration.route
+        change = replacing(self._archive, route.server_id, new, old)
+        return self._parts.writer.commit(replace(change, terms=Terms.on(route))).items
+
+    def _record(self, record_id: str) -> Record:
+        if not (record := self._archive.find(safe_id(record_id))):
+            raise InputError(f"Nothing has the id {record_id}. `memory-honcho show facts` and `search` show ids.")
+        return self._archive.items.annotate([record])[0]
+
+    def _item(self, record_id: str) -> Record:
+        if not (record := self._record(record_id)).traits or record.audience == "sealed":
+            raise InputError(f"{record_id} is not an item that can be replaced. `memory-honcho show facts` lists them.")
+        if record.traits and record.traits.ended_at is not None:
+            raise InputError(f"{record_id} has been changed or ended since. `memory-honcho show {record_id}` says how.")
+        return record
