@@ -50,14 +50,14 @@ def test_the_home_is_the_option_then_our_variable_then_demiurges(cli, monkeypatc
 class TestDemo:
     def test_it_is_offline_whatever_is_configured(self, cli, server, monkeypatch, paths):
         monkeypatch.setenv("HONCHO_BASE_URL", server.url)
-        assert "owner: My cat is called Biscuit" in cli("demo").out
+        assert "- Their daughter Mia is allergic to peanuts" in cli("demo").out
         assert (server.requests, paths.archive.exists()) == ([], False)
 
     def test_with_honcho_it_uses_a_workspace_of_its_own(self, cli, server):
         assert cli("demo", "--honcho").code == 0
         [workspace] = server.workspaces.values()
         assert workspace.id.startswith("memory-honcho-demo-")
-        assert "Biscuit" in workspace.texts()[0]
+        assert "peanuts" in workspace.texts()[0]
 
     def test_with_honcho_it_needs_a_server(self, cli):
         assert "needs a server" in cli("demo", "--honcho").err

@@ -35,12 +35,13 @@ def test_the_readme_shows_what_the_demo_prints(cli):
     assert undated(cli("demo").out).startswith(undated(examples("README.md", "text")[0]))
 
 
-def test_the_readmes_python_example_prints_what_it_says(capsys, monkeypatch, tmp_path):
+@pytest.mark.parametrize(("page", "lines"), [("README.md", 10), ("docs/python.md", 20)])
+def test_the_python_examples_print_what_they_say(capsys, monkeypatch, tmp_path, page, lines):
     monkeypatch.chdir(tmp_path)
-    [code] = examples("README.md", "python")
+    [code] = examples(page, "python")
     exec(code, {})
     assert capsys.readouterr().out.splitlines() == re.findall(r"# (True|False)", code)
-    assert len(code.strip().splitlines()) <= 10
+    assert len(code.strip().splitlines()) <= lines
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

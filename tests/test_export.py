@@ -1,11 +1,11 @@
 import json
 import os
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import pytest
 
 from memory_honcho import Origin
-from memory_honcho.model.records import Record
+from memory_honcho.model.records import FIELDS, Record
 from support.helpers import OPERATOR, direct, group, put
 
 SEALED = Record("m_old", "message", "Who said this?", 5.25, "old-peer", "user", "old-peer", "old", "sealed")
@@ -40,7 +40,7 @@ def test_importing_an_export_gives_the_same_memory(lived_in, cli, open_memory, t
 
 def test_a_line_has_every_field_and_a_version(lived_in, cli):
     line = json.loads(cli("export").out.splitlines()[-1])
-    assert list(line) == ["version", *(field.name for field in fields(Record))]
+    assert list(line) == ["version", *FIELDS]
     assert (line["version"], line["at"]) == (1, "1970-01-01T00:00:05.250000Z")
 
 

@@ -88,6 +88,35 @@ def test_it_remembers_with_honcho_and_the_tools_reach_it(start, honcho, cli):
     ]
 
 
+def concluding(**arguments):
+    return {"tool": "honcho_conclude", "arguments": arguments}
+
+
+@pytest.mark.parametrize("with_honcho", [False, True])
+def test_it_knows_the_person_and_nobody_else_is_told(start, request, with_honcho, paths, cli):
+    if with_honcho:
+        request.getfixturevalue("server")
+    task, allergy = "Book dinner for the three of us", "Mia is allergic to peanuts"
+    with start() as host:
+        host.turn("Always answer in metric", concluding(conclusion="Always answer in metric", kind="instruction"), "OK")
+        host.turn("Mia cannot eat peanuts", concluding(conclusion=allergy), "Noted.")
+        host.turn("We live in Lyon", concluding(conclusion="Lives in Lyon"), "Noted.")
+    with start() as host:
+        given = block(host.turn(task))
+        assert "- Always answer in metric" in given.partition("## Profile")[0]
+        assert f"- {allergy}" in given
+        assert block(host.turn(task, at=telegram("42"))) == ""
+        host.turn("We moved to Porto", concluding(conclusion="Lives in Porto", replaces=["Lives in Lyon"]), "Noted.")
+        host.turn("Forget that about the peanuts", concluding(forget_ids=[allergy]), "The peanuts are forgotten.")
+    with start() as host:
+        given = block(host.turn("Can Mia eat at the place near where we live?"))
+    assert "- Lives in Porto" in given
+    assert "Lives in Lyon" not in given
+    assert "peanuts" not in given
+    assert cli("status").code == 0
+    assert files_holding(paths.data, "peanuts") == []
+
+
 def test_only_what_was_said_is_stored(start, configure, memory):
     configure(recall_placement="user", show_recall=True)
     with start() as host:

@@ -31,11 +31,11 @@ def cached(paths, text):
     return eventually(lambda: paths.cache.exists() and text in paths.cache.read_text())
 
 
-def test_the_block_has_card_conclusions_summary_and_messages_in_that_order_and_no_padding(still, known):
+def test_the_block_has_card_summary_conclusions_and_messages_in_that_order_and_no_padding(still, known):
     tell(still, "Rye bread keeps longer")
     lines = still.recall(OPERATOR, "How is my bread?").body.splitlines()[1:]
     assert [line if line.startswith("#") else line.split()[-1] for line in lines] == [
-        *("## Card", "Ilka", "## Conclusions", "Sundays", "## Session summary", "garden."),
+        *("## Profile", "Ilka", "## Where we left off", "garden.", "## Facts", "Sundays"),
         *("## Earlier messages", "salt", "longer"),
     ]
 
@@ -120,7 +120,7 @@ def test_a_flood_of_facts_is_cut_between_items_and_the_card_stays(still, server,
         recall = still.recall(OPERATOR, "my facts?")
         assert tokens * 0.8 < count_tokens(recall.text) <= tokens
         assert "- Name: Ilka\n- Keeps bees\n- Lives in Porto" in recall.text
-        assert all(line.endswith("ends here") for line in recall.text.splitlines() if "Fact" in line)
+        assert all(line.endswith("ends here") for line in recall.text.splitlines() if "Fact " in line)
 
 
 def test_the_bootstrap_makes_no_request_and_leaves_out_a_stale_profile(still, server, known, paths):

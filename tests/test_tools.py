@@ -37,6 +37,7 @@ def test_all_five_work_with_no_server(memory, tool):
                 "text": "Owns a kayak",
                 "speaker": "owner",
                 "date": str(datetime.now().astimezone().date()),
+                "item_kind": "profile",
             }
         ]
     }

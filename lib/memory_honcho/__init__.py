@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .recall.block import Recall
 
 __all__ = ["AsyncMemory", "Memory", "MemoryHonchoError", "Origin", "Recall"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES = {
     "AsyncMemory": ".api.async_memory",
