@@ -21,6 +21,7 @@ class Request:
     query: dict
     body: dict
     headers: dict
+    client: tuple = ()  # the address and port that it came from
 
     def holds(self, text):
         return text in json.dumps([self.query, self.body], ensure_ascii=False)
@@ -134,7 +135,7 @@ class _Handler(BaseHTTPRequestHandler):
             return
         body = json.loads(raw or "{}") or {}
         name, serve = fake.route(self.command, url.path, body)
-        request = Request(name, url.path, dict(parse_qsl(url.query)), body, dict(self.headers))
+        request = Request(name, url.path, dict(parse_qsl(url.query)), body, dict(self.headers), self.client_address)
         with fake.lock:
             fake.requests.append(request)
             fault = fake.take_fault(request)
