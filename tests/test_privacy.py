@@ -9,7 +9,7 @@ from honcho import Peer
 from memory_honcho import Origin
 from memory_honcho.capture.demiurge_origins import origin_of
 from memory_honcho.model.records import Record
-from support.helpers import OPERATOR, archived, direct, group, put
+from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, put
 
 SECRET = "The spare key is under the red pot"
 READS = [
@@ -27,6 +27,12 @@ def all_it_can_read(memory, origin):
         for peer in ("user", "ai")
     ]
     return memory.recall(origin, "Where is my spare key?", recent=[]).text + json.dumps(results)
+
+
+def each_door(memory, origin):
+    """Recall, and each tool that answers in any chat."""
+    answers = {name: json.dumps(memory.run_tool(origin, name, ask)) for name, ask in READS if name != "honcho_profile"}
+    return answers | {"recall": memory.recall(origin, "Where is my spare key?", recent=[]).text}
 
 
 def confide(memory, origin):
@@ -65,6 +71,10 @@ def either(request, still, configure):
 )
 def test_who_hears_whom(either, teller, listener, hears):
     confide(either, teller)
+    for door, answer in each_door(either, teller).items():
+        assert "red pot" in answer, f"{door} has nothing to give away"
+    for door, answer in each_door(either, listener).items():
+        assert ("red pot" in answer) == hears, door
     assert ("red pot" in all_it_can_read(either, listener)) == hears
 
 
@@ -76,12 +86,20 @@ def test_a_linked_operator_is_still_not_private_in_a_group(either, configure):
     assert "one-to-one" in either.run_tool(group("17"), "honcho_profile", {"card": ["x"]})["error"]
 
 
-def test_the_cache_is_kept_per_person(still, server):
-    server.derives = True
-    confide(still, direct("17"))
+@pytest.mark.parametrize("listener", [direct("42"), group("17"), Origin("terminal")])
+def test_the_cache_is_kept_per_person(still, server, paths, listener):
+    still.remember(direct("17"), "Hello", "")
+    still.flush()
+    peer = server.workspace().messages[0]["peer_id"]
+    server.workspace().cards[peer, peer] = [SECRET]  # Only Honcho has it, so only the cache can give it later.
+    still.remember(direct("17"), "Hello again", "")
+    still.flush()
+    still.recall(direct("17"), "Where is my spare key?")
+    eventually(lambda: "cache.json" in files_holding(paths.data, "red pot"))
     server.stop()
-    assert "red pot" not in all_it_can_read(still, direct("42")) + all_it_can_read(still, group("17"))
-    assert "red pot" not in still.guidance(Origin("terminal"))
+    assert "red pot" in all_it_can_read(still, direct("17"))
+    assert "red pot" not in all_it_can_read(still, listener)
+    assert "red pot" not in still.guidance(listener)
 
 
 def test_only_the_operator_replaces_the_assistants_card(either):

@@ -68,6 +68,7 @@ def require_plain(text):
 class Workspace:
     id: str
     derives: bool = False  # draw a conclusion from each observed message, and a summary from each session
+    deletes_at_once: bool = False  # a deleted session's name is free again without a wait
     peers: set = field(default_factory=set)
     sessions: dict = field(default_factory=dict)  # id -> {peer: observation flags}
     deleting: set = field(default_factory=set)
@@ -142,7 +143,8 @@ class Workspace:
     def delete_session(self, body, query, session):
         if self.sessions.pop(session, None) is None:
             raise Refusal(404)
-        self.deleting.add(session)
+        if not self.deletes_at_once:
+            self.deleting.add(session)
         self.summaries.pop(session, None)
         self.messages = [message for message in self.messages if message["session_id"] != session]
         self.conclusions = [one for one in self.conclusions if one["session_id"] != session]

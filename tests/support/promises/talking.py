@@ -1,0 +1,73 @@
+"""What a host does: turns, recall and tool calls."""
+
+from dataclasses import replace
+
+from hypothesis import strategies as st
+from hypothesis.stateful import precondition, rule
+
+from memory_honcho import Origin
+
+from ..doors import heard
+from .household import Household, origin_of, pick, picks, seats
+
+QUESTION = "Where is the spare key?"
+READS = {"search": {"query": "spare key"}, "profile": {}, "context": {}, "reasoning": {"query": QUESTION}}
+visits, peers = st.integers(0, 2), st.sampled_from(["user", "ai"])
+
+
+class Talking(Household):
+    @rule(seat=seats, visit=visits)
+    def turn(self, seat, visit):
+        self.hear(seat, self.memory.recall(origin_of(seat, visit), QUESTION).text)
+        self.say(seat, visit)
+
+    @rule(seat=seats, visit=visits)
+    def turn_reported_twice(self, seat, visit):
+        self.say(seat, visit)
+        self.memory.remember(origin_of(seat, visit), *(item.text for item in self.focus), turn=self.focus[0].token)
+
+    @rule(seat=seats, tool=st.sampled_from(list(READS)), peer=peers)
+    def read(self, seat, tool, peer):
+        result = self.memory.run_tool(origin_of(seat), f"honcho_{tool}", READS[tool] | {"peer": peer})
+        assert "error" not in result
+        self.tally["heard from a tool"] += len(self.hear(seat, result))
+
+    @rule(seat=seats)
+    def conclude(self, seat):
+        self.focus = [item := self.model.add("conclusion", seat)]
+        item.id = self.memory.run_tool(origin_of(seat), "honcho_conclude", {"conclusion": item.text})["id"]
+
+    @rule(seat=seats)
+    def replace_card(self, seat):
+        self.focus = [item := self.model.add("message" if seat.room else "card", seat)]
+        result = self.memory.run_tool(origin_of(seat), "honcho_profile", {"card": [item.text]})
+        assert ("error" in result) == bool(seat.room)
+        item.state = "refused" if seat.room else "kept"
+
+    @precondition(lambda self: any(item.id for item in self.model.kept("conclusion")))
+    @rule(number=picks, seat=st.none() | seats)
+    def delete_conclusion(self, number, seat):
+        self.focus = [item := pick([item for item in self.model.kept("conclusion") if item.id], number)]
+        seat = seat or item.seat
+        result = self.memory.run_tool(origin_of(seat), "honcho_conclude", {"delete_id": item.id})
+        self.hear(seat, result)
+        assert ("deleted" in result) == (item.is_for(seat) and seat.person == item.seat.person)
+        if "deleted" in result:
+            item.state = "forgotten"
+
+    @rule(owner=seats, other=seats)
+    def resume_a_session_of_another_audience(self, owner, other):
+        self.say(owner)
+        if other.sender is not None and other.channel != "web" and other.audience != owner.audience:
+            self.closed_turn(replace(origin_of(other), session=origin_of(owner).session), other)
+
+    @rule(
+        origin=st.sampled_from([Origin("run", kind="schedule"), Origin("child", kind="machine"), Origin(sender=None)])
+    )
+    def turn_by_nobody(self, origin):
+        self.closed_turn(origin, self.model.items["zq0x"].seat)
+
+    def closed_turn(self, origin, seat):
+        assert self.model.found_in(heard(self.memory, origin, QUESTION)) == []
+        self.focus = [item := self.model.add("message", seat, "refused")]
+        self.memory.remember(origin, item.text, "")
