@@ -30,8 +30,8 @@ def all_it_can_read(memory, origin):
 
 
 def each_door(memory, origin):
-    """Recall, and each tool that answers in any chat."""
-    answers = {name: json.dumps(memory.run_tool(origin, name, ask)) for name, ask in READS if name != "honcho_profile"}
+    """Recall, and each tool that searches."""
+    answers = {name: json.dumps(memory.run_tool(origin, name, ask)) for name, ask in READS if "query" in ask}
     return answers | {"recall": memory.recall(origin, "Where is my spare key?", recent=[]).text}
 
 

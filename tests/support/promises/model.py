@@ -73,7 +73,7 @@ class Model:
     items: dict = field(default_factory=dict)  # by token, oldest first
 
     def add(self, kind, seat, state="kept"):
-        if kind == "card":
+        if kind == "card" and state == "kept":
             for old in self.kept("card"):
                 if old.seat.person == seat.person:
                     old.state = "replaced"

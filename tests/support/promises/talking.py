@@ -39,10 +39,9 @@ class Talking(Household):
 
     @rule(seat=seats)
     def replace_card(self, seat):
-        self.focus = [item := self.model.add("message" if seat.room else "card", seat)]
+        self.focus = [item := self.model.add("card", seat, "refused" if seat.room else "kept")]
         result = self.memory.run_tool(origin_of(seat), "honcho_profile", {"card": [item.text]})
         assert ("error" in result) == bool(seat.room)
-        item.state = "refused" if seat.room else "kept"
 
     @precondition(lambda self: any(item.id for item in self.model.kept("conclusion")))
     @rule(number=picks, seat=st.none() | seats)
