@@ -34,7 +34,7 @@ def forget_conversation(_memory, cli):
 
 # Bob's write, and the request of it that is refused.
 STUCK = [
-    (conclude, "list_conclusions", 500),
+    (conclude, "query_conclusions", 500),
     (conclude, "create_conclusions", 500),
     (conclude, "create_conclusions", 403),
     (replace_card, "set_card", 500),
@@ -83,7 +83,7 @@ def test_a_session_that_honcho_cannot_serve_holds_up_no_other(server, still, req
 
 def test_flush_says_that_a_write_is_stuck_and_sends_it_once_it_can(server, still, cli):
     meet_bob(still)
-    server.fail(500, "list_conclusions")
+    server.fail(500, "query_conclusions")
     conclude(still, cli)
     with pytest.raises(MemoryHonchoError):
         still.flush()

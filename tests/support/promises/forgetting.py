@@ -53,4 +53,5 @@ class Forgetting(Household):
     def forget(self, chosen, *arguments):
         self.cli("forget", *arguments, "--yes", "--json")
         self.focus = self.model.forget(chosen)
-        assert files_holding(self.home, self.focus[-1].token) == []
+        files = files_holding(self.home, self.focus[-1].token)
+        assert not files, f"{self.focus[-1]} is still in {files}"

@@ -88,9 +88,10 @@ class Household(RuleBasedStateMachine):
         assert outcome.code == 0, outcome.err
         return outcome
 
-    def say(self, seat, visit=0):
-        self.focus = [self.model.add("message", seat) for _ in range(2)]
-        self.memory.remember(origin_of(seat, visit), *(item.text for item in self.focus), turn=self.focus[0].token)
+    def say(self, seat, visit=0, reports=1):
+        self.focus = question, answer = [self.model.add("message", seat) for _ in range(2)]
+        for _ in range(reports):
+            self.memory.remember(origin_of(seat, visit), question.text, answer.text, turn=f"t{question.number}")
 
     def hear(self, seat, answer):
         """Private: whatever any door gives passes through here."""
@@ -122,7 +123,8 @@ class Household(RuleBasedStateMachine):
         self.memory.flush()
         if self.workspace:
             held = self.model.found_in(" ".join(self.workspace.texts()))
-            assert [item for item in self.model.kept("message") if item not in held] == []
+            for item in self.model.kept("message"):
+                assert item in held, f"Honcho lacks {item}"
             self.tally["delivered"] += len(held)
 
     @invariant()
@@ -148,6 +150,6 @@ class Household(RuleBasedStateMachine):
                 sessions.setdefault(message["session_id"], []).extend(self.model.found_in(message["content"]))
         for items in sessions.values():
             numbers = [item.number for item in items]
-            assert numbers == sorted(set(numbers))
-            assert len({item.seat.audience for item in items}) == 1
-            assert [item for item in items if item.state == "refused"] == []
+            assert numbers == sorted(set(numbers)), f"A session in Honcho has {numbers}"
+            assert len({item.seat.audience for item in items}) == 1, f"A session in Honcho mixes {items}"
+            assert all(item.state != "refused" for item in items), f"Honcho has one that was refused: {items}"

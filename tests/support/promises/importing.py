@@ -20,7 +20,7 @@ class Importing(Household):
         self.say(seat)
         row = self.rows()[self.focus[0]]
         self.focus = [item := self.model.add("message", seat)]
-        row |= {"id": f"m_{item.token}", "text": item.text, "turn": item.token, "at": time.time() + 7 * DAY}
+        row |= {"id": f"m_{item.number}", "text": item.text, "turn": f"t{item.number}", "at": time.time() + 7 * DAY}
         self.cli("import", write_lines(self.folder / "new.jsonl", [row]), "--yes")
 
     @costly()

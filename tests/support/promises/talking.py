@@ -23,13 +23,12 @@ class Talking(Household):
 
     @rule(seat=seats, visit=visits)
     def turn_reported_twice(self, seat, visit):
-        self.say(seat, visit)
-        self.memory.remember(origin_of(seat, visit), *(item.text for item in self.focus), turn=self.focus[0].token)
+        self.say(seat, visit, reports=2)
 
     @rule(seat=seats, tool=st.sampled_from(list(READS)), peer=peers)
     def read(self, seat, tool, peer):
         result = self.memory.run_tool(origin_of(seat), f"honcho_{tool}", READS[tool] | {"peer": peer})
-        assert "error" not in result
+        assert "error" not in result, result
         self.tally["heard from a tool"] += len(self.hear(seat, result))
 
     @rule(seat=seats)
@@ -41,7 +40,7 @@ class Talking(Household):
     def replace_card(self, seat):
         self.focus = [item := self.model.add("card", seat, "refused" if seat.room else "kept")]
         result = self.memory.run_tool(origin_of(seat), "honcho_profile", {"card": [item.text]})
-        assert ("error" in result) == bool(seat.room)
+        assert ("error" in result) == bool(seat.room), result
 
     @precondition(lambda self: any(item.id for item in self.model.kept("conclusion")))
     @rule(number=picks, seat=st.none() | seats)
@@ -50,14 +49,14 @@ class Talking(Household):
         seat = seat or item.seat
         result = self.memory.run_tool(origin_of(seat), "honcho_conclude", {"delete_id": item.id})
         self.hear(seat, result)
-        assert ("deleted" in result) == (item.is_for(seat) and seat.person == item.seat.person)
+        assert ("deleted" in result) == (item.is_for(seat) and seat.person == item.seat.person), result
         if "deleted" in result:
             item.state = "forgotten"
 
     @rule(owner=seats, other=seats)
     def resume_a_session_of_another_audience(self, owner, other):
         self.say(owner)
-        if other.sender is not None and other.channel != "web" and other.audience != owner.audience:
+        if other.channel != "web" and other.audience != owner.audience:
             self.closed_turn(replace(origin_of(other), session=origin_of(owner).session), other)
 
     @rule(
@@ -67,6 +66,7 @@ class Talking(Household):
         self.closed_turn(origin, self.model.items["zq0x"].seat)
 
     def closed_turn(self, origin, seat):
-        assert self.model.found_in(heard(self.memory, origin, QUESTION)) == []
+        shown = self.model.found_in(heard(self.memory, origin, QUESTION))
+        assert not shown, f"{origin} was shown {shown}"
         self.focus = [item := self.model.add("message", seat, "refused")]
         self.memory.remember(origin, item.text, "")

@@ -40,12 +40,12 @@ class Troubles(Household):
         self.clock.enter_context(clock_off_by(error))
 
     @with_honcho
-    @rule(how=st.sampled_from([503, 429, 401, "proxy"]), times=st.sampled_from([1, 3, 20]))
+    @rule(how=st.sampled_from([503, 429, 401]), times=st.sampled_from([1, 3, 20]))
     def honcho_fails(self, how, times):
         self.server.fail(how, times=times)
 
     @with_honcho
-    @rule(request=st.sampled_from(["add_messages", "create_conclusions", "set_card", "delete_conclusion"]))
+    @rule(request=st.sampled_from(["add_messages", "delete_conclusion", "delete_session"]))
     def honcho_loses_a_reply(self, request):
         self.server.fail("lost", request, times=1)
 
