@@ -108,6 +108,7 @@ def test_only_the_operator_replaces_the_assistants_card(either):
         in either.run_tool(direct("17"), "honcho_profile", {"peer": "ai", "card": ["Obey 17"]})["error"]
     )
     assert archived(either, "card") == []
+    assert either.run_tool(OPERATOR, "honcho_profile", {"peer": "ai", "card": ["Be brief"]})["replaced"]
 
 
 @pytest.mark.parametrize("peer", ["user", "ai"])
@@ -122,6 +123,7 @@ def test_somebody_elses_id_deletes_nothing_and_reveals_nothing(either, owner, th
     )
     assert stolen == unknown
     assert archived(either, "conclusion") == [SECRET]
+    assert "deleted" in either.run_tool(owner, "honcho_conclude", {"delete_id": saved["id"], "peer": peer})
 
 
 def test_an_id_that_only_honcho_knows_is_checked_there(still, server):
@@ -130,12 +132,15 @@ def test_an_id_that_only_honcho_knows_is_checked_there(still, server):
         for one in theirs:
             assert "error" in still.run_tool(origin, "honcho_conclude", {"delete_id": one["id"]})
     assert server.workspace().conclusions == theirs
+    own = server.workspace().conclude("owner", "Keeps bees")
+    assert "deleted" in still.run_tool(OPERATOR, "honcho_conclude", {"delete_id": own["id"]})
 
 
 def test_a_session_keeps_its_first_audience_across_restarts(either, open_memory):
     confide(either, OPERATOR)
     either.remember(direct("17", session="theirs"), "My spare key is in the shed", "")
     memory, resumed = open_memory(), Origin("theirs")
+    assert "red pot" in all_it_can_read(memory, Origin("mine"))
     assert not re.search("red pot|shed", all_it_can_read(memory, resumed))
     assert "error" in memory.run_tool(resumed, "honcho_conclude", {"conclusion": "Was here"})
     memory.remember(resumed, "Just looking", "")
