@@ -97,6 +97,7 @@ class Pool:
 DOORS = Pool("door", 32)  # calls from an event loop
 QUESTIONS = Pool("question", 16)  # what a turn or a tool asks Honcho
 REQUESTS = Pool("request", 24)
+_SOCKETS = Pool("socket", REQUESTS.limit)
 READS = Pool("read", 4)
 WRITES = Pool("write", 2)
 _ALARMS = Pool("alarm", 1)
@@ -120,15 +121,16 @@ def _serve(load: _Load) -> None:
 
 
 @contextmanager
-def blocked() -> Iterator[None]:
-    """Marks a wait in Python or C, which neither exit nor a fork needs to sit out."""
+def blocked(*waiters: _Load) -> Iterator[None]:
+    """Marks a wait in Python or C, which neither exit nor a fork needs to sit out. No caller may be Rust or C++."""
     process = _process
     if not (load := getattr(process.own, "load", None)):
         yield
         return
     with process.lock:
         process.own.load = None
-        load.blocked += 1
+        for one in (load, *waiters):
+            one.blocked += 1
         process.rested.notify_all()
     try:
         yield
@@ -136,7 +138,22 @@ def blocked() -> Iterator[None]:
         with process.lock:
             process.rested.wait_for(lambda: not process.exiting)
             process.own.load = load
-            load.blocked -= 1
+            for one in (load, *waiters):
+                one.blocked -= 1
+
+
+def blocked_aside(call: Callable[[], T]) -> T:
+    """`blocked` for a thread that Rust has called back. Another waits in its place, and never wakes it after exit."""
+    if not (load := getattr(_process.own, "load", None)):
+        return call()
+
+    def run() -> T:
+        if _process.own.load is load:  # No other thread could be had, so exit has to wait for this one.
+            return call()
+        with blocked(load):
+            return call()
+
+    return _SOCKETS.submit(run).result()
 
 
 def wait(tasks: Iterable[Future[Any]], seconds: float | None = None) -> bool:

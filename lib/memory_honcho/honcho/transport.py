@@ -4,12 +4,12 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import honcho
 import httpx
 
-from ..base.threads import REQUESTS, blocked, wait
+from ..base.threads import REQUESTS, blocked_aside, wait
 from ..config.route import Server
 from ..errors import HonchoError
 from .proxy import client_for, connection_fault, proxy_for
@@ -56,7 +56,19 @@ def _limit_response(response: httpx.Response) -> None:
 
 def http_client(address: str) -> httpx.Client:
     client = client_for(address, event_hooks={"request": [_limit_request], "response": [_limit_response]})
-    client.send = blocked()(client.send)  # type: ignore[method-assign]
+    send = client.send
+
+    def send_aside(request: httpx.Request, **options: Any) -> httpx.Response:
+        """The SDK's methods are wrapped by pydantic, so they make their requests from within Rust."""
+        deadline = _request.deadline
+
+        def run() -> httpx.Response:
+            _request.deadline = deadline
+            return send(request, **options)
+
+        return blocked_aside(run)
+
+    client.send = send_aside  # type: ignore[method-assign]
     return client
 
 
