@@ -45,7 +45,7 @@ class Origin:
     @classmethod
     def group(cls, channel: str, sender: str | int | None, *, conversation: str, session: str = "") -> Self:
         """A chat that several people read."""
-        if conversation in (None, ""):
+        if not _sender(conversation):
             raise InputError("A group needs a conversation, such as its room's id, to keep it apart from others.")
         return cls(session, channel, _sender(sender) or None, conversation, "shared")
 
@@ -143,6 +143,8 @@ def identify(origin: Origin, settings: Settings) -> Viewer | None:
     place = place_of(origin)
     listed = origin.kind == "unknown" and unquote(place) in map(unquote, settings.private_conversations)
     private = origin.kind == "private" or listed
+    if not (private or origin.conversation or origin.session):  # Or all such groups would be one room.
+        return None
     return Viewer(
         peer=peer,
         assistant=safe_id(origin.assistant or settings.ai_peer),
