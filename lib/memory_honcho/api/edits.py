@@ -12,7 +12,7 @@ from ..base.threads import QUESTIONS, wait
 from ..capture import clean
 from ..erasing.plan import Plan, replacing
 from ..errors import BusyError, HonchoError, InputError
-from ..model.records import MESSAGE_ID_PREFIX, Record, Role, Terms, Traits
+from ..model.records import MESSAGE_ID_PREFIX, Erasure, Record, Role, Terms, Traits
 from ..recall.honcho_view import HonchoView
 from ..recall.inquiry import Inquiry
 from ..recall.knowing import own_copies
@@ -44,6 +44,7 @@ class Edits:
         self._viewer, self._settings, self._route = context.viewer, context.settings, context.route
         self._inquiry, self._shown, self._turn = inquiry, shown, parts.open_turns.get(context.viewer)
         self._editing_card: threading.Lock = parts.editing_card
+        self._written: list[Record | Erasure] = []
 
     def card(self, call: ProfileTool) -> Result:
         viewer = self._viewer
@@ -178,13 +179,16 @@ class Edits:
         self._deliver()
 
     def _commit(self, change: Change) -> Committed:
+        self._written += [*change.add, *change.erasures]
         return self._writer.commit(replace(change, terms=Terms.on(self._route)))
 
     def _deliver(self) -> None:
         """The change is safe already. Wait briefly for Honcho, so that the result can say where it is."""
         if self._route.server:
             seconds = self._settings.timeout_seconds
-            delivery = QUESTIONS.submit(lambda: self._delivery.flush(self._route, self._settings, seconds=seconds))
+            delivery = QUESTIONS.submit(
+                lambda: self._delivery.flush(self._route, self._settings, seconds=seconds, own=self._written)
+            )
             error = delivery.exception() if wait([delivery], seconds * 1.5) else BusyError("the outbox")
             if error:
                 cause = "Honcho is slow or busy." if isinstance(error, BusyError) else str(error)

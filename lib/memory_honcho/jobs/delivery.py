@@ -1,7 +1,7 @@
 """Decides when the outbox is drained: in the background with backoff, or now, on request. Its place is the outbox."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -15,12 +15,13 @@ from ..errors import HonchoError, StorageError
 from ..honcho.clients import Clients
 from ..model.context import Context
 from ..model.identity import Viewer
+from ..model.records import Erasure, Record
 from ..recall.honcho_view import HonchoView
 from ..store.archive.changes import Change
 from ..store.cache import Cache
 from ..store.health import Health
 from ..store.writer import Writer
-from .drain import Drain
+from .drain import Drain, lane_of
 from .scheduler import Job, Stopping
 
 POLL_SECONDS = 0.5
@@ -59,9 +60,17 @@ class Delivery(Job):
             self._fail(context.route, error)
 
     def flush(
-        self, route: Route, settings: Settings, progress: Progress = unwatched, seconds: float | None = None
+        self,
+        route: Route,
+        settings: Settings,
+        progress: Progress = unwatched,
+        seconds: float | None = None,
+        own: Sequence[Record | Erasure] | None = None,
     ) -> None:
-        """Deliver everything now, whatever the backoff. With `seconds`, give up after those, and refresh nothing."""
+        """Deliver everything now, whatever the backoff. With `seconds`, give up after those, and refresh nothing.
+
+        With `own`, a stuck write is an error only if it holds up one of those. Others are not their author's to hear of.
+        """
         if not route:
             return
         give_up = seconds and time.monotonic() + seconds
@@ -83,8 +92,11 @@ class Delivery(Job):
             if not error.passing:
                 self._fail(route, error)
             raise
-        if drain.stuck:
-            raise next(iter(drain.stuck.values()))
+        workspace = route.require().workspace
+        lanes = drain.stuck.keys() if own is None else {lane_of(item, workspace) for item in own}
+        for lane, cause in drain.stuck.items():
+            if lane in lanes:
+                raise cause
 
     def run(self, configuration: Configuration, stopping: Stopping) -> float | None:
         route, settings = configuration.route, configuration.settings

@@ -42,6 +42,11 @@ class _Queued:
     check: bool
 
 
+def lane_of(item: Record | Erasure, workspace: str) -> Lane:
+    unplaced = f"card of {item.peer}" if isinstance(item, Record | Sweep) else str(item)
+    return Lane(workspace, item.conversation or unplaced)
+
+
 class _UnsettledError(Exception):
     """An earlier request for this write may still commit."""
 
@@ -111,9 +116,8 @@ class Drain:
             if line.write is None:
                 self._set_aside(line, "This line of the outbox is torn or damaged.")
                 continue
-            item = line.write.item
-            name = item.conversation or (f"card of {item.peer}" if isinstance(item, Record | Sweep) else str(item))
-            lanes.setdefault(Lane(line.write.workspace or self._server.workspace, name), []).append((line, line.write))
+            lane = lane_of(line.write.item, line.write.workspace or self._server.workspace)
+            lanes.setdefault(lane, []).append((line, line.write))
         stuck = set(self._ledger.stuck)
         return sorted(lanes.items(), key=lambda lane: (str(lane[0]) in stuck, _only_erases(lane[1])))
 
