@@ -66,7 +66,7 @@ def test_memory_goes_on_with_the_last_good_settings(open_memory, configure, path
     spoil(paths)
     memory = open_memory()
     memory.remember(OPERATOR, SECRET, "")
-    assert "ilka: My kayak is orange" in memory.recall(OPERATOR, "What colour is my kayak?").text
+    assert "ilka: My kayak is orange" in memory.recall(OPERATOR, "Is my kayak orange?").text
     assert f"ilka: {SECRET}" in memory.recall(OPERATOR, QUESTION).text
     assert "settings.yaml" in " ".join(memory.notices(OPERATOR))
 

@@ -1,6 +1,7 @@
 """`forget` erases what was named and nothing else, shows it first, and finishes."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -128,14 +129,15 @@ def test_a_later_message_from_another_machine_is_recalled(server, still, cli):
     assert "Eve has" not in answer
 
 
-def test_what_honcho_writes_later_is_hidden_only_from_those_who_had_a_match(server, still, cli):
+def test_what_honcho_writes_later_is_hidden_from_those_who_had_a_match(server, still, cli):
     still.remember(ANN, "Eve borrowed my ladder", "")
     still.remember(BOB, "I own a ladder", "")
     still.flush()
     forget(cli, "--text", "Eve")
     for peer in [*(row["peer_id"] for row in server.workspace().messages), "owner"]:
         server.workspace().conclude(peer, "Lends a ladder to Eve")
-    assert "to Eve" in heard(still, BOB, "Who lends a ladder?")
+        server.workspace().conclude(peer, "Lends a ladder this evening")
+    assert "this evening" in heard(still, BOB, "Who lends a ladder?")
     assert "to Eve" not in heard(still, ANN, "Who lends a ladder?")
     assert "to Eve" not in heard(still, OPERATOR, "Who lends a ladder?")
 
@@ -152,15 +154,15 @@ def test_the_preview_shows_each_match_in_its_context(memory, cli):
     filler = "and so on " * 30
     tell(memory, f"{filler}I met Sam today {filler}", f"{filler}it is the same door {filler}")
     preview = cli("forget", "--text", "Sam", stdin="n\n").out
-    assert "I met [Sam] today" in preview
-    assert "the [sam]e door" in preview
+    [whole, inside] = [line for line in preview.splitlines() if line.startswith("m_")]
+    assert re.search(r"\[Sam\] .*I met Sam today", whole)
+    assert re.search(r"\[sam\]e .*it is the same door", inside)
     assert len(stored(cli)) == 2
 
 
 def test_the_preview_says_how_many_matches_lie_inside_a_word(memory, cli):
     tell(memory, "I met Sam today", "It is the same door", "Add sesame", "Take a sample")
-    [line] = [line for line in cli("forget", "--text", "Sam", stdin="n\n").out.splitlines() if "inside a" in line]
-    assert "3" in line
+    assert "Inside a word: 3 of 4" in cli("forget", "--text", "Sam", stdin="n\n").out
 
 
 def test_word_takes_whole_words_only(memory, cli):

@@ -28,7 +28,7 @@ def pick(items, number):
 
 
 def origin_of(seat, visit=0):
-    session = f"{seat.place}-{visit if seat.sender or seat.channel == 'local' else 0}"  # A visitor has only one.
+    session = f"{seat.place}-{0 if seat.is_visitor else visit}"  # A visitor has only one.
     if seat.room:
         return Origin.group(seat.channel, seat.sender, conversation=seat.room, session=session)
     if seat.channel == "local":

@@ -23,6 +23,10 @@ class Seat:
         return f"{self.channel}-{self.room or self.person}"
 
     @property
+    def is_visitor(self):
+        return not self.sender and self.channel != "local"
+
+    @property
     def audience(self):
         return self.place if self.room else self.person
 

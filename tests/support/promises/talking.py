@@ -38,9 +38,10 @@ class Talking(Household):
 
     @rule(seat=seats)
     def replace_card(self, seat):
-        self.focus = [item := self.model.add("card", seat, "refused" if seat.room else "kept")]
+        refused = bool(seat.room) or seat.is_visitor
+        self.focus = [item := self.model.add("card", seat, "refused" if refused else "kept")]
         result = self.memory.run_tool(origin_of(seat), "honcho_profile", {"card": [item.text]})
-        assert ("error" in result) == bool(seat.room), result
+        assert ("error" in result) == refused, result
 
     @precondition(lambda self: any(item.id for item in self.model.kept("conclusion")))
     @rule(number=picks, seat=st.none() | seats)
@@ -56,7 +57,7 @@ class Talking(Household):
     @rule(owner=seats, other=seats)
     def resume_a_session_of_another_audience(self, owner, other):
         self.say(owner)
-        if other.channel != "web" and other.audience != owner.audience:
+        if not other.is_visitor and other.audience != owner.audience:
             self.closed_turn(replace(origin_of(other), session=origin_of(owner).session), other)
 
     @rule(
