@@ -1,11 +1,12 @@
 """No wall clock, and no date in an import, can wedge memory or change the order of things."""
 
 import time
+from datetime import datetime
 
 import pytest
 
 from memory_honcho import MemoryHonchoError, Origin
-from support.doors import DAY, HOUR, clock_off_by, heard, import_rows, meanwhile, stored
+from support.doors import DAY, HOUR, clock_off_by, exported, heard, import_rows, meanwhile, stored
 from support.helpers import OPERATOR, eventually
 
 
@@ -109,6 +110,14 @@ def test_a_forgetting_in_the_future_does_not_stop_the_note_of_the_last_block(mem
         assert cli("forget", "--text", "plums", "--yes").code == 0
     assert "orange" in memory.recall(Origin("new"), "What colour is my kayak?").text
     eventually(lambda: "orange" in cli("show", "recall").out)
+
+
+def test_until_takes_that_whole_day_though_the_clock_has_stepped_back(memory, cli):
+    memory.remember(OPERATOR, "I grow plums", "")
+    [day] = {datetime.fromisoformat(row["at"]).astimezone().date() for row in exported(cli)}
+    with clock_off_by(-HOUR):
+        assert cli("forget", "--until", day, "--yes").code == 0
+    assert stored(cli) == []
 
 
 @pytest.mark.parametrize("selection", [("--text", "plums"), ("--peer", "owner"), ("--conversation", "garden")])

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -116,7 +117,8 @@ class Planner:
 
     def _plan(self, records: Iterable[Record]) -> Plan:
         plan = Plan()
-        plan.burial.until = self.until
+        # What is said later that day is new.
+        plan.burial.until = None if self.until is None else min(self.until, time.time())
         for record in records:
             plan.include(record)
         return plan

@@ -1,6 +1,5 @@
 """Erases on the operator's request: here at once, and in Honcho as far as Honcho allows."""
 
-import time
 from dataclasses import replace
 
 from ...base.clock import typed_time
@@ -29,7 +28,7 @@ class Forgetting(Basis):
             raise InputError("Give exactly one of --id, --text, --conversation and --peer, or --until alone.")
         if (word and not text) or (until is not None and id):
             raise InputError("--word goes only with --text, and --until does not go with --id.")
-        last = None if until is None else min(typed_time(until, "--until", end=True) - 1e-6, time.time())
+        last = None if until is None else typed_time(until, "--until", end=True) - 1e-6
         self._parts.turns.save(BUSY_SECONDS)
         honcho = self._client if self.configuration.route else None
         planner = Planner(self._archive, self._parts.outbox, self.configuration.settings, honcho, last)
