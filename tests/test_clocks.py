@@ -104,6 +104,14 @@ def test_a_forgetting_in_the_future_does_not_hide_honcho(server, still, cli):
     assert "orange" in still.recall(OPERATOR, "What colour is the kayak?").text
 
 
+def test_somebody_who_was_forgotten_in_the_future_can_have_a_card_again(either, cli):
+    replace_card(either, "Lives in Lyon")
+    with clock_off_by(DAY):
+        assert cli("forget", "--peer", "owner", "--yes").code == 0
+    replace_card(either, "Lives in Porto")
+    assert card(either) == ["Lives in Porto"]
+
+
 def test_a_forgetting_in_the_future_does_not_stop_the_note_of_the_last_block(memory, cli):
     memory.remember(OPERATOR, "I grow plums", "My kayak is orange")
     with clock_off_by(DAY):

@@ -101,7 +101,8 @@ def survivors(db: sqlite3.Connection, copies: Sequence[Record], undated: float |
     return [
         copy
         for copy, (for_good, until_then) in zip(copies, marks, strict=True)
-        if times.keys().isdisjoint(for_good) and all(times.get(mark, -1) < copy.at for mark in until_then)
+        if times.keys().isdisjoint(for_good)
+        if all(times.get(mark, -1) < copy.at for mark in until_then) or _is_on_card(db, copy)
         if not holds_phrase(copy)
     ]
 
