@@ -18,7 +18,8 @@ DAMAGE = {
 
 
 def spoil(paths, damage="stray quote"):
-    paths.settings.write_bytes(paths.settings.read_bytes() + DAMAGE[damage])
+    with paths.settings.open("ab") as file:
+        file.write(DAMAGE[damage])
 
 
 def install_options(paths, text):
@@ -66,7 +67,7 @@ def test_memory_goes_on_with_the_last_good_settings(open_memory, configure, path
     spoil(paths)
     memory = open_memory()
     memory.remember(OPERATOR, SECRET, "")
-    assert "ilka: My kayak is orange" in memory.recall(OPERATOR, "Is my kayak orange?").text
+    assert "ilka: My kayak is orange" in memory.recall(OPERATOR, "What colour is my kayak?").text
     assert f"ilka: {SECRET}" in memory.recall(OPERATOR, QUESTION).text
     assert "settings.yaml" in " ".join(memory.notices(OPERATOR))
 
@@ -121,7 +122,8 @@ def test_unreadable_package_options_do_not_turn_capture_on(open_memory, paths, c
     open_memory().remember(OPERATOR, "Said with capture on", "")
     install_options(paths, "capture: false\n")
     open_memory().remember(OPERATOR, "Said with capture off", "")
-    paths.installed_config.write_text('capture: "false\n')
+    with paths.installed_config.open("ab") as file:
+        file.write(DAMAGE["stray quote"])
     open_memory().remember(OPERATOR, "Said in doubt", "")
     paths.installed_config.unlink()
     assert stored(cli) == ["Said with capture on"]

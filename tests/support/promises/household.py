@@ -2,7 +2,6 @@
 
 import json
 import random
-import shutil
 import tempfile
 from collections import Counter
 from contextlib import ExitStack
@@ -54,7 +53,8 @@ class Household(RuleBasedStateMachine):
 
     @initialize(honcho=st.sampled_from(["none", "deriving", "none", "plain"]), worker=st.booleans(), seed=picks)
     def move_in(self, honcho, worker, seed):
-        self.rng, self.workspace, settings = random.Random(seed), None, PATIENT | {"peers": LINKS}
+        self.seed, self.rng = seed, random.Random(seed)
+        self.workspace, settings = None, PATIENT | {"peers": LINKS}
         if honcho != "none":
             self.server.derives = honcho == "deriving"
             self.workspace = self.server.workspace(f"w{self.tally['homes']}")
@@ -80,7 +80,6 @@ class Household(RuleBasedStateMachine):
                 self.memory.close(0)
             self.server.workspaces.clear()
             self.server.requests.clear()
-        shutil.rmtree(self.folder, ignore_errors=True)
 
     def cli(self, *arguments):
         self.last_command = self.steps

@@ -14,16 +14,17 @@ with_honcho = precondition(lambda self: self.workspace)
 
 
 class Troubles(Household):
-    clock = None
+    clock, was_locked = None, False
 
     @rule(worker=st.booleans())
     def restart(self, worker):
         self.start(worker)
 
-    @costly()
+    # A turn waits for the lock as long as thirty other steps take, so only some homes meet it, once.
+    @precondition(lambda self: self.seed % 3 == 0 and not self.was_locked)
     @rule(seat=seats, restart=st.booleans())
     def turn_at_a_locked_archive(self, seat, restart):
-        self.last_command = self.steps
+        self.was_locked = True
         with locked(self.paths.archive):
             self.hear(seat, self.memory.recall(origin_of(seat, self.steps), "Where is the spare key?").text)
             self.say(seat, self.steps)
