@@ -7,7 +7,7 @@ import pytest
 
 from memory_honcho import MemoryHonchoError, Origin
 from support.doors import DAY, HOUR, clock_off_by, exported, heard, import_rows, meanwhile, stored
-from support.helpers import OPERATOR, eventually
+from support.helpers import OPERATOR, eventually, group
 
 
 @pytest.fixture(params=["archive", "honcho"])
@@ -128,18 +128,19 @@ def test_until_takes_that_whole_day_though_the_clock_has_stepped_back(memory, cl
     assert stored(cli) == []
 
 
-@pytest.mark.parametrize("selection", [("--text", "plums"), ("--peer", "owner"), ("--conversation", "garden")])
+@pytest.mark.parametrize(
+    "selection", [("--text", "plums"), ("--peer", "owner"), ("--conversation", "telegram:group:-100")]
+)
 @pytest.mark.parametrize(("when_said", "when_forgotten"), [(HOUR, 0), (0, -HOUR)])
 def test_what_is_forgotten_after_the_clock_steps_back_stays_hidden(
-    server, still, cli, selection, when_said, when_forgotten
+    server, still, configure, cli, selection, when_said, when_forgotten
 ):
     server.derives = True
+    configure(peers={"telegram:17": "owner"})
     with clock_off_by(when_said):
-        still.remember(Origin(conversation="garden"), "I grow plums by the shed", "")
+        still.remember(group("17"), "I grow plums by the shed", "")
         still.flush()
     assert "plums" in heard(still, OPERATOR, "What do I grow by the shed?")
-    for deletion in ("delete_session", "delete_conclusion"):
-        server.fail(403, deletion)
     with clock_off_by(when_forgotten):
         assert cli("forget", *selection, "--yes").code == 0
         assert "plums" not in heard(still, OPERATOR, "What do I grow by the shed?")

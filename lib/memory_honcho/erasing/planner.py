@@ -99,7 +99,9 @@ class Planner:
         own = self.archive.private_conversations(peer)
         plan.burial.marks += [peer_mark(peer), *map(conversation_mark, own)]
         plan.burial.readers.add(person_key(peer))
-        plan.erasures = self._sweeps([peer], whole_card=self.until is None or "card" in plan.counts)
+        plan.erasures = self._sweeps(
+            [peer], whole_card=self.until is None or "card" in plan.counts, any_date=self.until is None
+        )
         plan.erasures += [*self._sweeps(self._assistants), *self._deletions(own)]
         return plan
 
@@ -149,11 +151,11 @@ class Planner:
                 f"There is no {noun} {typed}, so nothing was erased. {advice}`memory-honcho show {noun}s` lists them."
             )
 
-    def _sweeps(self, peers: Iterable[str], *, whole_card: bool = False) -> list[Erasure]:
+    def _sweeps(self, peers: Iterable[str], *, whole_card: bool = False, any_date: bool = False) -> list[Erasure]:
         """Observing may have been on before, so the assistant's and the operator's views are swept too."""
         observers = (*self._assistants, self.settings.peer_name)
         pairs = dict.fromkeys((observer, peer) for peer in peers for observer in (peer, *observers))
-        return [Sweep(observer, peer, whole_card=whole_card) for observer, peer in pairs]
+        return [Sweep(observer, peer, whole_card=whole_card, any_date=any_date) for observer, peer in pairs]
 
     def _deletions(self, conversations: Iterable[str]) -> list[Erasure]:
         """None with `until`, since a session may have later messages, from other machines too."""

@@ -92,7 +92,7 @@ class Sender:
     def _sweep_conclusions(self, sweep: Sweep) -> None:
         filters = {"session_id": sweep.conversation} if sweep.conversation else {}
         found = list(self.client.conclusions(sweep.observer, sweep.peer, filters, self.settings.ai_peer))
-        survivors = set(self.archive.tombstones.survivors(found))
+        survivors = set() if sweep.any_date else set(self.archive.tombstones.survivors(found))
         for conclusion in found:
             # One that is in the archive was concluded again after its words had been forgotten.
             if conclusion not in survivors and not self.archive.find(conclusion.id):

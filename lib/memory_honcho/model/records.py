@@ -115,6 +115,7 @@ class Sweep:
     conversation: str = ""  # look only in this session
     whole_card: bool = False  # empty the card, not just its forgotten lines
     kind: Literal["sweep"] = "sweep"
+    any_date: bool = False  # delete every conclusion that is not ours, since Honcho's clock dates them
 
 
 @dataclass(frozen=True, slots=True)
