@@ -232,6 +232,22 @@ def test_until_keeps_out_only_copies_up_to_that_day(two_days, cli, tmp_path, sel
     assert [text for text in stored(cli) if text.startswith("Day")] == ["Day 3 plums"]
 
 
+@pytest.mark.parametrize("selection", NARROWED)
+def test_what_honcho_inferred_is_hidden_until_it_has_made_the_deletions(server, still, cli, selection):
+    server.derives = True
+    still.remember(ANN, "I grow plums by the shed", "")
+    still.flush()
+    assert 'said: \\"I grow plums' in heard(still, ANN, "What do I grow by the shed?")
+    for deletion in ("delete_session", "delete_conclusion"):
+        server.fail(403, deletion)
+    forget(cli, *selection)
+    assert "plums" not in heard(still, ANN, "What do I grow by the shed?")
+    server.heal()
+    assert cli("flush", "--retry-rejected").code == 0
+    server.workspace().conclude(next(peer for peer in server.workspace().peers if "ann" in peer), "Grows figs")
+    assert "figs" in heard(still, ANN, "What do I grow by the shed?")
+
+
 def requests_to_forget(server, cli, phrase):
     before = len(server.requests)
     forget(cli, "--text", phrase)

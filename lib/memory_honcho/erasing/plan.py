@@ -69,7 +69,7 @@ class Plan:
         return Change(
             add=list(cards.values()),
             erase=self.ids,
-            burial=replace(self.burial, marks=marks),
+            burial=replace(self.burial, marks=marks, needs_sweep=not self.burial.phrases),
             erasures=list(dict.fromkeys([*self.erasures, *_deletions(archive, server, self.conclusions, sweep=True)])),
             server=server,
             held=held,

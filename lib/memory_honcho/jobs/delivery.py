@@ -18,6 +18,7 @@ from ..model.identity import Viewer
 from ..model.records import Erasure, Record
 from ..recall.honcho_view import HonchoView
 from ..store.archive.changes import Change
+from ..store.archive.counters import ERASURES, SWEPT
 from ..store.cache import Cache
 from ..store.health import Health
 from ..store.writer import Writer
@@ -136,14 +137,19 @@ class Delivery(Job):
         self.clients.of(server)  # Names a missing dependency before the lock trips over it.
         self.reader.note_use(route)
         with writer.outbox.draining(wait):
+            erasures = swept = 0
             try:
+                counts = writer.archive.counters.read(ERASURES, SWEPT)
                 writer.hand_over()
+                erasures, swept = counts
             except StorageError as error:
                 if writer.outbox.is_empty():
                     raise
                 writer.guard.report("queueing for Honcho", str(error))
             drain = Drain(writer, self.clients, self.health, server, settings, progress)
             drain.run(stopping, skip_stuck=skip_stuck)
+            if erasures > swept and drain.is_complete:
+                writer.archive.counters.advance(SWEPT, erasures)
         return drain
 
     def _mark_stale(self, settings: Settings, drain: Drain) -> None:

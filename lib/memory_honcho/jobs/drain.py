@@ -86,6 +86,10 @@ class Drain:
     def is_unfinished(self) -> bool:
         return bool(self.unsettled) or self._cut_short
 
+    @property
+    def is_complete(self) -> bool:
+        return not (self._held or self._cut_short)
+
     def run(self, stopping: Callable[[], bool], *, skip_stuck: bool) -> None:
         """Raises on an outage. A lane that alone cannot go on is noted, and the others are drained."""
         if not (size := self._outbox.size()):

@@ -45,9 +45,14 @@ class HonchoView:
     def _name_is_own(self) -> bool:
         return not self.archive.has_sealed_peer(self.viewer.peer)
 
+    @cached_property
+    def _is_swept(self) -> bool:
+        """Read before the request leaves, so that an answer from before the sweep is never trusted."""
+        return not self.archive.counters.is_unswept(self.viewer.key)
+
     def sees_whole_peer(self, role: Role = "user") -> bool:
         """Whether all that Honcho knows of a peer is this turn's to read. Of the assistant, it never is."""
-        return role == "user" and self.viewer.private and self._name_is_own
+        return self._is_swept and role == "user" and self.viewer.private and self._name_is_own
 
     def profile(self, query: str = "", role: Role = "user") -> Profile:
         """The card, conclusions and summary. With a `query`, this is one request."""
@@ -151,7 +156,8 @@ class HonchoView:
         cleaned = (
             replace(r, text=(clean if r.kind == "message" else clean_reply)(r.text, self.settings)) for r in found
         )
-        return self.archive.tombstones.survivors([r for r in cleaned if r.text and self.viewer.sees(r)])
+        trusted = (r for r in cleaned if r.kind in ("message", "card") or self._is_swept)
+        return self.archive.tombstones.survivors([r for r in trusted if r.text and self.viewer.sees(r)])
 
 
 def _time_limits(filters: Filters) -> dict[str, Any]:

@@ -29,6 +29,8 @@ def apply(db: sqlite3.Connection, change: Change) -> Committed:
         tombstones.bury(db, burial)
         counters.raise_by_one(db, burial.readers)
     counters.raise_by_one(db, [counters.ERASURES] * change.erases + [counters.REMOVALS] * bool(change.erase))
+    if burial and burial.needs_sweep and change.terms:
+        counters.note_unswept(db, burial.readers)
 
     new, forgotten = _not_forgotten(db, change)
     rows, saved = [], []

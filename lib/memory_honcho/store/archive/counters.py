@@ -9,6 +9,7 @@ from .database import LISTED, Database, listed
 
 ERASURES = "erasures"
 REMOVALS = "removals"  # the erasures that took records out of the archive
+SWEPT = "swept"  # the erasures whose part in Honcho is done
 _TOMBSTONES = "tombstones"  # This and each reader's key are raised by triggers, and so by older releases too.
 
 
@@ -24,6 +25,12 @@ def raise_by_one(db: sqlite3.Connection, names: Iterable[str]) -> None:
     db.executemany(query, ((name,) for name in names))
 
 
+def note_unswept(db: sqlite3.Connection, readers: Iterable[str]) -> None:
+    """Until Honcho has made the latest erasure, what it has inferred for these readers may hold what was erased."""
+    query = "REPLACE INTO counters SELECT ?, value FROM counters WHERE name = ?"
+    db.executemany(query, ((f"unswept {reader}", ERASURES) for reader in readers))
+
+
 @dataclass(frozen=True)
 class Counters:
     database: Database
@@ -34,6 +41,10 @@ class Counters:
 
     def revision(self, reader: str = "") -> Revision:
         return Revision(*self.read(_TOMBSTONES, reader))
+
+    def is_unswept(self, reader: str) -> bool:
+        needed, swept = self.read(f"unswept {reader}", SWEPT)
+        return needed > swept
 
     def advance(self, cursor: str, value: int) -> None:
         with self.database.transaction() as db:

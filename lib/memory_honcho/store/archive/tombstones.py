@@ -47,6 +47,7 @@ class Burial:
     peers: Collection[str] = ()  # who had said the phrases, or was described by them
     readers: set[str] = field(default_factory=set)  # the keys whose answers from Honcho are out of date now
     until: float | None = None
+    needs_sweep: bool = False  # No tombstone can tell what Honcho has inferred from it.
 
 
 def bury(db: sqlite3.Connection, burial: Burial) -> None:
