@@ -42,7 +42,8 @@ class Forgetting(Household):
         item = pick(self.model.kept(), number)
         self.forget(lambda other: other.seat.person == item.seat.person, "--peer", self.rows()[item]["person"])
 
-    @with_something_kept
+    # Honcho dates a conclusion by when it drew it, so one from an old message may be too new for --until.
+    @costly(lambda self: self.model.kept() and not (self.workspace and self.workspace.derives))
     @rule(number=picks)
     def forget_a_persons_past(self, number):
         item, rows = pick(self.model.kept(), number), self.rows()

@@ -59,7 +59,10 @@ class Household(RuleBasedStateMachine):
             self.server.derives = honcho == "deriving"
             self.workspace = self.server.workspace(f"w{self.tally['homes']}")
             self.workspace.deletes_at_once = True
-            settings |= {"base_url": self.server.url, "workspace": self.workspace.id, "observe_assistant": True}
+            settings |= {
+                "base_url": self.server.url,
+                "workspace": self.workspace.id,
+            }
         self.tally["homes"] += 1
         self.paths.data.mkdir(parents=True)
         (self.paths.data / "settings.yaml").write_text(yaml.safe_dump(settings))
