@@ -149,7 +149,8 @@ class Delivery(Job):
             drain = Drain(writer, self.clients, self.health, server, settings, progress)
             drain.run(stopping, skip_stuck=skip_stuck)
             if erasures > swept and drain.is_complete:
-                writer.archive.counters.advance(SWEPT, erasures)
+                with suppress(StorageError):  # The next drain notes it.
+                    writer.archive.counters.advance(SWEPT, erasures)
         return drain
 
     def _mark_stale(self, settings: Settings, drain: Drain) -> None:
