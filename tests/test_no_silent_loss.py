@@ -198,3 +198,21 @@ def test_a_turn_in_somebody_elses_session_is_counted(memory, cli):
     assert stored(cli) == ["Their turn"]
     assert dropped(cli, "other_audience") == 1
     assert "Counted" in cli("status").out
+
+
+def test_a_turn_that_waited_and_cannot_be_read_is_counted(one_waits, cli, paths):
+    [file] = waiting_folder(paths).iterdir()
+    file.write_bytes(file.read_bytes()[:40])
+    one_waits.remember(OPERATOR, "After", "")
+    assert stored(cli) == ["Before", "After"]
+    assert dropped(cli, "failed") == 1
+
+
+def test_a_turn_past_all_that_memory_can_hold_is_counted(still, cli, paths):
+    still.remember(OPERATOR, "Before", "")
+    waiting_folder(paths).touch()  # A file in the folder's place, so that no turn can wait there.
+    with damaged(paths.archive), still.steady_settings():
+        for _ in range(10_001):
+            still.remember(OPERATOR, "Hello", "", turn="repeated")
+        assert "lost" in " ".join(still.notices(OPERATOR))
+    assert dropped(cli, "overflow") == 1
