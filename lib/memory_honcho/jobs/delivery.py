@@ -70,7 +70,7 @@ class Delivery(Job):
     ) -> None:
         """Deliver everything now, whatever the backoff. With `seconds`, give up after those, and refresh nothing.
 
-        With `own`, a stuck write is an error only if it holds up one of those. Others are not their author's to hear of.
+        With `own`, a stuck write is an error only if it holds up one of those. Its author must not hear of others.
         """
         if not route:
             return
