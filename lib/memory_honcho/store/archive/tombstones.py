@@ -47,6 +47,7 @@ class Burial:
     peers: Collection[str] = ()  # who had said the phrases, or was described by them
     readers: set[str] = field(default_factory=set)  # the keys whose answers from Honcho are out of date now
     until: float | None = None
+    needs_sweep: bool = False  # No tombstone can tell what Honcho has inferred from it.
 
 
 def bury(db: sqlite3.Connection, burial: Burial) -> None:
@@ -101,7 +102,8 @@ def survivors(db: sqlite3.Connection, copies: Sequence[Record], undated: float |
     return [
         copy
         for copy, (for_good, until_then) in zip(copies, marks, strict=True)
-        if times.keys().isdisjoint(for_good) and all(times.get(mark, -1) < copy.at for mark in until_then)
+        if times.keys().isdisjoint(for_good)
+        if all(times.get(mark, -1) < copy.at for mark in until_then) or _is_on_card(db, copy)
         if not holds_phrase(copy)
     ]
 
