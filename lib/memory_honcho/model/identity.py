@@ -143,7 +143,7 @@ def identify(origin: Origin, settings: Settings) -> Viewer | None:
     place = place_of(origin)
     listed = origin.kind == "unknown" and unquote(place) in map(unquote, settings.private_conversations)
     private = origin.kind == "private" or listed
-    if not (private or origin.conversation or origin.session):  # Or all such groups would be one room.
+    if not (private or origin.conversation or origin.session):  # Or all such chats would be one room.
         return None
     return Viewer(
         peer=peer,

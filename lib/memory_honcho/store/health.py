@@ -19,7 +19,7 @@ COUNTED = {
     "set_aside": "writes set aside",
     "too_long": "messages too long to store",
     "no_settings": "turns dropped while the settings could not be read",
-    "no_sender": "turns dropped for having no sender, session or conversation",
+    "no_sender": "turns dropped for naming no session or conversation",
     "other_audience": "turns dropped for being in somebody else's session",
     "asked_to_forget": "messages left out for naming what their turn had erased",
     "overflow": "turns dropped while the disk took none",
