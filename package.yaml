@@ -10,6 +10,7 @@ tags:
 manual_dependencies:
 - honcho-ai
 - filelock
+- pystemmer
 capabilities:
 - network.fetch
 options:

@@ -44,7 +44,7 @@ def recipe() -> dict[str, Any]:
         "name": "Honcho Memory",
         "summary": "Private, durable long-term memory, with a Honcho server or without one.",
         "tags": ["memory", "context", "provider:honcho"],
-        "manual_dependencies": ["honcho-ai", "filelock"],
+        "manual_dependencies": ["honcho-ai", "filelock", "pystemmer"],
         "capabilities": ["network.fetch"],
         "options": [_option(name) for name in OPTIONS],
         "components": [

@@ -14,6 +14,7 @@ from memory_honcho.base.text import count_tokens
 from memory_honcho.config.settings import Settings
 from memory_honcho.model.identity import identify
 from memory_honcho.recall.dates import find_period
+from memory_honcho.recall.language.lexicon import detect
 from memory_honcho.store.archive.index import Search
 from support.helpers import OPERATOR, direct, eventually, files_holding, put, tell
 
@@ -118,7 +119,9 @@ def test_a_named_period_is_favoured(memory):
     ],
 )
 def test_periods(words, first, last):
-    period, _ = find_period(f"what happened {words}?", datetime(2026, 6, 17, 12).astimezone().timestamp())
+    period, _ = find_period(
+        f"what happened {words}?", datetime(2026, 6, 17, 12).astimezone().timestamp(), detect([words])
+    )
     assert [f"{datetime.fromtimestamp(at).astimezone():%F}" for at in (period.start, period.end - 1)] == [first, last]
 
 

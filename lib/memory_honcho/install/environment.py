@@ -19,6 +19,7 @@ from ..model.checks import Check
 from .installer import Step
 
 COMMAND_SECONDS = 600
+STEMMERS = "pystemmer"  # Recall only gets rougher without it, so delivery does not wait for it as for the others.
 
 _PROBE = """
 import importlib.metadata as metadata, json, sqlite3
@@ -71,7 +72,7 @@ def requirements(*, semantic: bool) -> list[Requirement]:
     return [
         Requirement(f"{need.name}{need.specifier}")
         for need in ours
-        if need.name in HOST_DEPENDENCIES.values() or (need.marker and need.marker.evaluate(extra))
+        if need.name in (*HOST_DEPENDENCIES.values(), STEMMERS) or (need.marker and need.marker.evaluate(extra))
     ]
 
 

@@ -1,24 +1,33 @@
-"""The period that a question names, such as "last week" or "in March", in local time."""
+"""The period that a question names, such as "last week" or "since March", in local time.
+
+Other languages' date words are first put into English, so that there is one grammar.
+"""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cache
 
-_MONTH_NAMES = "january february march april may june july august september october november december".split()
-_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
-_COUNTS = {word: count for count, word in enumerate("a two three four five six seven eight nine ten".split(), 1)}
+from .language.cues import Cue, phrase_pattern, phrases
+from .language.lexicon import Language
+
+MONTHS = "january february march april may june july august september october november december".split()
+WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+DAY = 86400
+
+_COUNTS = {word: count for count, word in enumerate("one two three four five six seven eight nine ten".split(), 1)}
+_COUNTS |= {"a": 1, "a couple of": 2, "couple of": 2, "a few": 3, "few": 3}
 _UNIT_DAYS = {"day": 1, "week": 7, "month": 30, "year": 365}
-_MONTH = f"(?P<name>{'|'.join(_MONTH_NAMES)})"
-_DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
+_COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(sorted(_COUNTS, key=len, reverse=True))})"
+_UNIT = "(?P<unit>day|week|month|year)"
+_MONTH = f"(?P<name>{'|'.join(MONTHS)})"
+_ORDINAL = r"(?:st|nd|rd|th|er|\.)?"
+_DAY = rf"(?P<day>\d{{1,2}}){_ORDINAL}"
+_TO = r" ?(?:-|–|/|~|\bto\b|\band\b|\buntil\b|\btill\b|\bthrough\b) ?"
+_LAST_DAY = rf"(?:{_TO}(?P<last>\d{{1,2}}){_ORDINAL}(?![-\d]))?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
-# The same periods in other languages, as folded text.
-_IN_ENGLISH = {
-    "yesterday": "昨天|昨日|어제|вчера",
-    "last week": "上周|上週|上个?星期|先週|지난 ?주|на прошлои неделе",
-    "last month": "上个?月|先月|지난 ?달|в прошлом месяце",
-    "last year": "去年|昨年|작년|в прошлом году",
-}
+_ANY_DATE = re.compile(rf"\d|day|week|month|year|night|morning|afternoon|evening|{'|'.join(MONTHS)}")
 
 
 @dataclass(frozen=True)
@@ -34,11 +43,16 @@ class Period:
             return 1
         if self.month and datetime.fromtimestamp(at).astimezone().month == self.month:
             return 0.8
-        return 0.5 if self.end <= at < self.end + 7 * 86400 else 0
+        return 0.5 if self.end <= at < self.end + 7 * DAY else 0
 
 
 def _between(start: datetime, end: datetime, month: int | None = None) -> Period:
-    return Period(start.timestamp(), end.timestamp(), month)
+    # Without their offset, so that a date on the other side of a change to summer time has its own.
+    return Period(start.replace(tzinfo=None).timestamp(), end.replace(tzinfo=None).timestamp(), month)
+
+
+def _days(first: datetime, count: int = 1) -> Period:
+    return _between(first, first + timedelta(days=count))
 
 
 def _months_later(first: datetime, months: int) -> datetime:
@@ -51,16 +65,23 @@ def _calendar(found: re.Match[str], today: datetime) -> Period:
     if not (parts.get("name") or parts.get("month")):
         start = today.replace(year=int(parts["year"]), month=1, day=1)
         return _between(start, _months_later(start, 12))
-    month = _MONTH_NAMES.index(parts["name"]) + 1 if parts.get("name") else int(parts["month"])
+    month = MONTHS.index(parts["name"]) + 1 if parts.get("name") else int(parts["month"])
     year = int(parts.get("year") or today.year - (month > today.month))
     start = today.replace(year=year, month=month, day=int(parts.get("day") or 1))
-    end = start + timedelta(days=1) if parts.get("day") else _months_later(start, 1)
-    return _between(start, end, None if parts.get("year") else month)
+    if parts.get("day"):
+        return _days(start, max(int(parts.get("last") or 0) - start.day, 0) + 1)
+    return _between(start, _months_later(start, 1), None if parts.get("year") else month)
+
+
+def _weekend(found: re.Match[str], today: datetime) -> Period:
+    """The latest that has begun, or with "last" the latest that is over."""
+    back = (today.weekday() - 5) % 7
+    return _days(today - timedelta(days=back + 7 * (found["which"] == "last" and back < 2)), 2)
 
 
 def _this_or_last(found: re.Match[str], today: datetime) -> Period:
     back = int(found["which"] != "this")
-    if found["unit"] in ("week", "weekend"):
+    if found["unit"] == "week":
         start = today - timedelta(days=today.weekday() + 7 * back)
         # To many people "last week" is the past seven days, so it runs up to yesterday.
         return _between(start, max(start + timedelta(days=7), today - timedelta(days=1)))
@@ -69,43 +90,101 @@ def _this_or_last(found: re.Match[str], today: datetime) -> Period:
     return _between(start, _months_later(start, months))
 
 
+def _length(found: re.Match[str]) -> int:
+    count = found["count"] or "1"
+    return _UNIT_DAYS[found["unit"]] * int(_COUNTS.get(count, count))
+
+
+def _up_to_now(found: re.Match[str], today: datetime) -> Period:
+    return _days(today - timedelta(days=_length(found)), _length(found) + 1)
+
+
 def _ago(found: re.Match[str], today: datetime) -> Period:
-    days = _UNIT_DAYS[found["unit"]]
-    middle = today - timedelta(days=days * int(_COUNTS.get(found["count"], found["count"])) - 0.5)
-    return _between(middle - timedelta(days=days * 0.75), middle + timedelta(days=days * 0.75))
+    slack = int(_UNIT_DAYS[found["unit"]] * 0.75) + ("few" in found["count"] or "couple" in found["count"])
+    return _days(today - timedelta(days=_length(found) + slack), 2 * slack + 1)
 
 
-def _day(found: re.Match[str], today: datetime) -> Period:
-    weekday = found["weekday"]
-    back = (today.weekday() - _WEEKDAYS.index(weekday) - 1) % 7 + 1 if weekday else 1
-    return _between(today - timedelta(days=back), today - timedelta(days=back - 1))
+def _weekday(found: re.Match[str], today: datetime) -> Period:
+    return _days(today - timedelta(days=(today.weekday() - WEEKDAYS.index(found["weekday"]) - 1) % 7 + 1))
+
+
+def _back(days: int) -> Callable[[re.Match[str], datetime], Period]:
+    return lambda _found, today: _days(today - timedelta(days=days))
 
 
 _PATTERNS: list[tuple[str, Callable[[re.Match[str], datetime], Period]]] = [
-    (rf"\b{_YEAR}-(?P<month>\d\d)(?:-(?P<day>\d\d))?\b", _calendar),
-    (rf"\b{_DAY} (?:of )?{_MONTH}\b(?:,? ?{_YEAR})?", _calendar),
-    (rf"\b{_MONTH} {_DAY}\b(?:,? ?{_YEAR})?", _calendar),
+    (rf"\b{_YEAR}-(?P<month>\d\d)(?:-(?P<day>\d\d){_LAST_DAY})?\b", _calendar),
+    (rf"\b{_DAY}{_LAST_DAY} (?:of |de )?{_MONTH}\b(?:,? (?:de )?{_YEAR})?", _calendar),
+    (rf"\b{_MONTH} {_DAY}{_LAST_DAY}\b(?:,? ?{_YEAR})?", _calendar),
     (rf"\b{_MONTH},? (?:of )?{_YEAR}\b", _calendar),
-    (rf"\b(?:in|of|during|last|this|early|late|mid|since|from)[ -]{_MONTH}\b", _calendar),
+    # "May" and "march" are verbs too, so they need a preposition.
+    (rf"\b(?:in|of|during|early|late|mid|since|from|between|(?:last|this)(?! may\b))[ -]{_MONTH}\b", _calendar),
     (rf"(?:{_YEAR}[年년] ?)?(?P<month>\d{{1,2}})[月월](?: ?(?P<day>\d{{1,2}})[日号일])?", _calendar),
-    (r"\b(?P<which>this|last|past) (?P<unit>week|weekend|month|year)\b", _this_or_last),
-    (rf"\b(?P<count>\d{{1,2}}|{'|'.join(_COUNTS)}) (?P<unit>day|week|month|year)s? ago\b", _ago),
-    (rf"\b(?:yesterday|last night|last (?P<weekday>{'|'.join(_WEEKDAYS)}))\b", _day),
-    (rf"\b(?:in|during|of) {_YEAR}\b", _calendar),
+    (r"\b(?P<which>this|last|past|the) weekend\b", _weekend),
+    (
+        rf"\b(?:past|the last(?! \w+ of)|last(?= {_COUNT.replace('?P<count>', '?:')} )) (?:{_COUNT} )?{_UNIT}s?\b",
+        _up_to_now,
+    ),
+    (r"\b(?P<which>this|last) (?P<unit>week|month|year)\b", _this_or_last),
+    (rf"\b{_COUNT} {_UNIT}s? ago\b", _ago),
+    (r"\bday before yesterday\b", _back(2)),
+    (r"\b(?:yesterday|last night)\b", _back(1)),
+    (rf"\b(?:last|on|since) (?P<weekday>{'|'.join(WEEKDAYS)})\b", _weekday),
+    (rf"\b(?:in|during|of|since) {_YEAR}\b", _calendar),
+    (r"\b(?:today|this (?:morning|afternoon|evening))\b", _back(0)),
 ]
 
 
-def find_period(folded: str, now: float) -> tuple[Period | None, str]:
-    """The period, and the text without the words that name it."""
-    today = datetime.fromtimestamp(now).astimezone().replace(hour=0, minute=0, second=0, microsecond=0)
-    text = folded
-    if not text.isascii():
-        for english, others in _IN_ENGLISH.items():
-            text = re.sub(others, f" {english} ", text)
-    for pattern, read in _PATTERNS:
+@cache
+def _translator(language: Language) -> tuple[re.Pattern[str], dict[str, str]]:
+    english = language.dates | dict.fromkeys(phrases(Cue.SINCE, language.code), "since")
+    # Korean and Japanese glue particles on, and `phrase_pattern` allows for that.
+    return re.compile(phrase_pattern(english).replace(r"\#", r"\d+")), english
+
+
+def _in_english(text: str, language: Language) -> str:
+    pattern, english = _translator(language)
+
+    def translate(found: re.Match[str]) -> str:
+        number = re.search(r"\d+", found[0])
+        phrase = english.get(found[0]) or english[re.sub(r"\d+", "#", found[0])]
+        before = text[: found.start()].split()[-1:]
+        if phrase in WEEKDAYS or (phrase in MONTHS and not re.search(r"\d", text)):
+            # A month's name may be another word too, unless it is long or follows a preposition.
+            sure = len(found[0]) > 4 or not found[0].isascii() or language.function_words.issuperset(before)
+            phrase = f"{'on' if phrase in WEEKDAYS else 'in'} {phrase}" if sure else found[0]
+        return f" {phrase.replace('#', number[0] if number else '')} "
+
+    return " ".join(pattern.sub(translate, text).split()) if english else text
+
+
+def _first(text: str, today: datetime) -> tuple[Period, str, str] | None:
+    """A period, with the text before it and after it."""
+    for pattern, read in _PATTERNS if _ANY_DATE.search(text) else ():
         if found := re.search(pattern, text, re.ASCII):
             try:
-                return read(found, today), f"{text[: found.start()]} {text[found.end() :]}"
+                period = read(found, today)
             except (ValueError, OverflowError, OSError):  # Such as "31 February".
                 continue
-    return None, folded
+            return period, text[: found.start()] + "since " * found[0].startswith("since"), text[found.end() :]
+    return None
+
+
+def find_period(text: str, now: float, languages: Sequence[Language] = ()) -> tuple[Period | None, str]:
+    """The period in a comparable text, and the text without the words that name it."""
+    today = datetime.fromtimestamp(now).astimezone().replace(hour=0, minute=0, second=0, microsecond=0)
+    english = text
+    for language in languages:
+        english = _in_english(english, language) if language.code != "en" else english
+    if not (found := _first(english, today)):
+        return None, text
+    period, before, after = found
+    # Two dates with no more than a word between them are the ends of a range.
+    bare_month = re.sub(rf"^{_TO}(?={_MONTH}\b(?! \d))", " to in ", after)
+    if (end := _first(bare_month, today)) and re.fullmatch(r"\W*\w*\W*(?:the )?", end[1]):
+        period, after = Period(min(period.start, end[0].start), max(period.end, end[0].end)), end[2]
+    elif (start := _first(before, today)) and re.fullmatch(r"\W*\w*\W*(?:the )?", start[2]):
+        period, before = Period(min(period.start, start[0].start), max(period.end, start[0].end)), start[1]
+    elif re.search(r"\bsince (?:the |in |on )?$", before) or (english != text and after.startswith(" since")):
+        period = Period(period.start, max(_days(today).end, period.end))
+    return period, re.sub(r"\bsince\b", "", f"{before} {after}")

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, islice, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,14 +14,21 @@ import tokenizers
 from huggingface_hub.utils.tqdm import disable_progress_bars
 from numpy.typing import NDArray
 
-from ..base.text import digest
+from ..base.text import digest, split_text
 from ..errors import InputError
-from ..store.archive.vectors import Vectors
+from ..store.archive.index import PREVIEW_CHARS
+from ..store.archive.vectors import Unembedded, Vectors
+from . import calibration
+from .language.lexicon import detect
+from .language.spelling import WORD
+from .statements import statements_in
 
 MAX_TOKENS = 256
 EMBED_ROWS = 128  # read from the archive at once
 EMBED_BATCH = 16  # small, so that little is padding and a turn's own query never waits long
 SHARD_ROWS = 4_096
+PASSAGE_CHARS = 420
+MAX_STATEMENTS = 3
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
 
 
@@ -63,6 +70,32 @@ class Embedder:
         return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True), dtype=np.float32)
 
 
+def _centred(vectors: NDArray[np.float32], centre: NDArray[np.float32]) -> NDArray[np.float32]:
+    moved = vectors - centre
+    return np.asarray(moved / np.linalg.norm(moved, axis=1, keepdims=True), dtype=np.float32)
+
+
+class _Scale(NamedTuple):
+    """Puts any model's similarities on one scale, going by what it makes of `calibration.PAIRS`."""
+
+    centre: NDArray[np.float32]  # what all texts have in common
+    unrelated: float
+    factor: float
+
+    @classmethod
+    def of(cls, embedder: Embedder) -> "_Scale":
+        requests, statements = (embedder.embed(texts) for texts in zip(*calibration.PAIRS, strict=True))
+        own = np.eye(len(requests), dtype=bool)
+        raw = requests @ statements.T
+        if raw[own].mean() - raw[~own].mean() <= raw[~own].std() + 1e-4:
+            # It does not tell the pairs apart, so it knows too little English to be measured by them.
+            return cls(np.zeros_like(requests[0]), 0, 1)
+        centre = np.concatenate([requests, statements]).mean(axis=0)
+        table = _centred(requests, centre) @ _centred(statements, centre).T
+        unrelated = float(table[~own].mean())
+        return cls(centre, unrelated, calibration.RELATED / (float(table[own].mean()) - unrelated))
+
+
 class _Shard(NamedTuple):
     rows: NDArray[np.int64]
     readers: NDArray[np.int64]  # the hashes of each record's first and last reader, which is all of them
@@ -95,6 +128,7 @@ class VectorIndex:
 
     def __init__(self, vectors: Vectors, embedder: Embedder) -> None:
         self._vectors, self._embedder = vectors, embedder
+        self._scale = _Scale.of(embedder)
         self._shards: tuple[_Shard, ...] = ()
         self._through = 0
 
@@ -105,34 +139,61 @@ class VectorIndex:
             return None
         missing = self._vectors.missing(model, self._through, EMBED_ROWS)
         if len(missing) == EMBED_ROWS:
-            through = missing[-1][0]
-        missing.sort(key=lambda entry: len(entry[1]))
-        for start in range(0, len(missing), EMBED_BATCH):
-            rows, texts = zip(*missing[start : start + EMBED_BATCH], strict=True)
-            vectors = self._embedder.embed(texts)
-            scaled = np.round(vectors * 127 / np.abs(vectors).max(axis=1, keepdims=True)).astype(np.int8)
-            self._vectors.save(model, zip(rows, map(np.ndarray.tobytes, scaled), strict=True))
+            through = missing[-1].row
+        if missing:
+            self._vectors.save(model, self._embedded(missing))
         while saved := self._vectors.saved(model, self._through, through, SHARD_ROWS):
             self._add(saved)
             self._through = saved[-1][0]
         self._through = through
         return len(missing)
 
+    def _embedded(self, missing: Sequence[Unembedded]) -> list[tuple[int, bytes, bytes]]:
+        passages = {each.row: _passages(each.text) if each.role == "user" else [] for each in missing}
+        starts = (each.text[:PREVIEW_CHARS] for each in missing if not each.start)
+        texts, made = sorted({*starts, *chain(*passages.values())}, key=len), dict[str, bytes]()
+        for first in range(0, len(texts), EMBED_BATCH):
+            vectors = self._embedder.embed(batch := texts[first : first + EMBED_BATCH])
+            scaled = np.round(vectors * 127 / np.abs(vectors).max(axis=1, keepdims=True)).astype(np.int8)
+            made |= zip(batch, map(np.ndarray.tobytes, scaled), strict=True)
+        return [
+            (row, start or made[text[:PREVIEW_CHARS]], b"".join(made[passage] for passage in passages[row]))
+            for row, text, _, start in missing
+        ]
+
     def _add(self, saved: Sequence[tuple[int, tuple[str, ...], bytes]]) -> None:
         rows, readers, blobs = zip(*saved, strict=True)
-        vectors = np.frombuffer(b"".join(blobs), np.int8).reshape(len(rows), -1)
-        hashes = np.array([(hash(keys[0]), hash(keys[-1])) for keys in readers], np.int64)
-        shard = _Shard(np.array(rows, np.int64), hashes, vectors, np.linalg.norm(vectors.astype(np.float32), axis=1))
+        width = len(self._scale.centre)
+        counts = [len(blob) // width for blob in blobs]
+        vectors = np.frombuffer(b"".join(blobs), np.int8).reshape(-1, width).astype(np.float32)
+        vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True) - self._scale.centre
+        vectors = np.round(vectors * 127 / np.abs(vectors).max(axis=1, keepdims=True))
+        hashes = np.array([(hash(keys[0]), hash(keys[-1])) for keys in readers], np.int64).repeat(counts, axis=0)
+        lengths = np.linalg.norm(vectors, axis=1)
+        shard = _Shard(np.array(rows, np.int64).repeat(counts), hashes, vectors.astype(np.int8), lengths)
         if self._shards and len(self._shards[-1].rows) < SHARD_ROWS:
             self._shards = (*self._shards[:-1], self._shards[-1].joined(shard))
         else:
             self._shards = (*self._shards, shard)
 
     def closeness(self, text: str, keys: Sequence[str]) -> _Closeness | None:
-        query, hashes = self._embedder.embed([text])[0], [hash(key) for key in keys]
+        query, hashes = _centred(self._embedder.embed([text]), self._scale.centre)[0], [hash(key) for key in keys]
         rows, similarities = [], []
         for shard in self._shards:
             if (readable := np.isin(shard.readers, hashes).any(axis=1)).any():
-                rows.append(shard.rows[readable])
-                similarities.append(shard.vectors[readable].astype(np.float32) @ query / shard.lengths[readable])
-        return _Closeness(np.concatenate(rows), np.concatenate(similarities)) if rows else None
+                chosen = slice(None) if readable.all() else readable
+                rows.append(shard.rows[chosen])
+                similarities.append(shard.vectors[chosen].astype(np.float32) @ query / shard.lengths[chosen])
+        if not rows:
+            return None
+        all_rows = np.concatenate(rows)
+        firsts = np.flatnonzero(np.diff(all_rows, prepend=-1))  # A record is as close as its closest passage.
+        closest = np.maximum.reduceat(np.concatenate(similarities), firsts)
+        return _Closeness(all_rows[firsts], ((closest - self._scale.unrelated) * self._scale.factor).astype(np.float32))
+
+
+def _passages(text: str) -> list[str]:
+    """What the vector of a whole message blurs: a rule or a preference said in passing, and a long one's parts."""
+    stated = islice(statements_in(text, detect(WORD.findall(text[:PASSAGE_CHARS].lower()))), MAX_STATEMENTS)
+    parts = split_text(text, PASSAGE_CHARS) if len(text) > 1.5 * PASSAGE_CHARS else []
+    return [passage for passage in dict.fromkeys([*stated, *parts]) if passage.strip() != text.strip()]

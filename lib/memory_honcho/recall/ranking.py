@@ -1,41 +1,47 @@
 """Scores records against a query, the same way for recall and for every search.
 
-A record earns each query term that it holds, weighed by how rare the term is, and a share of those that
-the messages around it hold. Closeness in meaning counts as one more term. Who said it, when and where then
+A record earns each query term that its best passage holds, weighed by how rare the term is, and a share of those
+that the messages around it hold. Closeness in meaning counts as one more term. Who said it, when and where then
 scale the sum.
 """
 
-import math
 import re
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 from ..base.text import fingerprint
 from ..model.records import Record
-from ..store.archive.index import Entry, Search
+from ..store.archive.index import Entry
+from .dates import DAY
+from .gist import asks
+from .language import cues
+from .language.cues import Cue
+from .language.spelling import comparable
 from .matching import PERIOD_BASE, PERIOD_BOOST, Matches, Shares
 from .query import Query
-from .surroundings import NEIGHBOUR_SHARES, asks, scores_in_context, worth
+from .shortlist import Contender, believed, speaker_factor
+from .statements import Statement
+from .surroundings import length_factor, scores_in_context, worth
 
-SEEDS = 80  # records taken from the index
-SEEDS_WITH_NEIGHBOURS = 40
 MAX_HITS = 150
 
-LENGTH_POWER = 0.1
-USUAL_LENGTH = 140
-NAMED_SPEAKER_BOOST = 1.8
-OWN_WORDS_BOOST = 1.2
+STATEMENT_BOOST = 1.4
 BARE_QUESTION_FACTOR = 0.7
 OTHER_PROJECT_FACTOR = 0.7
 CONCLUSION_BOOST = 1.5
 RECENCY_BOOST = 0.05
-CUT_OFF = 0.12  # as a share of the best score
+OVERVIEW_BASE = 0.1  # as a share of all the terms' weight
+CUT_OFF = 0.1  # as a share of the best score
+
+BREVITY = 0.5
+STATEMENT_PLACES = 5
+STATEMENT_SHARE = 0.15  # of the best score, to be worth a place
+SPREAD_DAMPING = 0.8  # for each better hit from the same sitting
 
 NEIGHBOUR = ("neighbour",)  # the reasons of a hit that has none of its own
 
-_BARE_QUESTION = re.compile(r"[^.!。！]*[?？]")  # It asks, and tells nothing.
+_BARE_QUESTION = re.compile(r"[^.!。！]*[?？؟]")  # It asks, and tells nothing.
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,7 @@ class Hit:
     source: str  # archive, honcho or cache
     reasons: tuple[str, ...] = ()
     entry: Entry | None = None  # if it is from the archive, when `record` may hold only the start of its text
+    statement: Statement = ""
 
     @property
     def fingerprint(self) -> str:
@@ -56,83 +63,61 @@ class Hit:
 
 
 class Ranking:
-    def __init__(self, search: Search, query: Query, matches: Matches, project: str = "") -> None:
-        self._search, self._query, self._matches, self._project = search, query, matches, project
+    def __init__(self, query: Query, matches: Matches, project: str = "") -> None:
+        self._query, self._matches, self._project = query, matches, project
         self._now = time.time()
 
-    def archived(self, *, neighbours: bool) -> list[Hit]:
-        """The best first. With `neighbours`, a message may be a hit only for being beside one."""
-        seeds = self._seeds()
-        entries = {entry.row: entry for entry in seeds}
-        entries |= {entry.row: entry for entry in self._neighbours(seeds)}
-        shares = self._matches.of_rows(entries)
-        scores = scores_in_context(entries.values(), shares, self._matches.weights)
+    def archived(self, contenders: Mapping[int, Contender], *, neighbours: bool) -> list[Hit]:
+        """With `neighbours`, a message may be a hit only for being beside one."""
+        query, matches = self._query, self._matches
+        shares = {row: each.shares for row, each in contenders.items()}
+        scores = scores_in_context([each.entry for each in contenders.values()], shares, matches.weights)
         hits = [
-            self._hit(entry.record, scores[row], shares[row], entry)
-            for row, entry in entries.items()
-            if neighbours or self._matches.is_found(row, shares[row]) or not self._query.terms
+            self._hit(each.entry.record, scores[row], each.shares, each.entry, each.statement)
+            for row, each in contenders.items()
+            if neighbours or matches.is_found(row, each.shares) or not query.terms
         ]
-        return sorted(hits, key=lambda hit: (-hit.score, -hit.record.at))
+        if query.overview and (period := query.period) and query.is_vague:
+            hits = [hit for hit in hits if period.closeness(hit.record.at) == 1]
+        return hits
 
-    def fused(self, archived: Sequence[Hit], remote: Sequence[Record]) -> list[Hit]:
-        """Add Honcho's finds, by the same scores. Its message search always finds something, so a message
-        must share words with the query; a conclusion has passed a test of meaning already."""
-        hits = list(archived)
-        for record, shares in zip(remote, self._matches.of_texts([r.text for r in remote]), strict=True):
-            terms = worth(shares, self._matches.weights)
-            if record.kind == "conclusion":
-                terms = max(terms, self._matches.total / 4)
-            if record.kind == "conclusion" or self._matches.is_telling(shares):
-                hits.append(self._hit(record, terms, shares))
-        return _distinct(hits)
+    def remote(self, record: Record, shares: Shares) -> Hit:
+        """One of Honcho's finds, by the same scores. A conclusion has passed a test of meaning already."""
+        terms = worth(shares, self._matches.weights)
+        return self._hit(record, max(terms, self._matches.total / 4) if record.kind == "conclusion" else terms, shares)
 
-    def _seeds(self) -> list[Entry]:
-        """The best rows. Of several repeats, the one that the query's period points to, or else the newest."""
-        rows, period = self._matches.best_rows, self._query.period
-        seeds: dict[str, tuple[float, float, int]] = {}
-        for start in range(0, len(rows), SEEDS):
-            chunk = rows[start : start + SEEDS]
-            glanced = self._search.glance(chunk)
-            for row in filter(glanced.__contains__, chunk):
-                mark, at = glanced[row]
-                standing = (period.closeness(at) if period else 0, at, row)
-                seeds[mark] = max(standing, seeds.get(mark, standing))
-            if len(seeds) >= SEEDS * 0.75:
-                break
-        entries = {entry.row: entry for entry in self._search.entries([row for _, _, row in seeds.values()])}
-        return [entries[row] for _, _, row in seeds.values() if row in entries]
-
-    def _neighbours(self, seeds: Sequence[Entry]) -> list[Entry]:
-        have = [(seed.record.conversation, seed.position) for seed in seeds if seed.position]
-        near = {(name, place + step) for name, place in have[:SEEDS_WITH_NEIGHBOURS] for step in NEIGHBOUR_SHARES}
-        return self._search.messages_at(near.difference(have))
-
-    def _hit(self, record: Record, terms: float, shares: Shares, entry: Entry | None = None) -> Hit:
-        size = entry.size if entry else len(record.text)
-        query, reasons = self._query, self._matches.describe(shares)
-        score = terms * _length_factor(size) if record.kind == "message" else terms * CONCLUSION_BOOST
+    def _hit(
+        self, record: Record, terms: float, shares: Shares, entry: Entry | None = None, statement: Statement = ""
+    ) -> Hit:
+        query, total, reasons = self._query, self._matches.total, self._matches.describe(shares)
+        length = length_factor(entry.size if entry else len(record.text))
+        if query.overview and not query.period and self._is_for_overview(record):
+            terms, reasons = terms + OVERVIEW_BASE * total, (*reasons, "overview")
+        score = terms * length if record.kind == "message" else terms * CONCLUSION_BOOST
         if query.period and (closeness := query.period.closeness(record.at)):
-            score += closeness * (PERIOD_BOOST * score + PERIOD_BASE * self._matches.total * _length_factor(size))
+            score += closeness * (PERIOD_BOOST * score + PERIOD_BASE * total * length)
             reasons += ("date",)
-        if query.speaker:
-            score *= NAMED_SPEAKER_BOOST if record.role == query.speaker else 1
-        elif record.role == "user":
-            score *= OWN_WORDS_BOOST
-        if _BARE_QUESTION.fullmatch(record.text):
+        score *= speaker_factor(record.role, query) if record.kind == "message" else 1
+        # A question about what somebody said has no need of their rules.
+        statement = statement if statement == "change" or not (query.speaker or query.overview) else ""
+        if statement:
+            score *= STATEMENT_BOOST
+        if len(record.text) < 200 and _BARE_QUESTION.fullmatch(record.text):
             score *= BARE_QUESTION_FACTOR
         if record.project and self._project and record.project != self._project:
             score *= OTHER_PROJECT_FACTOR
-        score *= 1 + RECENCY_BOOST / (1 + max(self._now - record.at, 0) / (90 * 86400))
-        return Hit(record, score / self._matches.total, "archive" if entry else "honcho", reasons or NEIGHBOUR, entry)
+        score *= 1 + RECENCY_BOOST / (1 + max(self._now - believed(record.at), 0) / (90 * DAY))
+        return Hit(record, score / total, "archive" if entry else "honcho", reasons or NEIGHBOUR, entry, statement)
+
+    def _is_for_overview(self, record: Record) -> bool:
+        if record.role != "user" or not self._query.about_me:
+            return record.role == "user"
+        return not asks(record.text) and bool(
+            cues.pattern(Cue.SELF, self._query.languages).search(comparable(record.text))
+        )
 
 
-@lru_cache(maxsize=1024)
-def _length_factor(size: int) -> float:
-    """A longer message says more, up to where it holds every word by sheer size."""
-    return float((min(size, 3 * USUAL_LENGTH) / USUAL_LENGTH) ** LENGTH_POWER / (1 + math.log(max(size / 800, 1)) / 3))
-
-
-def _distinct(hits: Sequence[Hit]) -> list[Hit]:
+def distinct(hits: Sequence[Hit]) -> list[Hit]:
     """The best first, without repeats and without the long tail."""
     ranked = sorted(hits, key=lambda hit: (-hit.score, -hit.record.at))
     kept: dict[tuple[str, str], Hit] = {}
@@ -142,8 +127,20 @@ def _distinct(hits: Sequence[Hit]) -> list[Hit]:
         key = (hit.record.kind, hit.fingerprint)
         first = kept.setdefault(key, hit)
         if hit.source == first.source and hit.record.role == first.record.role and hit.reasons == first.reasons:
-            kept[key] = replace(hit, score=first.score) if hit.record.at > first.record.at else first
+            newer = believed(hit.record.at) > believed(first.record.at)
+            kept[key] = replace(hit, score=first.score) if newer else first
     return list(kept.values())
+
+
+def spread(hits: Sequence[Hit]) -> list[Hit]:
+    """For an overview: a hit counts for less, the more better ones there are from its conversation that day."""
+    taken: dict[tuple[str, float], int] = {}
+    damped = []
+    for hit in sorted(hits, key=lambda hit: -hit.score):
+        sitting = (hit.record.conversation, hit.record.at // DAY)
+        taken[sitting] = before = taken.get(sitting, -1) + 1
+        damped.append(replace(hit, score=hit.score / (1 + before) ** (1 - SPREAD_DAMPING)))
+    return damped
 
 
 def worth_showing(hits: list[Hit], seen: Collection[str]) -> list[Hit]:
@@ -151,7 +148,11 @@ def worth_showing(hits: list[Hit], seen: Collection[str]) -> list[Hit]:
     direct = [hit for hit in hits if hit.reasons != NEIGHBOUR]
     if all(hit.fingerprint in seen for hit in direct):
         return []  # The rest are only the surroundings of what is in the prompt already.
-    # The newest fair match comes second, so that a changed fact is never crowded out by its old versions.
-    fair = (hit for hit in direct if hit.score > hits[0].score / 3 and hit.record.role == "user")
-    newest = max((hit for hit in fair if not asks(hit.record.text)), key=lambda hit: hit.record.at, default=hits[0])
-    return [hits[0], *([] if newest is hits[0] else [newest]), *(hit for hit in hits[1:] if hit is not newest)]
+    # A changed fact is never crowded out by its old versions, nor a rule by talk on the same subject.
+    fair = [hit for hit in direct if hit.score > hits[0].score / 3 and hit.record.role == "user"]
+    told = [hit for hit in fair if not asks(hit.record.text)]
+    changes = [hit for hit in fair if hit.statement == "change"]
+    newest = [max(some, key=lambda hit: believed(hit.record.at)) for some in (changes, told) if some]
+    stated = [hit for hit in hits if hit.statement and hit.score > hits[0].score * STATEMENT_SHARE]
+    stated.sort(key=lambda hit: -hit.score / max(len(hit.record.text), 80) ** BREVITY)
+    return list({id(hit): hit for hit in (hits[0], *newest, *stated[:STATEMENT_PLACES], *hits)}.values())

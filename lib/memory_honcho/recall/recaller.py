@@ -17,7 +17,6 @@ from .asking import Answers, Asked, Asker
 from .block import Candidates, Recall, compose
 from .knowing import closing_turns, standing, still_true
 from .meaning import Meaning
-from .picking_up import is_about_the_past, picks_up
 from .profile import current_card
 from .query import Query, read_query
 from .ranking import Hit, worth_showing
@@ -91,7 +90,7 @@ class _Recollection:
         self._tokens = tokens = self._context.settings.context_tokens - briefing_tokens
         self._requests = standing(archive, viewer, "instruction", tokens) if viewer.private else []
         self._profile = standing(archive, viewer, "profile", tokens)
-        self._picks_up, self._wants_history = picks_up(query.text), bool(query.period) or is_about_the_past(query.text)
+        self._picks_up, self._wants_history = query.picks_up, query.about_the_past
         self._closing = closing_turns(archive, viewer) if self._picks_up else []
         self.asked = asked
         return self._block(Answers(degraded=asked.degraded))

@@ -1,12 +1,17 @@
 """What a message earns from those around it: an answer seldom repeats its question's words."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
 
 from ..store.archive.index import Entry
+from .gist import asks
 from .matching import Shares
 
 SITTING_SECONDS = 6 * 3600
+WHOLE_CHARS = 520  # A message up to this size is one passage.
+LONG_DAMPING = 0.5
 
 # The share of its terms that a message lends to the one this many places after it (or before, if negative).
 NEIGHBOUR_SHARES = {1: 0.45, 2: 0.55, 3: 0.2, -1: 0.35, -2: 0.25, -3: 0.15}
@@ -16,8 +21,13 @@ DAY_SHARE = 0.05  # to all of its conversation that day
 LENT_SUM = 0.1
 
 
-def asks(text: str) -> bool:
-    return "?" in text[-120:] or "？" in text[-120:]
+LENDER = 1.0
+
+
+@lru_cache(maxsize=4096)
+def length_factor(size: int) -> float:
+    """A long message has many passages, and so many chances to hold the words."""
+    return 1 / (1 + LONG_DAMPING * math.log(max(size / WHOLE_CHARS, 1)))
 
 
 def worth(shares: Shares, weights: Sequence[float]) -> float:
@@ -59,7 +69,7 @@ def _neighbour_loans(entries: Collection[Entry], shares: Mapping[int, Shares]) -
                 at, borrowers = lender.record.at, []
                 for step, share in (QUESTION_SHARES if asks(lender.record.text) else NEIGHBOUR_SHARES).items():
                     if (other := messages.get(position + step)) and abs(other.record.at - at) < SITTING_SECONDS:
-                        borrowers.append((other.row, share))
+                        borrowers.append((other.row, share * length_factor(lender.size) ** LENDER))
                 yield terms, borrowers
 
 

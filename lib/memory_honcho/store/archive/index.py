@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from ...base.text import UNSPACED, digest, fold
@@ -16,6 +17,7 @@ from .database import LISTED, Database, listed
 from .migrations import TOKENIZER
 
 MAX_PERIOD_ROWS = 10_000
+FEW_READABLE = 10  # A reader has few of the rows if there are this many times more.
 PREVIEW_CHARS = 1_200
 
 _UNSPACED_CHAR = re.compile(f"([{UNSPACED}])")
@@ -42,6 +44,7 @@ def reader_token(key: str) -> str:
 
 def _any_of(forms: Sequence[str]) -> str:
     """An FTS5 expression in which every form is only text. A form that ends in `*` is a prefix."""
+    forms = [form.replace("y*", "*") for form in forms]  # The stemmer would make an "i" of it.
     phrases = ('"{}"{}'.format(_tokens(form.rstrip("*")).replace('"', " "), "*" * form.endswith("*")) for form in forms)
     return f"text : ({' OR '.join(phrases)})"
 
@@ -99,6 +102,13 @@ class Filters:
         return {test: value for test, value in tests.items() if value is not None}
 
 
+class Glance(NamedTuple):
+    mark: str  # the same for repeats
+    at: float
+    role: Role
+    size: int
+
+
 class Entry(NamedTuple):
     """A record as ranking needs it, with only the start of a long text."""
 
@@ -149,21 +159,39 @@ class Search:
         return list(json.loads(rows))
 
     def rows_between(self, start: float, end: float) -> list[int]:
-        """The newest rows of a period, anybody's: `entries` leaves out those that may not be read."""
-        query = f"SELECT row FROM records WHERE at >= ? AND at < ? ORDER BY at DESC LIMIT {MAX_PERIOD_ROWS}"
-        return [row for (row,) in self.database.rows(query, start, end, deadline=self.deadline)]
+        """The newest readable rows of a period, by whichever walk is shorter: the period's rows, or the reader's."""
+        tests: dict[str, object] = {"at >= ?": start, "at < ?": end}
+        source, order = "records", "at"
+        if self._readers_clause and self.size() * FEW_READABLE < self.last_row():
+            source, order = "words CROSS JOIN records ON row = words.rowid", "words.rowid"
+            tests["words MATCH ?"] = self._readers_clause.removeprefix(" AND ")
+        query = f"SELECT row, audience, person, conversation FROM {source} WHERE {' AND '.join(tests)}"
+        keys = set(self.keys)
+        with self.database.connect(self.deadline) as db, closing(db.cursor()) as found:
+            found.execute(f"{query} ORDER BY {order} DESC", tuple(tests.values()))
+            readable = (row for row, *place in found if not keys.isdisjoint(readers_of(*place)))
+            return list(islice(readable, MAX_PERIOD_ROWS))
 
-    def glance(self, rows: Collection[int]) -> dict[int, tuple[str, float]]:
-        """Each readable row's fingerprint and time: enough to skip repeats without reading their text."""
+    def last_row(self) -> int:
+        return int(self.database.column("SELECT max(row) FROM records")[0] or 0)
+
+    def glance(self, rows: Collection[int]) -> dict[int, Glance]:
+        """Enough of each readable row to rank it roughly and to skip repeats, without reading its text."""
         tests = {f"row IN {LISTED}": listed(rows), **self.filters.as_sql()}
-        columns = "row, role || fingerprint, at, audience, person, conversation"
+        columns = "row, role || fingerprint, at, role, size, audience, person, conversation"
         found = self.database.rows(
             f"SELECT {columns} FROM records WHERE {' AND '.join(tests)}",
             *tests.values(),
             deadline=self.deadline,
         )
         keys = set(self.keys)
-        return {row: (mark, at) for row, mark, at, *place in found if not keys.isdisjoint(readers_of(*place))}
+        return {row[0]: Glance(*row[1:5]) for row in found if not keys.isdisjoint(readers_of(*row[5:]))}
+
+    def texts(self, entries: Collection[Entry], limit: int) -> dict[int, str]:
+        """By row, more of these entries' text than they hold: up to `limit` characters."""
+        query = f"SELECT row, substr(text, 1, ?) FROM records WHERE row IN {LISTED}"
+        rows = listed(entry.row for entry in entries)
+        return dict(self.database.rows(query, limit, rows, deadline=self.deadline)) if entries else {}
 
     def entries(self, rows: Collection[int]) -> list[Entry]:
         return self._entries(f"row IN {LISTED}", listed(rows))

@@ -94,6 +94,11 @@ ADDITIONS: dict[str, tuple[str, ...]] = {
         """CREATE TRIGGER source_removed AFTER DELETE ON records WHEN old.kind = 'message' BEGIN
             UPDATE items SET source = '', quote = '' WHERE source != '' AND source = old.id; END""",
     ),
+    "0004_passage_vectors": (
+        """CREATE TABLE passage_vectors (
+            row INTEGER PRIMARY KEY REFERENCES records ON DELETE CASCADE, model TEXT NOT NULL,
+            vectors BLOB NOT NULL)""",
+    ),
 }
 
 
