@@ -17,7 +17,12 @@ from memory_honcho.config import editing
 from memory_honcho.config.paths import Paths
 from memory_honcho.config.sources import is_setting_variable
 from memory_honcho.model.records import Record
+from memory_honcho.recall.block import PREFACE
 from memory_honcho.store.archive.changes import Change
+
+BUDGET_CHARS = 4_800
+# Model-written messages on matters that no history is about.
+OFF_TOPIC = Path(__file__).with_name("off_topic.txt").read_text(encoding="utf-8").splitlines()
 
 
 def drop_own_settings() -> None:
@@ -84,7 +89,25 @@ class PlainFts:
     def search(self, question: str) -> list[int]:
         """Positions, the best first."""
         words = " OR ".join(f'"{word}"' for word in re.findall(r"\w+", question))
+        if not words:
+            return []
         return [row - 1 for (row,) in self._db.execute("SELECT rowid FROM plain(?) ORDER BY rank LIMIT 100", (words,))]
+
+
+def packed(ranked: Iterable[Record]) -> str:
+    """A baseline's block, with the same overhead as ours."""
+    block = f"<memory-context>\n{PREFACE}\n</memory-context>"
+    for record in ranked:
+        line = "\n## Earlier messages" * ("\n- " not in block) + f"\n- {record.date} {record.peer}: {record.text}"
+        block += line if len(block + line) <= BUDGET_CHARS else ""
+    return block
+
+
+def warm_up(memory: Memory) -> None:
+    """Waits for the search by meaning, so that a model that cannot be loaded is not measured as words alone."""
+    memory.admin.warm_up()
+    if problem := memory._parts.meaning.problem:
+        raise SystemExit(problem)
 
 
 def put(memory, records, terms=None):

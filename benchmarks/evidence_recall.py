@@ -2,18 +2,14 @@
 
 import argparse
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from statistics import mean
 
-from common import Dialogue, PlainFts, put, read_locomo, throwaway
+from common import BUDGET_CHARS, OFF_TOPIC, Dialogue, PlainFts, packed, put, read_locomo, throwaway, warm_up
 from memory_honcho import Origin
-from memory_honcho.recall.block import PREFACE
 
-BUDGET_CHARS = 4_800
 CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
-# Model-written questions on matters that no dialogue is about.
-OFF_TOPIC = Path(__file__).with_name("off_topic.txt").read_text(encoding="utf-8").splitlines()
 
 
 def share_found(evidence: list[str], block: str) -> float:
@@ -22,18 +18,9 @@ def share_found(evidence: list[str], block: str) -> float:
     return mean(" ".join(text.split()) in block for text in evidence)
 
 
-def packed(dialogue: Dialogue, ranked: Iterable[int]) -> str:
-    """A baseline's block, with the same overhead as ours."""
-    block = f"<memory-context>\n{PREFACE}\n## Earlier messages\n</memory-context>"
-    for record in map(dialogue.records.__getitem__, ranked):
-        line = f"\n- {record.date} {record.peer}: {record.text}"
-        block += line if len(block + line) <= BUDGET_CHARS else ""
-    return block
-
-
 def plain_fts(dialogue: Dialogue, asked: list[str]) -> list[str]:
     index = PlainFts(record.text for record in dialogue.records)
-    return [packed(dialogue, index.search(question)) for question in asked]
+    return [packed(dialogue.records[place] for place in index.search(question)) for question in asked]
 
 
 def vectors_alone(model: str) -> Callable[[Dialogue, list[str]], list[str]]:
@@ -45,18 +32,19 @@ def vectors_alone(model: str) -> Callable[[Dialogue, list[str]], list[str]]:
         import numpy as np
 
         vectors = np.concatenate([embedder.embed([f"{r.peer}: {r.text}"]) for r in dialogue.records])
-        return [packed(dialogue, np.argsort(-vectors @ embedder.embed([q])[0])[:100]) for q in asked]
+        nearest = (np.argsort(-vectors @ embedder.embed([question])[0])[:100] for question in asked)
+        return [packed(dialogue.records[place] for place in places) for places in nearest]
 
     return blocks
 
 
 def ours(model: str | None) -> Callable[[Dialogue, list[str]], list[str]]:
     def blocks(dialogue: Dialogue, asked: list[str]) -> list[str]:
-        with throwaway(peer_name=dialogue.user, ai_peer=dialogue.assistant, embedding_model=model) as memory:
+        with throwaway(
+            peer_name=dialogue.user, ai_peer=dialogue.assistant, embedding_model=model, recall_wait_ms=5_000
+        ) as memory:
             put(memory, dialogue.records)
-            memory.admin.warm_up()
-            if memory._parts.meaning.problem:
-                raise SystemExit(memory._parts.meaning.problem)
+            warm_up(memory)
             return [memory.recall(Origin(), question).text for question in asked]
 
     return blocks
