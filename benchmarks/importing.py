@@ -15,9 +15,13 @@ import subprocess
 import sys
 import tempfile
 import time
+import uuid
+import zipfile
+from collections.abc import Iterable
 from contextlib import closing
 from datetime import UTC, datetime
-from itertools import accumulate, islice
+from itertools import accumulate, groupby, islice
+from operator import itemgetter
 from pathlib import Path
 
 MESSAGES_A_CONVERSATION = 40
@@ -37,6 +41,32 @@ def write_chats(path: Path, count: int) -> None:
                 "at": datetime.fromtimestamp(1_500_000_000 + 60 * number, UTC).isoformat(),
             }
             file.write(json.dumps(line) + "\n")
+
+
+def write_chatgpt(chats: Path, path: Path) -> None:
+    """The same messages as a zipped ChatGPT export, each with the fields that a real one has."""
+
+    def conversation(name: str, lines: Iterable[dict]) -> dict:
+        mapping, parent = {}, None
+        for line in lines:
+            key = str(uuid.uuid4())
+            metadata = {"request_id": key[:18], "model_slug": "a-model", "citations": [], "timestamp_": "absolute"}
+            metadata |= {"finish_details": {"type": "stop", "stop_tokens": [200002]}, "parent_id": parent}
+            message = {"id": key, "author": {"role": line["role"], "name": None, "metadata": {}}, "metadata": metadata}
+            message |= {"create_time": datetime.fromisoformat(line["at"]).timestamp(), "update_time": None}
+            message |= {"content": {"content_type": "text", "parts": [line["text"]]}, "recipient": "all"}
+            message |= {"status": "finished_successfully", "end_turn": True, "weight": 1.0, "channel": None}
+            mapping[key], parent = {"id": key, "message": message, "parent": parent, "children": []}, key
+        return {"title": name, "conversation_id": name, "mapping": mapping, "current_node": parent}
+
+    with (
+        zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive,
+        archive.open("conversations.json", "w", force_zip64=True) as file,
+        chats.open(encoding="utf-8") as lines,
+    ):
+        for number, group in enumerate(groupby(map(json.loads, lines), itemgetter("conversation"))):
+            file.write((b", " if number else b"[") + json.dumps(conversation(*group)).encode())
+        file.write(b"]")
 
 
 def bare_insert(chats: Path, database: Path) -> float:
@@ -76,6 +106,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         chats, home = Path(scratch, "chats.jsonl"), Path(scratch, "home")
         write_chats(chats, count)
+        write_chatgpt(chats, export := Path(scratch, "chatgpt.zip"))
         bare = bare_insert(chats, Path(scratch, "bare.sqlite3"))
         print(f"{count:,} messages, {chats.stat().st_size / 1e6:.0f} MB of JSON Lines")
         print(f"{'':20}{'messages/s':>12}{'of bare':>9}{'per CPU s':>11}{'peak MB':>9}")
@@ -84,9 +115,12 @@ def main() -> None:
             ("import", ["import", chats], lambda report: report["added"]["messages"]),
             ("import again", ["import", chats], lambda report: report["present"]),
             ("export", ["export", "--output", Path(scratch, "export.jsonl")], lambda report: report["records"]),
+            ("import ChatGPT zip", ["import", export], lambda report: report["added"]["messages"]),
         ]
         for name, arguments, handled in steps:
-            report, seconds, processor, megabytes = command(home, *arguments)
+            report, seconds, processor, megabytes = command(
+                Path(scratch, "other") if export in arguments else home, *arguments
+            )
             if handled(report) != count:
                 sys.exit(f"{name} handled {handled(report):,} of {count:,} messages.")
             rates = f"{count / seconds:>12,.0f}{bare / seconds:>9.2f}{count / processor:>11,.0f}"

@@ -1,4 +1,5 @@
 import io
+import json
 import os
 import socket
 import sys
@@ -148,3 +149,14 @@ def cli(capsys, monkeypatch):
         return Outcome(main([str(argument) for argument in arguments]), *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(name, content):
+        content = content if isinstance(content, str | bytes) else json.dumps(content)
+        (file := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content.encode() if isinstance(content, str) else content)
+        return file
+
+    return write

@@ -1,82 +1,18 @@
 """Other programs' files: chat exports, lists of facts and memory files."""
 
-import io
 import json
-import zipfile
 
 import pytest
 
 from memory_honcho.cli import transfer
 from memory_honcho.cli.options import Place
 from memory_honcho.importers import json_items, reading
+from support.exports import AT, CHATGPT, CLAUDE, FERNS, claude_message, mem0, node, zipped
 from support.helpers import OPERATOR, archived
-
-AT = 1772443800
-
-
-def node(parent, role, *parts, at=AT, kind="text", **more):
-    content = {"content_type": kind, "parts": list(parts)}
-    return {"parent": parent, "message": {"author": {"role": role}, "create_time": at, "content": content, **more}}
-
-
-CHATGPT = {
-    "title": "Ferns",
-    "conversation_id": "c0ffee",
-    "create_time": AT - 0.5,
-    "current_node": "kept",
-    "mapping": {
-        "kept": node("tool", "assistant", "It needs shade.\ue200cite\ue202turn0search1\ue201", at=AT + 9.5),
-        "root": {"parent": None, "message": None},
-        "system": node("root", "system", "You are helpful."),
-        "hidden": node("system", "user", "About me", metadata={"is_visually_hidden_from_conversation": True}),
-        "ask": node("hidden", "user", {"asset_pointer": "file-1"}, "Is it healthy?", at=None, kind="multimodal_text"),
-        "dropped": node("ask", "assistant", "It is a cactus.", at=AT + 99),
-        "call": node("ask", "assistant", "search(fern)", recipient="web"),
-        "tool": node("call", "tool", "Ten results"),
-    },
-}
-FERNS = ["Is it healthy?", "It needs shade."]
-
-
-def claude_message(uuid, parent, sender, second, text, *blocks):
-    at = f"2026-03-02T09:30:{second:02}.000000Z"
-    message = {"uuid": uuid, "sender": sender, "created_at": at, "text": text, "content": list(blocks)}
-    return message | ({"parent_message_uuid": parent} if parent else {})
-
-
-THINKING, ANSWER = {"type": "thinking", "thinking": "Hmm."}, {"type": "text", "text": "Try rye."}
-CLAUDE = {
-    "uuid": "decaf",
-    "name": "Bread",
-    "chat_messages": [
-        claude_message("a", "00000000-0000-4000-8000-000000000000", "human", 0, "Which flour?"),
-        claude_message("b", "a", "assistant", 1, "Try sand."),
-        claude_message("c", "a", "assistant", 2, "Hmm. Try rye.", THINKING, ANSWER),
-    ],
-}
-
-
-def zipped(members):
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content if isinstance(content, str) else json.dumps(content))
-    return file.getvalue()
 
 
 def records(memory):
     return list(memory._parts.archive.inventory.records())
-
-
-@pytest.fixture
-def save(tmp_path):
-    def write(name, content):
-        content = content if isinstance(content, str | bytes) else json.dumps(content)
-        (file := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(content.encode() if isinstance(content, str) else content)
-        return file
-
-    return write
 
 
 def test_chatgpt_gives_the_text_of_the_kept_branch(cli, save, memory):
@@ -117,11 +53,11 @@ def test_claude_gives_the_text_of_the_kept_branch(cli, save, memory, chat, texts
 
 
 @pytest.mark.parametrize("piece", [2**18, *range(40, 52)])
-def test_half_an_emoji_harms_nothing_around_it(save, monkeypatch, piece):
+def test_half_an_emoji_harms_nothing_around_it(cli, memory, save, monkeypatch, piece):
     monkeypatch.setattr(json_items, "PIECE_CHARS", piece)
     padding = "." * 30
-    document = reading.InputFile(save("facts.json", [f"{padding}a\ud83db 😀 \udc00 \\ud83d"]))
-    assert [value for _, value in json_items.of_document(document)] == [f"{padding}a\ufffdb 😀 \ufffd \\ud83d"]
+    cli("import", save("facts.json", [f"{padding}a\ud83db 😀 \udc00 \\ud83d"]))
+    assert archived(memory, "conclusion") == [f"{padding}a\ufffdb 😀 \ufffd \\ud83d"]
 
 
 def test_a_message_past_the_limit_is_left_out_with_a_notice(cli, save, memory):
@@ -130,14 +66,10 @@ def test_a_message_past_the_limit_is_left_out_with_a_notice(cli, save, memory):
     assert archived(memory) == FERNS[:1]
 
 
-LOOP = CHATGPT | {"mapping": {"kept": node("ask", "user", "hush"), "ask": node("kept", "user", "hush")}}
 REFUSED = {
     "cut.json": (json.dumps([CHATGPT, CHATGPT])[:-40], "line 1: it is not valid JSON"),
     "typo.json": ('[\n"a",\nhush]', "line 3: it is not valid JSON"),
-    "loop.json": (f"[\n{json.dumps(CHATGPT)},\n{json.dumps(LOOP)}]", "line 3 (item 2): the conversation's messages"),
-    "shape.json": ([CHATGPT, {"mapping": ["hush"]}], "(item 2): `mapping`"),
-    "mixed.json": ([CHATGPT, CLAUDE], "(item 2): the conversation has no `mapping`"),
-    "deep.json": ("[" * 200_000, "nested more than 100"),
+    "deep.json": ("[" * 200_000, "nested too deeply"),
     "empty.json": ("", "is empty"),
     "other.json": ({"hush": 1}, "no format"),
     "number.json": (["a fact", 7], "(item 2)"),
@@ -163,7 +95,6 @@ def test_a_bad_file_stops_the_whole_import(cli, save, paths, name):
     [
         (reading, "ALWAYS_EXPANDED_BYTES", "expands more than 200 times"),
         (reading, "MAX_FILE_BYTES", "is larger than"),
-        (json_items, "MAX_LINE_CHARS", "a value has over"),
         (json_items, "MAX_ITEM_CHARS", "one item has over"),
     ],
 )
@@ -171,10 +102,6 @@ def test_limits_of_size(cli, save, monkeypatch, module, limit, cause):
     monkeypatch.setattr(module, limit, 1_000)
     outcome = cli("import", save("big.zip", zipped({"conversations.json": ["x" * 600_000]})))
     assert (outcome.code, cause in outcome.err) == (1, True)
-
-
-def mem0(text, user="ilka", **more):
-    return {"id": text, "memory": text, "user_id": user, "created_at": "2026-03-02T01:30:00-08:00", **more}
 
 
 OPENMEMORY = {

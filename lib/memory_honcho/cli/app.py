@@ -21,6 +21,7 @@ COMMANDS = {
     "show": ("browse.show", "Show facts, peers, conversations, one record and more."),
     "note": ("note.note", "Tell memory a rule or a fact."),
     "forget": ("forget.forget", "Erase something for good."),
+    "rename-peer": ("rename.rename_peer", "Move a person's memory to another name."),
     "import": ("transfer.import_", "Bring in chats, memory files or a Honcho workspace."),
     "export": ("transfer.export", "Write everything as JSON Lines."),
     "flush": ("deliver.flush", "Send Honcho everything that waits, now."),

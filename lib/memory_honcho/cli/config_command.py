@@ -16,6 +16,7 @@ from ..config.sources import Configuration, known_name, load
 from ..errors import InputError
 from .options import AsJson, Place
 from .output import on_terminal, say, say_json, table, warn
+from .rename import offer_rename
 
 MASK = "********"
 
@@ -104,21 +105,18 @@ def _follow_up(admin: Admin, name: str, before: Settings, after: Settings) -> No
         if (old := Server.of(before)) is None or old.id != server.id:
             say("`memory-honcho doctor` checks the connection, and `memory-honcho resync` sends it earlier turns.")
     elif name == "peer_name" and before.peer_name != after.peer_name:
-        _say_what_stays(admin, before.peer_name, after.peer_name)
+        _offer_move(admin, before.peer_name, after.peer_name)
     elif name == "peers":
         for sender in before.peers.keys() | after.peers.keys():
             old_peer, new_peer = (settings.peers.get(sender, safe_id(sender)) for settings in (before, after))
-            if old_peer != new_peer:
-                _say_what_stays(admin, old_peer, new_peer)
+            if old_peer != new_peer and sender in after.peers and old_peer != after.peer_name:
+                _offer_move(admin, old_peer, new_peer)
 
 
-def _say_what_stays(admin: Admin, old: str, new: str) -> None:
-    count = sum(person.messages for person in admin.peers(old))
-    say(
-        f"New turns belong to {new}. What was stored before ({counted(count, 'message')}, and any card and "
-        f"conclusions) stays under {old}, here and in Honcho, and is not recalled for {new}. "
-        f"`memory-honcho export --peer {old}` copies it out, and `forget --peer {old}` erases it."
-    )
+def _offer_move(admin: Admin, old: str, new: str) -> None:
+    say(f"New turns belong to {new}.")
+    if admin.peers(old):
+        offer_rename(admin, old, new)
 
 
 def disconnect(

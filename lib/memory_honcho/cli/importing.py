@@ -12,9 +12,11 @@ from ..importers.workspace import Session, Workspace
 from .deliver import drain, warn_of_rejects
 from .output import confirm, listing, progress, say, say_json, warn
 from .recall_command import warm_up
+from .rename import offer_rename
 
 KINDS = ("message", "conclusion", "card")
 LISTED_SOURCES = 20
+MAX_OFFERS = 3
 
 
 def survey(admin: Admin, mine: Collection[str], *, asks: bool) -> Workspace:
@@ -42,7 +44,7 @@ def preview(admin: Admin, sources: Sequence[Source], *, as_json: bool = False) -
     say("Nothing has changed.")
 
 
-def run(admin: Admin, sources: Sequence[Source], *, as_json: bool = False) -> None:
+def run(admin: Admin, sources: Sequence[Source], *, as_json: bool = False, asks: bool = True) -> None:
     report = Report()
     try:
         with progress("Checking") as advance:
@@ -72,6 +74,9 @@ def run(admin: Admin, sources: Sequence[Source], *, as_json: bool = False) -> No
     elif delivered:
         say(f"Honcho has confirmed {counted(delivered, 'write')}.")
     warn_of_rejects(len(admin.rejected()))
+    if not as_json and report.people and (operator := admin.configuration.settings.peer_name) not in report.people:
+        for name in admin.likely_operators(report.people)[:MAX_OFFERS]:
+            offer_rename(admin, name, operator, asks=asks)
 
 
 def _fields(report: Report, sources: Sequence[Source]) -> dict[str, Any]:
@@ -81,6 +86,7 @@ def _fields(report: Report, sources: Sequence[Source]) -> dict[str, Any]:
         "sealed": report.sealed,
         "present": report.present,
         "forgotten": report.forgotten,
+        "removed": report.removed,
         "skipped": dict(+report.skipped),
         "notes": sorted(report.notes),
     }
@@ -95,6 +101,8 @@ def _tell(report: Report, sources: Sequence[Source], added: str) -> None:
     say(f"{added} {new}. Already here: {report.present:,}. Forgotten earlier, and left out: {report.forgotten:,}.")
     for reason, count in (+report.skipped).items():
         say(f"Skipped {count:,}: {reason}.")
+    if report.removed:
+        say(f"No longer in their memory files, and so removed: {report.removed:,}.")
     if report.sealed:
         say(f"Sealed, and out of recall since the speaker is unknown: {report.sealed:,}.")
     if undecided := sum(len(source.undecided()) for source in sources if isinstance(source, Workspace)):

@@ -51,7 +51,7 @@ def import_(
         if preview:
             importing.preview(admin, sources, as_json=as_json)
         else:
-            importing.run(admin, sources, as_json=as_json)
+            importing.run(admin, sources, as_json=as_json, asks=not yes)
 
 
 def export(

@@ -9,7 +9,7 @@ from ..errors import InputError
 from .paths import Paths
 from .reader import SettingsReader
 from .settings import Settings
-from .sources import Configuration, checked, known_name, load, read_first, read_values, setting_name
+from .sources import Configuration, checked, known_name, load, read_first, read_values, setting_name, with_plain_spaces
 
 
 def own_values(paths: Paths) -> dict[str, Any]:
@@ -22,7 +22,7 @@ def edited(paths: Paths, changes: Mapping[str, Any]) -> bytes:
     from ruamel.yaml import YAML  # Slow to import, and most commands never need it.
 
     own_values(paths)  # A file that cannot be read is refused, not overwritten.
-    yaml, raw, text = YAML(), read_first(paths.settings), io.BytesIO()
+    yaml, raw, text = YAML(), with_plain_spaces(read_first(paths.settings)), io.BytesIO()
     yaml.preserve_quotes = yaml.allow_duplicate_keys = True
     document = yaml.load(raw)
     if not document:

@@ -4,6 +4,7 @@ import difflib
 import io
 import json
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -139,11 +140,16 @@ def known_name(typed: str) -> str:
     return name
 
 
+def with_plain_spaces(raw: bytes) -> bytes:
+    """Text that is pasted from a page has no-break spaces, which YAML does not take for the spaces that it needs."""
+    return re.sub(rb"(?m)(?:^|(?<=[:-]))(?: |\xc2\xa0)+", lambda found: found[0].replace(b"\xc2\xa0", b" "), raw)
+
+
 def read_values(raw: bytes, source: str) -> dict[str, Any]:
     if len(raw) > MAX_FILE_BYTES:
         raise InputError(f"{source} is larger than {MAX_FILE_BYTES:,} bytes, which no settings need.")
     try:
-        values = parse_yaml(raw) or {}
+        values = parse_yaml(with_plain_spaces(raw)) or {}
     except InputError as error:
         raise InputError(f"{source} cannot be read: {error}.") from None
     if not isinstance(values, dict):

@@ -1,24 +1,33 @@
-"""The data exports of ChatGPT and Claude: the branch that was kept, and only its text."""
+"""The data exports of ChatGPT and Claude: the text of the branch that was kept, and what ChatGPT had saved."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ..base.text import safe_id
 from ..config.settings import Settings
-from ..model.records import Record, Role, message_id
+from ..model.records import Record, Role, Traits, message_id
+from .facts import Fact, fact_record
 from .pipeline import FileSource, Report
 from .reading import BadRecord, InputFile, Item, label, moment
 
 NOT_TEXT = "system, tool or hidden messages, or without text"
 OTHER_BRANCH = "on a branch that was not kept"
+NOT_TO_REMEMBER = "conversations that ChatGPT was told not to remember"
+ATTACHED = "attached files"
 
 _ROLES: dict[str, Role] = {"user": "user", "human": "user", "assistant": "assistant"}
-# ChatGPT marks citations and widgets with private-use characters, which only its own page can show.
-_CITATION = re.compile("\ue200[^\ue200\ue201]*\ue201|[\ue203\ue204\ue206]")
-
-_Message = tuple[str, str, Role, str, float]  # the conversation, the export's id, the role, the text and the time
+_CLAUDE_ROOT = "00000000-0000-4000-8000-000000000000"
+# ChatGPT marks citations and widgets with characters that only its own page can show.
+_WIDGET = re.compile("\ue200([^\ue200\ue201]*)\ue201|[\ue203\ue204\ue206]|【[\\d:]{1,12}†[^【】\n]{0,200}】")
+# Custom instructions: whom they are about, and their names in a message's metadata and in its content.
+_CUSTOM: dict[Literal["profile", "instruction"], tuple[str, str]] = {
+    "profile": ("about_user_message", "user_profile"),
+    "instruction": ("about_model_message", "user_instructions"),
+}
 
 
 class _Said(NamedTuple):
@@ -26,6 +35,8 @@ class _Said(NamedTuple):
     role: Role | None
     text: str
     at: float | None
+    saved: bool = False  # to ChatGPT's memory
+    custom: tuple[Fact, ...] = ()
 
 
 @dataclass
@@ -38,45 +49,56 @@ class ChatExport(FileSource):
     def __post_init__(self) -> None:
         self.name = f"{self.document} ({self.product} export)"
 
-    def records(self, report: Report) -> Iterator[Record]:
-        operator = self.settings.peer_name
-        for conversation, name, role, written, at in self._messages(report):
-            if text := report.cleaned(written, role, self.settings):
-                record_id, peer = message_id(conversation, name), operator if role == "user" else self.settings.ai_peer
-                yield Record(record_id, "message", text, at, peer, role, operator, conversation, "private")
-
     def checked(self) -> Iterator[object]:
-        return self._messages(Report())
+        """Only broken JSON refuses an export."""
+        for _, chat in self.items(self.document):
+            messages = chat.get("mapping") or chat.get("chat_messages") if isinstance(chat, dict) else None
+            yield from messages if isinstance(messages, dict | list) else ()
 
-    def _messages(self, report: Report) -> Iterator[_Message]:
+    def records(self, report: Report) -> Iterator[Record]:
+        operator, modified = self.settings.peer_name, self.document.modified
+        custom: tuple[float, tuple[Fact, ...]] = (0, ())  # Each chat repeats them as they then were.
+        for conversation, began, said in self._chats(report):
+            at = began or modified
+            for message in said:
+                at = message.at or at
+                if message.custom:
+                    custom = max(custom, (at, message.custom), key=lambda dated: dated[0])
+                elif message.saved:
+                    yield from fact_record(Fact(message.text, at=at), "", self.settings, report)
+                elif not (message.role and message.text.strip()):
+                    report.skipped[NOT_TEXT] += 1
+                elif text := report.cleaned(message.text, message.role, self.settings):
+                    peer = operator if message.role == "user" else self.settings.ai_peer
+                    record_id = message_id(conversation, message.id)
+                    yield Record(record_id, "message", text, at, peer, message.role, operator, conversation, "private")
+        for fact in custom[1]:
+            yield from fact_record(fact._replace(at=custom[0]), "", self.settings, report)
+
+    def _chats(self, report: Report) -> Iterator[tuple[str, float | None, list[_Said]]]:
         for where, chat in self.items(self.document):
             try:
-                yield from self._messages_of(_object(chat, "conversation"), report)
+                if _object(chat, "conversation").get("is_do_not_remember"):
+                    report.skipped[NOT_TO_REMEMBER] += 1
+                    continue
+                product, read = ("claude", _claude) if "chat_messages" in (chat or {}) else ("chatgpt", _chatgpt)
+                if not (said := list(read(chat or {}, report))):
+                    raise BadRecord("it has no messages")
+                # Not the title, which can be changed between two exports.
+                key = label(chat.get("conversation_id") or chat.get("id") or chat.get("uuid"), "id") or said[0].id
             except BadRecord as problem:
-                raise self.document.refusal(where, problem) from None
-
-    def _messages_of(self, chat: Mapping[str, Any], report: Report) -> Iterator[_Message]:
-        said = list((_chatgpt if self.product == "ChatGPT" else _claude)(chat, report))
-        if not said:
-            return
-        # Not the title, which can be changed between two exports.
-        key = label(chat.get("conversation_id") or chat.get("id") or chat.get("uuid"), "id") or said[0].id
-        conversation = safe_id(f"{self.product.lower()}-{key}")
-        at = moment(chat.get("create_time") or chat.get("created_at"), "create_time") or self.document.modified
-        for message in said:
-            at = message.at or at
-            if message.role and message.text.strip():
-                yield conversation, message.id, message.role, message.text, at
+                reason = f"conversations where {str(problem).partition('.')[0]}"
+                if not report.skipped[reason]:
+                    report.notes.add(f"The first of the {reason} is at {where} of {self.document}.")
+                report.skipped[reason] += 1
             else:
-                report.skipped[NOT_TEXT] += 1
+                yield safe_id(f"{product}-{key}"), _time(chat.get("create_time") or chat.get("created_at")), said
 
 
 def _chatgpt(chat: Mapping[str, Any], report: Report) -> Iterator[_Said]:
-    if "mapping" not in chat:
-        raise BadRecord("the conversation has no `mapping`. Remove it, or export again.")
-    nodes = {key: _object(node, "mapping") for key, node in _object(chat["mapping"], "mapping").items()}
+    nodes = {key: _object(node, "mapping") for key, node in _object(chat.get("mapping"), "mapping").items()}
     messages = {key: _object(node["message"], "message") for key, node in nodes.items() if node.get("message")}
-    times = {key: moment(message.get("create_time"), "create_time") for key, message in messages.items()}
+    times = {key: _time(message.get("create_time")) for key, message in messages.items()}
     parents = {key: label(node.get("parent"), "parent") for key, node in nodes.items()}
     leaf = label(chat.get("current_node"), "current_node")
     if messages and leaf not in nodes:
@@ -85,29 +107,50 @@ def _chatgpt(chat: Mapping[str, Any], report: Report) -> Iterator[_Said]:
     report.skipped[OTHER_BRANCH] += len(messages) - len(kept)
     for key in kept:
         message = messages[key]
-        content = _object(message.get("content"), "content")
-        shown = (
-            content.get("content_type", "text") in ("text", "multimodal_text")
-            and message.get("recipient") in (None, "all")  # Anything else is a call to a tool.
-            and not _object(message.get("metadata"), "metadata").get("is_visually_hidden_from_conversation")
-        )
+        content, metadata = _object(message.get("content"), "content"), _object(message.get("metadata"), "metadata")
         # A part that is an object is an image or a sound, or the transcript of a voice message.
         parts = (part.get("text") if isinstance(part, dict) else part for part in _list(content.get("parts"), "parts"))
-        text = "\n".join(part for part in parts if isinstance(part, str)) if shown else ""
-        role = _role(_object(message.get("author"), "author").get("role"))
-        yield _Said(key, role, _CITATION.sub("", text), times[key])
+        text = _WIDGET.sub(_as_shown, "\n".join(part for part in parts if isinstance(part, str)))
+        role, recipient = _role(_object(message.get("author"), "author").get("role")), message.get("recipient")
+        shown = (
+            content.get("content_type", "text") in ("text", "multimodal_text")
+            and recipient in (None, "all")  # Anything else is a call to a tool.
+            and not metadata.get("is_visually_hidden_from_conversation")
+        )
+        # It also tells its memory to forget things, in the same way.
+        saved = (role, recipient) == ("assistant", "bio") and text.lstrip()[:6].lower() not in ("", "forget")
+        report.skipped[ATTACHED] += len(_list(metadata.get("attachments"), "attachments"))
+        yield _Said(key, role, text if shown or saved else "", times[key], saved, tuple(_custom(content, metadata)))
+
+
+def _as_shown(widget: re.Match[str]) -> str:
+    """A name or a link's title is part of the sentence. A citation is not."""
+    kind, _, rest = (widget[1] or "").partition("\ue202")
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        if kind.endswith("entity"):
+            return str(json.loads(rest)[1])
+    return rest.partition("\ue202")[0] if kind in ("url", "link_title") else ""
+
+
+def _custom(content: Mapping[str, Any], metadata: Mapping[str, Any]) -> Iterator[Fact]:
+    if (data := metadata.get("user_context_message_data")) or content.get("content_type") == "user_editable_context":
+        for kind, (bare, wrapped) in _CUSTOM.items():
+            # The content has the user's words in a fence, after ChatGPT's own.
+            text = str(content.get(wrapped) or "")
+            text = _object(data, "metadata").get(bare) or text.partition("```")[2].rpartition("```")[0] or text
+            yield from (Fact(line, traits=Traits(kind)) for line in str(text).splitlines() if line.strip())
 
 
 def _claude(chat: Mapping[str, Any], report: Report) -> Iterator[_Said]:
-    if "chat_messages" not in chat:
-        raise BadRecord("the conversation has no `chat_messages`. Remove it, or export again.")
     listed = (_object(message, "chat_messages") for message in _list(chat["chat_messages"], "chat_messages"))
     messages = {label(message.get("uuid"), "uuid") or str(number): message for number, message in enumerate(listed)}
-    times = {key: moment(message.get("created_at"), "created_at") for key, message in messages.items()}
-    parents = {key: label(message.get("parent_message_uuid"), "parent") for key, message in messages.items()}
+    times = {key: _time(message.get("created_at")) for key, message in messages.items()}
     # Older exports name no parents, and are one line of messages.
-    leaf = label(chat.get("current_leaf_message_uuid"), "current_leaf_message_uuid")
-    kept = _branch(parents, leaf, times) if any(parent in messages for parent in parents.values()) else list(messages)
+    parents = {
+        key: label(message.get("parent_message_uuid"), "parent") or before
+        for before, (key, message) in zip(["", *messages], messages.items(), strict=False)
+    }
+    kept = _branch(parents, label(chat.get("current_leaf_message_uuid"), "current_leaf_message_uuid"), times)
     report.skipped[OTHER_BRANCH] += len(messages) - len(kept)
     for key in kept:
         message = messages[key]
@@ -115,37 +158,47 @@ def _claude(chat: Mapping[str, Any], report: Report) -> Iterator[_Said]:
         blocks = [_object(block, "content") for block in _list(message.get("content"), "content")]
         texts = [block.get("text") for block in blocks if block.get("type") == "text"]
         text = "\n\n".join(text for text in (texts if blocks else [message.get("text")]) if isinstance(text, str))
+        report.skipped[ATTACHED] += len(_list(message.get("attachments"), "attachments"))
         yield _Said(key, _role(message.get("sender")), text, times[key])
 
 
 def _branch(parents: Mapping[str, str], leaf: str, times: Mapping[str, float | None]) -> list[str]:
     """From the root to the leaf that was on the screen, or else to the newest leaf."""
+    by_age = sorted(parents, key=lambda key: times.get(key) or 0)
     if parents and leaf not in parents:
         inner = set(parents.values())
-        leaves = [key for key in parents if key not in inner] or list(parents)
-        leaf = max(reversed(leaves), key=lambda key: times.get(key) or 0)
+        leaf = next((key for key in reversed(by_age) if key not in inner), by_age[-1])
+    before = dict(zip(by_age[1:], by_age, strict=False))
     branch: dict[str, None] = {}
     while leaf in parents:
         if leaf in branch:
-            raise BadRecord("the conversation's messages form a loop. Remove it, or export again.")
+            raise BadRecord("the messages form a loop")
         branch[leaf] = None
-        leaf = parents[leaf]
+        if (parent := parents[leaf]) not in parents and parent not in ("", _CLAUDE_ROOT):
+            # The export has lost a message. What came just before it takes its place.
+            parent = "" if before.get(leaf) in branch else before.get(leaf, "")
+        leaf = parent
     return list(reversed(branch))
 
 
+def _time(value: object) -> float | None:
+    """A message with a wrong time is kept, with that of the one before."""
+    with suppress(BadRecord):
+        return moment(value, "time")
+    return None
+
+
 def _role(written: object) -> Role | None:
-    if not (role := label(written, "role").lower()):
-        raise BadRecord("a message does not say who wrote it. Remove the conversation, or export again.")
-    return _ROLES.get(role)
+    return _ROLES.get(label(written, "role").lower())
 
 
 def _object(value: object, field: str) -> Mapping[str, Any]:
     if value is not None and not isinstance(value, dict):
-        raise BadRecord(f"`{field}` does not hold an object. Remove the conversation, or export again.")
+        raise BadRecord(f"`{field}` does not hold an object")
     return value or {}
 
 
 def _list(value: object, field: str) -> list[Any]:
     if value is not None and not isinstance(value, list):
-        raise BadRecord(f"`{field}` is not a list. Remove the conversation, or export again.")
+        raise BadRecord(f"`{field}` is not a list")
     return value or []

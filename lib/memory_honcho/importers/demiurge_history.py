@@ -92,7 +92,7 @@ class History(Source):
             yield Change(claim=self._openers.pop(session, None))
             yield Change(list(run), copies=True, terms=None if delivered else terms)
 
-    def last_changes(self) -> Iterable[Change]:
+    def last_changes(self, report: Report) -> Iterable[Change]:
         """A session that gave no records has an audience all the same."""
         return [Change(claim=claim) for claim in self._openers.values()]
 

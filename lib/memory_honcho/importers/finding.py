@@ -3,11 +3,11 @@
 import json
 import os
 import re
-import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from itertools import islice
+from pathlib import Path
 
 from ..base.text import safe_id
 from ..config.paths import Paths
@@ -16,14 +16,20 @@ from ..errors import InputError
 from . import facts, json_items, notes
 from .chats import ChatExport
 from .native import NativeFile
+from .notes import NoteHistory
 from .pipeline import Source
-from .reading import InputFile, read_errors
+from .reading import MAX_ZIP_DEPTH, InputFile, Item, read_errors
 
 # Large exports come in numbered parts, and a browser numbers a second download.
 _EXPORT = re.compile(r"conversations(?:[-_ ]?\(?\d+\)?)?\.json", re.IGNORECASE)
-_OPENMEMORY = "memories.json"
+_PACKED = re.compile(r"(?:conversations|memories).*\.zip", re.IGNORECASE)
+_MANIFEST = re.compile(r"manifest.*\.json", re.IGNORECASE)
+_MEMORIES = "memories.json"
+SAMPLED_ITEMS = 20  # by which a format is known, since the first may be an odd one
 _LINES_SUFFIXES = (".jsonl", ".ndjson")
 _JSON_START = re.compile(r'\{\s*["}]|\[\s*(?:[{"]|\]\s*$)')
+_CLAUDE_MEMORY = {"conversations_memory", "project_memories"}
+_TEXT = "(text)"
 _NAMED_NOTES = notes.ABOUT_USER + notes.ABOUT_ASSISTANT
 _FORMATS = "JSON Lines, a ChatGPT, Claude or Mem0 export, memory files, or a .txt or .md list of facts"
 
@@ -32,6 +38,7 @@ _FORMATS = "JSON Lines, a ChatGPT, Claude or Mem0 export, memory files, or a .tx
 class SourceLocator:
     paths: Paths
     settings: Settings
+    note_history: NoteHistory
     me: str = ""  # the operator's user id in Mem0
 
     def sources(self, path: Path) -> list[Source]:
@@ -64,9 +71,19 @@ class SourceLocator:
                 yield from self._under(entry / self.paths.core / "memory")
 
     def _in_folder(self, folder: Path) -> Iterator[Source]:
-        names = [entry.name for entry in folder.iterdir() if entry.is_file()]
-        yield from (self._json(InputFile(folder / name)) for name in _exports(names))
+        files = [InputFile(entry) for entry in sorted(folder.iterdir()) if entry.is_file()]
+        packed = [inner for file in files if _PACKED.fullmatch(file.place.name) for inner in _unpacked(file)]
+        yield from self._exports(files + packed)
         yield from self.memory_files(folder)
+
+    def _exports(self, files: list[InputFile]) -> Iterator[Source]:
+        chats = sorted((file for file in files if _EXPORT.fullmatch(file.place.name)), key=str)
+        yield from map(self._json, chats)
+        for file in files:  # Beside chats, a memories.json of an unknown format is no reason to refuse them.
+            if file.place.name.lower() == _MEMORIES and (
+                not chats or _CLAUDE_MEMORY & _sample(file, json_items.of_document)[1]
+            ):
+                yield self._json(file)
 
     def _in_file(self, path: Path) -> list[Source]:
         suffix, document = path.suffix.lower(), InputFile(path)
@@ -75,8 +92,9 @@ class SourceLocator:
         if not start and suffix not in (*notes.TEXT_SUFFIXES, *_LINES_SUFFIXES):
             raise InputError(f"{path} is empty. Export or download it again.")
         if start == b"PK\3\4" or suffix == ".zip":
-            with zipfile.ZipFile(path) as archive:
-                return [self._json(InputFile(path, member)) for member in _exports(archive.namelist())]
+            return list(self._exports(list(_unpacked(document))))
+        if _MANIFEST.fullmatch(path.name):  # It only lists the parts beside it.
+            return list(self._in_folder(path.parent))
         if suffix in notes.TEXT_SUFFIXES:
             if folder := next((above for above in path.parents[:2] if above.name.lower() in notes.FOLDERS), None):
                 return [self._note(path, folder.parent)]
@@ -90,15 +108,16 @@ class SourceLocator:
 
     def _json(self, document: InputFile) -> Source:
         items = json_items.of_lines if _is_json_lines(document) else json_items.of_document
-        where, first = next(items(document), ("", ""))
-        names = {name.strip().lower() for name in first} if isinstance(first, dict) else set()
+        where, names = _sample(document, items)
         if names & {"mapping", "chat_messages"}:
             return ChatExport(document, items, self.settings, "ChatGPT" if "mapping" in names else "Claude")
+        if names & _CLAUDE_MEMORY:
+            return facts.FactList(document, facts.of_claude, self.settings)
         if "memory" in names or {"content", "state"} <= names:
             return facts.FactList(document, items, self.settings, self.me)
         if items is json_items.of_lines or names & {"text", "role", "version"}:
             return NativeFile(document, items, self.settings)
-        if isinstance(first, str):
+        if not where or _TEXT in names:
             return facts.FactList(document, items, self.settings)
         raise document.refusal(where, f"it is in no format that can be imported. Give {_FORMATS}.")
 
@@ -113,7 +132,7 @@ class SourceLocator:
         place = path.relative_to(root)
         title = path.name if path.name.lower() in _NAMED_NOTES and len(place.parts) <= 2 else place.as_posix()
         conversation = safe_id(f"memory-files-{root.name.lstrip('.')}")
-        return notes.NoteFile(InputFile(path), title, conversation, self.settings)
+        return notes.NoteFile(InputFile(path), title, conversation, self.settings, self.note_history)
 
     def _is_ours(self, path: Path) -> bool:
         """Of any core in this home or of the built-in package; or another home's, known by its archive."""
@@ -128,10 +147,35 @@ def _raise(error: OSError) -> None:
     raise error
 
 
-def _exports(names: list[str]) -> list[str]:
-    """Claude's export has a memories.json too, in another format, so that one counts only where it is alone."""
-    chats = [name for name in names if _EXPORT.fullmatch(PurePosixPath(name).name)]
-    return sorted(chats or (name for name in names if PurePosixPath(name).name.lower() == _OPENMEMORY))
+def _sample(document: InputFile, items: Callable[[InputFile], Iterator[Item]]) -> tuple[str, set[str]]:
+    """Where the first record is, and the fields of the first few."""
+    first, names = "", set()
+    for where, value in islice(items(document), SAMPLED_ITEMS):
+        first = first or where
+        names |= (
+            {name.strip().lower() for name in value} if isinstance(value, dict) else {_TEXT * isinstance(value, str)}
+        )
+        if names & {"mapping", "chat_messages", "memory", "role"}:
+            break
+    return first, names
+
+
+def _unpacked(outer: InputFile) -> Iterator[InputFile]:
+    """The exports in a zip or, if it has none, in the zips that it holds. The limits hold for them all together."""
+    zips, total = [outer], 0
+    while zips:
+        inside = zips.pop(0).inside()
+        wanted = [
+            one for one in inside if _EXPORT.fullmatch(one[0].place.name) or one[0].place.name.lower() == _MEMORIES
+        ]
+        for file, size in wanted or [one for one in inside if re.fullmatch(r"[^.].*\.zip", one[0].place.name.lower())]:
+            outer.require_expansion(total := total + size, outer.path.stat().st_size)
+            if wanted:
+                yield file
+            elif len(file.members) < MAX_ZIP_DEPTH:
+                zips.append(file)
+            else:
+                raise InputError(f"{outer} has zips more than {MAX_ZIP_DEPTH} deep. Unzip it, and import the folder.")
 
 
 def _is_json_lines(document: InputFile) -> bool:

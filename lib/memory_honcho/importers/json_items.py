@@ -5,20 +5,18 @@ import re
 from collections.abc import Iterator
 from typing import Any, TextIO
 
-import ijson
-
-from .reading import MAX_DEPTH, MAX_LINE_CHARS, BadRecord, InputFile, Item
+from .reading import BadRecord, InputFile, Item
 
 MAX_ITEM_CHARS = 64_000_000
 PIECE_CHARS = 2**18
 # In a file that is one object, the records are in the list under one of these.
-LISTS = ("conversations", "results", "memories", "facts")
+LISTS = ("conversations", "messages", "results", "memories", "facts")
 
-_BRACKETS = frozenset(("start_map", "end_map", "start_array", "end_array"))
-_TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep. Flatten or remove it."
+_TOO_DEEP = "it is nested too deeply. Flatten or remove it."
 _NOT_JSON = "it is not valid JSON. Correct it, or export it again."
-# Exports hold emoji that were cut in half, and the parser fails on the half or eats the next character.
-_ESCAPES = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
+_SPACE = re.compile(r"\s*")
+_DECODER = json.JSONDecoder()
+_LONGEST_TOKEN = 16  # An error this near the end of what has been read may be only a cut.
 
 
 def of_lines(document: InputFile) -> Iterator[Item]:
@@ -35,99 +33,90 @@ def of_lines(document: InputFile) -> Iterator[Item]:
         yield f"line {number}", value
 
 
-def of_document(document: InputFile) -> Iterator[Item]:
-    """The items of the top list or of a well-known one; where there is neither, the whole document."""
-    events = ijson.sendable_list()
-    parser, builder, line, idle, count = ijson.basic_parse_coro(events), _Builder(), 1, 0, 0
+def of_document(document: InputFile, envelope: dict[str, Any] | None = None) -> Iterator[Item]:
+    """The items of the top list or of a well-known one; where there is neither, the whole document.
+
+    `envelope` gets what stands beside a well-known list.
+    """
+    envelope, found_list = {} if envelope is None else envelope, False
     with document.open() as file:
-        for piece in _pieces(file):
-            try:
-                _feed(parser, piece)
-                idle = 0 if events else idle + len(piece)
-                if idle > MAX_LINE_CHARS:
-                    raise BadRecord(f"a value has over {MAX_LINE_CHARS:,} characters. Shorten it.")
-                items = builder.take(events, line, len(piece))
-            except BadRecord as problem:
-                raise document.refusal(f"line {line}", problem) from None
-            events.clear()
-            for start, value in items:
-                count += 1
-                yield f"line {start} (item {count})", value  # An export is often one long line.
-            line += piece.endswith("\n")
-    if not builder.found_list:
-        yield "line 1", builder.root[0]
-
-
-def _pieces(file: TextIO) -> Iterator[str]:
-    """Lines, or parts of long ones that do not end inside an escape. The last is empty."""
-    while piece := file.readline(PIECE_CHARS):
-        while (
-            "\\" in piece[-12:] and piece[-1] != "\n" and len(piece) < 2 * PIECE_CHARS and (more := file.readline(12))
-        ):
-            piece += more
-        if len(piece) >= 2 * PIECE_CHARS:  # Nothing but escapes, so there is no safe place to cut.
-            yield piece
-        else:
-            yield _ESCAPES.sub(lambda found: found[1] or "\ufffd", piece) if "\\u" in piece else piece
-    yield ""
-
-
-def _feed(parser: Any, piece: str) -> None:
-    try:
-        if piece:
-            parser.send(piece.encode())
-        else:
-            parser.close()
-    except (ijson.JSONError, ValueError, ArithmeticError):  # Their messages quote the text.
-        raise BadRecord(_NOT_JSON) from None
-
-
-class _Builder:
-    """Makes values of the parser's events. `ijson.items` would too, but with no limits and no lines."""
-
-    def __init__(self) -> None:
-        self.root: list[Any] = []
-        self.found_list = False
-        self._open: list[Any] = [self.root]
-        self._key = ""
-        self._list: list[Any] | None = None
-        self._start = self._size = 0
-
-    def take(self, events: list[tuple[str, Any]], line: int, size: int) -> list[tuple[int, Any]]:
-        """The items that these events complete, each with the line on which it began."""
-        done, opened, key, parent = [], self._open, self._key, self._open[-1]
-        self._size += size
-        for event, value in events:
-            if event == "map_key":
-                key = value
-            elif type(parent) is dict and event not in _BRACKETS:  # Nearly every value, so it goes first.
-                parent[key] = value
+        text = _Text(file)
+        try:
+            if text.peek() == "[":
+                yield from _listed(text)
             else:
-                if event in ("end_map", "end_array"):
-                    opened.pop()
-                else:
-                    self._begin(event, key, value, line)
-                if (parent := opened[-1]) is self._list and parent:
-                    done.append((self._start, parent.pop()))
-                    self._size = 0
-        self._key = key
-        if self._size > MAX_ITEM_CHARS:
-            raise BadRecord(f"one item has over {MAX_ITEM_CHARS:,} characters. Remove it.")
-        return done
+                for _ in text.members("{", "}"):
+                    key = str(text.value())
+                    text.expect(":")
+                    if not found_list and key.lower() in LISTS and text.peek() == "[":
+                        found_list = True
+                        yield from _listed(text)
+                    else:
+                        envelope[key] = text.value()
+                if not found_list:
+                    yield "line 1", envelope
+            text.expect("")
+        except BadRecord as problem:
+            raise document.refusal(f"line {text.line}", problem) from None
 
-    def _begin(self, event: str, key: str, value: Any, line: int) -> None:
-        opened, parent = self._open, self._open[-1]
-        if event == "start_map":
-            opened.append(value := {})
-        elif event == "start_array":
-            opened.append(value := [])
-            if not self.found_list and (parent is self.root or (len(opened) == 3 and key.lower() in LISTS)):
-                self._list, self.found_list = value, True
-        if len(opened) > MAX_DEPTH + 1:
-            raise BadRecord(_TOO_DEEP)
-        if type(parent) is dict:
-            parent[key] = value
-        else:
-            parent.append(value)
-            if parent is self._list:
-                self._start = line
+
+def _listed(text: "_Text") -> Iterator[Item]:
+    for count, _ in enumerate(text.members("[", "]"), 1):
+        yield f"line {text.line} (item {count})", text.value()  # An export is often one long line.
+
+
+class _Text:
+    """A window on the file that grows until it holds one whole value, which the standard decoder then reads."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._file, self._window, self._place, self.line = file, "", 0, 1
+
+    def peek(self) -> str:
+        """The next character but for spaces, or nothing at the end."""
+        while True:
+            self._move_to(_SPACE.match(self._window, self._place).end())  # type: ignore[union-attr]
+            if self._place < len(self._window) or not self._read_more():
+                return self._window[self._place : self._place + 1]
+
+    def expect(self, mark: str) -> None:
+        if self.peek() != mark:
+            raise BadRecord(_NOT_JSON)
+        self._place += len(mark)
+
+    def members(self, opening: str, closing: str) -> Iterator[None]:
+        """Stops before each member of a list or an object."""
+        self.expect(opening)
+        while self.peek() != closing:
+            yield
+            if self.peek() != closing:
+                self.expect(",")
+        self.expect(closing)
+
+    def value(self) -> Any:
+        self.peek()
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._window, self._place)
+                if end + _LONGEST_TOKEN < len(self._window) or not self._read_more():  # A number may go on.
+                    self._move_to(end)
+                    return value
+            except json.JSONDecodeError as error:
+                is_cut = error.msg.startswith("Unterminated") or error.pos + _LONGEST_TOKEN > len(self._window)
+                if not (is_cut and self._read_more()):
+                    self._move_to(error.pos)
+                    raise BadRecord(_NOT_JSON) from None
+            except RecursionError:
+                raise BadRecord(_TOO_DEEP) from None
+            except ValueError:
+                raise BadRecord(_NOT_JSON) from None
+
+    def _move_to(self, place: int) -> None:
+        self.line += self._window.count("\n", self._place, place)
+        self._place = place
+
+    def _read_more(self) -> bool:
+        if (held := len(self._window) - self._place) > MAX_ITEM_CHARS:
+            raise BadRecord(f"one item has over {MAX_ITEM_CHARS:,} characters. Remove it.")
+        if piece := self._file.read(min(max(PIECE_CHARS, held), MAX_ITEM_CHARS + 1 - held)):
+            self._window, self._place = self._window[self._place :] + piece, 0
+        return bool(piece)

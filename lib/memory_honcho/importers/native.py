@@ -26,6 +26,9 @@ DEFAULT_CONVERSATION = "imported"
 MAX_NOTES = 10
 
 _KNOWN = frozenset((*FIELDS, "version", "item"))
+_OTHER_NAMES = {"content": "text", "timestamp": "at", "created_at": "at"}
+_NOT_SAID = ("system", "developer", "tool", "function")
+NOT_SAID = "system and tool messages"
 _KINDS: dict[str, Kind] = {"message": "message", "conclusion": "conclusion", "card": "card"}
 _ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant"}
 _AUDIENCES: dict[str, Audience] = {"private": "private", "shared": "shared", "sealed": "sealed"}
@@ -118,7 +121,13 @@ class NativeFile(FileSource):
     def lines(self, report: Report) -> Iterator[_Line]:
         for where, value in self.items(self.document):
             try:
-                yield self._parse(self._values(value, report))
+                values = self._values(value, report)
+                if label(values.get("role"), "role").lower() in _NOT_SAID or (
+                    values.get("tool_calls") and not values.get("text")
+                ):
+                    report.skipped[NOT_SAID] += 1
+                else:
+                    yield self._parse(values)
             except BadRecord as problem:
                 raise self.document.refusal(where, problem) from None
 
@@ -127,6 +136,8 @@ class NativeFile(FileSource):
             raise BadRecord('it is not an object. Write {"conversation": "...", "role": "user", "text": "..."}.')
         if not _KNOWN.issuperset(value):
             value = {name.strip().lower(): each for name, each in value.items()}
+            if "content" in value and "text" not in value:
+                value = _from_chat_log(value)
             for name in sorted(value.keys() - _KNOWN)[: max(MAX_NOTES - len(report.notes), 0)]:
                 report.notes.add(f"The field {name[:40]!r} is not one of the format's, and is ignored.")
         if "version" in value:
@@ -192,6 +203,14 @@ class NativeFile(FileSource):
 @cache
 def _traits() -> TypeAdapter[Traits]:
     return TypeAdapter(Traits)
+
+
+def _from_chat_log(values: dict[str, Any]) -> dict[str, Any]:
+    """A message as model providers' APIs have it."""
+    if isinstance(parts := values["content"], list):
+        texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
+        values["content"] = "\n".join(text for text in texts if isinstance(text, str))
+    return {_OTHER_NAMES.get(name, name): value for name, value in values.items()}
 
 
 def _choice(values: dict[str, Any], field: str, choices: dict[str, T]) -> T | None:

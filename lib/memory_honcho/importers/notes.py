@@ -6,11 +6,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ..base.text import one_line, split_text
+from ..base.clock import epoch_seconds, utc_time
+from ..base.text import digest, one_line, split_text
 from ..capture import clean
 from ..config.settings import Settings
 from ..errors import InputError
 from ..model.records import Record, Role, message_id
+from ..store.archive import Archive
+from ..store.archive.changes import Change
+from ..store.archive.tombstones import Burial
 from .pipeline import FileSource, Report
 from .reading import BadRecord, InputFile, moment
 
@@ -23,9 +27,36 @@ MAX_FILE_CHARS = 16_000_000
 MAX_ENTRY_CHARS = 20_000
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_HEADING = re.compile(r"#{1,6}[ \t]+(.*)")
-_BULLET = re.compile(r"(?:[-*+•]|\d{1,4}[.)])[ \t]+")
+_HEADING = re.compile(r"(#{1,6})\s+(.*)")
+_BULLET = re.compile(r"(?:[-*+•]|\d{1,4}[.)])\s+")
 _RULE = re.compile(r"[-*_=]{3,}")
+# OpenClaw writes its dreams in a folder of their own, or between these marks in a daily log.
+_DREAM = re.compile(r"<!-- openclaw:dreaming:\w+:(start|end) -->")
+DREAMS = "OpenClaw's dreams, which nobody said"
+
+
+class NoteHistory:
+    """What earlier imports took from memory files, and what all the files of this import hold."""
+
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self._current: set[str] = set()
+
+    def id_of(self, entry_id: str) -> str:
+        """A removed entry's id stays buried, so one that is written again gets the next."""
+        while self._archive.exists() and self._archive.tombstones.has(_removed_mark(entry_id)):
+            entry_id = message_id(entry_id, "again")
+        self._current.add(entry_id)
+        return entry_id
+
+    def removal(self, file: str) -> Change:
+        earlier = self._archive.sessions.ids_of(file) if self._archive.exists() else []
+        gone = [entry_id for entry_id in earlier if entry_id not in self._current]
+        return Change(erase=gone, burial=Burial(list(map(_removed_mark, gone))) if gone else None)
+
+
+def _removed_mark(entry_id: str) -> str:
+    return digest("removed entry", entry_id)
 
 
 @dataclass
@@ -34,23 +65,46 @@ class NoteFile(FileSource):
     title: str  # how its messages name it, such as memory/2026-03-02.md
     conversation: str
     settings: Settings
+    history: NoteHistory
 
     def __post_init__(self) -> None:
         self.name = f"{self.document} (memory file)"
+        self._file = f"file:{digest(str(self.document.path))}"
 
     def records(self, report: Report) -> Iterator[Record]:
+        if "dreaming" in self.title.lower().split("/")[:-1]:
+            report.skipped[DREAMS] += 1
+            return
         role: Role = "assistant" if self.title.lower() in ABOUT_ASSISTANT else "user"
         operator, day, repeats = self.settings.peer_name, self._day(), Counter[str]()
-        peer, at = operator if role == "user" else self.settings.ai_peer, day or self.document.modified
-        for heading, entry in _entries(self._text()):
+        peer = operator if role == "user" else self.settings.ai_peer
+        at = epoch_seconds(utc_time(day).replace(tzinfo=None)) if day else self.document.modified
+        for headings, entry in _entries(self._text(), report):
+            # A title that only repeats the file's name says nothing of the entries below it.
+            named = [one for one in headings[:-1] if not one.lower().startswith(self.document.place.stem.lower())]
+            source = one_line(clean(", ".join([self.title, *named, *headings[-1:]]), self.settings))
             for part in split_text(entry, MAX_ENTRY_CHARS):
                 if text := report.cleaned(part, role, self.settings):
                     # Without the file's name, so that an entry is known again after a move or a rename.
-                    same = message_id("note", role, str(day), heading, text)
+                    same = message_id("note", role, str(day), "".join(headings[-1:]), text)
                     repeats[same] += 1
-                    source = one_line(clean(f"{self.title}, {heading}" if heading else self.title, self.settings))
-                    record_id, text = message_id(same, str(repeats[same])), f"From {source}: {text}"
-                    yield Record(record_id, "message", text, at, peer, role, operator, self.conversation, "private")
+                    record_id, text = self.history.id_of(message_id(same, str(repeats[same]))), f"From {source}: {text}"
+                    yield Record(
+                        record_id,
+                        "message",
+                        text,
+                        at,
+                        peer,
+                        role,
+                        operator,
+                        self.conversation,
+                        "private",
+                        session=self._file,
+                    )
+
+    def last_changes(self, report: Report) -> list[Change]:
+        report.removed += len((removal := self.history.removal(self._file)).erase)
+        return [removal] if removal.erase else []
 
     def _text(self) -> str:
         self.document.head()
@@ -61,18 +115,23 @@ class NoteFile(FileSource):
         return clean(text, self.settings)  # Whole, since a private key or a recalled block spans entries.
 
     def _day(self) -> float | None:
-        """A daily log's date, at noon so that it is the same date in nearly every time zone."""
+        """Noon in UTC on a daily log's date, which is part of its entries' ids."""
         if date := _DATE.search(self.document.place.name):
             with suppress(BadRecord):
                 return moment(f"{date[0]}T12:00", "name")
         return None
 
 
-def _entries(text: str) -> Iterator[tuple[str, str]]:
-    """Each paragraph, list item or `§` entry with its heading. A file that grows leaves the others as they were."""
-    heading, fenced = "", False
+def _entries(text: str, report: Report) -> Iterator[tuple[list[str], str]]:
+    """Each paragraph, list item or `§` entry with its headings. A file that grows leaves the others as they were."""
+    headings: dict[int, str] = {}  # by level
     lines: list[str] = []
-    for line in map(str.rstrip, text.split("\n")):
+    fenced = dreaming = False
+    for line in (found[0].rstrip() for found in re.finditer(r"(?m)^.*$", text)):
+        if mark := _DREAM.fullmatch(line):
+            report.skipped[DREAMS] += (dreaming := mark[1] == "start")
+        if mark or dreaming:
+            continue
         title, bullet = _HEADING.fullmatch(line), _BULLET.match(line)
         is_break = line.strip() in ("", "§") or _RULE.fullmatch(line)
         if (fenced and line != "§") or not (title or bullet or is_break):
@@ -80,9 +139,12 @@ def _entries(text: str) -> Iterator[tuple[str, str]]:
             fenced ^= line.lstrip().startswith("```")
             continue
         if lines:
-            yield heading, "\n".join(lines)
+            yield list(headings.values()), "\n".join(lines)
         lines, fenced = [line[bullet.end() :]] if bullet else [], False
         if title or line == "§":
-            heading = title[1][:200] if title else ""
+            level = len(title[1]) if title else 0
+            headings = {above: one for above, one in headings.items() if above < level} | (
+                {level: title[2][:200]} if title else {}
+            )
     if lines:
-        yield heading, "\n".join(lines)
+        yield list(headings.values()), "\n".join(lines)

@@ -32,6 +32,8 @@ class Report:
     sealed: int = 0  # of those added
     present: int = 0
     forgotten: int = 0
+    removed: int = 0
+    people: Counter[str] = field(default_factory=Counter)  # whose private records were added
     skipped: Counter[str] = field(default_factory=Counter)  # by reason
     notes: set[str] = field(default_factory=set)
 
@@ -41,6 +43,8 @@ class Report:
         for record in added:
             self.added[record.kind] += 1
             self.sealed += record.audience == "sealed"
+            if record.audience == "private":
+                self.people[record.person] += 1
 
     def cleaned(self, text: str, role: Role, settings: Settings) -> str:
         """What is kept of a message that its owner cannot edit. If that is nothing, the reason is counted."""
@@ -84,8 +88,8 @@ class Source(ABC):
         for sealed, run in groupby(records, lambda record: record.audience == "sealed"):
             yield Change(list(run), copies=True, undated=self.undated, terms=None if sealed else terms)
 
-    def last_changes(self) -> Iterable[Change]:
-        """Asked for once all of its records are stored."""
+    def last_changes(self, report: Report) -> Iterable[Change]:
+        """Asked for once every source's records are stored."""
         return ()
 
 
@@ -120,6 +124,8 @@ def preview(archive: Archive, sources: Sequence[Source], progress: Progress) -> 
             missing = archive.tombstones.survivors(absent, source.undated) if archive.exists() else absent
             report.count(len(chunk), [one for one in missing if not seen.count(one.id)], len(absent) - len(missing))
             progress(len(chunk))
+    for source in sources:
+        source.last_changes(report)
     return report
 
 
@@ -131,5 +137,6 @@ def store(writer: Writer, terms: Terms | None, sources: Sequence[Source], report
                 committed = writer.commit(change)
                 report.count(len(change.add), committed.added, committed.forgotten)
             progress(len(chunk))
-        for change in source.last_changes():
+    for source in sources:
+        for change in source.last_changes(report):
             writer.commit(change)

@@ -2,6 +2,7 @@
 
 import io
 import re
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
-from pathlib import Path, PurePath, PurePosixPath
+from pathlib import Path, PurePath, PureWindowsPath
 from typing import IO, Any, TextIO
 
 from ..errors import InputError
@@ -18,7 +19,7 @@ MAX_FILE_BYTES = 16 * 2**30
 MAX_EXPANSION = 200  # chats pack to about a tenth
 ALWAYS_EXPANDED_BYTES = 2**24
 MAX_LINE_CHARS = 16_000_000  # the longest message, even with every character escaped
-MAX_DEPTH = 100
+MAX_ZIP_DEPTH = 3
 
 _LAST_SECOND = 1e11  # in the year 5138, so a larger number counts milliseconds
 _NUMBER = re.compile(r"(?!\d{8}$)\d{5,}(?:\.\d+)?")  # eight digits are a date
@@ -34,14 +35,15 @@ class BadRecord(Exception):
 @dataclass(frozen=True)
 class InputFile:
     path: Path
-    member: str = ""  # its name inside the zip at `path`
+    members: tuple[str, ...] = ()  # its name inside the zip at `path`, after those of any zips between
 
     def __str__(self) -> str:
-        return f"{self.member} in {self.path}" if self.member else str(self.path)
+        return " in ".join([*reversed(self.members), str(self.path)])
 
     @property
     def place(self) -> PurePath:
-        return PurePosixPath(self.member) if self.member else self.path
+        """A zip from Windows may have either kind of slash."""
+        return PureWindowsPath(self.members[-1]) if self.members else self.path
 
     @property
     def modified(self) -> float:
@@ -74,18 +76,29 @@ class InputFile:
                     raise self.refusal(f"line {number}", f"it has over {MAX_LINE_CHARS:,} characters. Shorten it.")
                 yield number, line
 
-    def _bytes(self, stack: ExitStack) -> IO[bytes]:
-        if not self.member:
-            self._require_size(self.path.stat().st_size)
-            return self.path.open("rb")
-        archive = stack.enter_context(zipfile.ZipFile(self.path))
-        entry = archive.getinfo(self.member)  # zipfile never gives more than an entry declares.
-        self._require_size(entry.file_size)
-        if entry.file_size > max(ALWAYS_EXPANDED_BYTES, entry.compress_size * MAX_EXPANSION):
+    def inside(self) -> list[tuple["InputFile", int]]:
+        """What this zip holds, each with its size."""
+        with read_errors(self), ExitStack() as stack:
+            entries = stack.enter_context(zipfile.ZipFile(self._bytes(stack))).infolist()
+        return [(InputFile(self.path, (*self.members, entry.filename)), entry.file_size) for entry in entries]
+
+    def require_expansion(self, size: int, packed: int) -> None:
+        self._require_size(size)
+        if size > max(ALWAYS_EXPANDED_BYTES, packed * MAX_EXPANSION):
             raise InputError(f"{self} expands more than {MAX_EXPANSION} times, which no export does. Check the zip.")
-        if entry.flag_bits & 1 or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise InputError(f"{self} is encrypted or packed in an unusual way. Unzip it, and import the folder.")
-        return archive.open(entry)
+
+    def _bytes(self, stack: ExitStack) -> IO[bytes]:
+        if not self.members and self.path.suffix.lower() != ".zip":
+            self._require_size(self.path.stat().st_size)
+        file: IO[bytes] = stack.enter_context(self.path.open("rb"))
+        for member in self.members:
+            archive = stack.enter_context(zipfile.ZipFile(file))
+            entry = archive.getinfo(member)  # zipfile never gives more than an entry declares.
+            self.require_expansion(entry.file_size, entry.compress_size)
+            if entry.flag_bits & 1 or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise InputError(f"{self} is encrypted or packed in an unusual way. Unzip it, and import the folder.")
+            file = stack.enter_context(archive.open(entry))
+        return file
 
     def _require_size(self, size: int) -> None:
         if size > MAX_FILE_BYTES:
@@ -129,7 +142,7 @@ def moment(value: object, field: str) -> float | None:
 def label(value: object, field: str) -> str:
     """A name or an id, which some programs write as a number."""
     if isinstance(value, str):
-        return value.strip()
+        return unicodedata.normalize("NFC", value.strip())  # macOS saves an accent as a character of its own.
     if value is None:
         return ""
     if type(value) is not int:

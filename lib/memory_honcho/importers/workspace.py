@@ -103,7 +103,7 @@ class Workspace(Source):
         held = {record.id: self._remote_ids.get(record.id, "") for record in records}
         yield Change(records, copies=True, server=self._client.server.id, held=held)
 
-    def last_changes(self) -> Iterable[Change]:
+    def last_changes(self, report: Report) -> Iterable[Change]:
         """A sealed copy goes only once the one that can be recalled is safe."""
         return [Change(erase=self._superseded)]
 

@@ -1,5 +1,6 @@
 """From what the host says about a turn to who is speaking, and who is listening."""
 
+import re
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -174,6 +175,11 @@ def _visitor(origin: Origin, settings: Settings) -> Viewer | None:
 def peer_named(name: str, settings: Settings) -> str:
     """The peer that an operator means by a peer's name or a sender's."""
     return settings.peers.get(name, safe_id(name))
+
+
+def is_own_name(peer: str, settings: Settings) -> bool:
+    """Whether somebody chose it as a `peer_name`: no link has it, and it is not made from a channel and a sender."""
+    return bool(peer) and peer not in settings.peers.values() and not re.fullmatch(r".+-.+-[0-9a-f]{16}", peer)
 
 
 def place_of(origin: Origin) -> str:

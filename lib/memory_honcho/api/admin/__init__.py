@@ -5,8 +5,9 @@ from .checking import Checking
 from .delivering import Delivering
 from .forgetting import Forgetting
 from .noting import Noting
+from .renaming import Renaming
 from .transferring import Transferring
 
 
-class Admin(Checking, Browsing, Noting, Forgetting, Transferring, Delivering):
+class Admin(Checking, Browsing, Noting, Forgetting, Renaming, Transferring, Delivering):
     """It sees everybody's memory. Unlike a turn's calls, these raise `MemoryHonchoError`."""

@@ -8,7 +8,7 @@ from ...base.clock import when
 from ...base.text import counted, safe_id
 from ...config.sources import Configuration
 from ...model.checks import Check
-from ...model.identity import Origin, identify
+from ...model.identity import Origin, identify, is_own_name
 from ...model.records import person_key
 from ...recall.query import read_search
 from ...recall.retrieval import Retrieval
@@ -80,6 +80,12 @@ class Examination:
                 yield Check(name, "failed", problem, "Keep one line for that sender in settings.yaml.")
         people = {person.peer: person.messages for person in self._inventory.people()}
         yield Check(name, "ok", f"{counted(len(self._settings.peers), 'link')} in use.")
+        if (operator := self._settings.peer_name) not in people:
+            for old in [peer for peer in people if is_own_name(peer, self._settings)][:1]:
+                detail = f"Nothing is stored for {operator}, and {counted(people[old], 'message')} for {old}."
+                yield Check(
+                    "operator", "note", detail, f"If that is you: `memory-honcho rename-peer {old} {operator}`."
+                )
         for sender, peer in self._settings.peers.items():
             if (old := safe_id(sender)) in people and old != peer:
                 yield Check(

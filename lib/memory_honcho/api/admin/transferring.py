@@ -1,12 +1,14 @@
 """Import and export. The readers are imported on use, since most commands need none."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...base.files import replace_file
 from ...errors import InputError, storage_errors
 from ...importers import pipeline
+from ...importers.notes import NoteHistory
 from ...importers.pipeline import Report, Source
 from ...jobs.delivery import Progress, unwatched
 from ...model.records import Terms
@@ -21,8 +23,12 @@ class Transferring(Delivering):
         """What can be imported from a file, a zip or a folder. `me` is the operator's id in a Mem0 export."""
         from ...importers.finding import SourceLocator
 
-        locator = SourceLocator(self._parts.paths, self.configuration.settings, me)
+        locator = SourceLocator(self._parts.paths, self.configuration.settings, self._note_history, me)
         return list(locator.memory_files(path)) if memory_files_only else locator.sources(path)
+
+    @cached_property
+    def _note_history(self) -> NoteHistory:
+        return NoteHistory(self._archive)
 
     def history(self) -> Source:
         """Demiurge's own past chats."""

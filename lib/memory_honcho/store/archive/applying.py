@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from ...base.text import fingerprint
 from ...model.records import FIELDS, Record
-from . import counters, index, items, owed, tombstones
+from . import counters, index, items, owed, renaming, tombstones
 from .changes import Change, Committed
 from .database import COLUMNS, LISTED, listed
 from .tombstones import Burial
@@ -31,6 +31,9 @@ def apply(db: sqlite3.Connection, change: Change) -> Committed:
     counters.raise_by_one(db, [counters.ERASURES] * change.erases + [counters.REMOVALS] * bool(change.erase))
     if burial and burial.needs_sweep and change.terms:
         counters.note_unswept(db, burial.readers)
+
+    if change.rename:
+        renaming.rename(db, *change.rename)
 
     new, forgotten = _not_forgotten(db, change)
     rows, saved = [], []

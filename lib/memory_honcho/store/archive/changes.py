@@ -21,6 +21,7 @@ class Change:
     terms: Terms | None = None  # on which Honcho is owed the new records and the erasures
     server: str = ""
     held: Mapping[str, str] = field(default_factory=dict)  # new records that `server` has, and its ids for them
+    rename: tuple[str, str] | None = None  # a person's old name and their new one
     claim: Claim | None = None  # Nothing changes unless the session has this audience.
 
     @property

@@ -51,6 +51,9 @@ class Sessions:
         where = "session = ? AND session != '' AND kind = 'message' ORDER BY row DESC LIMIT ?"
         return [record for record in self._database.records(where, viewer.session, count)[::-1] if viewer.sees(record)]
 
+    def ids_of(self, session: str) -> list[str]:
+        return self._database.column("SELECT id FROM records WHERE session = ? AND session != ''", session)
+
     def closing_messages(self, viewer: Viewer, count: int) -> list[Record]:
         """Those of the viewer's last session in this project or, with none, in this chat. The last comes first."""
         others, session = "(session != ?1 OR ?1 = '')", viewer.session

@@ -1,0 +1,73 @@
+"""`rename-peer`, and the offer of it."""
+
+import shlex
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from ..api.admin import Admin
+from ..api.admin.renaming import Move
+from ..base.text import counted
+from ..errors import InputError
+from .options import AsJson, Place, Yes
+from .output import confirm, on_terminal, progress, say, say_json
+
+
+def rename_peer(
+    place: Place,
+    old: Annotated[str, typer.Argument(help="A peer, or a sender such as telegram:111.")],
+    new: Annotated[str, typer.Argument(help="The new name, or the peer to merge into.")],
+    preview: Annotated[bool, typer.Option("--preview", help="Say what would move, and change nothing.")] = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Move a person's memory to another name, or merge two people's."""
+    if as_json and not (yes or preview):
+        raise InputError("--json shows nothing to confirm, so it needs --yes or --preview.")
+    with place.open() as memory:
+        admin = memory.admin
+        move = admin.plan_rename(old, new)
+        if not as_json:
+            say(_described(move))
+        if not (preview or yes or confirm("Go ahead?")):
+            raise InputError("Nothing has changed.")
+        if not preview:
+            with progress("Moving"):
+                admin.rename_peer(move)
+        if as_json:
+            say_json(asdict(move) | {"preview": preview})
+        else:
+            say("Nothing has changed." if preview else _what_follows(admin, move, old))
+
+
+def offer_rename(admin: Admin, old: str, new: str, *, asks: bool = True) -> None:
+    """Memory that is stored under a name that nobody uses any more would never be recalled."""
+    move = admin.plan_rename(old, new)
+    if asks and on_terminal() and confirm(f"{_described(move)} Is {old} the same person as {new}?"):
+        admin.rename_peer(move)
+        say(_what_follows(admin, move, old))
+    else:
+        say(
+            f"What was stored before ({_amount(move)}) stays under {old}, and is not recalled for {new}. "
+            f"If they are one person, run `memory-honcho rename-peer {shlex.quote(old)} {shlex.quote(new)}`."
+        )
+
+
+def _amount(move: Move) -> str:
+    return ", ".join(counted(count, kind) for kind, count in move.counts.items())
+
+
+def _described(move: Move) -> str:
+    merges = f" {move.new} has a memory already, and the two cannot be parted again." * move.merges
+    return f"This moves {_amount(move)} from {move.old} to {move.new}, who can then read them.{merges}"
+
+
+def _what_follows(admin: Admin, move: Move, typed: str) -> str:
+    settings, lines = admin.configuration.settings, [f"Moved to {move.new}."]
+    senders = [sender for sender, peer in settings.peers.items() if peer == move.old] or [typed] * (":" in typed)
+    for setting in ["peer_name"] * (move.old == settings.peer_name) + [f"peers.{sender}" for sender in senders]:
+        lines.append(f"For new turns too, run `memory-honcho config set {shlex.quote(setting)} {move.new}`.")
+    if admin.configuration.route:
+        lines.append(f"Honcho and your other machines keep what they have under {move.old}. Run this there too.")
+    return "\n".join(lines)
