@@ -4,6 +4,7 @@ import os
 import socket
 import sys
 import uuid
+from contextlib import contextmanager
 
 import pytest
 import yaml
@@ -17,6 +18,7 @@ from memory_honcho.config.sources import is_setting_variable
 from memory_honcho.jobs.archiving import Archiving
 from memory_honcho.jobs.delivery import Delivery
 from memory_honcho.jobs.embedding import Embedding
+from memory_honcho.store.archive.database import Database
 from support.fake_server import FakeServer
 from support.helpers import Outcome
 
@@ -160,3 +162,18 @@ def save(tmp_path):
         return file
 
     return write
+
+
+@pytest.fixture
+def steps(monkeypatch):
+    """One item for each instruction that SQLite runs on the archive."""
+    taken, connect = [], Database.connect
+
+    @contextmanager
+    def counting(database, *arguments, **more):
+        with connect(database, *arguments, **more) as db:
+            db.set_progress_handler(lambda: taken.append(1), 1)
+            yield db
+
+    monkeypatch.setattr(Database, "connect", counting)
+    return taken

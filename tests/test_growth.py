@@ -1,11 +1,8 @@
 """What has nothing to do with a turn adds no work to it. Work is counted in SQLite's steps, never timed."""
 
-from contextlib import contextmanager
-
 import pytest
 
 from memory_honcho.model.identity import identify
-from memory_honcho.store.archive.database import Database
 from support.helpers import direct, put
 
 ANA = direct("ana")
@@ -16,21 +13,6 @@ ACTIONS = {
     "profile": lambda memory: memory.run_tool(ANA, "honcho_profile", {}),
     "remember": lambda memory: memory.remember(ANA, "My glaze cracked", "Cool it more slowly"),
 }
-
-
-@pytest.fixture
-def steps(monkeypatch):
-    """One item for each instruction that SQLite runs on the archive."""
-    taken, connect = [], Database.connect
-
-    @contextmanager
-    def counting(database, *arguments, **more):
-        with connect(database, *arguments, **more) as db:
-            db.set_progress_handler(lambda: taken.append(1), 1)
-            yield db
-
-    monkeypatch.setattr(Database, "connect", counting)
-    return taken
 
 
 def chatter(memory, origin, numbers):

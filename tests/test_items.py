@@ -387,3 +387,20 @@ def test_explain_gives_each_parts_share_and_why_the_best_were_left_out(crowded, 
     assert reasons["Keeps ferrets at home"] == "no longer true"
     assert "no room" in reasons.values()
     assert "of 1,200 tokens" in cli("recall", "--explain", "Where are my ferrets?").out
+
+
+@pytest.mark.parametrize("message", ["thanks", "carry on"])
+@pytest.mark.parametrize("project", [False, True])
+def test_more_items_and_messages_add_no_work_to_the_standing_parts(crowded, steps, tmp_path, message, project):
+    old, new = (Origin(name, directory=tmp_path if project else None) for name in ("old", "new"))
+    viewer = identify(old, crowded.settings)
+
+    def cost(numbers):
+        said = [viewer.record(f"m_{n}", "message", "user", f"Rain, {n} drops") for n in numbers]
+        put(crowded, said + [viewer.record(f"c_more{n}", "conclusion", "user", f"Has {n} drops") for n in numbers])
+        steps.clear()
+        assert len(crowded.recall(new, message).parts) == 2 + (message == "carry on")
+        return len(steps)
+
+    few = cost(range(100))
+    assert cost(range(100, 3_000)) < 1.2 * few

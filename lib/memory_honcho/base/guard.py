@@ -41,9 +41,9 @@ class Guard:
             self.report(doing)
 
     def report(self, doing: str, *problems: str) -> None:
-        """Note what is wrong with `doing` now. With nothing, whatever it met before has ended."""
+        """Note what is wrong with `doing` now. Whatever else it met before has ended."""
         for problem, activities in self._met_while.copy().items():
-            if doing in activities and not problems:
+            if doing in activities and problem not in problems:
                 self._met_while.pop(problem, None)
         for problem in problems:
             if problem not in self._met_while:
