@@ -15,6 +15,8 @@ from demiurge.security.approval import StaticApprovalProvider
 
 class Model:
     async def complete(self, request):
+        if request.messages[0].content.startswith("[memory_honcho:"):  # the learner's call
+            return LLMResponse(content=json.dumps(self.lesson))
         self.prompts.append([{"role": message.role, "content": message.content} for message in request.messages])
         self.tools = [tool.name for tool in request.tools]
         reply = self.replies.pop(0)
@@ -35,6 +37,7 @@ class Chat:
 
 async def run_turn(runtime, model, turn):
     model.prompts, model.replies = [], turn.pop("replies")
+    model.lesson = turn.pop("lesson", None)
     started, chat = time.perf_counter(), Chat()
     result = {"said": chat.said}
     try:

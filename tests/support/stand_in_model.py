@@ -5,6 +5,8 @@ import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from memory_honcho.learning.prompts import OWN_CALL
+
 
 def text_of(message):
     content = message.get("content") or ""
@@ -30,7 +32,11 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_error(404)
             return
         self.server.requests.append(request)
-        message, reason = _answer(request["messages"])
+        if OWN_CALL in text_of(request["messages"][0]):
+            self.server.lessons.append(self.server.requests.pop())
+            message, reason = {"role": "assistant", "content": json.dumps(self.server.lesson)}, "stop"
+        else:
+            message, reason = _answer(request["messages"])
         head = {"id": "stand-in", "created": 0, "model": request["model"]}
         if request.get("stream"):
             choices = [{"index": 0, "delta": message}, {"index": 0, "delta": {}, "finish_reason": reason}]
@@ -53,6 +59,7 @@ class StandInModel(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.requests = []
+        self.lesson, self.lessons = {"items": []}, []  # the reply to the learner, and its requests
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 

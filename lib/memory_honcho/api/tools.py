@@ -6,7 +6,8 @@ from typing import get_args
 
 from ..base.text import fingerprint, one_line
 from ..capture import clean
-from ..errors import InputError
+from ..errors import InputError, ModelError
+from ..learning.models import LanguageModel
 from ..model.context import Context
 from ..model.records import ItemKind, Record, Role
 from ..recall.honcho_view import PROFILE_CONCLUSIONS
@@ -20,6 +21,7 @@ from .edits import Edits, Result, Shown
 from .parts import Parts
 
 MAX_SHOWN = 1_000
+EVIDENCE = 12
 NO_HONCHO = "No Honcho server is configured."
 
 
@@ -34,6 +36,7 @@ class ToolCall:
             inquiry.ask,
             inquiry.answer,
         )
+        self._learner = parts.learner
         self._edits = partial(Edits, parts, inquiry, shown)
 
     def run(self, call: Tool) -> Result:
@@ -81,9 +84,11 @@ class ToolCall:
         conclusions = [*chain(*known), *(hit.record for hit in still_true(self._archive, self._viewer, theirs)[0])]
         facts = {fingerprint(one.text): f"- {one_line(one.text)}" for one in conclusions if one not in requests}
         summaries = profile.of_kind("summary") if profile else []
-        if not self._honcho:
+        if not summaries and (own := self._archive.lessons.latest_summary(self._viewer)):
+            summaries = [own]
+        if not (self._honcho or self._settings.learns):
             self._inquiry.degraded = (
-                self._inquiry.degraded or f"{NO_HONCHO} Only Honcho writes summaries and draws conclusions."
+                self._inquiry.degraded or f"{NO_HONCHO} Learning is off too, so nothing summarises or concludes."
             )
         return {
             "peer": peer,
@@ -108,10 +113,31 @@ class ToolCall:
             if answer:
                 return {"answer": answer, "reasoned": True}
             why_not = "Honcho's answer held something forgotten." if answer is None else "Honcho gave no answer."
+        elif model := self._learner.model(self._settings):
+            try:
+                return self._reason_here(model, question)
+            except ModelError as error:
+                why_not = str(error)
         why_not = self._inquiry.degraded or why_not
         evidence = self._search(SearchTool(query=question, peer=call.peer, scope="all"))
         self._inquiry.degraded = why_not
         return {"answer": None, "reasoned": False, "evidence": evidence}
+
+    def _reason_here(self, model: LanguageModel, question: str) -> Result:
+        archive, viewer = self._archive, self._viewer
+        revision = archive.counters.revision()
+        found = self._inquiry.search(question, Filters(), EVIDENCE)
+        standing = archive.items.standing(viewer, "profile", 3 * EVIDENCE)
+        evidence = sorted({one.id: one for one in [*standing, *found]}.values(), key=lambda one: one.at)
+        if not evidence:
+            return {"answer": None, "reasoned": False, "evidence": []}
+        answer, sources = self._learner.reason(model, question, evidence, viewer.peer)
+        if archive.counters.revision() != revision:
+            raise ModelError("Something was erased while the model was answering, so its answer is left out.")
+        if not sources:
+            raise ModelError("The model gave no answer that cites a record. These are the closest.")
+        cited = [{"number": number} | record.as_result() for number, record in sources.items()]
+        return {"answer": answer, "reasoned": True, "sources": cited}
 
     def _note_shown(self, records: list[Record]) -> None:
         archived = self._archive.known(record.id for record in records)

@@ -17,6 +17,11 @@ _MENU = """Where should memory live?
   1  Embedded: on this machine only, with no account
   2  Honcho Cloud
   3  A Honcho server of your own"""
+_LEARNING = """A model can read your chats in the background, and note facts, rules and summaries.
+It is sent the text of every new chat, other people's too, and what is known already. That is about 500 tokens a turn,
+at its provider's price, and it pauses after 200,000 a day. Earlier chats are sent only by `memory-honcho learn`."""
+_LEARNERS = """  1  The host's own model, at the provider that it uses already
+  2  A model at an OpenAI-compatible server, such as Ollama"""
 
 
 def ask(paths: Paths, given: dict[str, Any], channels: list[str]) -> dict[str, Any]:
@@ -37,7 +42,26 @@ def ask(paths: Paths, given: dict[str, Any], channels: list[str]) -> dict[str, A
         )
         if sender := typer.prompt(question, default="", show_default=False).strip():
             links[f"{channel}:{sender.removeprefix(f'{channel}:')}"] = name
+    if "learn_with" not in known:
+        answers |= _ask_for_learner()
     return answers | ({"peers": links} if links else {})
+
+
+def _ask_for_learner() -> dict[str, str]:
+    say(_LEARNING)
+    if not confirm("Turn learning on?"):
+        return {}
+    say(_LEARNERS)
+    while (choice := typer.prompt("Choose", default="1").strip()) != "2":
+        if choice == "1":
+            return {"learn_with": "host"}
+    answers = {
+        "learn_base_url": _ask_setting("learn_base_url", "Address, such as http://localhost:11434/v1"),
+        "learn_with": _ask_setting("learn_with", "The model's name there"),
+        "learn_api_key": _ask_setting("learn_api_key", "API key (hidden), or Enter for none", default="", secret=True),
+    }
+    say("`memory-honcho doctor` tries it.")
+    return {name: answer for name, answer in answers.items() if answer}
 
 
 def _ask_setting(name: str, question: str, *, default: str | None = None, secret: bool = False) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from ..base.text import fingerprint
 from ..model.identity import Viewer
@@ -20,10 +21,16 @@ def standing(archive: Archive, viewer: Viewer, kind: ItemKind, tokens: int) -> l
     return [Hit(item, 1, "archive", ("standing",)) for item in archive.items.standing(viewer, kind, limit)]
 
 
-def closing_turns(archive: Archive, viewer: Viewer) -> list[Hit]:
-    """How this person's last session in this project or chat ended, the last message first."""
-    messages = archive.items.annotate(archive.sessions.closing_messages(viewer, CLOSING_MESSAGES))
-    return [Hit(message, 1, "archive", ("left off",)) for message in messages]
+def left_off(archive: Archive, viewer: Viewer, *, picks_up: bool) -> list[Hit]:
+    """This person's last session in this project or chat: its summary, and for a message that `picks_up` the
+    closing turns that no summary covers. The last comes first."""
+    messages = archive.sessions.closing_messages(viewer, CLOSING_MESSAGES)
+    summary = archive.lessons.summary(messages[0]) if messages else None
+    if summary and archive.items.has_changed_since(summary):
+        summary = None
+    later = takewhile(lambda one: not summary or one.id != summary.id, messages if picks_up else ())
+    records = [*archive.items.annotate(list(later)), *([summary] if summary else ())]
+    return [Hit(record, 1, "archive", ("left off",)) for record in records]
 
 
 def still_true(

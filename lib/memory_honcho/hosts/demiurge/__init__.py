@@ -47,7 +47,13 @@ async def bootstrap(ctx: Any) -> None:
 
 
 async def recall(ctx: Any) -> None:
-    block, role, notices = await _off_the_loop(lambda adapter: adapter.recall(ctx.turn, ctx.input, ctx.history))
+    loop = asyncio.get_running_loop()
+
+    def run(adapter: "DemiurgeAdapter") -> tuple[str, str, list[str]]:
+        adapter.lend_model(ctx, loop)
+        return adapter.recall(ctx.turn, ctx.input, ctx.history)
+
+    block, role, notices = await _off_the_loop(run)
     if block:
         ctx.input.add_context(block, role=role, write_history=False)
     for notice in notices:

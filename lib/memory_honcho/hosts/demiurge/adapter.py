@@ -2,12 +2,15 @@
 
 import json
 import re
+from asyncio import AbstractEventLoop
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ...api.memory import Memory
 from ...capture.demiurge_origins import enabled_channels, event_log, origin_of
 from ...model.identity import Origin
+from .host_model import complete
 from .transcript import HISTORY_MESSAGES, Opening, transcribe
 
 MAX_OPEN_TURNS = 1_000
@@ -38,6 +41,10 @@ class DemiurgeAdapter:
         return self.memory.guidance(
             Origin(session, directory=Path(workspace) if workspace else None) if alone else None
         )
+
+    def lend_model(self, ctx: Any, loop: AbstractEventLoop) -> None:
+        if self.memory.settings.learn_with == "host":
+            self.memory.use_host_model(partial(complete, ctx, loop))
 
     def recall(self, turn: Any, turn_input: Any, history: Any) -> tuple[str, str, list[str]]:
         """The block, the role to add it under, and notices."""

@@ -4,11 +4,13 @@ import json
 import logging
 import threading
 import time
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from ...api.memory import Memory
 from ...config.paths import Paths
+from ...learning.models import CALL_SECONDS
 from ...model.identity import Origin
 from ...recall.block import Recall
 from ...tool_schemas import TOOLS
@@ -19,6 +21,14 @@ from .origins import origin_of, own_words
 # The gateway has a provider for each chat. They share one `Memory`, and the last to leave closes it.
 _open: dict[Paths, tuple[Memory, set[int]]] = {}
 _opening = threading.Lock()
+
+
+def _complete(system: str, prompt: str) -> str:
+    """Hermes' `call_llm` would pass a failed call, and so the chat, on to any other provider that it has a key for."""
+    client, model = import_module("agent.auxiliary_client").get_text_auxiliary_client(NAME)
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": prompt}]
+    reply = client.chat.completions.create(model=model, messages=messages, timeout=CALL_SECONDS)
+    return str(reply.choices[0].message.content or "")
 
 
 class Provider:
@@ -40,6 +50,7 @@ class Provider:
         with _opening:
             if self._paths not in _open:
                 _open[self._paths] = Memory(self._paths.home, self._paths.core), set()
+                _open[self._paths][0].use_host_model(_complete)
             memory, users = _open[self._paths]
             users.add(id(self))
             return memory

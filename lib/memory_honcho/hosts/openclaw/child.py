@@ -1,13 +1,16 @@
 """The plugin's child process. Requests and replies are JSON lines, paired by `id`.
 
-The first line out has no `id` and says that the child is ready. It ends when its input does.
+The first line out has no `id` and says that the child is ready. It ends when its input does. The other way
+round, a line out with `complete` asks for OpenClaw's model, and a `completed` request brings the answer.
 """
 
 import json
 import signal
 import sys
 import threading
+import uuid
 from collections.abc import Iterable
+from concurrent.futures import Future
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -15,12 +18,15 @@ from typing import Any, BinaryIO
 
 from ...base.threads import DOORS
 from ...config.paths import Paths
+from ...errors import ModelError
+from ...learning.models import CALL_SECONDS
 from .adapter import OpenClawAdapter, Request
 
 
 def serve(adapter: OpenClawAdapter, requests: Iterable[bytes], replies: BinaryIO) -> None:
     guard, writing = adapter.memory.guard, threading.Lock()
     methods = {"recall": adapter.recall, "store": adapter.store, "tool": adapter.tool}
+    calls: dict[str, Future[Request]] = {}
 
     def send(reply: dict[str, Any]) -> None:
         line = json.dumps(reply | {"waitMs": adapter.memory.settings.recall_wait_ms}).encode() + b"\n"
@@ -34,6 +40,18 @@ def serve(adapter: OpenClawAdapter, requests: Iterable[bytes], replies: BinaryIO
             reply = methods[request["method"]](request)
         send(reply | {"id": request["id"]})
 
+    def complete(system: str, prompt: str) -> str:
+        calls[call := uuid.uuid4().hex] = Future()
+        try:
+            send({"complete": {"call": call, "system": system, "prompt": prompt, "ms": CALL_SECONDS * 1000}})
+            outcome = calls[call].result(CALL_SECONDS)
+        finally:
+            del calls[call]
+        if "text" not in outcome:
+            raise ModelError("OpenClaw's model failed. See OpenClaw's own log.")
+        return str(outcome["text"])
+
+    adapter.memory.use_host_model(complete)
     adapter.memory.guidance()  # It starts loading Honcho's SDK.
     send({})
     for line in requests:
@@ -41,6 +59,8 @@ def serve(adapter: OpenClawAdapter, requests: Iterable[bytes], replies: BinaryIO
             request = json.loads(line)
             if request["method"] == "store":  # In order, and before the next turn's recall.
                 answer(request)
+            elif request["method"] == "completed":
+                calls.get(request["call"], Future()).set_result(request)
             else:
                 DOORS.submit(partial(answer, request))
 

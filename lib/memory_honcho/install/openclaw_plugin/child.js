@@ -36,6 +36,7 @@ export class Child {
   #notBefore = 0;
   #waitMs = 800;
   #failing = false;
+  complete; // OpenClaw's model: takes { system, prompt, ms }, and resolves to the reply's text
 
   constructor(command, warn, limits = LIMITS) {
     Object.assign(this, { command, warn, limits });
@@ -124,7 +125,18 @@ export class Child {
     running.isReady = true;
     running.announce();
     for (const notice of reply.notices ?? []) this.warn(notice);
+    if (reply.complete) this.#lendModel(running, reply.complete);
     this.#settle(reply.id, reply.result);
+  }
+
+  async #lendModel({ child }, request) {
+    const answer = { method: "completed", call: request.call };
+    try {
+      answer.text = (await this.complete(request)) ?? "";
+    } catch (error) {
+      this.warn(`Memory: OpenClaw's model could not be asked (${error?.code ?? error?.status ?? error?.name}).`);
+    }
+    if (child.stdin.writable) child.stdin.write(`${JSON.stringify(answer)}\n`);
   }
 
   #settle(id, result) {

@@ -1,4 +1,5 @@
 // Passes OpenClaw's hooks and tool calls to the Python child, which makes every decision.
+import { AsyncLocalStorage } from "node:async_hooks";
 import { randomUUID } from "node:crypto";
 import { Child } from "./child.js";
 import installed from "./installed.js"; // written by `memory-honcho install`
@@ -53,10 +54,22 @@ function slim({ role, content, timestamp, stopReason }) {
   return { role, content: parts, timestamp, stopReason };
 }
 
+// OpenClaw lends its model only within a scope that is still open: the gateway's, or else the running turn's.
+function modelOf(api) {
+  const inScope = AsyncLocalStorage.snapshot();
+  return async ({ system, prompt, ms }) => {
+    const messages = [{ role: "user", content: prompt }];
+    const request = { messages, systemPrompt: system, purpose: "memory learning", signal: AbortSignal.timeout(ms) };
+    return (await inScope(() => api.runtime.llm.complete(request))).text;
+  };
+}
+
 function register(api) {
-  const { child, runs } = shared(api);
+  const state = shared(api);
+  const { child, runs } = state;
 
   api.on("before_prompt_build", (event, ctx) => {
+    if (!state.inGateway) child.complete = modelOf(api);
     const run = { context: pick(ctx, CONTEXT), prompt: event.currentUserMessage ?? event.prompt ?? "" };
     runs.delete(sessionOf(ctx));
     runs.set(sessionOf(ctx), run);
@@ -79,7 +92,11 @@ function register(api) {
     });
   });
 
-  api.on("gateway_start", () => void child.start());
+  api.on("gateway_start", () => {
+    state.inGateway = true;
+    child.complete = modelOf(api);
+    child.start();
+  });
   api.on("gateway_stop", () => child.stop());
 
   // A tool's own context cannot tell a heartbeat from the operator, so a call belongs to its session's open run.

@@ -10,7 +10,7 @@ from ...base.clock import today
 from ...base.text import fingerprint
 from ...model.identity import Viewer
 from ...model.records import FIELDS, ItemKind, Record, Traits
-from . import counters
+from . import counters, index
 from .database import COLUMNS, LISTED, Database, listed
 
 _TRAITS = tuple(field.name for field in fields(Traits))
@@ -49,6 +49,11 @@ def describe(db: sqlite3.Connection, record: Record) -> None:
                 WHERE row = (SELECT row FROM records WHERE id = ?)""",
             (*astuple(traits), record.id),
         )
+        # Triggers keep what is listed here from Honcho, and erase it with its source.
+        db.execute("DELETE FROM learned WHERE row = (SELECT row FROM records WHERE id = ?)", (record.id,))
+        if traits.author == "learner":
+            query = "INSERT INTO learned SELECT row, ?, ?, ? FROM records WHERE id = ?"
+            db.execute(query, (traits.source, *index.entry_of(record), record.id))
 
 
 def confirmed_twin(db: sqlite3.Connection, new: Record) -> Record | None:
@@ -105,6 +110,13 @@ class Items:
         where = f"{test} AND items.kind = ? AND {_CURRENT} AND scope IN ('', ?) ORDER BY {_RANK} LIMIT ?"
         return list(filter(viewer.sees, self._where(where, value, kind, today(), viewer.project, limit)))
 
+    def of_audience(self, message: Record, limit: int = 2_000) -> list[Record]:
+        """The current items of exactly this message's audience that hold in its project, the newest first."""
+        viewer = Viewer(message.person, "", message.conversation, private=message.audience == "private")
+        test, value = _of_reader(viewer)
+        where = f"{test} AND audience = ? AND {_CURRENT} AND scope IN ('', ?) ORDER BY confirmed DESC LIMIT ?"
+        return self._where(where, value, message.audience, message.date, message.project, limit)
+
     def saying(self, viewer: Viewer, texts: Iterable[str]) -> list[Record]:
         """The viewer's items with any of these texts, history too."""
         found = self._where(f"items.fingerprint IN {LISTED}", listed(map(fingerprint, texts)))
@@ -119,6 +131,12 @@ class Items:
     def all(self, person: str | None = None) -> list[Record]:
         """History too, the most recently confirmed first."""
         return self._where("ifnull(? IN (records.person, peer), 1) ORDER BY confirmed DESC", person)
+
+    def has_changed_since(self, summary: Record) -> bool:
+        """Whether a fact from its chat has been replaced since, so that it may state the old one as current."""
+        where = """ended_at > ? AND (ended_at IS NOT NULL OR until != '') AND conversation = ? AND session = ?
+                   AND person = ? LIMIT 1"""
+        return bool(self._where(where, summary.at, summary.conversation, summary.session, summary.person))
 
     def ended(self, ids: Iterable[str]) -> set[str]:
         return {item.id for item in self._with_ids(ids) if item.traits and item.traits.ended_at is not None}

@@ -1,0 +1,110 @@
+"""The everyday benchmark with a learner, whose replies are model-written and replayed: see everyday/README.md.
+
+The chats are played turn by turn at their own times, so the learner calls when it would have. A reply is filed under
+the last message of its batch, so it outlives a change in the prompt's wording. `--next NAME` prints the first prompt
+that has no reply yet, and `--answer NAME` files standard input as its reply.
+"""
+
+import argparse
+import json
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from unittest.mock import patch
+
+from common import throwaway, warm_up
+from everyday import SENT, Method, Person, newest, origin, ours, read_people, report
+from memory_honcho import Memory
+from memory_honcho.base.text import digest
+from memory_honcho.errors import ModelError
+from memory_honcho.jobs.learning import Learning
+
+DATA = Path(__file__).with_name("everyday")
+
+
+def lines(path: Path) -> list[dict]:
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()] if path.exists() else []
+
+
+def key_of(prompt: str) -> str:
+    last = next(line for line in map(json.loads, prompt.splitlines()[::-1]) if line["role"] == "user")
+    return digest(last["text"])
+
+
+@contextmanager
+def lived(chats: list[dict], model: Callable[[str, str], str], **settings: object) -> Iterator[Memory]:
+    """A memory that has been through these chats, or as far as the model answers."""
+    now = 0.0
+    with patch("time.time", lambda: now), throwaway(learn_with="host", recall_wait_ms=5_000, **settings) as memory:
+        del memory._parts.scheduler.entries[Learning]  # Its alarms follow the real clock.
+        memory.use_host_model(model)
+        for asked, answered in zip(chats[::2], chats[1::2], strict=True):
+            now = datetime.fromisoformat(asked["at"]).timestamp()
+            memory.admin.learn_due()
+            place = origin(memory.paths.home / "projects", asked["project"], asked["session"])
+            memory.remember(place, asked["text"], answered["text"])
+        now = SENT
+        memory.admin.learn_due()
+        yield memory
+
+
+def replay(name: str, unanswered: list[str]) -> Callable[[str, str], str]:
+    replies = {line["after"]: line["reply"] for line in lines(DATA / f"{name}.replies.jsonl")}
+
+    def model(_system: str, prompt: str) -> str:
+        if key_of(prompt) not in replies:
+            unanswered.append(prompt)
+            raise ModelError(f"{name} has a batch with no recorded reply. See --next.")
+        return replies[key_of(prompt)]
+
+    return model
+
+
+def next_prompt(name: str) -> str:
+    unanswered: list[str] = []
+    try:
+        with lived(lines(DATA / f"{name}.chats.jsonl"), replay(name, unanswered)):
+            return ""
+    except ModelError:
+        return unanswered[0]
+
+
+def learning(totals: Counter[str], **settings: object) -> Method:
+    def blocks(person: Person) -> list[str]:
+        with lived(person.chats, replay(person.name, []), **settings) as memory:
+            warm_up(memory)
+            state = memory.admin.learning()
+            totals.update(state.dropped, turns=len(person.chats) // 2, calls=state.calls, kept=state.kept)
+            folders = memory.paths.home / "projects"
+            places = (origin(folders, message.project, f"new-{n}") for n, message in enumerate(person.messages))
+            return [memory.recall(place, each.text).text for place, each in zip(places, person.messages, strict=True)]
+
+    return blocks
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--next", metavar="NAME")
+    parser.add_argument("--answer", metavar="NAME")
+    parser.add_argument("--embedding-model")
+    arguments = parser.parse_args()
+    if arguments.answer:
+        line = {"after": key_of(next_prompt(arguments.answer)), "reply": sys.stdin.read().strip()}
+        with (DATA / f"{arguments.answer}.replies.jsonl").open("a", encoding="utf-8") as file:
+            print(json.dumps(line, ensure_ascii=False), file=file)
+    if name := arguments.next or arguments.answer:
+        print(next_prompt(name) or "All are answered.")
+        return
+    people, totals = list(read_people(DATA)), Counter[str]()
+    settings = {"embedding_model": arguments.embedding_model} if arguments.embedding_model else {}
+    report("the newest messages", newest, people)
+    report("no learner", ours(**settings), people)
+    report("with the learner", learning(totals, **settings), people)
+    print(", ".join(f"{name} {count}" for name, count in totals.items()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,135 @@
+"""Learning on the operator's request: what is due, or all of history."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ...base.clock import typed_time
+from ...base.text import count_tokens
+from ...errors import InputError, ModelError
+from ...jobs.delivery import Progress, unwatched
+from ...learning import prompts
+from ...learning.learner import BATCH_TURNS, KNOWN_TOKENS, LINE_TOKENS
+from ...learning.models import LanguageModel
+from ...learning.replies import read_reply
+from ...model.checks import Check
+from ...store.archive.lessons import Backlog
+from .basis import Basis
+
+MAX_FAILURES = 5  # in a row
+MAX_PAUSE_SECONDS = 120
+TYPICAL_REPLY_TOKENS = 250
+
+
+@dataclass(frozen=True)
+class LearningStatus:
+    model: str  # `off`, `host` or a name
+    address: str
+    waiting: int  # turns
+    set_aside: int  # turns
+    spent_today: int  # tokens
+    daily_tokens: int
+    calls: int
+    kept: int
+    dropped: dict[str, int]  # by reason
+    problem: str
+
+
+@dataclass(frozen=True)
+class Estimate:
+    turns: int
+    calls: int
+    tokens: int
+
+
+class Studying(Basis):
+    def learning(self) -> LearningStatus:
+        settings, tally = self.configuration.settings, self._parts.learner.spending.read()
+        address = "" if settings.learn_with in ("off", "host") else settings.learn_base_url or ""
+        return LearningStatus(
+            settings.learn_with,
+            address,
+            *self._archive.lessons.counts(),
+            tally.spent_today,
+            settings.learn_daily_tokens,
+            tally.calls,
+            tally.kept,
+            tally.dropped,
+            tally.problem if tally.failed_model == LanguageModel(settings, None).id else "",
+        )
+
+    def learn_due(self, *, ended: str = "") -> float | None:
+        """Do now what the background job would, for a process that is too short-lived to run it.
+
+        The session that has `ended` is due at once. Returns the seconds until more is due, or None if nothing waits.
+        Raises BusyError if another process is at it.
+        """
+        while (seconds := self._parts.learner.step(self._parts.configuration().settings, ended)) == 0:
+            pass
+        return seconds
+
+    def estimate_learning(self, since: str | None = None) -> Estimate:
+        """What `learn` would read and spend."""
+        if not self._archive.exists():
+            return Estimate(0, 0, 0)
+        lessons, start = self._archive.lessons, _start(since)
+        backlogs, limits = lessons.backlogs(start), {role: 4 * most for role, most in prompts.MESSAGE_TOKENS.items()}
+        turns, calls = sum(one.turns for one in backlogs), sum(math.ceil(one.turns / BATCH_TURNS) for one in backlogs)
+        each_call = count_tokens(prompts.LEARN) + KNOWN_TOKENS / 2 + TYPICAL_REPLY_TOKENS
+        chats = lessons.unread_size(start, limits) / 4 + 2 * turns * LINE_TOKENS
+        return Estimate(turns, calls, round(chats + calls * each_call))
+
+    def learn(self, since: str | None = None, progress: Progress = unwatched) -> bool:
+        """Work through all that is unread, oldest first. It may be stopped at any point, and called again.
+
+        False if only a host has the model: then it is all left waiting for that host.
+        """
+        settings, start = self.configuration.settings, _start(since)
+        if not settings.learns:
+            raise InputError("Learning is off. Choose a model with `memory-honcho config set learn_with`.")
+        model = self._parts.learner.model(settings)
+        self._archive.lessons.take_up(start, history=not model)
+        if model:
+            for backlog in self._archive.lessons.backlogs(start):
+                self._work_through(backlog, progress)
+        return bool(model)
+
+    def _work_through(self, backlog: Backlog, progress: Progress) -> None:
+        learner = self._parts.learner
+        while self._archive.lessons.batch(backlog, 1).messages:
+            try:
+                with learner.alone(-1):
+                    if not (model := learner.model(self._parts.configuration().settings)):
+                        raise InputError("Learning has been turned off, so it stops here.")
+                    progress(learner.learn(model, backlog))
+            except ModelError as error:
+                tally = learner.spending.read()
+                pause, hopeless = tally.rests_until - time.time(), error.outage and not error.retry_after
+                if hopeless or tally.failures >= MAX_FAILURES or pause > MAX_PAUSE_SECONDS:
+                    raise ModelError(f"{error} Run `memory-honcho learn` again to go on from here.") from None
+                time.sleep(max(pause, 0))
+
+    def _check_learning(self) -> Iterator[Check]:
+        learner, state = self._parts.learner, self.learning()
+        if state.model == "off":
+            yield Check("learning", "note", "Off. No model reads the chats for facts.")
+        elif state.spent_today >= state.daily_tokens:
+            yield Check("learning", "note", "Today's learn_daily_tokens are spent, so the model was not tried.")
+        elif model := learner.model(self.configuration.settings):
+            if read_reply(learner.spending.call(model, prompts.LEARN, prompts.TRIAL)):
+                yield Check("learning", "ok", f"{state.model} answered in the form that is needed.")
+            else:
+                yield Check("learning", "failed", f"{state.model} did not answer in JSON.", "Choose a larger model.")
+        elif state.problem:
+            yield Check("learning", "failed", f"The host's last call failed: {state.problem}", "Check its model.")
+        else:
+            detail = f"Only the running host can try its model. It has been called {state.calls:,} times."
+            yield Check("learning", "ok" if state.calls else "note", detail)
+        if state.set_aside:
+            detail = f"{state.set_aside:,} turns got no usable reply."
+            yield Check("learning", "note", detail, "`memory-honcho learn` tries them again.")
+
+
+def _start(since: str | None) -> float:
+    return -math.inf if since is None else typed_time(since, "--since")

@@ -1,0 +1,84 @@
+"""From a model's reply to a change of the archive. Nothing is believed without its quote."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..base.text import digest, fingerprint, one_line
+from ..capture import clean
+from ..config.settings import Settings
+from ..model.records import Record, Traits
+from ..recall.passages import shorten
+from ..store.archive.changes import Change
+from ..store.archive.lessons import Batch, Lesson
+from .replies import Proposal, Reply
+from .support import Support, is_pasted, source_of
+
+MAX_ITEMS = 30
+SUMMARY_TOKENS = 200
+QUOTE_TOKENS = 150
+
+
+class Judge:
+    def __init__(self, batch: Batch, known: Sequence[Record], settings: Settings) -> None:
+        self._batch, self._settings = batch, settings
+        self._support = Support(batch.messages, known)
+        self._known = list(known)
+        self._new: dict[str, Record] = {}
+        self._ends: dict[str, Record | None] = {}  # by an item's id, what takes its place
+        self.dropped: Counter[str] = Counter()
+
+    def change(self, reply: Reply) -> Change:
+        for proposal in reply.proposals:
+            if reason := self._take(proposal):
+                self.dropped[reason] += 1
+        summary = shorten(self._clean(reply.summary), SUMMARY_TOKENS)
+        if self._support.is_foreign(summary) or not self._support.bears_out(summary):
+            summary = ""
+        return Change(list(self._new.values()), lesson=Lesson(self._batch, summary, self._ends))
+
+    def _clean(self, text: str) -> str:
+        return one_line(clean(text, self._settings))
+
+    def _take(self, proposal: Proposal | None) -> str:
+        """Returns why it is dropped, if it is."""
+        if not proposal or not (text := self._clean(proposal.text)):
+            return "malformed"
+        if not (source := source_of(proposal.quote, self._batch.messages)):
+            return "no quote"
+        if proposal.kind == "instruction" and (source.audience != "private" or is_pasted(proposal.quote, source)):
+            return "not a request of their own"
+        if self._support.is_foreign(text):
+            return "another language"
+        if not self._support.bears_out(text):
+            return "unsupported"
+        if len(self._new) >= MAX_ITEMS:
+            return "too many"
+        scope, until = source.project if proposal.project else "", str(proposal.until or "")
+        traits = Traits(proposal.kind, scope, until, "learner", source.id, shorten(proposal.quote, QUOTE_TOKENS))
+        # The id is the same whenever this is learned from that message, so a deleted item stays deleted.
+        item_id = f"c_{digest(source.id, fingerprint(text))}"
+        self._add(replace(source, id=item_id, kind="conclusion", text=text, turn="", traits=traits), proposal)
+        return ""
+
+    def _add(self, item: Record, proposal: Proposal) -> None:
+        named, own = set(map(fingerprint, proposal.replaces)), fingerprint(item.text)
+        theirs = [one for one in (*self._known, *self._new.values()) if one.person == one.peer == item.peer]
+        self._new[item.id] = item
+        if proposal.outdated:
+            self._ends[item.id] = None
+            return
+        for old in theirs:
+            if fingerprint(old.text) == own:
+                self._ends.pop(old.id, None)  # It has become true again.
+            elif fingerprint(old.text) not in named or _holds_more_widely(old, item):
+                continue
+            elif old.at > item.at:  # History is being read after what came later.
+                self._ends[item.id] = old
+            else:
+                self._ends[old.id] = item
+
+
+def _holds_more_widely(old: Record, new: Record) -> bool:
+    """An exception for one project does not end the rule for all the others."""
+    return bool(old.traits and new.traits and new.traits.scope and not old.traits.scope)

@@ -1,0 +1,126 @@
+"""Learns from one batch of a chat at a time: one call, and one commit."""
+
+import re
+import time
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from itertools import accumulate
+
+from ..base.files import lock
+from ..base.text import count_tokens
+from ..config.paths import Paths
+from ..config.settings import Settings
+from ..errors import ModelError
+from ..model.records import Record
+from ..store.archive.lessons import STRIKES, Backlog, Batch
+from ..store.writer import Writer
+from . import prompts
+from .judging import Judge
+from .models import HostModel, LanguageModel
+from .replies import read_reply, without_thinking
+from .spending import Spending
+from .support import stems
+
+QUIET_SECONDS = 600
+SPENT_SECONDS = 900  # between looks at whether a new day has begun
+BATCH_TURNS = 12
+# With the instructions and a reply, these fit a context of 8,000 tokens.
+BATCH_TOKENS = 4_000
+KNOWN_TOKENS = 1_500
+LINE_TOKENS = 12  # the JSON around a text
+TRIES = 3  # for a prompt that is refused or a reply that cannot be read; other failures count for less
+REASONING_SECONDS = 60
+
+
+class Learner:
+    def __init__(self, writer: Writer, paths: Paths) -> None:
+        self._writer, self._archive, self._lessons = writer, writer.archive, writer.archive.lessons
+        self._path = paths.data / "learning.json"
+        self.spending = Spending(self._path)
+        self.host: HostModel | None = None
+
+    def model(self, settings: Settings) -> LanguageModel | None:
+        """None if learning is off, or is left to a host that this process is not."""
+        if settings.learn_with == "host":
+            return LanguageModel(settings, self.host) if self.host else None
+        return LanguageModel(settings, None) if settings.learns else None
+
+    def alone(self, seconds: float = 0) -> AbstractContextManager[None]:
+        """Held from choosing a batch until its commit, so that two processes never pay for the same one."""
+        return lock(self._path.with_suffix(""), seconds)
+
+    def step(self, settings: Settings, ended: str = "") -> float | None:
+        """Learn from one batch, if any is due. Returns the seconds until the next step, or None if nothing waits."""
+        if not (model := self.model(settings)) or not self._archive.exists():
+            return None
+        with self.alone():
+            waits = {backlog: _seconds_until_due(backlog, ended) for backlog in self._lessons.backlogs()}
+            if not waits:
+                return None
+            backlog = min(waits, key=waits.__getitem__)
+            rest = self.spending.read().rest(model) if self.spending.allows(model) else SPENT_SECONDS
+            if not (seconds := max(waits[backlog], rest)):
+                self.learn(model, backlog)
+        return seconds
+
+    def learn(self, model: LanguageModel, backlog: Backlog) -> int:
+        """Returns how many of the person's messages are done with. Call it `alone`."""
+        batch = self._lessons.batch(backlog, 2 * BATCH_TURNS)
+        if not (batch := batch._replace(messages=_first_turns(batch.messages, batch.strikes))).messages:
+            return 0
+        turns, settings = sum(one.role == "user" for one in batch.messages), model.settings
+        known = _related(self._archive.items.of_audience(batch.messages[0]), batch)
+        # Counted first, so that a batch that kills its process is given up too.
+        self._lessons.strike(batch, 1)
+        try:
+            text = self.spending.call(model, prompts.LEARN, prompts.to_learn(batch.messages, known, batch.summary))
+        except ModelError as error:
+            self._lessons.strike(batch, STRIKES // TRIES - 1 if error.refusal else -error.outage)
+            raise
+        if not (reply := read_reply(text)):
+            self._lessons.strike(batch, STRIKES // TRIES - 1)
+            self.spending.count(0, {"unreadable reply": 1})
+            return 0
+        judge = Judge(batch, known, settings)
+        if (committed := self._writer.commit(judge.change(reply))).refused:
+            return 0  # Something was forgotten meanwhile, so what is left is read again.
+        self.spending.count(len(committed.added), judge.dropped)
+        return turns
+
+    def reason(
+        self, model: LanguageModel, question: str, evidence: Sequence[Record], asker: str
+    ) -> tuple[str, dict[int, Record]]:
+        """An answer, and the records that it cites."""
+        prompt = prompts.to_reason(question, evidence, asker)
+        answer = without_thinking(self.spending.call(model, prompts.REASON, prompt, REASONING_SECONDS))
+        cited = set(re.findall(r"\d+", " ".join(re.findall(r"\[[\d, ]+\]", answer))))
+        return answer, {number: record for number, record in enumerate(evidence, 1) if str(number) in cited}
+
+
+def _seconds_until_due(backlog: Backlog, ended: str) -> float:
+    """Until its chat has gone quiet, unless enough turns wait."""
+    quiet = time.time() - backlog.last_at
+    if backlog.turns >= BATCH_TURNS or quiet < -1 or (ended and backlog.session == ended):
+        return 0
+    return max(QUIET_SECONDS - quiet, 0)
+
+
+def _first_turns(messages: Sequence[Record], strikes: int) -> Sequence[Record]:
+    """Whole turns. After a few failures there are fewer, in case the model's context is small."""
+    limit = BATCH_TOKENS >> (strikes * TRIES // STRIKES)
+    sizes = accumulate(count_tokens(prompts.shown(one)) + LINE_TOKENS for one in messages)
+    ends = (place for place, size in enumerate(sizes) if place and size > limit and messages[place].role == "user")
+    return messages[: next(ends, None)]
+
+
+def _related(items: Sequence[Record], batch: Batch) -> list[Record]:
+    """As many as fit: first the standing ones, which a change may contradict without sharing a word."""
+    said = stems(" ".join(one.text for one in batch.messages if one.role == "user"))
+
+    def worth(item: Record) -> float:
+        own = stems(item.text)
+        return len(own & said) / (len(own) + 1) + 0.2 * bool(item.traits and item.traits.kind != "detail")
+
+    ranked = sorted(items, key=worth, reverse=True)
+    sizes = accumulate(count_tokens(item.text) + LINE_TOKENS / 2 for item in ranked)
+    return sorted((one for one, size in zip(ranked, sizes, strict=True) if size <= KNOWN_TOKENS), key=lambda i: i.at)

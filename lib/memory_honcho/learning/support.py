@@ -1,0 +1,85 @@
+"""Whether a chat bears out what a model wrote of it."""
+
+import re
+from collections.abc import Sequence
+
+from ..base.text import UNSPACED, count_tokens, fold, plain
+from ..model.records import Record
+from ..recall.language.lexicon import detect, languages
+from ..recall.language.spelling import comparable
+from ..recall.wording import lower_words
+
+STEM_CHARS = 4
+SMALL_RANK, RARE_RANK = 100, 1_000  # among a language's words, by frequency
+LEAST_QUOTE_TOKENS = 2  # Less, such as "I", is found anywhere.
+
+_WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
+_NAME = re.compile(r"(?<=[\w,] )[A-ZÀ-ÞА-Я][^\W\d_]{2,}|^[A-ZÀ-ÞА-Я][^\W\d_]{2,}(?= (?:is|has|was)\b|['’]s\b)")
+_PASTED = re.compile(r"```.*?(?:```|\Z)|^>[^\n]*", re.DOTALL | re.MULTILINE)
+_TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
+# A model may work these out from a date, or use them for the speaker.
+_NO_NAMES = """january february march april may june july august september october november december
+    monday tuesday wednesday thursday friday saturday sunday user"""
+_SCRIPTS = tuple(
+    re.compile(f"[{letters}]")
+    for letters in (
+        "a-z",
+        "\u0370-\u03ff",
+        "\u0400-\u052f",
+        "\u0590-\u05ff",
+        "\u0600-\u06ff",
+        "\u0900-\u0dff",
+        UNSPACED,
+    )
+)
+
+
+def stems(text: str) -> set[str]:
+    empty = languages()["en"].function_words
+    return {word[:STEM_CHARS] for word in _WORD.findall(fold(text)) if word not in empty}
+
+
+def _comparable(text: str) -> str:
+    return plain(text.translate(_TYPOGRAPHY))
+
+
+def source_of(quote: str, messages: Sequence[Record]) -> Record | None:
+    """The last of the people's messages that holds the quote. There is none if two people said it."""
+    quote = _comparable(quote).strip("\"'.… ")
+    said = [one for one in messages if one.role == "user" and quote in _comparable(one.text)]
+    if count_tokens(quote) < LEAST_QUOTE_TOKENS or len({one.peer for one in said}) != 1:
+        return None
+    return said[-1]
+
+
+def is_pasted(quote: str, message: Record) -> bool:
+    return _comparable(quote).strip("\"'.… ") not in _comparable(_PASTED.sub("\0", message.text))
+
+
+class Support:
+    def __init__(self, messages: Sequence[Record], known: Sequence[Record]) -> None:
+        said = [one.text for one in messages if one.role == "user"]
+        self._said = fold(" ".join(said))
+        self._words = set(lower_words(" ".join(said)))
+        self._languages = {language for text in said for language in detect(lower_words(text))}
+        self._in_chat = stems(" ".join(one.text for one in messages))
+        around = [*(item.text for item in known), *(f"{one.peer} {one.project}" for one in messages), _NO_NAMES]
+        self._names = self._in_chat | stems(" ".join(around))
+
+    def is_foreign(self, text: str) -> bool:
+        """Whether it is in a script, or has the small words of a language, that the person did not use."""
+        if any(script.search(fold(text)) and not script.search(self._said) for script in _SCRIPTS):
+            return True
+        words = lower_words(text)
+        if not self._languages.isdisjoint(likely := detect(words)):
+            return False
+        return any(
+            likely[0].rank(word) <= SMALL_RANK and all(own.rank(word) > RARE_RANK for own in self._languages)
+            for word in map(comparable, set(words) - self._words)
+        )
+
+    def bears_out(self, text: str) -> bool:
+        """It shares a word with the chat, and names nobody and nothing that is new."""
+        nouns_have_capitals = any(language.code == "de" for language in self._languages)
+        names = set() if nouns_have_capitals else stems(" ".join(_NAME.findall(text)))
+        return names <= self._names and not self._in_chat.isdisjoint(stems(text))
