@@ -123,6 +123,21 @@ options:
 - id: embedding_model
   type: string
   description: A Hugging Face id or a folder with an ONNX model, to search by meaning too.
+- id: learn_with
+  type: string
+  description: 'Who learns from chats: `host` for the host''s model, or a model at `learn_base_url`.'
+  default: 'off'
+- id: learn_base_url
+  type: string
+  description: An OpenAI-compatible server, such as `http://localhost:11434/v1`.
+- id: learn_api_key
+  type: secret
+  description: 'The key for `learn_base_url`. Given here, it is committed to the host''s git: prefer `memory-honcho
+    config set`.'
+- id: learn_daily_tokens
+  type: string
+  description: Learning waits once a day's calls have used this many.
+  default: '200000'
 components:
 - id: memory_honcho_lib
   kind: lib
@@ -152,6 +167,10 @@ components:
     owner_observe_others: ${options.owner_observe_others}
     assistant_observe_others: ${options.assistant_observe_others}
     embedding_model: ${options.embedding_model}
+    learn_with: ${options.learn_with}
+    learn_base_url: ${options.learn_base_url}
+    learn_api_key: ${options.learn_api_key}
+    learn_daily_tokens: ${options.learn_daily_tokens}
 - id: memory_honcho_bootstrap
   kind: bootstrap
   source: memory_honcho

@@ -63,6 +63,18 @@ class HonchoError(MemoryHonchoError):
         self.passing = passing  # We stopped waiting, which says nothing about the server.
 
 
+class ModelError(MemoryHonchoError):
+    """The model that learns cannot be used, or gave no answer."""
+
+    exit_code = 3
+
+    def __init__(self, message: str, *, outage: bool = False, refusal: bool = False, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.outage = outage  # It has surely cost nothing, and any other prompt would have failed too.
+        self.refusal = refusal  # of this prompt, as when it is too long
+        self.retry_after = retry_after
+
+
 @contextmanager
 def storage_errors(path: object = None) -> Iterator[None]:
     try:

@@ -21,6 +21,8 @@ from ..jobs import recall_notes
 from ..jobs.adoption import Adoption
 from ..jobs.archiving import Archiving
 from ..jobs.delivery import unwatched
+from ..jobs.learning import Learning
+from ..learning.prompts import is_own_call
 from ..model.context import Context
 from ..model.identity import Claim, Origin, identify
 from ..recall import briefing
@@ -79,6 +81,14 @@ class Memory:
         """For an adapter's own code: an error within is logged and comes out of `notices`, and is not raised."""
         return self._parts.guard(doing)
 
+    def use_host_model(self, complete: Callable[[str, str], str]) -> None:
+        """Give `learn_with: host` its model: `complete(system_prompt, user_message)` returns the reply, or raises.
+
+        It is called on one of memory's threads, may block, and is given up on after five minutes.
+        """
+        self._parts.learner.host = complete
+        self._parts.scheduler.wake(Learning)
+
     def guidance(self, operator: Origin | None = None) -> str:
         """Text for the start of a session. Give `operator` only if nobody else can ever read that session."""
         parts, configuration, profile = self._parts, self._configuration(), ""
@@ -108,7 +118,7 @@ class Memory:
             context = _context(origin, configuration := self._configuration())
             self._catch_up(configuration)
             recall = Recall(degraded=configuration.closed)
-            if context:
+            if context and not is_own_call(message):
                 recall = parts.recaller.recall(context, message, recent, given)
             # Without a session it is a dry run, which `show recall` and `status` leave out.
             if origin.session and (recall or recall.degraded):
@@ -134,6 +144,8 @@ class Memory:
         with parts.guard("taking a turn"):
             context = _context(origin, configuration := self._configuration())
             if origin.kind in ("machine", "schedule") or not (configuration.settings.capture or configuration.closed):
+                return
+            if is_own_call(user):
                 return
             if not context:
                 parts.health.count("no_settings" if configuration.closed else "no_sender")
@@ -191,7 +203,8 @@ class Memory:
     @property
     def _parts(self) -> Parts:
         if self._own.pid != os.getpid():
-            self._own = self._new_parts()
+            host, self._own = self._own.learner.host, self._new_parts()
+            self._own.learner.host = host
         return self._own
 
     def _new_parts(self) -> Parts:

@@ -19,9 +19,11 @@ from ..jobs.adoption import Adoption
 from ..jobs.archiving import Archiving
 from ..jobs.delivery import Delivery
 from ..jobs.embedding import Embedding
+from ..jobs.learning import Learning
 from ..jobs.purging import Purging
 from ..jobs.recall_notes import RecallNotes
 from ..jobs.scheduler import Scheduler
+from ..learning.learner import Learner
 from ..model.context import Context
 from ..recall.asking import Asker
 from ..recall.inquiry import Inquiry
@@ -62,6 +64,8 @@ class Parts:
         self.purging = Purging(archive, self.outbox, self.cache, self.health, waiting)
         self.notes = RecallNotes(self.health, archive.counters)
         jobs = [Archiving(self.turns), self.adoption, self.purging, self.delivery, Embedding(self.meaning), self.notes]
+        self.learner = Learner(self.writer, paths)
+        jobs.append(Learning(self.learner))
         self.scheduler: Scheduler = Scheduler(jobs, self._for_a_job, guard)
         _open.add(self)
 

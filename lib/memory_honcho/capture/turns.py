@@ -57,6 +57,7 @@ class TurnQueue:
                     began=at if at and at <= time.time() else 0,
                     terms=Terms.on(context.route),
                     claim=context.claim,
+                    to_learn=context.settings.learns,
                 )
             )
 

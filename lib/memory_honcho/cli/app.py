@@ -20,6 +20,7 @@ COMMANDS = {
     "search": ("browse.search", "Search messages and conclusions."),
     "show": ("browse.show", "Show facts, peers, conversations, one record and more."),
     "note": ("note.note", "Tell memory a rule or a fact."),
+    "learn": ("learn.learn", "Have a model read earlier chats for facts and rules."),
     "forget": ("forget.forget", "Erase something for good."),
     "rename-peer": ("rename.rename_peer", "Move a person's memory to another name."),
     "import": ("transfer.import_", "Bring in chats, memory files or a Honcho workspace."),

@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..install.catalog import installer_of
 from . import Finished
 from .config_command import described, print_settings
+from .learn import summary
 from .options import AsJson, Place
 from .output import progress, say, say_json, table
 
@@ -43,6 +44,7 @@ def _lines(state: Status) -> dict[str, str]:
         "Waiting": f"{counted(state.waiting, 'turn')} that the archive has not taken yet" * bool(state.waiting),
         "Recall": f"{state.recall_mode}, by {by}; last block: {when(state.last_recall) or 'none yet'}",
         "Capture": "on" if state.capture else "off: turns are not stored",
+        "Learning": summary(state.learning),
         "Honcho": honcho,
         "Outage": outage,
         "Outbox": f"{state.pending:,} pending, {state.rejected:,} set aside",

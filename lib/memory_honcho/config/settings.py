@@ -17,7 +17,7 @@ from pydantic import (
 
 from ..base.text import safe_id
 
-SECRETS = ("api_key", "headers")
+SECRETS = ("api_key", "headers", "learn_api_key")
 COLLECTIONS = ("noise_patterns", "peers", "private_conversations", "headers")
 
 _REGEX_FLAGS = {"i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE, "g": 0, "u": 0}
@@ -57,6 +57,18 @@ def _address(typed: str) -> str:
         raise ValueError("expected an address such as http://localhost:8000")
     scheme = url.scheme or ("http" if _is_nearby(url.hostname) else "https")
     return f"{scheme}://{url.netloc.lower()}{url.path.rstrip('/').removesuffix('/v3')}"
+
+
+def _model_address(typed: str) -> str:
+    """Unlike Honcho's, it keeps its version."""
+    path = typed.rstrip("/").removesuffix("/chat/completions")
+    return _address(path) + "/v3" * path.endswith("/v3")
+
+
+def _learner(typed: str) -> str:
+    if (word := typed.lower()) in ("on", "true", "yes") or re.search(r"\s", typed):
+        raise ValueError("expected off, host, or the name of a model at learn_base_url")
+    return "off" if word in ("off", "false", "no", "none") else "host" if word == "host" else typed
 
 
 def _header_safe(secret: SecretStr) -> SecretStr:
@@ -150,6 +162,20 @@ class Settings(BaseModel):
         default=None,
         description="A Hugging Face id or a folder with an ONNX model, to search by meaning too.",
     )
+    learn_with: Annotated[Text, AfterValidator(_learner)] = Field(
+        default="off", description="Who learns from chats: `host` for the host's model, or a model at `learn_base_url`."
+    )
+    learn_base_url: Annotated[Text, AfterValidator(_model_address)] | None = Field(
+        default=None, description="An OpenAI-compatible server, such as `http://localhost:11434/v1`."
+    )
+    learn_api_key: Secret | None = Field(default=None, description="The key for `learn_base_url`.")
+    learn_daily_tokens: int = Field(
+        default=200_000, ge=0, description="Learning waits once a day's calls have used this many."
+    )
+
+    @property
+    def learns(self) -> bool:
+        return self.learn_with != "off"
 
     @property
     def injects(self) -> bool:

@@ -36,10 +36,12 @@ _ROUTING = {
     "capture",
     "redact_secrets",
 }
+# While one of these is wrong, learning is off: it could send the wrong text, to the wrong place, or spend too much.
+_LEARNING = {"learn_with", "learn_base_url", "learn_api_key", "learn_daily_tokens", "redact_secrets"}
 # While one of these is wrong, it takes the side that keeps and shows the least.
 _SAFE = {"capture": False, "redact_secrets": True, "unknown_senders": "per-sender", "machine_recall": False}
 # A last good secret is only known to have been set. With its source wrong, nothing is sent that would need it.
-_MASKED = {"api_key": "unknown", "headers": {}}
+_MASKED = {"api_key": "unknown", "headers": {}, "learn_api_key": "unknown"}
 # The built-in package keeps these in its config.yaml.
 _BUILTIN_KEYS = {"api_key_env", "base_url_env", "storage"}
 UNSET = ("", "~", "null", "Null", "NULL")
@@ -169,11 +171,13 @@ class _Resolution:
         self._problems: list[str] = []
         self._strays: list[str] = []
         self._hold = self._closed = ""
+        self._may_learn = True
 
     def take_file(self, source: str, raw: bytes) -> None:
         try:
             typed = read_values(raw, source)
         except MemoryHonchoError as error:
+            self._may_learn = False
             if typed := self._last_good.get(source, {}):
                 self._complain(f"{error} Its last good settings hold meanwhile.", hold=True)
             else:
@@ -195,6 +199,7 @@ class _Resolution:
                 problem = problem and f"{source}: {problem}"
             if problem:
                 self._complain(problem, hold=name in _ROUTING)
+                self._may_learn &= name not in _LEARNING and not setting_name(typed).startswith("learn")
             if usable is not None:
                 taken[name] = usable
             elif (stand_in := _SAFE.get(name, earlier.get(name))) is not None:
@@ -205,6 +210,7 @@ class _Resolution:
 
     def result(self) -> Configuration:
         self._drop_conflicts()
+        self._check_learning()
         settings = Settings.model_validate(self._values | ({**_SAFE, "peers": {}} if self._closed else {}))
         if self._strays and settings.api_key and not settings.base_url:
             self._hold = self._hold or self._strays[0]  # It may have been meant as a self-hosted address.
@@ -214,6 +220,14 @@ class _Resolution:
         self._problems.append(problem)
         if hold:
             self._hold = self._hold or problem
+
+    def _check_learning(self) -> None:
+        settings = Settings.model_validate(self._values)
+        if self._may_learn and settings.learn_with not in ("off", "host") and not settings.learn_base_url:
+            self._complain(f"learn_with: {settings.learn_with} needs learn_base_url, the model's server.", hold=False)
+            self._may_learn = False
+        if settings.learns and not self._may_learn:
+            self._values["learn_with"], self._sources["learn_with"] = "off", "a stand-in, while a setting is wrong"
 
     def _drop_conflicts(self) -> None:
         settings = Settings.model_validate(self._values)

@@ -58,6 +58,13 @@ class Plan:
             self.conclusions.append(record)
             self.burial.marks.append(text_mark(record))
 
+    def include_learned(self, archive: Archive) -> None:
+        """What was learned from its messages goes with them in any case. This is so that a preview shows it."""
+        named = set(self.ids)
+        for item in archive.items.from_messages(named):
+            if item.id not in named and item.traits and item.traits.author == "learner":
+                self.include(item)
+
     def change(self, archive: Archive, server: str) -> Change:
         remote_ids = archive.owed.remote_ids(server, self.ids).values()
         # Honcho builds each summary on the last, so one that has seen a message may hold it for good.

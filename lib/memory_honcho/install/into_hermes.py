@@ -28,7 +28,7 @@ _ENTRY = '''"""Written by `memory-honcho install --host hermes`."""
 from agent.memory_provider import MemoryProvider
 from hermes_constants import get_hermes_home
 
-from ..hosts.hermes.memory_honcho.hosts.hermes.provider import Provider
+from .memory_honcho.hosts.hermes.provider import Provider
 
 
 class HonchoMemory(Provider, MemoryProvider):

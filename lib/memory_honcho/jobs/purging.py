@@ -40,6 +40,7 @@ class Purging(Job):
         erasures, scrubbed = archive.counters.read(ERASURES, _SCRUBBED)
         if scrubbed < erasures:
             self.cache.scrub()
+            archive.lessons.scrub()
             self.health.clear_recall()
             self.waiting.remove_drafts()
             self.outbox.scrub(self._is_forgotten, wait)

@@ -15,7 +15,7 @@ from ..store.archive.index import Filters
 from ..store.cache import Cache, Profile
 from .asking import Answers, Asked, Asker
 from .block import Candidates, Recall, compose
-from .knowing import closing_turns, standing, still_true
+from .knowing import left_off, standing, still_true
 from .meaning import Meaning
 from .profile import current_card
 from .query import Query, read_query
@@ -91,7 +91,7 @@ class _Recollection:
         self._requests = standing(archive, viewer, "instruction", tokens) if viewer.private else []
         self._profile = standing(archive, viewer, "profile", tokens)
         self._picks_up, self._wants_history = query.picks_up, query.about_the_past
-        self._closing = closing_turns(archive, viewer) if self._picks_up else []
+        self._closing = left_off(archive, viewer, picks_up=self._picks_up) if self._picks_up or not recent else []
         self.asked = asked
         return self._block(Answers(degraded=asked.degraded))
 
@@ -121,8 +121,8 @@ class _Recollection:
         found, left_out = still_true(archive, viewer, found, history=self._wants_history)
         notes = [hit for hit in self._profile if hit.record.traits and hit.record.traits.author == "operator"]
         # Our own closing turns are exact, where Honcho's summary may be twenty messages behind.
-        left_off = [*self._closing, *summaries] if self._picks_up else [] if self._recent else summaries
-        groups = [self._requests, [*notes, *card, *self._profile[len(notes) :]], left_off, found]
+        earlier = [*self._closing, *summaries] if self._picks_up else [] if self._recent else self._closing or summaries
+        groups = [self._requests, [*notes, *card, *self._profile[len(notes) :]], earlier, found]
         degraded = answers.degraded or (TOO_SLOW if self._cut_short else "")
 
         if (revision := archive.counters.revision(viewer.key)) != self._revision:

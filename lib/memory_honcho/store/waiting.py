@@ -27,7 +27,7 @@ class WaitingTurns:
     def add(self, turn: Change, *, queued: bool) -> None:
         number = int(names[-1][:12]) + 1 if (names := self._names()) else 0
         fields = {"version": FORMAT_VERSION, "records": list(map(asdict, turn.add)), "claim": turn.claim}
-        fields["began"] = turn.began
+        fields["began"], fields["to_learn"] = turn.began, turn.to_learn
         fields["terms"] = turn.terms and Terms(turn.terms.workspace, check=queued)
         name = f"{number:012}-{uuid.uuid4().hex[:8]}{_QUEUED if queued else '.json'}"
         replace_file(self._folder / name, [json.dumps(fields, ensure_ascii=False).encode()])
@@ -59,5 +59,6 @@ def _parse(raw: bytes, path: Path) -> Change | None:
         refuse_newer(fields := json.loads(raw), path)
         terms, claim = fields["terms"], fields["claim"]
         records = [Record(**record) for record in fields["records"]]
-        return Change(records, began=fields["began"], terms=terms and Terms(*terms), claim=claim and Claim(*claim))
+        terms, claim, to_learn = terms and Terms(*terms), claim and Claim(*claim), fields.get("to_learn", False)
+        return Change(records, began=fields["began"], terms=terms, claim=claim, to_learn=to_learn)
     return None

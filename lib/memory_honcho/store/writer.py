@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from ..base.guard import Guard
 from ..errors import BusyError
 from ..model.records import Record, Write
-from .archive import Archive, applying
+from .archive import Archive, applying, lessons
 from .archive.changes import Change, Committed
 from .archive.database import BUSY_SECONDS
 from .ledger import LedgerFile
@@ -28,6 +28,8 @@ class Writer:
         """Check against what was forgotten, store, index and owe Honcho: durably, and all or nothing."""
         with self.archive.database.transaction(patience=patience) as db:
             if change.claim and not self.archive.sessions.admit_within(db, change.claim):
+                return Committed(refused=True)
+            if change.lesson and lessons.is_stale(db, change.lesson):
                 return Committed(refused=True)
             committed = applying.apply(db, change)
         if change.terms:

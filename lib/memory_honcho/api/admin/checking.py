@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ...errors import MemoryHonchoError
 from ...model.checks import Check
 from ...store.health import COUNTED
-from .basis import Basis
+from .studying import LearningStatus, Studying
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Status:
     counters: dict[str, int]
     last_recall: float
     problems: tuple[str, ...]
+    learning: LearningStatus
 
     @property
     def counted(self) -> dict[str, int]:
@@ -39,7 +40,7 @@ class Status:
         return {COUNTED.get(name, name): count for name, count in self.counters.items() if count}
 
 
-class Checking(Basis):
+class Checking(Studying):
     def status(self) -> Status:
         """One screen of state. It makes no request."""
         parts, settings, route = self._parts, self.configuration.settings, self.configuration.route
@@ -61,6 +62,7 @@ class Checking(Basis):
             counters=dict.fromkeys(COUNTED, 0) | health.counters,
             last_recall=health.last_recall_at,
             problems=self.configuration.problems,
+            learning=self.learning(),
         )
 
     def checks(self, host: Callable[[], Iterable[Check]] = tuple) -> list[Check]:
@@ -68,7 +70,8 @@ class Checking(Basis):
         from .examination import Examination
 
         checks: list[Check] = []
-        for name, part in Examination(self._parts, self.configuration).parts(host).items():
+        parts = Examination(self._parts, self.configuration).parts(host) | {"learning": self._check_learning}
+        for name, part in parts.items():
             try:
                 checks.extend(part())
             except MemoryHonchoError as error:  # Such an error holds its own fix.

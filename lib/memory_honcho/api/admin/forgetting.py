@@ -33,12 +33,15 @@ class Forgetting(Basis):
         honcho = self._client if self.configuration.route else None
         planner = Planner(self._archive, self._parts.outbox, self.configuration.settings, honcho, last)
         if id:
-            return planner.by_id(id)
-        if text:
-            return planner.by_text(text, whole_word=word)
-        if conversation:
-            return planner.by_conversation(conversation)
-        return planner.by_peer(peer) if peer else planner.everything()
+            plan = planner.by_id(id)
+        elif text:
+            plan = planner.by_text(text, whole_word=word)
+        elif conversation:
+            plan = planner.by_conversation(conversation)
+        else:
+            plan = planner.by_peer(peer) if peer else planner.everything()
+        plan.include_learned(self._archive)
+        return plan
 
     def forget(self, plan: Plan) -> None:
         """Erase for good, and leave the bytes in no file. Honcho's part is queued; `flush` sends it now."""

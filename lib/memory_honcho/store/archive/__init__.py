@@ -12,6 +12,7 @@ from .database import LISTED, Database, listed
 from .index import Filters, Search
 from .inventory import Inventory
 from .items import Items
+from .lessons import Lessons
 from .owed import OwedWrites
 from .sessions import Sessions
 from .tombstones import Tombstones
@@ -24,6 +25,7 @@ class Archive:
         self.counters = Counters(self.database)
         self.inventory = Inventory(self.database)
         self.items = Items(self.database)
+        self.lessons = Lessons(self.database)
         self.owed = OwedWrites(self.database)
         self.sessions = Sessions(self.database)
         self.tombstones = Tombstones(self.database)

@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from ...base.text import fingerprint
 from ...model.records import FIELDS, Record
-from . import counters, index, items, owed, renaming, tombstones
+from . import counters, index, items, lessons, owed, renaming, tombstones
 from .changes import Change, Committed
 from .database import COLUMNS, LISTED, listed
 from .tombstones import Burial
@@ -46,6 +46,7 @@ def apply(db: sqlite3.Connection, change: Change) -> Committed:
             saved += [record] if record.traits else []
     if change.ends:
         items.end(db, change.ends, saved[0].id if saved else "")
+    _note_learning(db, change, rows, saved)
     index.update(db, rows)
     _count_messages(db, rows, +1)
 
@@ -55,6 +56,15 @@ def apply(db: sqlite3.Connection, change: Change) -> Committed:
     if change.terms:
         owed.note(db, [*(record for record in added if record.id not in held), *change.erasures], change.terms)
     return Committed(added, forgotten, saved)
+
+
+def _note_learning(
+    db: sqlite3.Connection, change: Change, rows: Sequence[tuple[int, Record]], saved: Sequence[Record]
+) -> None:
+    if change.lesson:
+        lessons.finish(db, change.lesson, saved)
+    if change.to_learn:
+        lessons.enqueue(db, rows)
 
 
 def _insert(db: sqlite3.Connection, record: Record, change: Change) -> int | None:

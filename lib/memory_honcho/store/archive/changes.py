@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from ...model.identity import Claim
 from ...model.records import Erasure, Record, Terms
+from .lessons import Lesson
 from .tombstones import Burial
 
 
@@ -23,6 +24,8 @@ class Change:
     held: Mapping[str, str] = field(default_factory=dict)  # new records that `server` has, and its ids for them
     rename: tuple[str, str] | None = None  # a person's old name and their new one
     claim: Claim | None = None  # Nothing changes unless the session has this audience.
+    to_learn: bool = False  # The new messages wait for the learner.
+    lesson: Lesson | None = None  # Nothing changes if anything was erased since its batch was read.
 
     @property
     def erases(self) -> bool:
@@ -34,4 +37,4 @@ class Committed:
     added: Sequence[Record] = ()
     forgotten: int = 0
     items: Sequence[Record] = ()  # added, or confirmed by being said again
-    refused: bool = False  # by the session's audience
+    refused: bool = False  # by the session's audience, or as a stale lesson

@@ -31,6 +31,10 @@ def note_unswept(db: sqlite3.Connection, readers: Iterable[str]) -> None:
     db.executemany(query, ((f"unswept {reader}", ERASURES) for reader in readers))
 
 
+def tombstones_so_far(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT total(value) FROM counters WHERE name = ?", (_TOMBSTONES,)).fetchone()[0])
+
+
 @dataclass(frozen=True)
 class Counters:
     database: Database

@@ -49,12 +49,17 @@ def _any_of(forms: Sequence[str]) -> str:
     return f"text : ({' OR '.join(phrases)})"
 
 
+def entry_of(record: Record) -> tuple[str, str]:
+    """Its readers and its text, as they are indexed."""
+    return " ".join(map(reader_token, record.readers)), _tokens(searchable(record.text))
+
+
 def update(db: sqlite3.Connection, records: Sequence[tuple[int, Record]], *, remove: bool = False) -> None:
     counts: Counter[str] = Counter()
     entries = []
     for row, record in records:
         if record.kind != "card" and (tokens := [reader_token(key) for key in record.readers]):
-            entries.append(("delete" if remove else None, row, " ".join(tokens), _tokens(searchable(record.text))))
+            entries.append(("delete" if remove else None, row, *entry_of(record)))
             counts.update(tokens)
     db.executemany("INSERT INTO words (words, rowid, readers, text) VALUES (?, ?, ?, ?)", entries)
     db.executemany(

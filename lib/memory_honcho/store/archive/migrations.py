@@ -54,6 +54,10 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
 _RAISE = "ON CONFLICT DO UPDATE SET value = value + 1"
 _NEW_ITEM = """INSERT INTO items (row, reader, room, fingerprint, confirmed)
     SELECT row, iif(audience = 'sealed', '', person), iif(audience = 'shared', conversation, ''), fingerprint,"""
+# An erasure that names both a message and its item has taken the item out of the index already.
+_STILL_INDEXED = """FROM learned WHERE source = old.id AND EXISTS (
+    SELECT 1 FROM words AS entry WHERE entry.words MATCH 'readers : (' || learned.readers || ')'
+    AND entry.rowid = learned.row)"""
 
 ADDITIONS: dict[str, tuple[str, ...]] = {
     "0002_counters": (
@@ -98,6 +102,30 @@ ADDITIONS: dict[str, tuple[str, ...]] = {
         """CREATE TABLE passage_vectors (
             row INTEGER PRIMARY KEY REFERENCES records ON DELETE CASCADE, model TEXT NOT NULL,
             vectors BLOB NOT NULL)""",
+    ),
+    "0005_learning": (
+        """CREATE TABLE lessons (
+            row INTEGER PRIMARY KEY REFERENCES records ON DELETE CASCADE, done INTEGER NOT NULL DEFAULT 0,
+            strikes INTEGER NOT NULL DEFAULT 0)""",
+        "CREATE INDEX lessons_open ON lessons (row) WHERE NOT done",
+        """CREATE TABLE summaries (
+            conversation TEXT NOT NULL, session TEXT NOT NULL, project TEXT NOT NULL, message TEXT NOT NULL,
+            text TEXT NOT NULL, PRIMARY KEY (conversation, session, project))""",
+        # A learned item's entry in the word index, which can be deleted only by giving it again.
+        """CREATE TABLE learned (
+            row INTEGER PRIMARY KEY REFERENCES records ON DELETE CASCADE, source TEXT NOT NULL, readers TEXT NOT NULL,
+            words TEXT NOT NULL)""",
+        "CREATE INDEX learned_by_source ON learned (source)",
+        """CREATE TRIGGER learned_stays_here BEFORE INSERT ON owed
+            WHEN EXISTS (SELECT 1 FROM records CROSS JOIN learned USING (row) WHERE id = new.record)
+            BEGIN SELECT RAISE(IGNORE); END""",
+        f"""CREATE TRIGGER learned_goes_with_source AFTER DELETE ON records WHEN old.kind = 'message' BEGIN
+            DELETE FROM summaries WHERE conversation = old.conversation AND session = old.session;
+            UPDATE readers SET records = records - (SELECT count(*) {_STILL_INDEXED} AND instr(learned.readers, token))
+                WHERE EXISTS (SELECT 1 FROM learned WHERE source = old.id);
+            INSERT INTO words (words, rowid, readers, text)
+                SELECT 'delete', row, learned.readers, learned.words {_STILL_INDEXED};
+            DELETE FROM records WHERE row IN (SELECT row FROM learned WHERE source = old.id); END""",
     ),
 }
 

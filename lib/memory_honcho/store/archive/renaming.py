@@ -23,6 +23,8 @@ def rename(db: sqlite3.Connection, old: str, new: str) -> None:
         "UPDATE records SET person = ?2, peer = iif(peer = ?1 AND audience != 'sealed', ?2, peer) WHERE person = ?1",
         (old, new),
     )
+    tokens = [index.reader_token(person_key(name)) for name in (old, new)]
+    db.execute("UPDATE learned SET readers = replace(readers, ?, ?)", tokens)
     db.execute("UPDATE items SET reader = ?2 WHERE reader = ?1", (old, new))
     db.execute(
         """INSERT INTO conversations SELECT id, ?2, audience, messages FROM conversations WHERE person = ?1
