@@ -54,6 +54,9 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
 _RAISE = "ON CONFLICT DO UPDATE SET value = value + 1"
 _NEW_ITEM = """INSERT INTO items (row, reader, room, fingerprint, confirmed)
     SELECT row, iif(audience = 'sealed', '', person), iif(audience = 'shared', conversation, ''), fingerprint,"""
+_CHAT = "conversation, audience, person, project"
+_OLD_CHAT = f"({_CHAT}) = (old.conversation, old.audience, old.person, old.project)"
+_TIMES_LEFT = f"SELECT at FROM records WHERE {_OLD_CHAT} AND position"
 
 ADDITIONS: dict[str, tuple[str, ...]] = {
     "0002_counters": (
@@ -98,6 +101,36 @@ ADDITIONS: dict[str, tuple[str, ...]] = {
         """CREATE TABLE passage_vectors (
             row INTEGER PRIMARY KEY REFERENCES records ON DELETE CASCADE, model TEXT NOT NULL,
             vectors BLOB NOT NULL)""",
+    ),
+    "0007_browsing": (
+        # Each person's part in a conversation and project, so that a list of chats need read no message.
+        """CREATE TABLE chats (
+            conversation TEXT NOT NULL, audience TEXT NOT NULL, person TEXT NOT NULL, project TEXT NOT NULL,
+            messages INTEGER NOT NULL, first REAL, last REAL,
+            PRIMARY KEY (conversation, audience, person, project)) WITHOUT ROWID""",
+        "CREATE INDEX chats_by_time ON chats (last)",
+        "CREATE INDEX chats_of_person ON chats (person, last)",
+        "CREATE INDEX chats_in_project ON chats (project) WHERE project != ''",
+        "CREATE INDEX chats_of_groups ON chats (conversation, last) WHERE audience = 'shared'",
+        "CREATE INDEX items_in_project ON items (scope, reader) WHERE scope != ''",
+        f"""INSERT INTO chats SELECT {_CHAT}, count(*), min(at), max(at) FROM records WHERE kind = 'message'
+            GROUP BY {_CHAT}""",
+        """CREATE TRIGGER chat_grown AFTER INSERT ON records WHEN new.kind = 'message' BEGIN
+            INSERT INTO chats VALUES (new.conversation, new.audience, new.person, new.project, 1, new.at, new.at)
+            ON CONFLICT DO UPDATE SET messages = messages + 1, first = min(first, new.at), last = max(last, new.at);
+            END""",
+        f"""CREATE TRIGGER chat_shrunk AFTER DELETE ON records WHEN old.kind = 'message' BEGIN
+            DELETE FROM chats WHERE {_OLD_CHAT} AND messages = 1;
+            UPDATE chats SET messages = messages - 1,
+                first = iif(old.at > first, first, ifnull(({_TIMES_LEFT} > old.position ORDER BY position), first)),
+                last = iif(old.at < last, last, ifnull(({_TIMES_LEFT} < old.position ORDER BY position DESC), last))
+            WHERE {_OLD_CHAT}; END""",
+        # All of a person's records are renamed at once, so the first of a chat moves the whole row.
+        f"""CREATE TRIGGER chat_renamed AFTER UPDATE OF person ON records WHEN new.person != old.person BEGIN
+            INSERT INTO chats SELECT conversation, audience, new.person, project, messages, first, last
+            FROM chats WHERE {_OLD_CHAT} ON CONFLICT DO UPDATE SET messages = messages + excluded.messages,
+                first = min(first, excluded.first), last = max(last, excluded.last);
+            DELETE FROM chats WHERE {_OLD_CHAT}; END""",
     ),
 }
 
