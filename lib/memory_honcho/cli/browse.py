@@ -55,6 +55,9 @@ def show(
     ] = "peers",
     peer: Peer = None,
     conversation: InConversation = None,
+    project: Annotated[
+        str | None, typer.Option("--project", help="With `conversations` or `messages`: only this project's.")
+    ] = None,
     history: Annotated[bool, typer.Option("--history", help="With `facts`: also those that no longer hold.")] = False,
     limit: Limit = 100,
     as_json: AsJson = False,
@@ -65,8 +68,11 @@ def show(
         listings: dict[str, tuple[Callable[[], Listing[Any]], tuple[str, ...]]] = {
             "facts": (lambda: Listing(admin.facts(peer, history=history)), ("id", "date", "speaker", "holds", "text")),
             "peers": (lambda: Listing(admin.peers(peer)), ("peer", "messages", "conversations", "senders")),
-            "conversations": (lambda: Listing(admin.conversations(peer)), _CONVERSATION_COLUMNS),
-            "messages": (lambda: Listing(admin.messages(peer, conversation, limit)), _RECORD_COLUMNS),
+            "conversations": (
+                lambda: Listing(admin.conversations(peer, project=project, size=limit + 1).items),
+                _CONVERSATION_COLUMNS,
+            ),
+            "messages": (lambda: Listing(admin.messages(peer, conversation, limit, project=project)), _RECORD_COLUMNS),
             "cards": (lambda: admin.cards(peer), ("id", "peer", "card")),
             "conclusions": (lambda: admin.conclusions(peer, conversation, limit + 1), _RECORD_COLUMNS),
             "rejected": (lambda: Listing(admin.rejected()), ("id", "reason", "text")),

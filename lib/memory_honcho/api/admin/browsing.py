@@ -1,20 +1,55 @@
 """The operator's look into everybody's memory."""
 
-from collections import deque
-from collections.abc import Iterable
+import re
+import time
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from functools import partial
 from typing import Generic, TypeVar
 
-from ...base.text import fingerprint
-from ...model.records import Record, person_key
+from ...base.clock import today, typed_time
+from ...base.text import UNSPACED, fingerprint, one_line
+from ...errors import InputError
+from ...model.records import ItemKind, Record, person_key
 from ...recall.inquiry import Inquiry
 from ...recall.profile import current_card
-from ...store.archive.index import Filters
-from ...store.archive.inventory import Conversation, Person
+from ...store.archive.index import Filters, match_texts, searchable
+from ...store.archive.inventory import Among, Conversation, Person
+from ...store.archive.inventory import Reader as Reader
 from ...tool_schemas import SearchTool
 from .basis import Basis
 
 T = TypeVar("T")
+
+PAGE_SIZE = 20
+CHAT_PAGE_SIZE = 40
+MAX_PAGE = 1_000_000
+MAX_WORDS = 20
+MAX_PROJECTS = 500
+NEW_DAYS = 3
+
+_LAST_POSITION = 2**62
+_MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0670\u0900-\u0963\u0966-\u0dff"  # in words, but not in `\w`
+_WORD = re.compile(rf"[{UNSPACED}]+|(?:[^\W_{UNSPACED}]|[{_MARKS}])+(?:\+\+|#)?")
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    items: list[T]
+    number: int = 1
+    more: bool = False
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Part of a conversation. `earlier` and `later` are what to give as `last` for the parts beside it."""
+
+    conversation: Conversation
+    messages: list[Record]
+    learned: list[Record]  # from these messages
+    earlier: int | None
+    later: int | None
 
 
 @dataclass(frozen=True)
@@ -65,16 +100,113 @@ class Browsing(Basis):
         people = (one for one in self._archive.inventory.people() if self._peer(peer) in (None, one.peer))
         return [replace(one, senders=tuple(name for name in links if links[name] == one.peer)) for one in people]
 
-    def conversations(self, peer: str | None = None) -> list[Conversation]:
+    def conversations(
+        self,
+        peer: str | None = None,
+        *,
+        project: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        page: int = 1,
+        size: int = PAGE_SIZE,
+    ) -> Page[Conversation]:
         """The latest first."""
-        return [one for one in self._archive.inventory.conversations() if self._peer(peer) in (None, *one.peers)]
+        among = self._among(peer, project, since, until)
+        return _page(page, size, lambda start, limit: self._archive.inventory.conversations(among, start, limit))
 
-    def messages(self, peer: str | None = None, conversation: str | None = None, limit: int = 100) -> list[Record]:
+    def messages(
+        self, peer: str | None = None, conversation: str | None = None, limit: int = 100, *, project: str | None = None
+    ) -> list[Record]:
         """The last ones, in order."""
-        records = self._archive.inventory.records(
-            person=self._peer(peer), conversation=self._conversation(conversation)
+        among = Among(self._peer(peer), project, self._conversation(conversation))
+        return self._archive.inventory.messages(among, limit)[::-1]
+
+    def find(
+        self,
+        query: str,
+        peer: str | None = None,
+        *,
+        project: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        page: int = 1,
+    ) -> Page[Record]:
+        """Every message on this machine that holds all of the words, the last to arrive first."""
+        among, inventory = self._among(peer, project, since, until), self._archive.inventory
+        if len(words := _WORD.findall(one_line(query))) > MAX_WORDS or len(query) > 50 * MAX_WORDS:
+            raise InputError(f"That is too long to search for. Give up to {MAX_WORDS} words.")
+        return _page(
+            page, PAGE_SIZE, lambda start, limit: inventory.messages(among, limit, start, words) if words else []
         )
-        return list(deque((record for record in records if record.kind == "message"), limit))
+
+    def matching(self, query: str, text: str) -> list[tuple[int, int]]:
+        """Where a text holds the words that `find` looks for, in any of their forms."""
+        words = _WORD.findall(query)[:MAX_WORDS]
+        unspaced = [word for word in words if re.match(f"[{UNSPACED}]", word)]
+        spans = [found.span() for found in re.finditer("|".join(unspaced), text)] if unspaced else []
+        if spaced := [word for word in words if word not in unspaced]:
+            seen = list(set(_WORD.findall(text)))
+            forms = {seen[place] for place in match_texts([list(map(searchable, spaced))], seen)[0]}
+            spans += [found.span() for found in _WORD.finditer(text) if found[0] in forms]
+        return sorted(spans)
+
+    def stretch(self, conversation: str, *, last: int | None = None, around: str | None = None) -> Stretch:
+        """The end of a conversation, the part up to a position, or the part that has one message."""
+        inventory = self._archive.inventory
+        if not (found := inventory.conversations(Among(conversation=conversation))):
+            raise InputError("There is no such chat. It may have been forgotten.")
+        if around and (position := inventory.position_of(around)):
+            last = max(position + CHAT_PAGE_SIZE // 2, CHAT_PAGE_SIZE)
+        last = _LAST_POSITION if last is None else min(max(last, 0), _LAST_POSITION)
+        rows = inventory.stretch(conversation, last, CHAT_PAGE_SIZE + 1)
+        messages = [message for _, message in rows[-CHAT_PAGE_SIZE:]]
+        return Stretch(
+            found[0],
+            messages,
+            self._archive.items.from_messages(message.id for message in messages),
+            earlier=rows[0][0] if len(rows) > CHAT_PAGE_SIZE else None,
+            later=max(inventory.positions_after(conversation, last, CHAT_PAGE_SIZE), default=None),
+        )
+
+    def last_asked(self, conversation: str) -> Record | None:
+        """What a person said last in a conversation, by which to recognise it."""
+        closing = [message for _, message in self._archive.inventory.stretch(conversation, _LAST_POSITION, 2)]
+        return max(reversed(closing), key=lambda message: message.role == "user", default=None)
+
+    def learned_in(self, conversation: str, page: int = 1) -> Page[Record]:
+        return _page(page, PAGE_SIZE, partial(self._archive.inventory.items_from, conversation))
+
+    def readers(self, page: int = 1, size: int = PAGE_SIZE) -> Page[Reader]:
+        """People and groups, the latest to speak first."""
+        return _page(page, size, self._archive.inventory.readers)
+
+    def projects(self, reader: Reader | None = None) -> list[str]:
+        """Everybody's, or those in which a person has an item of its own."""
+        return self._archive.inventory.projects(reader, MAX_PROJECTS)
+
+    def known(self, reader: Reader, kind: ItemKind, project: str | None = None, page: int = 1) -> Page[Record]:
+        """The items that hold now. A `project` of "" means those that hold everywhere."""
+        return _page(page, PAGE_SIZE, partial(self._archive.inventory.current_items, reader, kind, project))
+
+    def once_known(self, reader: Reader, project: str | None = None, page: int = 1) -> Page[Record]:
+        """The items that have been replaced, ended or have run out, the last to go first."""
+        return _page(page, PAGE_SIZE, partial(self._archive.inventory.past_items, reader, project))
+
+    def newly_known(self, reader: Reader, project: str | None = None, page: int = 1) -> Page[Record]:
+        since = time.time() - NEW_DAYS * 86400
+        return _page(page, PAGE_SIZE, partial(self._archive.inventory.new_items, reader, since, project))
+
+    def card_lines(self, peer: str) -> list[str]:
+        """A person's card as it was last seen. It makes no request."""
+        viewer = self._inquiry(self._peer(peer)).viewer
+        cached = self._parts.cache.get(self.configuration.route.server_id, viewer)
+        return [line.text for line in current_card(self._archive, viewer, "user", cached)]
+
+    def activity(self, days: int) -> dict[date, int]:
+        """How many messages and items date from each of the last days."""
+        dates = [date.fromisoformat(today()) - timedelta(days - 1 - day) for day in range(days + 1)]
+        counts = self._archive.inventory.activity([typed_time(day.isoformat(), "day") for day in dates])
+        return dict(zip(dates[:-1], counts, strict=True))
 
     def cards(self, peer: str | None = None) -> Listing[Card]:
         inquiry, person = self._inquiry(self._peer(peer)), self._peer(peer)
@@ -112,8 +244,22 @@ class Browsing(Basis):
         state = self._parts.health.read()
         return state.last_recall, state.last_recall_at
 
+    def _among(self, peer: str | None, project: str | None, since: str | None, until: str | None) -> Among:
+        first = typed_time(since, "since") if since else None
+        last = typed_time(until, "until", end=True) if until else None
+        if first is not None and last is not None and first >= last:
+            raise InputError("The first date comes after the last. Swap them.")
+        return Among(self._peer(peer), project, None, first, last)
+
     def _conversation(self, name: str | None) -> str | None:
         return self._archive.inventory.conversation_named(name) if name else None
+
+
+def _page(number: int, size: int, read: Callable[[int, int], list[T]]) -> Page[T]:
+    """One more is read than is shown: counting them all would take longer the more there are."""
+    number = min(max(number, 1), MAX_PAGE)
+    items = read((number - 1) * size, size + 1)
+    return Page(items[:size], number, len(items) > size)
 
 
 def _listing(inquiry: Inquiry, records: Iterable[Record]) -> Listing[Record]:

@@ -1,10 +1,11 @@
 """Items, as the operator writes and reads them."""
 
+import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ...base.text import safe_id
+from ...base.text import digest, fingerprint, safe_id
 from ...capture import clean
 from ...config.route import Route
 from ...erasing.plan import replacing
@@ -16,11 +17,14 @@ from ...model.records import Record, Terms, Traits
 from ...recall.block import LeftOut, Recall
 from ...recall.ranking import Hit
 from ...store.archive.index import Filters
+from ...store.archive.inventory import Among, Reader
 from ...tool_schemas import ConcludeTool
 from .basis import Basis
 
 NEIGHBOURS = 3
+MAX_NOTE_CHARS = 2_000
 MAX_LEFT_OUT = 10
+MAX_CHATS_TRIED = 20
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,12 @@ class Detail:
     items: list[Record]  # those that came from a message
 
 
+def version_of(item: Record) -> str:
+    """Changes whenever the item does. A change of kind keeps the id, so the id alone cannot tell."""
+    traits = item.traits or Traits()
+    return digest(item.id, traits.kind, traits.scope, traits.until, repr(traits.ended_at))
+
+
 class Noting(Basis):
     def note(
         self,
@@ -43,8 +53,14 @@ class Noting(Basis):
         until: str | None = None,
         replaces: Sequence[str] = (),
         peer: str | None = None,
+        group: str | None = None,
     ) -> Record:
-        """Save an item. Whatever is not given is as in the item that it replaces, or else the operator's profile."""
+        """Save an item. Whatever is not given is as in the item that it replaces, or else the operator's profile.
+
+        With `group`, a conversation, all who are in it may read the item.
+        """
+        if len(text) > MAX_NOTE_CHARS:
+            raise InputError(f"A note holds up to {MAX_NOTE_CHARS:,} characters. Shorten it, or make it several.")
         call = ConcludeTool.parse({"conclusion": text.strip() or " ", "kind": kind, "until": until})
         settings, old = self.configuration.settings, [self._item(record_id) for record_id in replaces]
         if not (text := clean(text, settings)):
@@ -53,6 +69,8 @@ class Noting(Basis):
         if person == settings.ai_peer or any(item.person != person for item in old):
             raise InputError("A note is for one person, who is not the assistant, and replaces only their items.")
         viewer = Viewer(person, settings.ai_peer, conversation_of(person, settings), private=True)
+        if group:
+            viewer = self._viewer(Reader(group, group=True), speaker=person)
         record = viewer.record(f"c_{uuid.uuid4().hex[:20]}", "conclusion", "user", text)
         if old:  # It keeps the readers of what it corrects.
             record = replace(old[0], id=record.id, text=text, at=record.at, outdated=False)
@@ -86,14 +104,57 @@ class Noting(Basis):
             record, source, around, items.replaced_by(record.id), replaced_by, items.from_messages([record.id])
         )
 
+    def provenance(self, item: Record) -> tuple[Record | None, list[Record]]:
+        """The message that an item came from, and the items that it replaced."""
+        source = item.traits and item.traits.source
+        return self._archive.find(source) if source else None, self._archive.items.replaced_by(item.id)
+
+    def latest(self, record_id: str) -> Record | None:
+        """An item as it stands now, after any number of corrections. None if it has been ended or erased."""
+        seen = set()
+        while record_id not in seen and (found := self._archive.find(record_id)):
+            seen.add(record_id)
+            [item] = self._archive.items.with_traits([found])
+            if not item.traits or item.traits.ended_at is None:
+                return item if item.traits else None
+            record_id = item.traits.replaced_by
+        return None
+
     def explain(self, origin: Origin, message: str) -> Recall:
         """The block that a turn would get, with the best that it left out. It stores nothing."""
         recall = self._memory.recall(origin := replace(origin, session=""), message)
+        viewer = identify(origin, self.configuration.settings)
+        return self._with_near_misses(recall, viewer, message) if viewer else recall
+
+    def try_message(self, message: str, reader: Reader, project: str = "") -> Recall:
+        """As `explain`, for the first turn of a session in a person's or a group's latest chat. It starts no job."""
+        configuration = self.configuration
+        if configuration.closed:
+            raise InputError(configuration.closed)
+        viewer, settings = self._viewer(reader, project), configuration.settings
+        deadline = time.monotonic() + settings.recall_wait_ms / 1000
+        context = Context(settings, configuration.route, viewer, deadline=deadline)
+        return self._with_near_misses(self._parts.recaller.recall(context, message, None, ()), viewer, message)
+
+    def _viewer(self, reader: Reader, project: str = "", speaker: str = "") -> Viewer:
+        settings, inventory = self.configuration.settings, self._archive.inventory
+        if reader.group:
+            chats = inventory.conversations(Among(conversation=reader.name))
+            if not any(chat.audience == "shared" for chat in chats):
+                raise InputError(f"There is no group {reader.name}. `memory-honcho show conversations` lists them.")
+            speaker = speaker or inventory.messages(Among(conversation=reader.name), 1)[0].person
+            return Viewer(speaker, settings.ai_peer, reader.name, private=False)
+        peer = self._peer(reader.name) or settings.peer_name
+        chats = inventory.conversations(Among(peer, project), limit=MAX_CHATS_TRIED)
+        conversation = next((chat.conversation for chat in chats if chat.audience == "private"), "")
+        conversation = conversation or conversation_of(peer, settings)
+        return Viewer(peer, settings.ai_peer, conversation, True, peer == settings.peer_name, project=project)
+
+    def _with_near_misses(self, recall: Recall, viewer: Viewer, message: str) -> Recall:
         left_out = {one.hit.record.id or one.hit.record.text: one for one in recall.left_out}
-        if viewer := identify(origin, self.configuration.settings):
-            inquiry = self._parts.inquiry(Context(self.configuration.settings, Route(), viewer))
-            for record in inquiry.search(message, Filters(), len(recall.hits) + MAX_LEFT_OUT):
-                left_out.setdefault(record.id, LeftOut(Hit(record, 0, "archive"), "too weak a match"))
+        inquiry = self._parts.inquiry(Context(self.configuration.settings, Route(), viewer))
+        for record in inquiry.search(message, Filters(), len(recall.hits) + MAX_LEFT_OUT):
+            left_out.setdefault(record.id, LeftOut(Hit(record, 0, "archive"), "too weak a match"))
         for hit in recall.hits:
             left_out.pop(hit.record.id, None)
         return replace(recall, left_out=tuple(left_out.values())[:MAX_LEFT_OUT])
@@ -101,6 +162,10 @@ class Noting(Basis):
     def _replace(self, new: Record | None, old: Sequence[Record]) -> Sequence[Record]:
         route = self.configuration.route
         change = replacing(self._archive, route.server_id, new, old)
+        respelt = new and any(new.text != one.text and fingerprint(new.text) == fingerprint(one.text) for one in old)
+        if new and respelt and self._archive.tombstones.survivors([new]):
+            # "Jose" put right as "José" would pass for the same thing said again, and be dropped.
+            change = replace(replacing(self._archive, route.server_id, None, old), add=[new], copies=True)
         return self._parts.writer.commit(replace(change, terms=Terms.on(route))).items
 
     def _record(self, record_id: str) -> Record:

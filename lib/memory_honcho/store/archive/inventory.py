@@ -1,17 +1,24 @@
 """The whole archive at a glance, and its upkeep. For the operator's commands, never for a turn."""
 
-from collections.abc import Iterator
+import json
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
-from ...base.text import digest, id_stem, safe_id
+from ...base.clock import today
+from ...base.text import UNSPACED, digest, id_stem, safe_id
 from ...base.threads import blocked
 from ...errors import InputError, StorageError
-from ...model.records import Audience, Record
+from ...model.records import Audience, ItemKind, Record
 from . import index
-from .database import COLUMNS, Database
+from .database import COLUMNS, LISTED, Database, listed
 from .items import Items
 
 PAGE = 500
+
+_UNSPACED_CHAR = re.compile(f"[{UNSPACED}]")
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,37 @@ class Conversation:
     peers: list[str]
     messages: int
     last: float
+    projects: list[str]
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A person or a group: whoever has a memory of their own."""
+
+    name: str
+    group: bool = False
+
+
+@dataclass(frozen=True)
+class Among:
+    """Which messages are meant. None is any."""
+
+    person: str | None = None
+    project: str | None = None
+    conversation: str | None = None
+    since: float | None = None
+    until: float | None = None
+
+    def as_sql(self, first: str = "at", last: str = "at") -> tuple[str, list[object]]:
+        tests = {
+            "person = ?": self.person,
+            "project = ?": self.project,
+            "conversation = ?": self.conversation,
+            f"{last} >= ?": self.since,
+            f"{first} < ?": self.until,
+        }
+        given: dict[str, object] = {test: value for test, value in tests.items() if value is not None}
+        return " AND ".join(["1", *given]), list(given.values())
 
 
 def pages(database: Database, where: str = "1", *values: object) -> Iterator[list[tuple[int, Record]]]:
@@ -38,6 +76,16 @@ def pages(database: Database, where: str = "1", *values: object) -> Iterator[lis
     while rows := database.rows(query, after, *values):
         yield [(row, Record(*record)) for row, *record in rows]
         after = rows[-1][0]
+
+
+def _each(column: str, table: str, where: str = "1") -> str:
+    """A column's values, by hopping along its index: DISTINCT would read every row."""
+    following = f"SELECT min({column}) FROM {table} WHERE {where} AND {column} > name"
+    return f"each_{column} (name) AS (SELECT '' UNION ALL SELECT ({following}) FROM each_{column} WHERE name NOT NULL)"
+
+
+def _of(reader: Reader) -> str:
+    return "room != '' AND room = ?" if reader.group else "reader = ?"
 
 
 @dataclass(frozen=True)
@@ -77,13 +125,105 @@ class Inventory:
     def assistants(self) -> list[str]:
         return self.database.column("SELECT DISTINCT peer FROM records WHERE role = 'assistant'")
 
-    def conversations(self) -> list[Conversation]:
+    def conversations(self, among: Among | None = None, start: int = 0, limit: int = -1) -> list[Conversation]:
+        """Those that have such a message, the latest first."""
+        among = among or Among()
+        where, values = among.as_sql("first", "last")
+        if among.since is not None and among.until is not None:  # One that spans the period may be silent within it.
+            within, more = among.as_sql()
+            where += f""" AND (first >= ? OR last < ? OR conversation IN (
+                SELECT conversation FROM records INDEXED BY records_by_time WHERE kind = 'message' AND {within}))"""
+            values += [among.since, among.until, *more]
         rows = self.database.rows(
-            """SELECT id, audience, group_concat(person, ' '), sum(messages),
-                      (SELECT at FROM records WHERE conversation = conversations.id ORDER BY position DESC LIMIT 1)
-               FROM conversations GROUP BY id, audience ORDER BY 5 DESC"""
+            f"""SELECT conversation, audience, json_group_array(DISTINCT person), sum(messages), max(last),
+                       json_group_array(DISTINCT project) FILTER (WHERE project != '')
+                FROM (SELECT DISTINCT conversation, audience FROM chats WHERE {where}
+                      ORDER BY last DESC, conversation DESC LIMIT ? OFFSET ?)
+                CROSS JOIN chats USING (conversation, audience) GROUP BY 1, 2 ORDER BY 5 DESC, 1 DESC""",
+            *values,
+            limit,
+            start,
         )
-        return [Conversation(name, audience, peers.split(), count, last) for name, audience, peers, count, last in rows]
+        return [
+            Conversation(name, audience, json.loads(peers), count, last, json.loads(projects))
+            for name, audience, peers, count, last, projects in rows
+        ]
+
+    def messages(self, among: Among, limit: int, start: int = 0, words: Sequence[str] = ()) -> list[Record]:
+        """The last to arrive first. With `words`, those that hold them all."""
+        (where, values), tables, order = among.as_sql(), "records", "position" if among.conversation else "row"
+        if words:
+            spaced = (_UNSPACED_CHAR.sub(r" \g<0> ", index.searchable(word)).replace('"', " ") for word in words)
+            tables, order = "words(?) CROSS JOIN records ON row = words.rowid", "words.rowid"
+            values.insert(0, " AND ".join(f'text : "{word}"' for word in spaced))
+        query = f"SELECT {COLUMNS} FROM {tables} WHERE kind = 'message' AND {where} ORDER BY {order} DESC LIMIT ?, ?"
+        return [Record(*row) for row in self.database.rows(query, *values, start, limit)]
+
+    def stretch(self, conversation: str, last: int, count: int) -> list[tuple[int, Record]]:
+        """A conversation's messages up to a position, in order and each with its own."""
+        query = f"""SELECT position, {COLUMNS} FROM records WHERE conversation = ? AND position <= ?
+                    ORDER BY position DESC LIMIT ?"""
+        rows = self.database.rows(query, conversation, last, count)
+        return [(position, Record(*record)) for position, *record in reversed(rows)]
+
+    def positions_after(self, conversation: str, position: int, count: int) -> list[int]:
+        query = "SELECT position FROM records WHERE conversation = ? AND position > ? ORDER BY position LIMIT ?"
+        return self.database.column(query, conversation, position, count)
+
+    def position_of(self, message_id: str) -> int | None:
+        return next(iter(self.database.column("SELECT position FROM records WHERE id = ?", message_id)), None)
+
+    def readers(self, start: int, limit: int) -> list[Reader]:
+        """The latest to speak first."""
+        query = f"""WITH RECURSIVE {_each("person", "chats")}, {_each("reader", "items", "ended_at IS NULL")}
+            SELECT name, 0, (SELECT max(last) FROM chats WHERE person = name)
+            FROM (SELECT * FROM each_person UNION SELECT * FROM each_reader) WHERE name != ''
+            UNION ALL SELECT conversation, 1, max(last) FROM chats WHERE audience = 'shared' GROUP BY conversation
+            ORDER BY 3 DESC, 1 LIMIT ?, ?"""
+        return [Reader(name, bool(group)) for name, group, _ in self.database.rows(query, start, limit)]
+
+    def projects(self, reader: Reader | None, limit: int) -> list[str]:
+        of_chats, of_items = _each("project", "chats", "project != ''"), _each("scope", "items", "scope != ''")
+        if reader:
+            query = f"""WITH RECURSIVE {of_items} SELECT name FROM each_scope
+                WHERE EXISTS (SELECT 1 FROM items WHERE scope != '' AND scope = name AND {_of(reader)}) LIMIT ?"""
+            return self.database.column(query, reader.name, limit)
+        query = f"""WITH RECURSIVE {of_chats}, {of_items}
+            SELECT name FROM (SELECT * FROM each_project UNION SELECT * FROM each_scope) WHERE name != '' LIMIT ?"""
+        return self.database.column(query, limit)
+
+    def current_items(self, reader: Reader, kind: ItemKind, scope: str | None, start: int, limit: int) -> list[Record]:
+        """In the order in which a block takes them."""
+        where = f"""{_of(reader)} AND kind = ? AND ended_at IS NULL AND (until = '' OR until >= ?)
+                    AND ifnull(scope = ?, 1) ORDER BY author = 'operator' DESC, confirmed DESC"""
+        return self._items(where, reader.name, kind, today(), scope, start, limit)
+
+    def past_items(self, reader: Reader, scope: str | None, start: int, limit: int) -> list[Record]:
+        where = f"""(ended_at IS NOT NULL OR until != '') AND (ended_at IS NOT NULL OR until < ?) AND {_of(reader)}
+                    AND ifnull(scope = ?, 1) ORDER BY ifnull(ended_at, 0 + strftime('%s', until)) DESC, row DESC"""
+        return self._items(where, today(), reader.name, scope, start, limit)
+
+    def new_items(self, reader: Reader, since: float, scope: str | None, start: int, limit: int) -> list[Record]:
+        """What a model has saved or learned since then, the newest first."""
+        where = f"""{_of(reader)} AND author IN ('model', 'learner') AND ended_at IS NULL AND ifnull(scope = ?, 1)
+                    AND (SELECT at FROM records WHERE row = items.row) >= ? ORDER BY confirmed DESC"""
+        return self._items(where, reader.name, scope, since, start, limit)
+
+    def items_from(self, conversation: str, start: int, limit: int) -> list[Record]:
+        where = "row IN (SELECT row FROM records WHERE conversation = ? AND position IS NULL) ORDER BY row DESC"
+        return self._items(where, conversation, start, limit)
+
+    def _items(self, where: str, *values: Any) -> list[Record]:
+        query = f"SELECT (SELECT id FROM records WHERE row = items.row) FROM items WHERE {where} LIMIT ?, ?"
+        ids = self.database.column(query, *values)
+        records = self.database.records(f"id IN {LISTED}", listed(ids))
+        return sorted(Items(self.database).with_traits(records), key=lambda record: ids.index(record.id))
+
+    def activity(self, bounds: Sequence[float]) -> list[int]:
+        """How many records there are between each two times."""
+        query = """SELECT (SELECT count(*) FROM records WHERE at >= json_extract(value, '$[0]')
+                           AND at < json_extract(value, '$[1]')) FROM json_each(?)"""
+        return self.database.column(query, listed(pairwise(bounds)))
 
     def conversation_named(self, name: str) -> str:
         """The id that an operator means. Different names share a stem, so only the digest can prove a match."""
