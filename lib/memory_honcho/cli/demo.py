@@ -14,8 +14,10 @@ import typer
 from ..config.paths import Paths
 from ..config.sources import is_setting_variable
 from ..errors import InputError
+from ..model.checks import Check
 from .options import Place
 from .output import on_terminal, say, warn
+from .ui import NoOpen, Port, require_extra, show_page
 
 if TYPE_CHECKING:
     from ..install.rehearsal import Rehearsal
@@ -43,20 +45,30 @@ _TASK = "Book dinner for the three of us."
 def demo(
     place: Place,
     honcho: Annotated[bool, typer.Option("--honcho", help="Use the configured Honcho, in a new workspace.")] = False,
+    ui: Annotated[bool, typer.Option("--ui", help="Open the page on an invented history instead.")] = False,
+    port: Port = 0,
+    no_open: NoOpen = False,
 ) -> None:
     """See what a model would be given, in a throwaway home. It is offline unless given --honcho."""
     from ..config.editing import save
     from ..install.rehearsal import Rehearsal
 
+    if ui:
+        require_extra()
+    elif port or no_open:
+        raise InputError("--port and --no-open go with --ui.")
     settings = _connection(place) if honcho else {}
     with tempfile.TemporaryDirectory(prefix="memory-honcho-demo-") as folder, _without_own_settings():
         paths = Paths.find(folder)
         save(paths, settings)
-        rehearsal = Rehearsal(paths, Path(folder) / "demo")
-        try:
-            _play(rehearsal)
-        finally:
-            rehearsal.quit()
+        if ui:
+            _open_page(paths, port, no_open)
+        else:
+            rehearsal = Rehearsal(paths, Path(folder) / "demo")
+            try:
+                _play(rehearsal)
+            finally:
+                rehearsal.quit()
     if honcho:
         say(f"\nThe demo's turns stay in Honcho's workspace {settings['workspace']}.")
 
@@ -82,6 +94,20 @@ def _without_own_settings() -> Iterator[None]:
         yield
     finally:
         os.environ.update(hidden)
+
+
+def _open_page(paths: Paths, port: int, no_open: bool) -> None:
+    from ..api.memory import Memory
+    from .demo_history import invented_lines
+
+    with Memory(paths.home, paths.core) as memory:
+        admin, history = memory.admin, paths.home / "invented.jsonl"
+        history.write_text("".join(invented_lines(memory.settings)), "utf-8")
+        admin.import_(admin.sources(history))
+        admin.flush()
+        warn("This history is invented, and is thrown away at the end. One new fact in it is wrong: put it right.")
+        no_host = Check("host", "skipped", "The demo is installed in no host.")
+        show_page(memory, lambda: [no_host], port, no_open, invented=True)
 
 
 def _play(rehearsal: "Rehearsal") -> None:

@@ -1,0 +1,59 @@
+"""`ui`."""
+
+import webbrowser
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..base.threads import Pool, blocked
+from ..errors import InputError
+from ..install.catalog import installer_of
+from ..model.checks import Check
+from .options import Place
+from .output import say, warn
+
+if TYPE_CHECKING:
+    from ..api.memory import Memory
+
+Port = Annotated[int, typer.Option("--port", min=0, max=65535, help="The page's port. 0 takes a free one.")]
+NoOpen = Annotated[bool, typer.Option("--no-open", help="Only print the page's address.")]
+
+
+def ui(place: Place, port: Port = 0, no_open: NoOpen = False) -> None:
+    """Open a page on which to see and correct memory. Only this machine can reach it."""
+    require_extra()
+    with place.open(strict=False) as memory:
+        show_page(memory, installer_of(place.host)(place.paths).diagnose, port, no_open)
+
+
+def require_extra() -> None:
+    if not (find_spec("flask") and find_spec("waitress")):
+        raise InputError('The page needs the extra `ui`. Install it: `pip install ".[ui]"` in the checkout.')
+
+
+def show_page(
+    memory: "Memory", host_checks: Callable[[], Iterable[Check]], port: int, no_open: bool, *, invented: bool = False
+) -> None:
+    from ..web.access import Access
+    from ..web.site import serve_site
+    from ..web.visit import Served
+
+    access = Access()
+
+    def announce(bound: int) -> None:
+        say(access.address(bound))
+        warn("Whoever has this address on this machine can read everybody's memory. Press Ctrl-C to stop.")
+        if not no_open:  # Some browsers return only when they are closed, and need the page served meanwhile.
+            Pool("browser", 1).submit(lambda: _open(access.address(bound, once=True)))
+
+    with suppress(KeyboardInterrupt):
+        serve_site(Served(memory, host_checks, invented), access, port, announce)
+
+
+def _open(address: str) -> None:
+    with blocked():
+        if not webbrowser.open(address):
+            warn("No browser could be opened. Paste the address into one.")

@@ -1,0 +1,83 @@
+"""Forgetting: the preview, the erasure and what remains."""
+
+import secrets
+from typing import Any
+
+from flask import Blueprint, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from ..base.text import digest
+from ..erasing.plan import Plan
+from ..errors import InputError, MemoryHonchoError
+from .visit import admin, changed, changing, given, served
+
+MAX_HELD = 100
+
+screen = Blueprint("forget", __name__)
+
+
+@screen.get("/forget")
+def preview() -> ResponseReturnValue:
+    return _preview(_choice())
+
+
+@screen.post("/forget/phrase")
+def phrase() -> ResponseReturnValue:
+    """What is to be forgotten must not be left in the browser's history, so its address has only a key."""
+    return redirect(url_for(".preview", phrase=_hold({"text": given("text") or "", "word": bool(given("word"))})), 303)
+
+
+@screen.post("/forget")
+def erase() -> ResponseReturnValue:
+    plan = changing().plan_forgetting(**(choice := _choice()))
+    if _version(plan) != request.form.get("version"):
+        return _preview(choice, "What matches has changed since the preview, so nothing was erased. Look again.", 409)
+    admin().forget(plan)
+    for key, held in list(served().held.items()):
+        if "text" in choice and held.get("text") == choice["text"]:
+            served().held.pop(key, None)
+    outcome = {"counts": plan.counts, "remains": admin().what_remains(plan)}
+    return changed("", url_for(".done", key=_hold(outcome)))
+
+
+@screen.get("/forgotten/<key>")
+def done(key: str) -> str:
+    return render_template("forgotten.html", **_held(key, "counts"))
+
+
+def _choice() -> dict[str, Any]:
+    if key := given("phrase"):
+        return _held(key, "text")
+    return {name: value for name in ("id", "conversation") if (value := given(name))}
+
+
+def _preview(choice: dict[str, Any], error: object = "", status: int = 200) -> ResponseReturnValue:
+    plan = None
+    try:
+        if choice.get("text") == "":
+            raise InputError("Type the words that are to be forgotten.")
+        plan = admin().plan_forgetting(**choice) if choice else None
+    except MemoryHonchoError as problem:
+        error, status = problem, 400 if isinstance(problem, InputError) else 503
+    return render_template(
+        "forget.html", choice=choice, plan=plan, version=plan and _version(plan), error=error
+    ), status
+
+
+def _version(plan: Plan) -> str:
+    return digest(*sorted(plan.ids))
+
+
+def _hold(values: dict[str, Any]) -> str:
+    held, key = served().held, secrets.token_urlsafe(9)
+    held[key] = values
+    for old in list(held)[:-MAX_HELD]:
+        held.pop(old, None)
+    return key
+
+
+def _held(key: str, name: str) -> dict[str, Any]:
+    values: dict[str, Any] = served().held.get(key, {})
+    if name not in values:
+        raise InputError("This step is over: the page keeps no phrase once it has been forgotten.")
+    return values

@@ -1,0 +1,97 @@
+"""What every screen needs of the request that it answers."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from flask import current_app, flash, g, redirect, request, url_for
+from werkzeug.wrappers import Response
+
+from ..api.admin import Admin
+from ..api.admin.browsing import Reader
+from ..api.memory import Memory
+from ..base.threads import Pool, blocked
+from ..errors import InputError, MemoryHonchoError
+from ..model.checks import Check
+
+MAX_CHOICES = 200  # people and groups in a menu
+
+_SENDER = Pool("page", 1)
+
+
+@dataclass(frozen=True)
+class Served:
+    memory: Memory
+    host_checks: Callable[[], Iterable[Check]] = tuple
+    invented: bool = False  # the demo's history
+    held: dict[str, Any] = field(default_factory=dict)  # what must stay out of addresses, and so of browser history
+
+
+def served() -> Served:
+    what: Served = current_app.extensions["served"]
+    return what
+
+
+def admin() -> Admin:
+    """Taken anew for each request, and the settings with it."""
+    if "admin" not in g:
+        g.admin = served().memory.admin
+    own: Admin = g.admin
+    return own
+
+
+def changing() -> Admin:
+    """As on the command line, nothing is changed while a setting is wrong: it may be who the operator is."""
+    if problems := admin().configuration.problems:
+        raise InputError(" ".join(problems))
+    return admin()
+
+
+def changed(news: str, address: str) -> Response:
+    """Honcho is told in the background. Whatever it does not take stays in the outbox, which Health shows."""
+    own = admin()
+
+    def send() -> None:
+        with blocked(), suppress(MemoryHonchoError):
+            own.flush()
+
+    if own.configuration.route:
+        _SENDER.submit(send)
+    if news:
+        flash(news)
+    return redirect(address, 303)
+
+
+def given(name: str) -> str | None:
+    return request.values.get(name, "").strip() or None
+
+
+def page_number(name: str = "page") -> int:
+    return request.args.get(name, 1, int)
+
+
+def operator() -> Reader:
+    return Reader(admin().configuration.settings.peer_name)
+
+
+def chosen_reader() -> Reader:
+    kind, _, name = (given("who") or "").partition(":")
+    return Reader(name, kind == "group") if name else operator()
+
+
+def who(reader: Reader) -> str:
+    """A reader, as `chosen_reader` takes it."""
+    return f"{'group' if reader.group else 'person'}:{reader.name}"
+
+
+def choices(*also: Reader) -> list[Reader]:
+    return list(dict.fromkeys([operator(), *also, *admin().readers(size=MAX_CHOICES).items]))
+
+
+def here(**changes: object) -> str:
+    """This view's address, with some of its arguments changed."""
+    own = {name: value for name, value in request.args.items() if value and name.isidentifier() and name[0] != "_"}
+    own.pop("endpoint", None)
+    arguments: dict[str, Any] = own | (request.view_args or {}) | changes
+    return url_for(request.endpoint or "", **arguments)

@@ -1,0 +1,75 @@
+"""How names, dates and stored text are put for a reader. All of it is plain text, which the templates escape."""
+
+import re
+import time
+from collections.abc import Iterator, Sequence
+
+from ..api.admin.browsing import NEW_DAYS
+from ..base.clock import local_time, today
+from ..model.records import Record
+from ..recall.block import LEFT_OFF, PROFILE, REQUESTS
+from ..recall.ranking import Hit
+
+KINDS = {
+    "instruction": ("Standing request", "How to be served. Given in every turn."),
+    "profile": ("Profile", "Could matter to any task. Given in every turn."),
+    "detail": ("Detail", "Given when its subject comes up."),
+}
+AUTHORS = {"operator": "Written by you", "learner": "Learned", "model": "Saved by the assistant", "import": "Imported"}
+
+EXCERPT_CHARS = 320
+LEAD_CHARS = 80
+
+_ALWAYS = {
+    REQUESTS: "Given in every turn",
+    PROFILE: "Given in every turn",
+    LEFT_OFF: "From the end of the last session",
+}
+
+
+def short(name: str) -> str:
+    """An id without the digest that keeps it distinct."""
+    return re.sub(r"(?<=.)-[0-9a-f]{16}$", "", name)
+
+
+def day(at: float) -> str:
+    moment = local_time(at)
+    return f"{moment.day} {moment:%b %Y}".removesuffix(f" {today()[:4]}")
+
+
+def hour(at: float) -> str:
+    return f"{local_time(at):%H:%M}"
+
+
+def cut(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[:length].rstrip()}…"
+
+
+def is_new(item: Record) -> bool:
+    by_a_model = bool(item.traits and item.traits.author in ("model", "learner"))
+    return by_a_model and not item.outdated and item.at >= time.time() - NEW_DAYS * 86400
+
+
+def marked(text: str, spans: Sequence[tuple[int, int]], *, whole: bool = False) -> Iterator[tuple[str, bool]]:
+    """The text around its first match, in pieces, each with whether it is a match."""
+    start = 0 if whole or not spans or spans[0][1] < EXCERPT_CHARS - LEAD_CHARS else max(spans[0][0] - LEAD_CHARS, 0)
+    end = len(text) if whole else start + EXCERPT_CHARS
+    yield "…" * (start > 0), False
+    for first, last in spans:
+        if start <= first < end:
+            yield text[start:first], False
+            yield text[first:last], True
+            start = last
+    yield text[start:end] + "…" * (max(start, end) < len(text)), False
+
+
+def why(hit: Hit, part: str) -> str:
+    if part in _ALWAYS:
+        return _ALWAYS[part]
+    if hit.reasons == ("neighbour",):
+        return "Next to a message that matches"
+    if hit.reasons == ("standing",) or hit.record.kind == "card":
+        return "Part of the profile"
+    if hit.reasons == ("overview",):
+        return "Part of an overview"
+    return f"Matches: {', '.join(hit.reasons)}" if hit.reasons else "Honcho found it relevant"
