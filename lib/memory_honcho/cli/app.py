@@ -16,6 +16,7 @@ COMMANDS = {
     "status": ("status.status", "Show one screen of state."),
     "doctor": ("status.doctor", "Check everything, and give the fix for each failure."),
     "config": ("config_command.config", "Show, set or unset settings."),
+    "ui": ("ui.ui", "Open a local page to see and correct memory."),
     "recall": ("recall_command.recall", "Print the block that the operator's turn would get."),
     "search": ("browse.search", "Search messages and conclusions."),
     "show": ("browse.show", "Show facts, peers, conversations, one record and more."),

@@ -12,7 +12,7 @@ PACKAGE = LIB / "_package" if (LIB / "_package").is_dir() else LIB.parents[1]
 
 
 # No host runs these.
-_FOR_COMMANDS = "_package __main__.py admin cli editing.py importers install *installer.py mcp.py".split()
+_FOR_COMMANDS = "_package __main__.py admin cli editing.py importers install *installer.py mcp.py web".split()
 
 
 def copy_folder(source: Path, target: Path, *without: str) -> None:
