@@ -51,7 +51,8 @@ def test_every_command_shown_parses_and_every_link_leads_somewhere(page):
         name, *arguments = shlex.split(line, comments=True)
         assert commands[name].make_context(name, arguments).params
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        headings = re.findall(r"(?m)^#+ (.*)", (page.parent / target if target else page).read_text("utf-8"))
+        linked = (page.parent / target if target else page).read_text("utf-8", "replace")  # It may be a picture.
+        headings = re.findall(r"(?m)^#+ (.*)", linked)
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
 
 
