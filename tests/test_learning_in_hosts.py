@@ -10,7 +10,7 @@ from memory_honcho import Origin
 from support import other_hosts
 from support.helpers import archived, eventually, files_holding
 from support.learning import item, learned, let_chats_go_quiet
-from support.other_hosts import HERMES_PYTHON, OPENCLAW_BIN, needs_hermes, needs_openclaw, real_hermes
+from support.other_hosts import HERMES_PYTHON, OPENCLAW_BIN, needs_hermes, needs_openclaw, real_hermes, run_openclaw
 from support.real_demiurge import PYTHON, Host, demiurge
 from support.stand_in_model import StandInModel
 from support.stand_in_telegram import StandInTelegram
@@ -91,3 +91,14 @@ def test_openclaws_gateway(paths, cli, memory, homes, model):
             finally:
                 gateway.terminate()
     assert archived(memory)[::2] == [SAID, "Hello", "Hello again", TASK]
+
+
+@needs_openclaw
+def test_openclaw_with_one_prompt_a_process(paths, cli, memory, homes, model):
+    state = homes[1]
+    (state / "openclaw.json").write_text(json.dumps(other_hosts.openclaw_config(state, model)))
+    assert cli("install", "--host", "openclaw", "--program", OPENCLAW_BIN, "--yes").code == 0
+    memory.remember(Origin("earlier"), SAID, "Noted.")
+    let_chats_go_quiet(paths)
+    run_openclaw(state, "agent", "--local", "--agent", "main", "--message", "Hello")
+    assert learned(memory) == [FACT]
