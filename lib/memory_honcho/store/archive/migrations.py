@@ -141,6 +141,8 @@ ADDITIONS: dict[str, tuple[str, ...]] = {
         "CREATE INDEX chats_in_project ON chats (project) WHERE project != ''",
         "CREATE INDEX chats_of_groups ON chats (conversation, last) WHERE audience = 'shared'",
         "CREATE INDEX items_in_project ON items (scope, reader) WHERE scope != ''",
+        "CREATE INDEX items_of_the_past ON items (reader, ended_at) WHERE ended_at IS NOT NULL OR until != ''",
+        "CREATE INDEX records_but_messages ON records (kind, at, size) WHERE kind != 'message'",
         f"""INSERT INTO chats SELECT {_CHAT}, count(*), min(at), max(at) FROM records WHERE kind = 'message'
             GROUP BY {_CHAT}""",
         """CREATE TRIGGER chat_grown AFTER INSERT ON records WHEN new.kind = 'message' BEGIN
