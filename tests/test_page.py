@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from memory_honcho import Origin
-from memory_honcho.api.admin.browsing import CHAT_PAGE_SIZE, PAGE_SIZE
+from memory_honcho.api.admin.browsing import CHAT_PAGE_SIZE, KIND_PAGE_SIZE
 from memory_honcho.errors import BusyError
 from memory_honcho.install.staging import LIB, copy_folder
 from memory_honcho.model.checks import Check
@@ -246,9 +246,9 @@ class TestAbout:
         assert eventually(lambda: any(request.holds("Keeps bees") for request in server.requests))
 
     def test_a_long_list_is_paged(self, page, memory):
-        put(memory, [learned(f"Fact {n}.", message(n)) for n in range(PAGE_SIZE + 5)])
+        put(memory, [learned(f"Fact {n}.", message(n)) for n in range(KIND_PAGE_SIZE + 5)])
         pages = [first := page.get(), page.follow(first, "next")]
-        assert [len(set(re.findall(r"Fact \d+", one.text))) for one in pages] == [PAGE_SIZE, 5]
+        assert [len(set(re.findall(r"Fact \d+", one.text))) for one in pages] == [KIND_PAGE_SIZE, 5]
 
 
 class TestChats:

@@ -137,5 +137,5 @@ def _story(item: Record) -> dict[str, object]:
     history = list(detail.replaced)
     for earlier in history:  # It grows as it is read.
         if len(history) < MAX_HISTORY:
-            history += admin().provenance(earlier)[1]
+            history += admin().provenance([earlier])[0].replaced
     return {"detail": detail, "history": history, "version": version_of(item)}

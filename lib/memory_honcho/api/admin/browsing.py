@@ -23,6 +23,7 @@ from .basis import Basis
 T = TypeVar("T")
 
 PAGE_SIZE = 20
+KIND_PAGE_SIZE = 10  # Three kinds share a screen.
 CHAT_PAGE_SIZE = 40
 MAX_PAGE = 1_000_000
 MAX_WORDS = 20
@@ -186,7 +187,7 @@ class Browsing(Basis):
 
     def known(self, reader: Reader, kind: ItemKind, project: str | None = None, page: int = 1) -> Page[Record]:
         """The items that hold now. A `project` of "" means those that hold everywhere."""
-        return _page(page, PAGE_SIZE, partial(self._archive.inventory.current_items, reader, kind, project))
+        return _page(page, KIND_PAGE_SIZE, partial(self._archive.inventory.current_items, reader, kind, project))
 
     def once_known(self, reader: Reader, project: str | None = None, page: int = 1) -> Page[Record]:
         """The items that have been replaced, ended or have run out, the last to go first."""

@@ -4,6 +4,7 @@ import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from ...base.text import digest, fingerprint, safe_id
 from ...capture import clean
@@ -35,6 +36,12 @@ class Detail:
     replaced: list[Record]
     replaced_by: Record | None
     items: list[Record]  # those that came from a message
+
+
+class Provenance(NamedTuple):
+    item: Record
+    source: Record | None
+    replaced: list[Record]
 
 
 def version_of(item: Record) -> str:
@@ -104,10 +111,17 @@ class Noting(Basis):
             record, source, around, items.replaced_by(record.id), replaced_by, items.from_messages([record.id])
         )
 
-    def provenance(self, item: Record) -> tuple[Record | None, list[Record]]:
-        """The message that an item came from, and the items that it replaced."""
-        source = item.traits and item.traits.source
-        return self._archive.find(source) if source else None, self._archive.items.replaced_by(item.id)
+    def provenance(self, items: Sequence[Record]) -> list[Provenance]:
+        sources = {message.id: message for message in self._archive.inventory.sources_of(items)}
+        replaced = self._archive.inventory.replaced_by_any([item.id for item in items])
+        return [
+            Provenance(
+                item,
+                sources.get((item.traits or Traits()).source),
+                [old for old in replaced if old.traits and old.traits.replaced_by == item.id],
+            )
+            for item in items
+        ]
 
     def latest(self, record_id: str) -> Record | None:
         """An item as it stands now, after any number of corrections. None if it has been ended or erased."""
@@ -153,7 +167,8 @@ class Noting(Basis):
     def _with_near_misses(self, recall: Recall, viewer: Viewer, message: str) -> Recall:
         left_out = {one.hit.record.id or one.hit.record.text: one for one in recall.left_out}
         inquiry = self._parts.inquiry(Context(self.configuration.settings, Route(), viewer))
-        for record in inquiry.search(message, Filters(), len(recall.hits) + MAX_LEFT_OUT):
+        is_full = any(one.reason == "no room" for one in recall.left_out)  # Then a weak match is no near miss.
+        for record in () if is_full else inquiry.search(message, Filters(), len(recall.hits) + MAX_LEFT_OUT):
             left_out.setdefault(record.id, LeftOut(Hit(record, 0, "archive"), "too weak a match"))
         for hit in recall.hits:
             left_out.pop(hit.record.id, None)

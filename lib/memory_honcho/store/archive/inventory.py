@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 from ...base.clock import today
 from ...base.text import UNSPACED, digest, id_stem, safe_id
@@ -18,6 +17,7 @@ from .items import Items
 
 PAGE = 500
 
+_ITEMS_FIRST, _RECORDS_FIRST = "items CROSS JOIN records", "records CROSS JOIN items"
 _UNSPACED_CHAR = re.compile(f"[{UNSPACED}]")
 
 
@@ -102,7 +102,7 @@ class Inventory:
 
     def counts(self) -> dict[str, int]:
         [(messages, conversations)] = self.database.rows(
-            "SELECT total(messages), count(DISTINCT id) FROM conversations"
+            "SELECT total(messages), (SELECT count(*) FROM (SELECT DISTINCT id FROM conversations)) FROM conversations"
         )
         query = "SELECT kind, count(*) FROM records WHERE kind != 'message' AND size > 0 GROUP BY kind"
         others = dict(self.database.rows(query))
@@ -194,30 +194,34 @@ class Inventory:
 
     def current_items(self, reader: Reader, kind: ItemKind, scope: str | None, start: int, limit: int) -> list[Record]:
         """In the order in which a block takes them."""
-        where = f"""{_of(reader)} AND kind = ? AND ended_at IS NULL AND (until = '' OR until >= ?)
+        where = f"""{_of(reader)} AND items.kind = ? AND ended_at IS NULL AND (until = '' OR until >= ?)
                     AND ifnull(scope = ?, 1) ORDER BY author = 'operator' DESC, confirmed DESC"""
-        return self._items(where, reader.name, kind, today(), scope, start, limit)
+        return self._items(_ITEMS_FIRST, where, reader.name, kind, today(), scope, start, limit)
 
     def past_items(self, reader: Reader, scope: str | None, start: int, limit: int) -> list[Record]:
         where = f"""(ended_at IS NOT NULL OR until != '') AND (ended_at IS NOT NULL OR until < ?) AND {_of(reader)}
-                    AND ifnull(scope = ?, 1) ORDER BY ifnull(ended_at, 0 + strftime('%s', until)) DESC, row DESC"""
-        return self._items(where, today(), reader.name, scope, start, limit)
+                    AND ifnull(scope = ?, 1) ORDER BY ended_at DESC, row DESC"""
+        return self._items(_ITEMS_FIRST, where, today(), reader.name, scope, start, limit)
 
     def new_items(self, reader: Reader, since: float, scope: str | None, start: int, limit: int) -> list[Record]:
         """What a model has saved or learned since then, the newest first."""
-        where = f"""{_of(reader)} AND author IN ('model', 'learner') AND ended_at IS NULL AND ifnull(scope = ?, 1)
-                    AND (SELECT at FROM records WHERE row = items.row) >= ? ORDER BY confirmed DESC"""
-        return self._items(where, reader.name, scope, since, start, limit)
+        where = f"""records.kind != 'message' AND records.kind = 'conclusion' AND at >= ? AND {_of(reader)}
+                    AND author IN ('model', 'learner') AND ended_at IS NULL AND ifnull(scope = ?, 1) ORDER BY at DESC"""
+        return self._items(_RECORDS_FIRST, where, since, reader.name, scope, start, limit)
 
     def items_from(self, conversation: str, start: int, limit: int) -> list[Record]:
-        where = "row IN (SELECT row FROM records WHERE conversation = ? AND position IS NULL) ORDER BY row DESC"
-        return self._items(where, conversation, start, limit)
+        where = "conversation = ? AND position IS NULL ORDER BY row DESC"
+        return self._items(_RECORDS_FIRST, where, conversation, start, limit)
 
-    def _items(self, where: str, *values: Any) -> list[Record]:
-        query = f"SELECT (SELECT id FROM records WHERE row = items.row) FROM items WHERE {where} LIMIT ?, ?"
-        ids = self.database.column(query, *values)
-        records = self.database.records(f"id IN {LISTED}", listed(ids))
-        return sorted(Items(self.database).with_traits(records), key=lambda record: ids.index(record.id))
+    def replaced_by_any(self, ids: Sequence[str]) -> list[Record]:
+        return self._items(_ITEMS_FIRST, f"replaced_by != '' AND replaced_by IN {LISTED}", listed(ids), 0, -1)
+
+    def sources_of(self, items: Sequence[Record]) -> list[Record]:
+        return self.database.records(f"id IN {LISTED}", listed(item.traits.source for item in items if item.traits))
+
+    def _items(self, tables: str, where: str, *values: object) -> list[Record]:
+        rows = self.database.rows(f"SELECT {COLUMNS} FROM {tables} USING (row) WHERE {where} LIMIT ?, ?", *values)
+        return Items(self.database).with_traits([Record(*row) for row in rows])
 
     def activity(self, bounds: Sequence[float]) -> list[int]:
         """How many records there are between each two times."""
