@@ -149,8 +149,8 @@ def test_stored_text_is_text_on_every_screen(page, memory):
 
 def test_no_key_is_shown(page, server, configure):
     configure(api_key="hch-very-secret", headers={"X-Proxy": "also-secret"})
-    for path in ("/health", "/health/checks"):
-        assert server.url in (shown := page.get(path).text)
+    for shown in (page.get("/health").text, page.post("/health/checks").text):
+        assert server.url in shown
         assert "-secret" not in shown
 
 
@@ -388,7 +388,7 @@ class TestHealth:
         page = Visitor(memory, lambda: [Check("plugin", "failed", "It is missing.", "Run `install`.")])
         page.enter()
         assert "worst first. Check again Plugin Failed It is missing.Fix: Run install." in words(
-            page.get("/health/checks")
+            page.post("/health/checks")
         )
 
     def test_a_wrong_setting_is_shown_at_once_and_stops_changes(self, page, memory, configure):

@@ -19,7 +19,7 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 VIEWS = [
     *("", "?who=person:mei", "?who=person:layla", "?view=history", "people", "items/new", "items/c_demo3_2"),
     *("chats", "chats?q=dinner", "chats/book-club", "forget?conversation=home", "try?message=dinner"),
-    *("health", "health/checks"),
+    "health",
 ]
 UNLABELLED = """[...document.querySelectorAll('input:not([type=hidden]), select, textarea, button, a')]
     .filter(one => !(one.labels?.length || one.matches('a, button') && one.textContent.trim())).length"""

@@ -1,6 +1,5 @@
 """Forgetting: the preview, the erasure and what remains."""
 
-import secrets
 from typing import Any
 
 from flask import Blueprint, redirect, render_template, request, url_for
@@ -9,9 +8,7 @@ from flask.typing import ResponseReturnValue
 from ..base.text import digest
 from ..erasing.plan import Plan
 from ..errors import InputError, MemoryHonchoError
-from .visit import admin, changed, changing, given, served
-
-MAX_HELD = 100
+from .visit import admin, changed, changing, given, held, hold, served
 
 screen = Blueprint("forget", __name__)
 
@@ -24,7 +21,9 @@ def preview() -> ResponseReturnValue:
 @screen.post("/forget/phrase")
 def phrase() -> ResponseReturnValue:
     """What is to be forgotten must not be left in the browser's history, so its address has only a key."""
-    return redirect(url_for(".preview", phrase=_hold({"text": given("text") or "", "word": bool(given("word"))})), 303)
+    return redirect(
+        url_for(".preview", phrase=hold("phrase", {"text": given("text") or "", "word": bool(given("word"))})), 303
+    )
 
 
 @screen.post("/forget")
@@ -33,21 +32,21 @@ def erase() -> ResponseReturnValue:
     if _version(plan) != request.form.get("version"):
         return _preview(choice, "What matches has changed since the preview, so nothing was erased. Look again.", 409)
     admin().forget(plan)
-    for key, held in list(served().held.items()):
-        if "text" in choice and held.get("text") == choice["text"]:
+    for key, values in list(served().held.items()):
+        if values == choice:
             served().held.pop(key, None)
     outcome = {"counts": plan.counts, "remains": admin().what_remains(plan)}
-    return changed("", url_for(".done", key=_hold(outcome)))
+    return changed("", url_for(".done", key=hold("outcome", outcome)))
 
 
 @screen.get("/forgotten/<key>")
 def done(key: str) -> str:
-    return render_template("forgotten.html", **_held(key, "counts"))
+    return render_template("forgotten.html", **held("outcome", key))
 
 
 def _choice() -> dict[str, Any]:
     if key := given("phrase"):
-        return _held(key, "text")
+        return held("phrase", key)
     return {name: value for name in ("id", "conversation") if (value := given(name))}
 
 
@@ -66,18 +65,3 @@ def _preview(choice: dict[str, Any], error: object = "", status: int = 200) -> R
 
 def _version(plan: Plan) -> str:
     return digest(*sorted(plan.ids))
-
-
-def _hold(values: dict[str, Any]) -> str:
-    held, key = served().held, secrets.token_urlsafe(9)
-    held[key] = values
-    for old in list(held)[:-MAX_HELD]:
-        held.pop(old, None)
-    return key
-
-
-def _held(key: str, name: str) -> dict[str, Any]:
-    values: dict[str, Any] = served().held.get(key, {})
-    if name not in values:
-        raise InputError("This step is over: the page keeps no phrase once it has been forgotten.")
-    return values

@@ -1,10 +1,12 @@
 """Health: `status`, `doctor`, and what leaves this machine."""
 
+import time
+
 from flask import Blueprint, flash, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
 from ..base.text import counted
-from .visit import admin, changing, served
+from .visit import admin, changing, held, hold, served
 
 DAYS = 30
 
@@ -18,11 +20,16 @@ def index() -> str:
     return render_template("health.html", status=admin().status(), activity=admin().activity(DAYS))
 
 
-@screen.get("/health/checks")
-def checks() -> str:
-    """A view of its own, since it reads the whole archive and asks Honcho."""
-    found = admin().checks(served().host_checks)
-    return render_template("checks.html", checks=sorted(found, key=lambda check: _WORST_FIRST.index(check.state)))
+@screen.post("/health/checks")
+def check() -> ResponseReturnValue:
+    """Only on request, since it reads the whole archive, asks Honcho and may call a model."""
+    found = sorted(admin().checks(served().host_checks), key=lambda check: _WORST_FIRST.index(check.state))
+    return redirect(url_for(".checks", key=hold("checks", {"checks": found, "at": time.time()})), 303)
+
+
+@screen.get("/health/checks/<key>")
+def checks(key: str) -> str:
+    return render_template("checks.html", **held("checks", key))
 
 
 @screen.post("/health/send")

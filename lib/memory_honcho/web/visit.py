@@ -1,5 +1,6 @@
 """What every screen needs of the request that it answers."""
 
+import secrets
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from ..errors import InputError, MemoryHonchoError
 from ..model.checks import Check
 
 MAX_CHOICES = 200  # people and groups in a menu
+MAX_HELD = 100
 
 _SENDER = Pool("page", 1)
 
@@ -25,7 +27,7 @@ class Served:
     memory: Memory
     host_checks: Callable[[], Iterable[Check]] = tuple
     invented: bool = False  # the demo's history
-    held: dict[str, Any] = field(default_factory=dict)  # what must stay out of addresses, and so of browser history
+    held: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)
 
 
 def served() -> Served:
@@ -61,6 +63,21 @@ def changed(news: str, address: str) -> Response:
     if news:
         flash(news)
     return redirect(address, 303)
+
+
+def hold(kind: str, values: dict[str, Any]) -> str:
+    """Keep what a POST gave or found for the view that follows it. Only the key goes into an address."""
+    kept, key = served().held, secrets.token_urlsafe(9)
+    kept[kind, key] = values
+    for old in list(kept)[:-MAX_HELD]:
+        kept.pop(old, None)
+    return key
+
+
+def held(kind: str, key: str) -> dict[str, Any]:
+    if (values := served().held.get((kind, key))) is None:
+        raise InputError("This step is over, and the page has not kept it. Start again from Chats or Health.")
+    return values
 
 
 def given(name: str) -> str | None:
