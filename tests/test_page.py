@@ -5,8 +5,10 @@ import re
 import socket
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
+from jinja2 import MemcachedBytecodeCache
 
 from memory_honcho import Origin
 from memory_honcho.api.admin.browsing import CHAT_PAGE_SIZE, KIND_PAGE_SIZE
@@ -19,10 +21,14 @@ from memory_honcho.web.access import Access
 from memory_honcho.web.site import build_site
 from memory_honcho.web.visit import Served
 from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, put, tell
+from support.learning import ScriptedModel, reply
+from support.learning import item as proposed
 
 OWN = "http://127.0.0.1:8123"
 MARKUP = '<script>alert(1)</script><img src=x onerror="alert(2)">'
 MARCH = 1_772_366_400  # 2026-03-01, at noon UTC
+_compiled = {}
+TEMPLATES = MemcachedBytecodeCache(SimpleNamespace(get=_compiled.get, set=_compiled.__setitem__))  # for speed
 
 
 class Visitor:
@@ -31,6 +37,7 @@ class Visitor:
     def __init__(self, memory, checks=tuple):
         self.access = Access()
         self.client = build_site(Served(memory, checks), self.access).test_client()
+        self.client.application.jinja_env.bytecode_cache = TEMPLATES
 
     def enter(self, **how):
         return self.client.get(self.access.address(8123, **how))
@@ -372,6 +379,30 @@ class TestTry:
         assert "The kayak shed is locked Another project's" in shown.partition("Just missed")[2]
         assert files_holding(paths.data, "orange")
         assert not files_holding(paths.data, "Xavier")
+
+
+class TestLearning:
+    @pytest.fixture(autouse=True)
+    def model(self, memory, configure):
+        with ScriptedModel() as model:
+            configure(learn_with="scripted", learn_base_url=model.url, learn_api_key="sk-very-secret")
+            memory.remember(Origin("first"), "we finally moved to porto", "Welcome")
+            model.replies.append(reply(proposed("Lives in Porto", "moved to porto"), summary="Told of the move."))
+            memory.admin.learn()
+            yield model
+
+    def test_a_chat_shows_what_was_learned_and_the_preview_counts_it(self, page, memory):
+        said = memory.admin.messages()[0]
+        shown = words(page.get(f"/messages/{said.id}"))
+        assert "moved to porto Learned Lives in Porto" in shown
+        assert "Told of the move." in shown
+        assert "This erases 1 message, 1 item" in words(page.get("/forget", id=said.id))
+
+    def test_health_says_where_chats_go_and_what_was_spent(self, page, memory, model):
+        shown = words(page.get("/health"))
+        assert f"go to scripted at {model.url}" in shown
+        assert re.search(r"[1-9][\d,]* of 200,000 tokens spent today. 1 call so far, 1 item kept", shown)
+        assert "very-secret" not in shown
 
 
 class TestHealth:

@@ -49,6 +49,7 @@ class Stretch:
     conversation: Conversation
     messages: list[Record]
     learned: list[Record]  # from these messages
+    summaries: list[Record]  # of their sessions, each with the id of the last message that it covers
     earlier: int | None
     later: int | None
 
@@ -161,10 +162,12 @@ class Browsing(Basis):
         last = _LAST_POSITION if last is None else min(max(last, 0), _LAST_POSITION)
         rows = inventory.stretch(conversation, last, CHAT_PAGE_SIZE + 1)
         messages = [message for _, message in rows[-CHAT_PAGE_SIZE:]]
+        sessions = {(message.session, message.project): message for message in messages}.values()
         return Stretch(
             found[0],
             messages,
             self._archive.items.from_messages(message.id for message in messages),
+            list(filter(None, map(self._archive.lessons.summary, sessions))),
             earlier=rows[0][0] if len(rows) > CHAT_PAGE_SIZE else None,
             later=max(inventory.positions_after(conversation, last, CHAT_PAGE_SIZE), default=None),
         )
