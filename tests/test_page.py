@@ -252,6 +252,15 @@ class TestAbout:
         page.post("/items/new", text="Keeps bees")
         assert eventually(lambda: any(request.holds("Keeps bees") for request in server.requests))
 
+    def test_honchos_own_conclusions_are_listed_and_can_be_deleted(self, page, memory, honcho):
+        tell(memory, "Hello")
+        memory.flush()
+        theirs = honcho.peer("owner").conclusions
+        theirs.create([{"content": "Enjoys paddling", "session_id": memory.admin.messages()[0].conversation}])
+        link = re.search(r'href="([^"]*)">Delete<span class="unseen"> Enjoys paddling', page.get(view="honcho").text)
+        page.submit(page.get(link[1]))
+        assert eventually(lambda: "Enjoys paddling" not in [one.content for one in theirs.list().items])
+
     def test_a_long_list_is_paged(self, page, memory):
         put(memory, [learned(f"Fact {n}.", message(n)) for n in range(KIND_PAGE_SIZE + 5)])
         pages = [first := page.get(), page.follow(first, "next")]
@@ -349,6 +358,13 @@ class TestForgetting:
         assert archived(memory) == ["Hello"]
         assert not files_holding(paths.data, "zanzibar")
 
+    def test_back_does_not_show_a_forgotten_phrase(self, page, memory):
+        put(memory, [message(1, "My locker is Zanzibar")])
+        preview = page.post("/forget/phrase", text="Zanzibar")
+        assert "Zanzibar" in page.get(preview.request.full_path).text
+        page.submit(preview)
+        assert "Zanzibar" not in page.get(preview.request.full_path).text
+
     def test_more_than_was_previewed_is_not_erased(self, page, memory):
         put(memory, [message(1)])
         preview = page.get("/forget", conversation="chat")
@@ -427,8 +443,14 @@ class TestHealth:
         assert "context_tokens" in page.get().text
         assert page.post("/items/new", text="Rows").status_code == 400
 
+    def test_a_damaged_archive_is_named_with_its_fix(self, page, paths):
+        paths.archive.write_bytes(b"not a database" * 100)
+        for shown in (page.get(), page.get("/health"), page.post("/health/checks")):
+            assert "is damaged and is left as it is. Restore it" in shown.text
+
     def test_the_chart_counts_each_day(self, memory):
         put(memory, [message(n, at=time.time() - 86400 * days) for n, days in enumerate([0, 0, 2, 9])])
+        memory.admin.note("Is no message")
         assert list(memory.admin.activity(3).values()) == [1, 0, 2]
 
 

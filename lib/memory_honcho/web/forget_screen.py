@@ -32,9 +32,9 @@ def erase() -> ResponseReturnValue:
     if _version(plan) != request.form.get("version"):
         return _preview(choice, "What matches has changed since the preview, so nothing was erased. Look again.", 409)
     admin().forget(plan)
-    for key, values in list(served().held.items()):
-        if values == choice:
-            served().held.pop(key, None)
+    for kind, key in list(served().held):
+        if kind == "phrase":  # Or Back would show it again.
+            served().held.pop((kind, key), None)
     outcome = {"counts": plan.counts, "remains": admin().what_remains(plan)}
     return changed("", url_for(".done", key=hold("outcome", outcome)))
 

@@ -207,7 +207,7 @@ class Browsing(Basis):
         return [line.text for line in current_card(self._archive, viewer, "user", cached)]
 
     def activity(self, days: int) -> dict[date, int]:
-        """How many messages and items date from each of the last days."""
+        """How many messages date from each of the last days."""
         dates = [date.fromisoformat(today()) - timedelta(days - 1 - day) for day in range(days + 1)]
         counts = self._archive.inventory.activity([typed_time(day.isoformat(), "day") for day in dates])
         return dict(zip(dates[:-1], counts, strict=True))

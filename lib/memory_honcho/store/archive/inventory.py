@@ -224,9 +224,11 @@ class Inventory:
         return Items(self.database).with_traits([Record(*row) for row in rows])
 
     def activity(self, bounds: Sequence[float]) -> list[int]:
-        """How many records there are between each two times."""
-        query = """SELECT (SELECT count(*) FROM records WHERE at >= json_extract(value, '$[0]')
-                           AND at < json_extract(value, '$[1]')) FROM json_each(?)"""
+        """How many messages there are between each two times. Both counts come from an index alone."""
+        count = """SELECT count(*) FROM records
+                   WHERE at >= json_extract(value, '$[0]') AND at < json_extract(value, '$[1]')"""
+        others = f"{count} AND kind != 'message' AND kind IN ('card', 'conclusion')"
+        query = f"SELECT ({count}) - ({others}) FROM json_each(?)"
         return self.database.column(query, listed(pairwise(bounds)))
 
     def conversation_named(self, name: str) -> str:
