@@ -5,11 +5,13 @@ import re
 import socket
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
+from jinja2 import MemcachedBytecodeCache
 
 from memory_honcho import Origin
-from memory_honcho.api.admin.browsing import CHAT_PAGE_SIZE, PAGE_SIZE
+from memory_honcho.api.admin.browsing import CHAT_PAGE_SIZE, KIND_PAGE_SIZE
 from memory_honcho.errors import BusyError
 from memory_honcho.install.staging import LIB, copy_folder
 from memory_honcho.model.checks import Check
@@ -19,10 +21,14 @@ from memory_honcho.web.access import Access
 from memory_honcho.web.site import build_site
 from memory_honcho.web.visit import Served
 from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, put, tell
+from support.learning import ScriptedModel, reply
+from support.learning import item as proposed
 
 OWN = "http://127.0.0.1:8123"
 MARKUP = '<script>alert(1)</script><img src=x onerror="alert(2)">'
 MARCH = 1_772_366_400  # 2026-03-01, at noon UTC
+_compiled = {}
+TEMPLATES = MemcachedBytecodeCache(SimpleNamespace(get=_compiled.get, set=_compiled.__setitem__))  # for speed
 
 
 class Visitor:
@@ -31,6 +37,7 @@ class Visitor:
     def __init__(self, memory, checks=tuple):
         self.access = Access()
         self.client = build_site(Served(memory, checks), self.access).test_client()
+        self.client.application.jinja_env.bytecode_cache = TEMPLATES
 
     def enter(self, **how):
         return self.client.get(self.access.address(8123, **how))
@@ -149,8 +156,8 @@ def test_stored_text_is_text_on_every_screen(page, memory):
 
 def test_no_key_is_shown(page, server, configure):
     configure(api_key="hch-very-secret", headers={"X-Proxy": "also-secret"})
-    for path in ("/health", "/health/checks"):
-        assert server.url in (shown := page.get(path).text)
+    for shown in (page.get("/health").text, page.post("/health/checks").text):
+        assert server.url in shown
         assert "-secret" not in shown
 
 
@@ -245,10 +252,19 @@ class TestAbout:
         page.post("/items/new", text="Keeps bees")
         assert eventually(lambda: any(request.holds("Keeps bees") for request in server.requests))
 
+    def test_honchos_own_conclusions_are_listed_and_can_be_deleted(self, page, memory, honcho):
+        tell(memory, "Hello")
+        memory.flush()
+        theirs = honcho.peer("owner").conclusions
+        theirs.create([{"content": "Enjoys paddling", "session_id": memory.admin.messages()[0].conversation}])
+        link = re.search(r'href="([^"]*)">Delete<span class="unseen"> Enjoys paddling', page.get(view="honcho").text)
+        page.submit(page.get(link[1]))
+        assert eventually(lambda: "Enjoys paddling" not in [one.content for one in theirs.list().items])
+
     def test_a_long_list_is_paged(self, page, memory):
-        put(memory, [learned(f"Fact {n}.", message(n)) for n in range(PAGE_SIZE + 5)])
+        put(memory, [learned(f"Fact {n}.", message(n)) for n in range(KIND_PAGE_SIZE + 5)])
         pages = [first := page.get(), page.follow(first, "next")]
-        assert [len(set(re.findall(r"Fact \d+", one.text))) for one in pages] == [PAGE_SIZE, 5]
+        assert [len(set(re.findall(r"Fact \d+", one.text))) for one in pages] == [KIND_PAGE_SIZE, 5]
 
 
 class TestChats:
@@ -342,6 +358,13 @@ class TestForgetting:
         assert archived(memory) == ["Hello"]
         assert not files_holding(paths.data, "zanzibar")
 
+    def test_back_does_not_show_a_forgotten_phrase(self, page, memory):
+        put(memory, [message(1, "My locker is Zanzibar")])
+        preview = page.post("/forget/phrase", text="Zanzibar")
+        assert "Zanzibar" in page.get(preview.request.full_path).text
+        page.submit(preview)
+        assert "Zanzibar" not in page.get(preview.request.full_path).text
+
     def test_more_than_was_previewed_is_not_erased(self, page, memory):
         put(memory, [message(1)])
         preview = page.get("/forget", conversation="chat")
@@ -374,6 +397,30 @@ class TestTry:
         assert not files_holding(paths.data, "Xavier")
 
 
+class TestLearning:
+    @pytest.fixture(autouse=True)
+    def model(self, memory, configure):
+        with ScriptedModel() as model:
+            configure(learn_with="scripted", learn_base_url=model.url, learn_api_key="sk-very-secret")
+            memory.remember(Origin("first"), "we finally moved to porto", "Welcome")
+            model.replies.append(reply(proposed("Lives in Porto", "moved to porto"), summary="Told of the move."))
+            memory.admin.learn()
+            yield model
+
+    def test_a_chat_shows_what_was_learned_and_the_preview_counts_it(self, page, memory):
+        said = memory.admin.messages()[0]
+        shown = words(page.get(f"/messages/{said.id}"))
+        assert "moved to porto Learned Lives in Porto" in shown
+        assert "Told of the move." in shown
+        assert "This erases 1 message, 1 item" in words(page.get("/forget", id=said.id))
+
+    def test_health_says_where_chats_go_and_what_was_spent(self, page, memory, model):
+        shown = words(page.get("/health"))
+        assert f"go to scripted at {model.url}" in shown
+        assert re.search(r"[1-9][\d,]* of 200,000 tokens spent today. 1 call so far, 1 item kept", shown)
+        assert "very-secret" not in shown
+
+
 class TestHealth:
     def test_it_says_what_leaves_this_machine(self, page, configure, request):
         assert "nothing is sent to any Honcho" in words(page.get("/health"))
@@ -388,7 +435,7 @@ class TestHealth:
         page = Visitor(memory, lambda: [Check("plugin", "failed", "It is missing.", "Run `install`.")])
         page.enter()
         assert "worst first. Check again Plugin Failed It is missing.Fix: Run install." in words(
-            page.get("/health/checks")
+            page.post("/health/checks")
         )
 
     def test_a_wrong_setting_is_shown_at_once_and_stops_changes(self, page, memory, configure):
@@ -396,8 +443,14 @@ class TestHealth:
         assert "context_tokens" in page.get().text
         assert page.post("/items/new", text="Rows").status_code == 400
 
+    def test_a_damaged_archive_is_named_with_its_fix(self, page, paths):
+        paths.archive.write_bytes(b"not a database" * 100)
+        for shown in (page.get(), page.get("/health"), page.post("/health/checks")):
+            assert "is damaged and is left as it is. Restore it" in shown.text
+
     def test_the_chart_counts_each_day(self, memory):
         put(memory, [message(n, at=time.time() - 86400 * days) for n, days in enumerate([0, 0, 2, 9])])
+        memory.admin.note("Is no message")
         assert list(memory.admin.activity(3).values()) == [1, 0, 2]
 
 

@@ -23,6 +23,7 @@ from .basis import Basis
 T = TypeVar("T")
 
 PAGE_SIZE = 20
+KIND_PAGE_SIZE = 10  # Three kinds share a screen.
 CHAT_PAGE_SIZE = 40
 MAX_PAGE = 1_000_000
 MAX_WORDS = 20
@@ -48,6 +49,7 @@ class Stretch:
     conversation: Conversation
     messages: list[Record]
     learned: list[Record]  # from these messages
+    summaries: list[Record]  # of their sessions, each with the id of the last message that it covers
     earlier: int | None
     later: int | None
 
@@ -160,10 +162,12 @@ class Browsing(Basis):
         last = _LAST_POSITION if last is None else min(max(last, 0), _LAST_POSITION)
         rows = inventory.stretch(conversation, last, CHAT_PAGE_SIZE + 1)
         messages = [message for _, message in rows[-CHAT_PAGE_SIZE:]]
+        sessions = {(message.session, message.project): message for message in messages}.values()
         return Stretch(
             found[0],
             messages,
             self._archive.items.from_messages(message.id for message in messages),
+            list(filter(None, map(self._archive.lessons.summary, sessions))),
             earlier=rows[0][0] if len(rows) > CHAT_PAGE_SIZE else None,
             later=max(inventory.positions_after(conversation, last, CHAT_PAGE_SIZE), default=None),
         )
@@ -186,7 +190,7 @@ class Browsing(Basis):
 
     def known(self, reader: Reader, kind: ItemKind, project: str | None = None, page: int = 1) -> Page[Record]:
         """The items that hold now. A `project` of "" means those that hold everywhere."""
-        return _page(page, PAGE_SIZE, partial(self._archive.inventory.current_items, reader, kind, project))
+        return _page(page, KIND_PAGE_SIZE, partial(self._archive.inventory.current_items, reader, kind, project))
 
     def once_known(self, reader: Reader, project: str | None = None, page: int = 1) -> Page[Record]:
         """The items that have been replaced, ended or have run out, the last to go first."""
@@ -203,7 +207,7 @@ class Browsing(Basis):
         return [line.text for line in current_card(self._archive, viewer, "user", cached)]
 
     def activity(self, days: int) -> dict[date, int]:
-        """How many messages and items date from each of the last days."""
+        """How many messages date from each of the last days."""
         dates = [date.fromisoformat(today()) - timedelta(days - 1 - day) for day in range(days + 1)]
         counts = self._archive.inventory.activity([typed_time(day.isoformat(), "day") for day in dates])
         return dict(zip(dates[:-1], counts, strict=True))
