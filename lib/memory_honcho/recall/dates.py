@@ -7,10 +7,11 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cache
 
-from .language.cues import Cue, phrase_pattern, phrases
+from .language import cues
+from .language.cues import Cue
 from .language.lexicon import Language
+from .language.phrases import Phrases
 
 MONTHS = "january february march april may june july august september october november december".split()
 WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
@@ -135,27 +136,22 @@ _PATTERNS: list[tuple[str, Callable[[re.Match[str], datetime], Period]]] = [
 ]
 
 
-@cache
-def _translator(language: Language) -> tuple[re.Pattern[str], dict[str, str]]:
-    english = language.dates | dict.fromkeys(phrases(Cue.SINCE, language.code), "since")
-    # Korean and Japanese glue particles on, and `phrase_pattern` allows for that.
-    return re.compile(phrase_pattern(english).replace(r"\#", r"\d+")), english
-
-
 def _in_english(text: str, language: Language) -> str:
-    pattern, english = _translator(language)
+    english = language.dates | dict.fromkeys(cues.of(Cue.SINCE, (language,)), "since")
+    numbers = re.findall(r"\d+", text)
+    for phrase in [phrase for phrase in english if "#" in phrase]:
+        english |= {phrase.replace("#", number): english[phrase].replace("#", number) for number in numbers}
 
-    def translate(found: re.Match[str]) -> str:
-        number = re.search(r"\d+", found[0])
-        phrase = english.get(found[0]) or english[re.sub(r"\d+", "#", found[0])]
-        before = text[: found.start()].split()[-1:]
-        if phrase in WEEKDAYS or (phrase in MONTHS and not re.search(r"\d", text)):
-            # A month's name may be another word too, unless it is long or follows a preposition.
-            sure = len(found[0]) > 4 or not found[0].isascii() or language.function_words.issuperset(before)
-            phrase = f"{'on' if phrase in WEEKDAYS else 'in'} {phrase}" if sure else found[0]
-        return f" {phrase.replace('#', number[0] if number else '')} "
+    def translate(phrase: str, place: int) -> str:
+        name = english[phrase]
+        if name in WEEKDAYS or (name in MONTHS and not numbers):
+            # Such a name may be another word too, unless it is long or follows a preposition.
+            before = text[:place].split()[-1:]
+            sure = len(phrase) > 4 or not phrase.isascii() or language.function_words.issuperset(before)
+            name = f"{'on' if name in WEEKDAYS else 'in'} {name}" if sure else phrase
+        return f" {name} "
 
-    return " ".join(pattern.sub(translate, text).split()) if english else text
+    return " ".join(Phrases(english).replaced(text, translate).split())
 
 
 def _first(text: str, today: datetime) -> tuple[Period, str, str] | None:

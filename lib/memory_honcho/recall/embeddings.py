@@ -20,7 +20,7 @@ from ..store.archive.index import PREVIEW_CHARS
 from ..store.archive.vectors import Unembedded, Vectors
 from . import calibration
 from .language.lexicon import detect
-from .language.spelling import WORD
+from .language.spelling import words_in
 from .statements import statements_in
 
 MAX_TOKENS = 256
@@ -194,6 +194,6 @@ class VectorIndex:
 
 def _passages(text: str) -> list[str]:
     """What the vector of a whole message blurs: a rule or a preference said in passing, and a long one's parts."""
-    stated = islice(statements_in(text, detect(WORD.findall(text[:PASSAGE_CHARS].lower()))), MAX_STATEMENTS)
+    stated = islice(statements_in(text, detect(words_in(text[:PASSAGE_CHARS].lower()))), MAX_STATEMENTS)
     parts = split_text(text, PASSAGE_CHARS) if len(text) > 1.5 * PASSAGE_CHARS else []
     return [passage for passage in dict.fromkeys([*stated, *parts]) if passage.strip() != text.strip()]

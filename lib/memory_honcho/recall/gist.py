@@ -4,7 +4,7 @@ import re
 
 from ..honcho.wire import MAX_QUERY_CHARS
 from .language.lexicon import detect
-from .language.spelling import WORD, comparable
+from .language.spelling import comparable, words_in
 from .terms import is_function_word
 
 SENTENCE = re.compile(r"[^\n]+?(?:[.!?؟।](?=\s)|[。！？]|$)", re.MULTILINE)
@@ -28,7 +28,7 @@ def gist_of(message: str) -> str:
         half = MAX_QUERY_CHARS // 2 - 1
         return f"{sentences[0][:half]}\n{sentences[-1][-half:]}"
     gist = "\n".join(map(_without_run_on, dict.fromkeys(questions[-3:])))[-MAX_QUERY_CHARS:]
-    words = WORD.findall(comparable(gist))
+    words = words_in(comparable(gist))
     languages = detect(words)
     if sum(not is_function_word(word, languages) for word in words) < 2:  # "What do you think?" needs its subject.
         gist = f"{message[: MAX_QUERY_CHARS - len(gist) - 1]}\n{gist}"

@@ -14,7 +14,7 @@ from .gist import SENTENCE, asks, gist_of
 from .language import cues
 from .language.cues import Cue
 from .language.lexicon import Language, detect
-from .language.spelling import WORD, comparable
+from .language.spelling import comparable, words_in
 from .terms import REQUEST_WEIGHT, Term, is_function_word
 from .wording import MAX_TERMS, lower_words, terms_in
 
@@ -61,7 +61,7 @@ def read_query(message: str, viewer: Viewer | None = None, recent: Sequence[str]
     sentences = [_without_greetings(sentence, languages, peers) for sentence in SENTENCE.findall(text)]
     said = " ".join(filter(None, sentences))
     plain = comparable(said)
-    if not (words := WORD.findall(plain)) and not asks(said):
+    if not (words := words_in(plain)) and not asks(said):
         return Query(text)
 
     period, rest = find_period(plain, time.time(), languages)
@@ -92,17 +92,18 @@ def read_query(message: str, viewer: Viewer | None = None, recent: Sequence[str]
 
 def _read_cues(plain: str, rest: str, languages: tuple[Language, ...]) -> tuple[set[Cue], str]:
     """The cues in a comparable text, and `rest` without those that are no part of its subject."""
-    found = {cue for cue in (Cue.ADVICE, Cue.PAST) if cues.pattern(cue, languages).search(plain)}
-    if cues.pattern(Cue.QUESTION, languages).match(plain):
+    found = {cue for cue in (Cue.ADVICE, Cue.PAST) if cues.of(cue, languages).occur_in(plain)}
+    if cues.of(Cue.QUESTION, languages).start(plain):
         found.add(Cue.QUESTION)
-    if cues.pattern(Cue.SELF, languages).search(cues.pattern(Cue.ANYONE, languages).sub(" ", plain)):
+    if cues.of(Cue.SELF, languages).occur_in(cues.of(Cue.ANYONE, languages).replaced(plain)):
         found.add(Cue.SELF)
     for cue in _ASIDES:
-        rest, count = cues.pattern(cue, languages).subn(" ", rest)
-        found.update([cue] * count)
-    go_on = cues.pattern(Cue.GO_ON, languages)
-    for clause in filter(go_on.search, _CLAUSE.findall(rest)):
-        others = go_on.sub(" ", clause)
+        if (without := cues.of(cue, languages).replaced(rest)) != rest:
+            found.add(cue)
+            rest = without
+    go_on = cues.of(Cue.GO_ON, languages)
+    for clause in filter(go_on.occur_in, _CLAUSE.findall(rest)):
+        others = go_on.replaced(clause)
         if all(term.common for term in terms_in([others], others, languages)[0]):
             found.add(Cue.PICK_UP)
             rest = rest.replace(clause, " ")
@@ -130,7 +131,7 @@ def read_search(text: str, viewer: Viewer | None = None) -> Query:
     """A deliberate search, in which even "thanks" or "the who" is something to look for."""
     query = read_query(text, viewer)
     if not (query.terms or query.period or query.about_me):
-        words = WORD.findall(comparable(query.text))[:MAX_TERMS]
+        words = words_in(comparable(query.text))[:MAX_TERMS]
         query = replace(query, terms=tuple(Term((word,), (word,)) for word in words), overview=False)
     return query
 
@@ -145,11 +146,12 @@ def _peers(viewer: Viewer | None) -> dict[str, Role]:
 
 def _without_greetings(sentence: str, languages: tuple[Language, ...], peers: Collection[str]) -> str:
     """Without the clauses that only greet, thank or address somebody."""
-    small_talk, kept = cues.pattern(Cue.SMALL_TALK, (*languages, *detect(()))), []
+    small_talk, kept = cues.of(Cue.SMALL_TALK, (*languages, *detect(()))), []
     clauses = _CLAUSE.findall(sentence)
     for clause in clauses:
-        rest, greetings = small_talk.subn(" ", comparable(clause))
-        words = [word for word in WORD.findall(rest) if word not in peers or not (greetings or len(clauses) > 1)]
+        rest = small_talk.replaced(plain := comparable(clause))
+        greetings = rest != plain
+        words = [word for word in words_in(rest) if word not in peers or not (greetings or len(clauses) > 1)]
         if greetings and not asks(clause):
             words = [word for word in words if not is_function_word(word, languages)]
         if words:

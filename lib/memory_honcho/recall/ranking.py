@@ -28,16 +28,16 @@ MAX_HITS = 150
 
 STATEMENT_BOOST = 1.4
 BARE_QUESTION_FACTOR = 0.7
-OTHER_PROJECT_FACTOR = 0.7
+OTHER_PROJECT_FACTOR = 0.5
 CONCLUSION_BOOST = 1.5
 RECENCY_BOOST = 0.05
 OVERVIEW_BASE = 0.1  # as a share of all the terms' weight
 CUT_OFF = 0.1  # as a share of the best score
 
-BREVITY = 0.5
+BREVITY = 0.5  # Among statements, a short one is likelier to be a rule, and costs less.
 STATEMENT_PLACES = 5
 STATEMENT_SHARE = 0.15  # of the best score, to be worth a place
-SPREAD_DAMPING = 0.8  # for each better hit from the same sitting
+SPREAD_POWER = 0.3
 
 NEIGHBOUR = ("neighbour",)  # the reasons of a hit that has none of its own
 
@@ -98,13 +98,15 @@ class Ranking:
             score += closeness * (PERIOD_BOOST * score + PERIOD_BASE * total * length)
             reasons += ("date",)
         score *= speaker_factor(record.role, query) if record.kind == "message" else 1
-        # A question about what somebody said has no need of their rules.
-        statement = statement if statement == "change" or not (query.speaker or query.overview) else ""
+        elsewhere = record.project and self._project and record.project != self._project
+        # Another project's rules do not hold here, and a question about what somebody said has no need of any.
+        if elsewhere or (statement != "change" and (query.speaker or query.overview)):
+            statement = ""
         if statement:
             score *= STATEMENT_BOOST
         if len(record.text) < 200 and _BARE_QUESTION.fullmatch(record.text):
             score *= BARE_QUESTION_FACTOR
-        if record.project and self._project and record.project != self._project:
+        if elsewhere:
             score *= OTHER_PROJECT_FACTOR
         score *= 1 + RECENCY_BOOST / (1 + max(self._now - believed(record.at), 0) / (90 * DAY))
         return Hit(record, score / total, "archive" if entry else "honcho", reasons or NEIGHBOUR, entry, statement)
@@ -112,9 +114,7 @@ class Ranking:
     def _is_for_overview(self, record: Record) -> bool:
         if record.role != "user" or not self._query.about_me:
             return record.role == "user"
-        return not asks(record.text) and bool(
-            cues.pattern(Cue.SELF, self._query.languages).search(comparable(record.text))
-        )
+        return not asks(record.text) and cues.of(Cue.SELF, self._query.languages).occur_in(comparable(record.text))
 
 
 def distinct(hits: Sequence[Hit]) -> list[Hit]:
@@ -139,7 +139,7 @@ def spread(hits: Sequence[Hit]) -> list[Hit]:
     for hit in sorted(hits, key=lambda hit: -hit.score):
         sitting = (hit.record.conversation, hit.record.at // DAY)
         taken[sitting] = before = taken.get(sitting, -1) + 1
-        damped.append(replace(hit, score=hit.score / (1 + before) ** (1 - SPREAD_DAMPING)))
+        damped.append(replace(hit, score=hit.score / (1 + before) ** SPREAD_POWER))
     return damped
 
 

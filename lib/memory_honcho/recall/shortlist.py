@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from ..model.records import Role
-from ..store.archive.index import PREVIEW_CHARS, Entry, Glance, Search
+from ..store.archive.index import PREVIEW_CHARS, Entry, Glance, Search, searchable
 from .dates import DAY
 from .language import cues
 from .language.cues import Cue
@@ -91,7 +91,7 @@ def _promise(glance: Glance, query: Query) -> float:
 def _spread_rows(search: Search, query: Query) -> list[int]:
     """Rows from all over a period or the whole history, whatever their words."""
     if query.about_me:
-        mine = [phrase for language in query.languages for phrase in cues.phrases(Cue.SELF, language.code)]
+        mine = [searchable(each) for one in query.languages for each in cues.phrases(Cue.SELF, one.code)]
         rows = search.postings(mine, MAX_WEAK_USES) if mine else []
         return _evenly(rows) + _evenly(
             search.postings(stated, MAX_WEAK_USES) if (stated := cue_words(query.languages)) else []

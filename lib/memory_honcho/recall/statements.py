@@ -9,7 +9,7 @@ from .gist import SENTENCE
 from .language import cues
 from .language.cues import Cue
 from .language.lexicon import Language
-from .language.spelling import WORD, comparable
+from .language.spelling import comparable, words_in
 from .terms import is_function_word
 
 Statement = Literal["", "statement", "change"]
@@ -22,15 +22,15 @@ def cue_words(languages: tuple[Language, ...]) -> tuple[str, ...]:
     return tuple(
         searchable(phrase)
         for phrase in listed
-        if not any(is_function_word(word, languages) for word in WORD.findall(comparable(phrase)))
+        if not any(is_function_word(word, languages) for word in words_in(comparable(phrase)))
     )
 
 
 def statement_in(text: str, languages: tuple[Language, ...]) -> Statement:
     plain = comparable(text)
-    if cues.pattern(Cue.CHANGE, languages).search(plain):
+    if cues.of(Cue.CHANGE, languages).occur_in(plain):
         return "change"
-    return "statement" if cues.pattern(Cue.STATEMENT, languages).search(plain) else ""
+    return "statement" if cues.of(Cue.STATEMENT, languages).occur_in(plain) else ""
 
 
 def statements_in(text: str, languages: tuple[Language, ...]) -> Iterator[str]:

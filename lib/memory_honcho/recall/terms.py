@@ -8,11 +8,11 @@ from functools import lru_cache
 from itertools import pairwise
 
 from ..base.text import HAN, HANGUL
-from .language import relatives
-from .language.cues import Cue, phrases
+from .language import cues, relatives
+from .language.cues import Cue
 from .language.inflection import MIN_STEM, bare_forms, stem_of
 from .language.lexicon import UNLISTED_RANK, Language
-from .language.spelling import LETTER, comparable, is_lossy, is_unspaced, pointed, spellings
+from .language.spelling import comparable, is_letter, is_lossy, is_unspaced, pointed, spellings
 
 EMPTY_RANK = 100  # A word this frequent says nothing about a subject.
 COMMON = 0.3  # of `information`
@@ -26,9 +26,6 @@ CHARACTER_SHARE = 0.5
 PART_SHARE = 0.5
 PHRASE_WEIGHT = 0.3
 
-_HAN = re.compile(f"[{HAN}]")
-_HANGUL = re.compile(f"[{HANGUL}]")
-_LETTER = re.compile(LETTER)
 _FINAL_LETTERS = str.maketrans("ךםןףץ", "כמנפצ")
 
 
@@ -56,7 +53,7 @@ class Term:
         for start in (form.rstrip("*")[:5] for form in self.related) if related else self.starts:
             place, glued = text.find(start), is_unspaced(start)
             while place >= 0:
-                if glued or not (place and _LETTER.match(text, place - 1)):
+                if glued or not is_letter(text, place - 1):
                     yield place
                 place = text.find(start, place + len(start))
 
@@ -74,7 +71,7 @@ def is_function_word(word: str, languages: Sequence[Language]) -> bool:
 
 
 def is_request_word(word: str, language: Language) -> bool:
-    return any(word in phrases(cue, language.code) for cue in (Cue.REQUEST, Cue.ADVICE, Cue.QUESTION))
+    return any(word in cues.of(cue, (language,)) for cue in (Cue.REQUEST, Cue.ADVICE, Cue.QUESTION))
 
 
 @lru_cache(maxsize=4096)
@@ -109,7 +106,7 @@ def _inflected(word: str, languages: Sequence[Language]) -> tuple[tuple[str, ...
     words = bare_forms(word, languages[0])
     stems = [stem_of(each, languages) for each in words]
     stems += [stem.translate(_FINAL_LETTERS) for stem in stems]
-    prefixes = ("", *phrases(Cue.PREFIX, languages[0].code))
+    prefixes = ("", *cues.of(Cue.PREFIX, (languages[0],)))
     forms = [form for each in words for form in (*spellings(comparable(each)), *pointed(each))]
     starts = list(dict.fromkeys(prefix + stem for stem in stems for prefix in prefixes))
     for stem in dict.fromkeys(stems):
@@ -141,8 +138,8 @@ def phrase_term(first: str, second: str) -> Term:
 def run_terms(run: str, languages: Sequence[Language]) -> Iterator[Term]:
     """With no dictionary to find words by, any two characters may be one, and so may a single Han."""
     language = languages[0]
-    if _HANGUL.match(run):  # Korean has spaces, and a word's stem comes first.
-        endings = [ending for ending in phrases(Cue.ENDING, "ko") if run.endswith(ending) and run != ending]
+    if re.match(f"[{HANGUL}]", run):  # Korean has spaces, and a word's stem comes first.
+        endings = [ending for ending in cues.phrases(Cue.ENDING, "ko") if run.endswith(ending) and run != ending]
         run = run.removesuffix(max(endings, key=len, default=""))
         grammar = [all(_grammar(run, language))] * len(run)
     else:
@@ -154,7 +151,7 @@ def run_terms(run: str, languages: Sequence[Language]) -> Iterator[Term]:
         if (plain := 2 - grammar[place] - grammar[place + 1]) and pair not in language.function_words:
             yield _unspaced_term(pair, language, plain / 2)
     for place, char in enumerate(run):
-        if _HAN.match(char) and not grammar[place]:
+        if re.match(f"[{HAN}]", char) and not grammar[place]:
             alone = all(grammar[near] for near in (place - 1, place + 1) if 0 <= near < len(run))
             yield _unspaced_term(char, language, 1 if alone else CHARACTER_SHARE)
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
 from .language.lexicon import Language
-from .language.spelling import LETTER, WORD, comparable, is_unspaced
+from .language.spelling import comparable, is_unspaced, words_in
 from .terms import Term, compound_term, is_function_word, part_term, phrase_term, run_terms, word_term
 
 MAX_TERMS = 32
@@ -18,7 +18,7 @@ _PART = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z0-9]+")
 
 
 def lower_words(text: str) -> list[str]:
-    return WORD.findall(unicodedata.normalize("NFKC", text).replace("İ", "i").lower())
+    return words_in(unicodedata.normalize("NFKC", text).replace("İ", "i").lower())
 
 
 def terms_in(
@@ -38,7 +38,7 @@ def terms_in(
 def _sentence_terms(
     sentence: str, rest: str, languages: tuple[Language, ...], without: Collection[str]
 ) -> Iterator[Term]:
-    left = WORD.findall(rest)
+    left = words_in(rest)
     names = {comparable(word) for word in _NAME.findall(sentence) if word[0].isupper()}
     if languages[0].code == "de":  # Every noun has a capital.
         names.clear()
@@ -53,7 +53,7 @@ def _sentence_terms(
                 yield from (part_term(part, languages) for part in parts if not is_function_word(part, languages))
     plain = comparable(sentence)
     lower = {comparable(word): word for word in lower_words(sentence)}
-    for word in WORD.findall(plain):
+    for word in words_in(plain):
         if is_unspaced(word):
             yield from (term for run in left if run in word for term in run_terms(run, languages))
         elif word in left and word not in without and not is_function_word(word, languages):
@@ -62,6 +62,6 @@ def _sentence_terms(
 
 def _phrases(sentence: str, terms: Collection[Term]) -> Iterator[Term]:
     words = {term.forms[0] for term in terms if term.information and not term.guessed}
-    for first, second in pairwise(re.findall(rf"{LETTER}+|[^\w\s]", comparable(sentence))):
+    for first, second in pairwise(re.findall(r"[^\W_]+|[^\w\s]", comparable(sentence))):
         if first in words and second in words and (first + second).isascii():
             yield phrase_term(first, second)

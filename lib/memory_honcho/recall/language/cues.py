@@ -1,19 +1,14 @@
 """Phrases that say what a message is doing, whatever it is about. No public data has these; they are model-written."""
 
-import re
-from collections.abc import Iterable
 from enum import StrEnum
 from functools import cache, lru_cache
 from pathlib import Path
 
 from .lexicon import Language
-from .spelling import comparable, is_unspaced
+from .phrases import Phrases
+from .spelling import comparable
 
 PATH = Path(__file__).with_name("cues.txt")
-# `\b` takes a vowel sign for the end of a word, and CJK characters for more of it.
-_IN_WORD = "0-9a-z\u00c0-\u0963\u0966-\u0dff"
-_START, _END = f"(?<![{_IN_WORD}])", f"(?![{_IN_WORD}])"
-_ARABIC_PUNCTUATION = "\u060c\u061b\u061f"
 
 
 class Cue(StrEnum):
@@ -54,23 +49,9 @@ def _table() -> dict[tuple[str, str], str]:
 @cache
 def phrases(cue: Cue, code: str) -> tuple[str, ...]:
     """As they are written. One that ends in `*` may have any ending."""
-    listed = _table().get((code, cue), "")
-    return tuple(filter(None, (listed if cue in (Cue.STATEMENT, Cue.CHANGE) else comparable(listed)).split(", ")))
-
-
-def phrase_pattern(listed: Iterable[str]) -> str:
-    """Matches the longest of these phrases, as whole words where the script has them."""
-    ordered = sorted(listed, key=len, reverse=True)
-    glued = [re.escape(phrase) for phrase in ordered if any(map(is_unspaced, phrase))]
-    spaced = [re.escape(phrase) for phrase in ordered if not any(map(is_unspaced, phrase))]
-    words = "|".join(spaced).replace(r"\*", f"[{_IN_WORD}]*")
-    ends = f"(?:{_END}|(?=[{_ARABIC_PUNCTUATION}]))"
-    return "|".join(glued + [f"{_START}(?:{words}){ends}"] * bool(spaced)) or "(?!)"
+    return tuple(filter(None, _table().get((code, cue), "").split(", ")))
 
 
 @lru_cache(maxsize=256)
-def pattern(cue: Cue, languages: tuple[Language, ...]) -> re.Pattern[str]:
-    """Finds a cue in comparable text."""
-    return re.compile(
-        phrase_pattern(comparable(each) for language in languages for each in phrases(cue, language.code))
-    )
+def of(cue: Cue, languages: tuple[Language, ...]) -> Phrases:
+    return Phrases(comparable(phrase) for language in languages for phrase in phrases(cue, language.code))

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from .cues import Cue, phrases
+from . import cues
+from .cues import Cue
 from .lexicon import Language
 from .spelling import comparable
 
@@ -27,7 +28,7 @@ def _stemmer(code: str) -> Any:
 
 
 def _stems(word: str, language: Language) -> Iterator[str]:
-    plain, endings = comparable(word), phrases(Cue.ENDING, language.code)
+    plain, endings = comparable(word), list(cues.of(Cue.ENDING, (language,)))
     if stemmer := _stemmer(language.code):
         with _stemming:
             stem = comparable(stemmer.stemWord(word))
@@ -47,5 +48,5 @@ def stem_of(word: str, languages: Sequence[Language]) -> str:
 
 def bare_forms(word: str, language: Language) -> list[str]:
     """The word, and what is left without an article or a preposition that may be glued to its start."""
-    glued = (prefix for prefix in phrases(Cue.PREFIX, language.code) if word.startswith(prefix))
+    glued = (prefix for prefix in cues.of(Cue.PREFIX, (language,)) if word.startswith(prefix))
     return [word, *(word[len(prefix) :] for prefix in glued if len(word) - len(prefix) >= MIN_STEM)]
