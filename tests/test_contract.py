@@ -13,6 +13,7 @@ from honcho.api_types import MessageCreateParams, SessionPeerConfig
 from memory_honcho import Origin
 from memory_honcho.config.route import Server
 from memory_honcho.errors import HonchoError
+from support.fake_honcho import LOGS
 from support.helpers import OPERATOR, eventually
 
 
@@ -136,7 +137,7 @@ class TestOurClient:
         configure(peer_name="Ilka Überall")
         still.remember(Origin(conversation="κήπος/*" * 40), "hello", "", turn="*")
         still.flush()
-        assert [held(honcho, session.id) for session in honcho.sessions()] == [["hello"]]
+        assert [held(honcho, session.id) for session in honcho.sessions() if session.id not in LOGS] == [["hello"]]
 
     def test_observation_follows_the_settings_also_when_they_change(self, honcho, still, configure):
         def after_a_turn():
@@ -184,12 +185,13 @@ def test_the_sdks_own_variables_never_choose_the_server(still, server, monkeypat
     assert server.texts() == ["hello"]
 
 
-def test_a_cold_write_is_three_requests_and_a_warm_one_is_one(still, server):
+def test_a_cold_write_is_three_requests_and_a_warm_one_is_one_and_a_word_to_the_mirrors(still, server):
     for text in ("one", "two"):
         still.remember(OPERATOR, text, "reply")
         still.flush()
     names = [request.name for request in server.requests if request.name != "context"]
-    assert names == ["workspace", "create_session", "add_messages", "add_messages"]
+    assert names[:5] == ["workspace", "create_session", "add_messages", "create_log", "append_to_log"]
+    assert names[5:] == ["add_messages", "append_to_log"]
 
 
 @pytest.mark.parametrize("status", [401, 429, 503])

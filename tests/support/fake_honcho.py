@@ -3,6 +3,7 @@
 Where released servers differ in what they let into a group's recall, this one leaks like the worst.
 """
 
+import operator
 import re
 import secrets
 from dataclasses import dataclass, field
@@ -10,6 +11,8 @@ from datetime import UTC, datetime
 
 LEGAL_ID = re.compile(r"[a-zA-Z0-9_-]{1,512}")
 REFUSED_TOKENS = ("<|endoftext|>", "<|endofprompt|>")
+COMPARISONS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt}
+LOGS = ("memory-honcho-journal", "memory-honcho-activity")
 CRASHING_TOKENS = ("<|fim_prefix|>", "<|fim_middle|>", "<|fim_suffix|>")
 
 
@@ -43,13 +46,14 @@ def holds(value, test, name):
     if "in" in test:
         return "*" in test["in"] or value in test["in"]
     at, bounds = datetime.fromisoformat(value), {op: datetime.fromisoformat(bound) for op, bound in test.items()}
-    return at >= bounds.get("gte", at) and ("lt" not in bounds or at < bounds["lt"])
+    return all(COMPARISONS[op](at, bound) for op, bound in bounds.items())
 
 
 def page(items, query):
     number, size = int(query.get("page", 1)), int(query.get("size", 50))
     if size > 100:
         raise Refusal(422)
+    items = items[::-1] if query.get("reverse") == "true" else items
     shown = items[(number - 1) * size : number * size]
     return {"items": shown, "total": len(items), "page": number, "size": size, "pages": -(-len(items) // size)}
 
@@ -77,6 +81,7 @@ class Workspace:
     cards: dict = field(default_factory=dict)  # (observer, observed) -> lines
     summaries: dict = field(default_factory=dict)
     created: dict = field(default_factory=dict)
+    logs: dict = field(default_factory=dict)  # the machines' own sessions, kept apart so that tests can count chats
 
     def texts(self, session=None):
         return [message["content"] for message in self.messages if session in (None, message["session_id"])]
@@ -124,10 +129,27 @@ class Workspace:
         return self._resource(body["id"])
 
     def list_peers(self, body, query):
-        return page([self._resource(peer) for peer in sorted(self.peers)], query)
+        return page([self._resource(peer) for peer in sorted(self.peers | self._scribes())], query)
 
     def list_sessions(self, body, query):
-        return page([self._resource(session) for session in self.sessions], query)
+        sessions = map(self._resource, [*self.sessions, *self.logs])
+        return page([session for session in sessions if passes(session, body.get("filters"))], query)
+
+    def _scribes(self):
+        return {entry["peer_id"] for log in self.logs.values() for entry in log}
+
+    def create_log(self, body, query):
+        self.logs.setdefault(body["id"], [])
+        return self._resource(body["id"])
+
+    def append_to_log(self, body, query, log):
+        stamp = {"session_id": log, "workspace_id": self.id, "created_at": now(), "token_count": 0}
+        entries = [message | stamp | {"id": new_id()} for message in body["messages"]]
+        self.logs.setdefault(log, []).extend(entries)
+        return entries
+
+    def read_log(self, body, query, log):
+        return page(self.logs.get(log, []), query)
 
     def create_session(self, body, query):
         require_id(body["id"])
@@ -146,6 +168,7 @@ class Workspace:
         if not self.deletes_at_once:
             self.deleting.add(session)
         self.summaries.pop(session, None)
+        self.created.pop(session, None)
         self.messages = [message for message in self.messages if message["session_id"] != session]
         self.conclusions = [one for one in self.conclusions if one["session_id"] != session]
         return {"message": "Session deleted"}
@@ -235,6 +258,11 @@ class Workspace:
         return {f"{name}_work_units": 0 for name in ("total", "completed", "in_progress", "pending")}
 
 
+LOG_ROUTES = {
+    Workspace.create_session: Workspace.create_log,
+    Workspace.add_messages: Workspace.append_to_log,
+    Workspace.list_messages: Workspace.read_log,
+}
 ROUTES = {
     "POST peers": Workspace.create_peer,
     "POST peers/list": Workspace.list_peers,

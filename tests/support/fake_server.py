@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from .fake_honcho import ROUTES, Refusal, Workspace, now
+from .fake_honcho import LOG_ROUTES, LOGS, ROUTES, Refusal, Workspace, now
 
 
 @dataclass
@@ -96,6 +96,8 @@ class FakeServer:
             found = re.fullmatch(f"/v3/workspaces/*/{pattern}".replace("*", "([^/]+)"), path)
             if found and verb == method:
                 name, *ids = map(unquote, found.groups())
+                if (ids[0] if ids else body.get("id")) in LOGS:
+                    serve = LOG_ROUTES.get(serve, serve)
                 return serve.__name__, lambda *parts: serve(self.workspace(name), *parts, *ids)  # noqa: B023
         return "unknown", None
 

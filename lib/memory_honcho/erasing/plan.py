@@ -34,6 +34,7 @@ class Plan:
     burial: Burial = field(default_factory=Burial)
     erasures: list[Erasure] = field(default_factory=list)
     cards: list[Record] = field(default_factory=list)  # what is left of each card that loses lines
+    last_row: int | None = None  # of the archive, when the operator was shown this
 
     @property
     def sessions(self) -> set[str]:
@@ -67,6 +68,9 @@ class Plan:
 
     def change(self, archive: Archive, server: str) -> Change:
         remote_ids = archive.owed.remote_ids(server, self.ids).values()
+        # Its source may have been dropped for its age, and is then known only by its mark.
+        named = set(self.burial.marks)
+        learned = archive.expiry.learned_from(lambda source: id_mark(source) in named)
         # Honcho builds each summary on the last, so one that has seen a message may hold it for good.
         summaries = map(summary_mark, self.conversations - self.sessions)
         marks = [*self.burial.marks, *map(id_mark, [*self.ids, *remote_ids]), *summaries]
@@ -75,7 +79,7 @@ class Plan:
         held = {rest.id: "" for old, rest in cards.items() if archive.owed.delivered_at(server, old) is not None}
         return Change(
             add=list(cards.values()),
-            erase=self.ids,
+            erase=[*self.ids, *learned],
             burial=replace(self.burial, marks=marks, needs_sweep=not self.burial.phrases),
             erasures=list(dict.fromkeys([*self.erasures, *_deletions(archive, server, self.conclusions, sweep=True)])),
             server=server,

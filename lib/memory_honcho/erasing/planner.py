@@ -118,7 +118,7 @@ class Planner:
         return sorted({self.settings.ai_peer, *self.archive.inventory.assistants()})
 
     def _plan(self, records: Iterable[Record]) -> Plan:
-        plan = Plan()
+        plan = Plan(last_row=self.archive.vectors.last_row())
         # What is said later that day is new.
         plan.burial.until = None if self.until is None else min(self.until, time.time())
         for record in records:

@@ -2,16 +2,20 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from typing import Any, Literal, TypeVar
 
-from honcho import Honcho, Peer, Session
-from honcho.api_types import SessionPeerConfig
+from honcho import Honcho, Message, Peer, Session
+from honcho.api_types import ConclusionResponse, SessionConfiguration, SessionPeerConfig
+from pydantic import ValidationError
 
+from ..base.clock import utc_time
 from ..config.route import Server
 from ..errors import HonchoError
+from ..model.journal import Bookmark, Entry
 from ..model.records import Record
 from . import transport, wire
 
@@ -35,6 +39,13 @@ class SessionContext:
     summary: tuple[str, float] | None = None
 
 
+@dataclass(frozen=True)
+class Conclusions:
+    records: Sequence[Record]
+    explicit: set[str]  # the ids of those that draw on their own session alone
+    newest: float
+
+
 class Client:
     def __init__(self, server: Server) -> None:
         self.server = server
@@ -50,6 +61,7 @@ class Client:
             http_client=self._http,
         )
         self._workspace_exists = False
+        self._logs: set[str] = set()  # that have been declared
         self._open_calls: list[object] = []
 
     def close(self) -> None:
@@ -200,24 +212,102 @@ class Client:
         return {"waiting": status.pending_work_units, "running": status.in_progress_work_units}
 
     def peers(self) -> list[str]:
-        return [peer.id for peer in self._pages(self._sdk.peers)]
+        return [peer.id for peer in self._pages(self._sdk.peers) if peer.id != wire.SCRIBE]
 
-    def sessions(self) -> list[str]:
-        return [session.id for session in self._pages(self._sdk.sessions)]
+    def sessions(self, since: float = 0) -> dict[str, float]:
+        """When each was created, by Honcho's clock."""
+        found = self._pages(partial(self._sdk.sessions, filters=_since(since)))
+        return {one.id: wire.timestamp(one.created_at) for one in found if one.id not in (wire.JOURNAL, wire.ACTIVITY)}
 
     def messages(self, conversation: str, assistant: str) -> Iterator[Record]:
-        """A whole session in order, with the parts of our long messages joined again."""
-        whole: Record | None = None
-        for message in self._pages(self._session(conversation).messages):
-            record = wire.from_message(message, assistant)
-            if whole and whole.id == record.id and message.metadata.get("part", 1) != 1:
-                whole = replace(whole, text=wire.restore(whole.text + record.text))
-                continue
-            if whole:
-                yield whole
-            whole = record
-        if whole:
-            yield whole
+        """A whole session in order."""
+        return wire.whole_messages(self._pages(self._session(conversation).messages), assistant)
+
+    def messages_after(
+        self, conversation: str, mark: Bookmark, assistant: str
+    ) -> Iterator[tuple[list[Record], Bookmark]]:
+        """A page at a time, each with the bookmark that follows it."""
+        begun: list[Message] = []
+        for page, end in self._after(conversation, mark):
+            begun += page
+            if not begun or begun[-1].metadata.get("part") == begun[-1].metadata.get("parts"):
+                yield list(wire.whole_messages(begun, assistant)), end
+                begun = []
+        if begun:  # Another program uses these tags.
+            yield list(wire.whole_messages(begun, assistant)), end
+
+    def all_conclusions(self, assistant: str, since: float = 0, ids: Sequence[str] = ()) -> Iterator[Conclusions]:
+        """A page at a time, of what each peer is known for in their own view."""
+        body = {"filters": {"id": {"in": list(ids)}} if ids else _since(since)}
+        path = f"/v3/workspaces/{self.server.workspace}/conclusions/list"
+
+        def page(number: int) -> tuple[Conclusions, bool]:
+            # SDK 2.2 lists them only for one peer at a time.
+            reply = self._sdk._http.post(path, body=body, query={"page": number, "size": PAGE})
+            found = [ConclusionResponse.model_validate(item) for item in reply["items"]]
+            listed = Conclusions(
+                [wire.from_conclusion(one, assistant) for one in found if one.observer_id == one.observed_id],
+                {item["id"] for item in reply["items"] if item.get("level") == "explicit"},
+                max((one.created_at.timestamp() for one in found), default=0),
+            )
+            return listed, number < reply["pages"]
+
+        for number in count(1):
+            listed, has_more = self._call(partial(page, number), self.write_limit(PAGE // 5))
+            yield listed
+            if not has_more:
+                return
+
+    def append(self, log: str, entry: Entry) -> None:
+        """Add to one of our own sessions, which Honcho is told not to reason about."""
+        off = {"enabled": False}
+        if log not in self._logs:
+            quiet = SessionConfiguration.model_validate({"reasoning": off, "summary": off, "dream": off})
+            scribe = [(wire.SCRIBE, _observing((False, False)))]
+            self._call(lambda: self._sdk.session(log, configuration=quiet, peers=scribe))
+            self._logs.add(log)
+        # As one string, since Honcho limits the depth of metadata.
+        tags: dict[str, object] = {"entry": entry.model_dump_json(exclude_defaults=True)}
+        message = self._peer(wire.SCRIBE).message("", metadata=tags, configuration={"reasoning": off})
+        if not self._call(lambda: self._session(log).add_messages([message]), self.write_limit(PAGE // 5)):
+            raise HonchoError(f"{self.server.address} did not confirm a write. Check base_url.", unfinished=True)
+
+    def entries_after(self, log: str, mark: Bookmark) -> tuple[list[Entry], Bookmark, bool]:
+        """The entries, the next bookmark, and whether the log is no longer the one that `mark` was put in."""
+        entries, end, read = [], mark, 0
+        for page, end in self._after(log, mark):  # noqa: B007
+            read += len(page)
+            for message in page:
+                with suppress(ValidationError):  # It is not ours, and must not hold up those that are.
+                    entry = Entry.model_validate_json(str(message.metadata.get("entry")))
+                    entries.append(entry.model_copy(update={"at": message.created_at.timestamp()}))
+        if is_new := mark.count + read != end.count:
+            self._logs.discard(log)
+        return entries, end, is_new
+
+    def end_of(self, log: str) -> Bookmark:
+        last = self._call(lambda: self._session(log).messages(size=1, reverse=True))
+        return Bookmark(last.total or 0, last.items[0].id if last.items else "")
+
+    def _after(self, conversation: str, mark: Bookmark) -> Iterator[tuple[list[Message], Bookmark]]:
+        """A session's list only grows, so a count is a place in it. One that was deleted is read from its start."""
+        first = max(mark.count - 1, 0) // PAGE
+        seen, total = mark.count - first * PAGE, first * PAGE
+        for number in count(first + 1):
+            request = partial(self._session(conversation).messages, page=number, size=PAGE)
+            page = (reply := self._call(request, self.write_limit(PAGE // 5))).items
+            if seen and [message.id for message in page[seen - 1 : seen]] != [mark.last]:
+                yield from self._after(conversation, Bookmark())
+                return
+            total += len(page)
+            yield page[seen:], Bookmark(total, page[-1].id if page else "")
+            if not reply.has_next_page():
+                return
+            seen = 0
+
+
+def _since(at: float) -> dict[str, Any] | None:
+    return {"created_at": {"gt": utc_time(at).isoformat()}} if at else None
 
 
 def _observing(flags: tuple[bool, bool]) -> SessionPeerConfig:

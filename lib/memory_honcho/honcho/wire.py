@@ -1,18 +1,23 @@
 """How records look inside Honcho, and how Honcho's look to us."""
 
 import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from ..base.text import split_text
+from ..base.text import digest, split_text
 from ..model.records import MESSAGE_ID_PREFIX, Record
 
 if TYPE_CHECKING:
     from honcho import Conclusion, Message
+    from honcho.api_types import ConclusionResponse
 
 MAX_MESSAGE_CHARS = 25_000
 MAX_BATCH = 100
 MAX_QUERY_CHARS = 400
+# Our own sessions, and the peer who writes in them. Their messages have no text, so no search finds them.
+JOURNAL, ACTIVITY, SCRIBE = "memory-honcho-journal", "memory-honcho-activity", "memory-honcho-sync"
 
 _OBSERVATION = re.compile(r"(?:\[id:[^\]]*\] *)?(?:\[(\d{4}-\d\d-\d\d[ T][\d:]{8})\] *)?(?:[-*] )?(.*)")
 
@@ -58,7 +63,7 @@ def from_message(message: "Message", assistant: str) -> Record:
     )
 
 
-def from_conclusion(conclusion: "Conclusion", assistant: str) -> Record:
+def from_conclusion(conclusion: "Conclusion | ConclusionResponse", assistant: str) -> Record:
     """Honcho keeps no audience for a conclusion. It comes back sealed, for the caller to place."""
     return Record(
         id=conclusion.id,
@@ -71,6 +76,30 @@ def from_conclusion(conclusion: "Conclusion", assistant: str) -> Record:
         conversation=conclusion.session_id or "",
         audience="sealed",
     )
+
+
+def sealed_id(record_id: str) -> str:
+    """A sealed copy has an id of its own, so that the one that can be recalled may take its place."""
+    return record_id[:2] + digest("sealed", record_id)
+
+
+def derived_id(conclusion_id: str) -> str:
+    return f"c_{digest('honcho', conclusion_id)}"
+
+
+def whole_messages(messages: Iterable["Message"], assistant: str) -> Iterator[Record]:
+    """With the parts of our long messages joined again."""
+    whole: Record | None = None
+    for message in messages:
+        record = from_message(message, assistant)
+        if whole and whole.id == record.id and message.metadata.get("part", 1) != 1:
+            whole = replace(whole, text=restore(whole.text + record.text))
+            continue
+        if whole:
+            yield whole
+        whole = record
+    if whole:
+        yield whole
 
 
 def observations(representation: str) -> list[tuple[str, float]]:

@@ -1,7 +1,7 @@
 """A Honcho workspace. Nothing that is read from it is sent back.
 
 What we wrote there says whose it is. Anything else is the operator's if they name its session, and otherwise
-sealed. A sealed copy has an id of its own, since erasing it when its session is named buries that id for good.
+sealed. What any machine has forgotten is left out.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -14,9 +14,12 @@ from ..base.text import digest, safe_id
 from ..capture import clean, clean_reply
 from ..config.settings import Settings
 from ..errors import InputError
+from ..honcho.wire import JOURNAL, derived_id, sealed_id
+from ..model.journal import Bookmark
 from ..model.records import Audience, Record, Terms, Traits
 from ..store.archive import Archive
 from ..store.archive.changes import Change
+from ..store.archive.tombstones import Judge, id_mark
 from .facts import conversation_of, fact_id
 from .pipeline import NOISE, Progress, Report, Source, chunks
 from .twins import Twins
@@ -52,6 +55,9 @@ class Workspace(Source):
         self._operator: _Place = (self._settings.peer_name, "private")
         self._remote_ids: dict[str, str] = {}
         self._superseded: list[str] = []
+        entries = client.entries_after(JOURNAL, Bookmark())[0]
+        self._judge = Judge.of(stone for entry in entries for stone in entry.believed)
+        self._items = {item.remote_id: item for entry in entries for item in entry.items}
 
     def survey(self, progress: Progress) -> None:
         """Fills in `sessions`, which `records` needs."""
@@ -59,8 +65,9 @@ class Workspace(Source):
         for name in self._client.sessions():
             session = Session(name)
             for chunk in chunks(self._client.messages(name, self._settings.ai_peer)):
+                kept = set(self._judge.survivors(chunk))
                 for record in chunk:
-                    self._note(session, record)
+                    self._note(session, record if record in kept else replace(record, text=""))
                 untagged = (record.id for record in chunk if record.audience == "sealed")
                 session.own |= bool(archive and archive.known(untagged))
                 progress(len(chunk))
@@ -105,7 +112,7 @@ class Workspace(Source):
 
     def last_changes(self, report: Report) -> Iterable[Change]:
         """A sealed copy goes only once the one that can be recalled is safe."""
-        return [Change(erase=self._superseded)]
+        return [Change(drop=self._superseded)]
 
     def _note(self, session: Session, record: Record) -> None:
         session.messages += 1
@@ -129,6 +136,7 @@ class Workspace(Source):
             if record.audience != "sealed":
                 yield record
             else:
+                self._remote_ids[sealed_id(record.id)] = record.id
                 yield self._placed(record, self._operator) if session.own else replace(record, person=speaker)
 
     def _conclusions(self, archive: Archive | None, peer: str, report: Report) -> Iterator[Record]:
@@ -141,11 +149,14 @@ class Workspace(Source):
                 report.skipped[NOISE] += 1
             elif archive and (known := archive.find(found.id)) and known.audience != "sealed":
                 report.present += 1
-            elif archive and archive.tombstones.among([found.id]):
+            elif self._buried(archive, [found.id]):
                 report.forgotten += 1
+            elif item := self._items.get(found.id):
+                self._remote_ids[item.id] = found.id
+                yield item.record(replace(found, text=text))
             else:
-                record = replace(found, id=f"c_{digest('honcho', found.id)}", text=text, traits=Traits("detail"))
-                self._remote_ids[record.id] = self._remote_ids[_sealed_id(record)] = found.id
+                record = replace(found, id=derived_id(found.id), text=text, traits=Traits("detail"))
+                self._remote_ids[record.id] = self._remote_ids[sealed_id(record.id)] = found.id
                 record = self._placed(record, self._place_of(session) if session else whole)
                 if record.audience == "private" and not session:  # Its session may be a group's, or none.
                     record = replace(record, conversation=conversation_of(record.person, self._settings))
@@ -171,7 +182,7 @@ class Workspace(Source):
         elif archive and any(r.kind == "card" and r.peer == peer for r in archive.inventory.cards_and_conclusions()):
             report.present += 1
         else:
-            parts = [replace(card, text=line) for line in lines]
+            parts = self._judge.survivors([replace(card, text=line) for line in lines])
             if text := "\n".join(part.text for part in (archive.tombstones.survivors(parts) if archive else parts)):
                 yield replace(card, id=f"k_{digest('honcho', peer, text)}", text=text)
             else:
@@ -201,21 +212,22 @@ class Workspace(Source):
         self, archive: Archive | None, records: list[Record], report: Report, twins: Twins | None = None
     ) -> Iterator[Record]:
         """Gives sealed records their own ids, and leaves out what is here, or was forgotten, under its other id."""
-        ids = [each for record in records for each in (record.id, _sealed_id(record))]
-        known, buried = (archive.known(ids), archive.tombstones.among(ids)) if archive else (set(), set())
+        ids = [each for record in records for each in (record.id, sealed_id(record.id))]
+        known, buried = archive.known(ids) if archive else set(), self._buried(archive, ids)
+        kept = set(self._judge.survivors(records))
         for record in records:
-            sealed = _sealed_id(record)
+            sealed = sealed_id(record.id)
             if record.audience != "sealed" and sealed in known:
                 self._superseded.append(sealed)
             if record.id in known or (
                 twins and record.audience == "private" and not record.turn and twins.take(record)
             ):
                 report.present += 1
-            elif record.id in buried or sealed in buried:
+            elif record.id in buried or sealed in buried or record not in kept:
                 report.forgotten += 1
             else:
                 yield replace(record, id=sealed) if record.audience == "sealed" else record
 
-
-def _sealed_id(record: Record) -> str:
-    return record.id[:2] + digest("sealed", record.id)
+    def _buried(self, archive: Archive | None, ids: list[str]) -> set[str]:
+        elsewhere = {one for one in ids if self._judge.times([id_mark(one)])}
+        return elsewhere | (archive.tombstones.among(ids) if archive else set())

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ..base.threads import blocked
 from ..base.waits import backoff
 from ..config.reader import SettingsReader
-from ..config.route import Route
+from ..config.route import Route, Server
 from ..config.settings import Settings
 from ..config.sources import Configuration
 from ..errors import HonchoError, StorageError
@@ -46,6 +46,7 @@ class Delivery(Job):
     cache: Cache
     health: Health
     reader: SettingsReader
+    announce: Callable[[Server], object]  # tells the other machines what has been delivered
     _stale: dict[str, Viewer] = field(default_factory=dict)
     _drains: int = 0
     _stuck_rounds: int = 0
@@ -86,6 +87,7 @@ class Delivery(Job):
                 with blocked():
                     time.sleep(POLL_SECONDS * bool(drain.unsettled))
             if not seconds:
+                self.announce(route.require())
                 self._mark_stale(settings, drain)
                 with suppress(HonchoError):  # Everything has been delivered, which is what was asked for.
                     self._recover(route, settings)
@@ -110,6 +112,8 @@ class Delivery(Job):
             drain = self._drain(route, settings, unwatched, 0, stopping, skip_stuck=resting)
             if drain.is_unfinished:
                 return 2 * POLL_SECONDS * bool(drain.unsettled)
+            if not stopping():
+                self.announce(route.require())
             if drain.last_delivered:
                 self._drains += 1
                 if (self._drains - 1) % settings.context_cadence == 0:
@@ -154,6 +158,8 @@ class Delivery(Job):
         return drain
 
     def _mark_stale(self, settings: Settings, drain: Drain) -> None:
+        if settings.mirror and self.writer.archive.bookmarks.has_copy(drain.server.id):
+            return
         for record in list(drain.last_delivered.values())[-MAX_REFRESHES:]:
             if record.audience != "sealed":
                 viewer = Viewer(record.person, settings.ai_peer, record.conversation, record.audience == "private")

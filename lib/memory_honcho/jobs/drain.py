@@ -71,7 +71,7 @@ class Drain:
             writer.ledger,
             writer.guard.log,
         )
-        self._clients, self._health, self._server, self._settings = clients, health, server, settings
+        self._clients, self._health, self.server, self._settings = clients, health, server, settings
         self._progress = progress
         longest_doubt = clients.of(server).write_limit(wire.MAX_BATCH) + SETTLE_TIMEOUTS * server.timeout
         self._ledger = self._file.open(server.id, longest_doubt)
@@ -120,14 +120,14 @@ class Drain:
             if line.write is None:
                 self._set_aside(line, "This line of the outbox is torn or damaged.")
                 continue
-            lane = lane_of(line.write.item, line.write.workspace or self._server.workspace)
+            lane = lane_of(line.write.item, line.write.workspace or self.server.workspace)
             lanes.setdefault(lane, []).append((line, line.write))
         stuck = set(self._ledger.stuck)
         return sorted(lanes.items(), key=lambda lane: (str(lane[0]) in stuck, _only_erases(lane[1])))
 
     def _drain_lane(self, lane: Lane, lines: Sequence[tuple[Line, Write]], stopping: Callable[[], bool]) -> bool:
         """False if it was told to stop."""
-        client = self._clients.of(replace(self._server, workspace=lane.workspace))
+        client = self._clients.of(replace(self.server, workspace=lane.workspace))
         sender = Sender(client, self._archive, self._settings, self._ledger)
         for step in _steps(lines):
             if stopping():
@@ -152,7 +152,7 @@ class Drain:
 
     def _judge(self, lane: Lane, sender: Sender, error: HonchoError, of_messages: bool) -> HonchoError:
         """Why this lane alone is stuck. Raises if Honcho is failing the others too."""
-        if error.status == 401 and lane.workspace != self._server.workspace:
+        if error.status == 401 and lane.workspace != self.server.workspace:
             return HonchoError(f"Writes are waiting for the workspace {lane.workspace}. {error}")
         if not (again := str(lane) in self._ledger.stuck):
             self._ledger.stuck.append(str(lane))
@@ -196,7 +196,7 @@ class Drain:
                 self._set_aside(batch[0].line, str(error))
         else:
             self._confirm(batch)
-            if sender.client.server == self._server and records[-1].kind != "card":
+            if sender.client.server == self.server and records[-1].kind != "card":
                 self.last_delivered.pop(records[-1].conversation, None)
                 self.last_delivered[records[-1].conversation] = records[-1]
 
@@ -222,7 +222,7 @@ class Drain:
 
     def _send(self, sender: Sender, records: Sequence[Record]) -> None:
         limit = sender.client.write_limit(sum(len(wire.parts_of(record)) for record in records))
-        settled = time.monotonic() + limit + SETTLE_TIMEOUTS * self._server.timeout
+        settled = time.monotonic() + limit + SETTLE_TIMEOUTS * self.server.timeout
         ids = [record.id for record in records]
         # On disk before the request leaves, so that a crash at any later point ends in a lookup.
         self._ledger.doubts.update(dict.fromkeys(ids, settled))

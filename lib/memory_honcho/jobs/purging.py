@@ -27,7 +27,7 @@ class Purging(Job):
     waiting: WaitingTurns
 
     def follows(self, change: Change) -> bool:
-        return change.erases
+        return change.erases or bool(change.drop)
 
     def run(self, configuration: Configuration, stopping: Stopping) -> None:
         self.finish(wait=0)

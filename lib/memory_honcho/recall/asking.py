@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from ..base.guard import Guard
 from ..base.threads import QUESTIONS, wait
@@ -18,6 +18,8 @@ from ..store.cache import Cache, Profile
 from ..store.health import Health
 from .honcho_view import HonchoView
 from .query import Query
+
+T = TypeVar("T")
 
 HONCHO_MESSAGES = 10
 MAX_COUNTED_SESSIONS = 1_000
@@ -50,6 +52,7 @@ class Asker:
     health: Health
     guard: Guard
     note_outage: Callable[[Context, HonchoError], None]
+    read_erasures: Callable[[Context], None]  # those of other machines, if that is overdue
     _turns: dict[str, int] = field(default_factory=dict)
     _overdue: Future[None] | None = None
 
@@ -58,6 +61,8 @@ class Asker:
         if route.problem:
             self.note_outage(context, HonchoError(route.problem))
             return Asked(degraded=route.problem)
+        if context.settings.mirror and self.archive.bookmarks.has_copy(route.server_id):
+            return Asked()
         if not route.server or not self._is_due(viewer, context.settings.context_cadence) or not query.text:
             return Asked()
         if outage := self.health.known_outage(route):
@@ -65,9 +70,17 @@ class Asker:
         if self._overdue and not self._overdue.done():
             return Asked(degraded="Honcho has not yet answered an earlier recall.")
         view = HonchoView(self.archive, self.clients, route.server, context.settings, viewer)
+
+        def submit(question: Callable[[], T]) -> Future[T]:
+            def informed() -> T:
+                self.read_erasures(context)
+                return question()
+
+            return QUESTIONS.submit(informed)
+
         return Asked(
-            QUESTIONS.submit(lambda: view.profile(query.text)),
-            None if query.is_empty else QUESTIONS.submit(lambda: view.messages(query.text, Filters(), HONCHO_MESSAGES)),
+            submit(lambda: view.profile(query.text)),
+            None if query.is_empty else submit(lambda: view.messages(query.text, Filters(), HONCHO_MESSAGES)),
             HONCHO_LATE,
         )
 
@@ -104,7 +117,7 @@ class Asker:
         errors = [future.exception() for future in asked.futures]
         with self.guard("keeping Honcho's answer"):
             # One of two failing is a miss, not an outage: Honcho's search can break while the rest works.
-            if all(errors) and isinstance(errors[0], HonchoError):
+            if all(errors) and isinstance(errors[0], HonchoError) and not errors[0].passing:
                 self.note_outage(context, errors[0])
             elif asked.profile and not errors[0]:
                 self._keep(context.route.server_id, context.viewer, asked.profile.result())

@@ -12,6 +12,7 @@ from .archive import Archive
 
 STALE_SECONDS = 24 * 3600
 MAX_PROFILES = 100
+REASONED = "what Honcho has reasoned"  # stands for a conversation, and can be none's id
 MAX_RECORDS = 60  # of one kind in one profile
 
 
@@ -23,6 +24,7 @@ class Profile(BaseModel):
     has_card: bool = False  # Honcho was asked for the card, so no lines mean that it has none.
     after_card: str = ""  # the id of our own card, if Honcho had got that before it was asked
     revision: int = 0  # the reader's, when it was asked
+    lasts: bool = False  # No turn asks for it again, so it stands until a job replaces it.
 
     def of_kind(self, kind: Kind) -> list[Record]:
         return [record for record in self.records if record.kind == kind]
@@ -33,7 +35,7 @@ class Profile(BaseModel):
 
 class _CacheEntry(BaseModel):
     reader: str
-    peer: str
+    peer: str  # empty for a mirror's summary, which is for all of the reader's speakers
     conversation: str
     profile: Profile
 
@@ -50,8 +52,8 @@ class Cache:
 
     def get(self, server: str, viewer: Viewer) -> Profile | None:
         """This conversation's profile, or else the speaker's newest without its summary."""
-        own = [entry for entry in self._fresh(server) if (entry.reader, entry.peer) == (viewer.key, viewer.peer)]
-        if not own:
+        own = [entry for entry in self._fresh(server) if entry.reader == viewer.key and entry.peer in (viewer.peer, "")]
+        if not (own := [entry for entry in own if entry.conversation != REASONED]):
             return None
         newest = own[-1].profile
         records = [record for record in newest.records if record.kind != "summary"]
@@ -60,10 +62,15 @@ class Cache:
                 records += entry.profile.of_kind("summary")
         return newest.holding(self._tombstones.survivors(records))
 
-    def put(self, server: str, viewer: Viewer, profile: Profile) -> None:
+    def reasoned(self, server: str, viewer: Viewer) -> list[Record]:
+        """What Honcho last said when it was asked about this person."""
+        own = (one for one in self._fresh(server) if (one.reader, one.conversation) == (viewer.key, REASONED))
+        return self._tombstones.survivors([record for entry in own for record in entry.profile.records])
+
+    def put(self, server: str, viewer: Viewer, profile: Profile, *, for_all: bool = False) -> None:
         kinds: tuple[Kind, ...] = ("card", "conclusion", "summary")
         bounded = profile.holding([record for kind in kinds for record in profile.of_kind(kind)[:MAX_RECORDS]])
-        key = (viewer.key, viewer.peer, viewer.conversation)
+        key = (viewer.key, "" if for_all else viewer.peer, viewer.conversation)
         with self._file.edit() as cache:
             if profile.revision != self._counters.revision(viewer.key).own:
                 return  # Something of theirs was forgotten while Honcho was answering.
@@ -85,16 +92,15 @@ class Cache:
                 if entry.profile.revision == self._counters.revision(entry.reader).own
             ]
 
-    def clear(self) -> None:
+    def clear(self, *, but_summaries: bool = False) -> None:
         with self._file.edit() as cache:
             remove_drafts(self._file.path)
-            cache.entries = []
+            cache.entries = [entry for entry in cache.entries if but_summaries and not entry.peer]
 
     def _fresh(self, server: str) -> list[_CacheEntry]:
         cache, now = self._file.read(), time.time()
-        return [
-            one for one in cache.entries if cache.server == server and 0 <= now - one.profile.asked_at < STALE_SECONDS
-        ]
+        entries = cache.entries if cache.server == server else []
+        return [one for one in entries if one.profile.lasts or 0 <= now - one.profile.asked_at < STALE_SECONDS]
 
     def _remaining(self, profile: Profile) -> Profile:
         return profile.holding(self._tombstones.survivors(profile.records))

@@ -44,6 +44,7 @@ class Delivering(Basis):
         """Owe Honcho every record that it did not give us. `flush` then sends whichever it lacks."""
         (client := self._client()).check()
         self._archive.owed.owe_everything(client.server.id, client.server.workspace)
+        self._archive.news.repeat_all()
 
     def adopt_builtin_turns(self) -> None:
         """Take over what Demiurge's built-in package left undelivered."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from ...base.clock import typed_time
 from ...erasing.plan import Plan
 from ...erasing.planner import Planner
+from ...erasing.relay import covered
 from ...errors import InputError
 from ...model.records import Terms
 from ...store.archive.database import BUSY_SECONDS
@@ -46,8 +47,16 @@ class Forgetting(Basis):
     def forget(self, plan: Plan) -> None:
         """Erase for good, and leave the bytes in no file. Honcho's part is queued; `flush` sends it now."""
         parts, route = self._parts, self.configuration.route
-        with parts.outbox.draining(-1):  # A write that is on its way must have its receipt first.
-            parts.writer.commit(replace(plan.change(self._archive, route.server_id), terms=Terms.on(route)))
+        # A write that is on its way must have its receipt first, and a download that is must be stored.
+        with parts.sync.exchanging(-1), parts.outbox.draining(-1):
+            self._commit(plan)
+            if plan.last_row is not None and self.configuration.settings.mirror:
+                # The mirror has gone on while the operator read the preview.
+                marks = [*plan.burial.marks, *(phrase.mark for phrase in plan.burial.phrases)]
+                stones = self._archive.tombstones.named(marks)
+                for late in covered(self._archive, stones, route.server_id, after=plan.last_row):
+                    if late.ids:
+                        self._commit(late)
         parts.purging.finish(wait=-1)
 
     def what_remains(self, plan: Plan) -> list[str]:
@@ -58,7 +67,11 @@ class Forgetting(Basis):
         if not plan.sessions or plan.conversations - plan.sessions:
             remains.append(
                 "In Honcho, the messages themselves: it deletes only whole sessions, which `forget --conversation` "
-                "does. This machine will not recall them again."
+                "does. No machine of yours will recall them again."
             )
         remains.append("In Honcho, whatever it has inferred in other words. See `show conclusions` and `show cards`.")
-        return [*remains, "In another machine's archive, and in exports and backups. Run `forget` there too."]
+        return [*remains, "On your other machines until their next contact with Honcho, and in exports and backups."]
+
+    def _commit(self, plan: Plan) -> None:
+        route = self.configuration.route
+        self._parts.writer.commit(replace(plan.change(self._archive, route.server_id), terms=Terms.on(route)))

@@ -56,6 +56,23 @@ class OwedWrites:
             for number, erasure, workspace, check, *record in rows
         }
 
+    def record_ids(self) -> list[str]:
+        return self.database.column("SELECT record FROM owed WHERE record NOT NULL")
+
+    def unsealed(self) -> list[str]:
+        """The ids of imported records that may once have been sealed."""
+        return self.database.column(
+            """SELECT id FROM receipts JOIN records ON id = record
+               WHERE receipts.at = 0 AND turn = '' AND audience != 'sealed'"""
+        )
+
+    def derived(self, server: str) -> dict[str, str]:
+        """Our ids for the current conclusions that only this server vouches for, by its own."""
+        query = """SELECT remote_id, id FROM items JOIN records USING (row) JOIN receipts ON record = id
+                   WHERE author = 'import' AND ended_at IS NULL
+                   AND server = ? AND receipts.at = 0 AND remote_id != ''"""
+        return dict(self.database.rows(query, server))
+
     def clear_through(self, number: int) -> None:
         # Not durable: if this is lost, the writes are queued again and looked up before they are sent.
         with self.database.transaction(durable=False) as db:
@@ -66,8 +83,9 @@ class OwedWrites:
         with self.database.transaction() as db:
             return db.execute(
                 """INSERT INTO owed (record, workspace, look_first) SELECT id, ?, 1 FROM records
-                   WHERE audience != 'sealed'
-                   AND NOT EXISTS (SELECT 1 FROM items WHERE items.row = records.row AND ended_at IS NOT NULL)
+                   WHERE audience != 'sealed' AND kind != 'summary'
+                   AND NOT EXISTS (SELECT 1 FROM items WHERE items.row = records.row
+                                   AND (ended_at IS NOT NULL OR author = 'learner'))
                    AND NOT EXISTS (SELECT 1 FROM receipts WHERE record = id AND server = ? AND receipts.at = 0)
                    ORDER BY row""",
                 (workspace, server),

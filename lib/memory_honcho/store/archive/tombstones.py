@@ -2,14 +2,18 @@
 
 Ids and whole texts are forgotten for good. A phrase, a conversation or a peer may be used again, so of those only
 what came before is gone; but Honcho keeps the messages, and what it writes from them later is kept out too.
+A record that its machine has kept, though a tombstone covers it, is spared by a mark of its own.
 """
 
+import math
 import sqlite3
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
 
 from ...base.text import digest, fingerprint
+from ...model.journal import Tombstone
 from ...model.phrases import Matcher, Phrase
 from ...model.records import Record
 from .database import LISTED, Database, listed
@@ -26,6 +30,7 @@ def text_mark(record: Record) -> str:
     return digest("text", record.kind, record.peer, fingerprint(record.text))
 
 
+@lru_cache(maxsize=1024)
 def conversation_mark(conversation: str) -> str:
     return digest("conversation", conversation)
 
@@ -34,8 +39,13 @@ def summary_mark(conversation: str) -> str:
     return digest("summary", conversation)
 
 
+@lru_cache(maxsize=1024)
 def peer_mark(peer: str) -> str:
     return digest("peer", peer)
+
+
+def spared_mark(mark: str, record_id: str) -> str:
+    return digest("spared", mark, record_id)
 
 
 @dataclass
@@ -48,30 +58,40 @@ class Burial:
     readers: set[str] = field(default_factory=set)  # the keys whose answers from Honcho are out of date now
     until: float | None = None
     needs_sweep: bool = False  # No tombstone can tell what Honcho has inferred from it.
+    copies: Sequence[Tombstone] = ()  # that were made elsewhere
+
+
+_TOMBSTONES = f"""SELECT mark, at, ifnull(hint, 0), ifnull(length, 0), ifnull(whole_word, 0),
+    iif(length IS NULL, '', ifnull(peers, '{_EVERYBODY}'))"""
+_ALL = f"{_TOMBSTONES} FROM tombstones LEFT JOIN phrases USING (mark) LEFT JOIN phrase_terms USING (mark)"
+_PHRASES = f"{_TOMBSTONES} FROM phrases CROSS JOIN tombstones USING (mark) LEFT JOIN phrase_terms USING (mark)"
 
 
 def bury(db: sqlite3.Connection, burial: Burial) -> None:
-    for phrase in burial.phrases:
-        whole_word, peers = phrase.whole_word, set(map(peer_mark, burial.peers))
-        for earlier, _, earlier_peers in _phrases(db, phrase.mark):
-            whole_word, peers = whole_word and earlier.whole_word, peers | earlier_peers
-        db.execute("REPLACE INTO phrases VALUES (?, ?, ?)", phrase[:3])
-        db.execute("REPLACE INTO phrase_terms VALUES (?, ?, ?)", (phrase.mark, whole_word, " ".join(peers)))
-    at, marks = burial.until or time.time(), [*burial.marks, *(phrase.mark for phrase in burial.phrases)]
+    peers, now = " ".join(map(peer_mark, burial.peers)), time.time()
+    earlier = _times(db, [*burial.marks, *(phrase.mark for phrase in burial.phrases)])
+
+    def at(mark: str) -> float:
+        """Forgetting a thing again must be news to the other machines, even if the first one's clock was ahead."""
+        return burial.until or max(now, earlier.get(mark, 0) + 0.001)
+
+    stones = [Tombstone(mark, at(mark)) for mark in burial.marks]
+    stones += [Tombstone(phrase.mark, at(phrase.mark), *phrase[1:], peers) for phrase in burial.phrases]
+    stones += burial.copies
+    for phrase in (stone for stone in stones if stone.length):
+        whole_word, marks = phrase.whole_word, set(phrase.peers.split())
+        for old in _read(db, f"{_PHRASES} WHERE mark = ?", phrase.mark):
+            whole_word, marks = whole_word and old.whole_word, marks | set(old.peers.split())
+        db.execute("REPLACE INTO phrases VALUES (?, ?, ?)", (phrase.mark, phrase.hint, phrase.length))
+        db.execute("REPLACE INTO phrase_terms VALUES (?, ?, ?)", (phrase.mark, whole_word, " ".join(marks)))
     db.executemany(
         "REPLACE INTO tombstones VALUES (?1, max(?2, ifnull((SELECT at FROM tombstones WHERE mark = ?1), 0)))",
-        ((mark, at) for mark in marks),
+        (stone[:2] for stone in stones),
     )
 
 
-def _phrases(db: sqlite3.Connection, only: str | None = None) -> list[tuple[Phrase, float, set[str]]]:
-    rows = db.execute(
-        """SELECT mark, hint, length, ifnull(whole_word, 0), at, ifnull(peers, ?)
-           FROM phrases CROSS JOIN tombstones USING (mark) LEFT JOIN phrase_terms USING (mark)
-           WHERE ifnull(mark = ?, 1)""",
-        (_EVERYBODY, only),
-    )
-    return [(Phrase(*phrase), at, set(peers.split())) for *phrase, at, peers in rows]
+def _read(db: sqlite3.Connection, query: str, *values: object) -> list[Tombstone]:
+    return [Tombstone(*row[:4], bool(row[4]), row[5]) for row in db.execute(query, values)]  # type: ignore[call-arg]
 
 
 def _times(db: sqlite3.Connection, marks: Iterable[str]) -> dict[str, float]:
@@ -83,40 +103,87 @@ def buried_ids(db: sqlite3.Connection, ids: Iterable[str]) -> set[str]:
     return {marks[mark] for mark in _times(db, marks)}
 
 
-def survivors(db: sqlite3.Connection, copies: Sequence[Record], undated: float | None = None) -> list[Record]:
-    """The copies that hold nothing forgotten. Those whose time is `undated` may be of any age."""
-    if not copies or not db.execute("SELECT 1 FROM tombstones LIMIT 1").fetchone():
-        return list(copies)
-    phrases = {phrase: (at, peers) for phrase, at, peers in _phrases(db)}
-    matcher, marks = Matcher(phrases), [_marks(copy) for copy in copies]
-    times = _times(db, {mark for for_good, until_then in marks for mark in for_good + until_then})
+@dataclass(frozen=True)
+class Judge:
+    """Tells which of some tombstones keep a record out."""
 
-    def holds_phrase(copy: Record) -> bool:
+    times: Callable[[Iterable[str]], dict[str, float]]
+    phrases: Sequence[Tombstone]
+    is_on_card: Callable[[Record], bool] = lambda _line: False
+
+    @classmethod
+    def of(cls, stones: Iterable[Tombstone]) -> "Judge":
+        stones = sorted(stones, key=lambda stone: stone.at)
+        times = {stone.mark: stone.at for stone in stones}
+        return cls(lambda marks: {m: times[m] for m in marks if m in times}, [one for one in stones if one.length])
+
+    def survivors(self, copies: Sequence[Record], undated: float | None = None) -> list[Record]:
+        """The copies that hold nothing forgotten. Those whose time is `undated` may be of any age."""
+        against = self._against(copies, undated)
+        spared = self.times(spared_mark(mark, copy.id) for copy, marks in against for mark in marks)
+        return [
+            copy
+            for copy, marks in against
+            if all(spared.get(spared_mark(mark, copy.id), -1) >= at for mark, at in marks.items())
+        ]
+
+    def sparing(self, kept: Sequence[Record]) -> dict[str, list[Tombstone]]:
+        """By id, what lets in each of those that these would keep out."""
+        against = ((one.id, marks) for one, marks in self._against(kept, None) if marks and one.kind != "card")
+        return {
+            name: [Tombstone(spared_mark(mark, name), at) for mark, at in marks.items()]
+            for name, marks in against
+            if id_mark(name) not in marks
+        }
+
+    def _against(self, copies: Sequence[Record], undated: float | None) -> list[tuple[Record, dict[str, float]]]:
+        against, marks = [], [_marks(copy, undated) for copy in copies]
+        times = self.times({mark for for_good, until_then in marks for mark in for_good + until_then})
+        for copy, (for_good, until_then) in zip(copies, marks, strict=True):
+            found = {mark: times[mark] for mark in until_then if times.get(mark, -1) >= copy.at}
+            found |= self._phrases_in(copy, undated)
+            if found and self.is_on_card(copy):
+                found = {}
+            against.append((copy, found | {mark: times[mark] for mark in for_good if mark in times}))
+        return against
+
+    @cached_property
+    def _matcher(self) -> tuple[Matcher, dict[Phrase, Tombstone]]:
+        stones = {Phrase(one.mark, one.hint, one.length, one.whole_word): one for one in self.phrases}
+        return Matcher(stones), stones
+
+    def _phrases_in(self, copy: Record, undated: float | None) -> dict[str, float]:
+        (matcher, stones), found = self._matcher, {}
         for match in matcher.matches(copy.text):
-            at, peers = phrases[match.phrase]
-            signs = (not match.inside_word, not peers.isdisjoint((_EVERYBODY, peer_mark(copy.peer))))
-            if copy.at <= at or (all(signs) if copy.at == undated else copy.kind != "message" and any(signs)):
-                return not _is_on_card(db, copy)
-        return False
-
-    return [
-        copy
-        for copy, (for_good, until_then) in zip(copies, marks, strict=True)
-        if times.keys().isdisjoint(for_good)
-        if all(times.get(mark, -1) < copy.at for mark in until_then) or _is_on_card(db, copy)
-        if not holds_phrase(copy)
-    ]
+            stone = stones[match.phrase]
+            signs = (not match.inside_word, not {_EVERYBODY, peer_mark(copy.peer)}.isdisjoint(stone.peers.split()))
+            is_derived = copy.kind != "message" and not _is_dated(copy)
+            if copy.at <= stone.at or (all(signs) if copy.at == undated else is_derived and any(signs)):
+                found[stone.mark] = stone.at
+        return found
 
 
-def _marks(copy: Record) -> tuple[list[str], list[str]]:
+def _is_dated(copy: Record) -> bool:
+    """Whether its time is when somebody said it in a chat, and not when it was copied or derived."""
+    return bool(copy.turn if copy.kind == "message" else copy.traits and copy.traits.author != "import")
+
+
+def _marks(copy: Record, undated: float | None) -> tuple[list[str], list[str]]:
     """Those that keep it out for good, and those that do if it is older than they are."""
-    for_good = [id_mark(copy.id), text_mark(copy)] + [summary_mark(copy.conversation)] * (copy.kind == "summary")
-    return for_good, [
-        conversation_mark(copy.conversation),
-        peer_mark(copy.peer),
-        peer_mark(copy.person),
-        EVERYTHING_MARK,
-    ]
+    for_good = [id_mark(copy.id)] + [summary_mark(copy.conversation)] * (copy.kind == "summary")
+    until_then = [conversation_mark(copy.conversation), peer_mark(copy.peer), peer_mark(copy.person), EVERYTHING_MARK]
+    (until_then if _is_dated(copy) and copy.at != undated else for_good).append(text_mark(copy))
+    return for_good, until_then
+
+
+def _judge(db: sqlite3.Connection) -> Judge | None:
+    if not db.execute("SELECT 1 FROM tombstones LIMIT 1").fetchone():
+        return None
+    return Judge(partial(_times, db), _read(db, _PHRASES), partial(_is_on_card, db))
+
+
+def survivors(db: sqlite3.Connection, copies: Sequence[Record], undated: float | None = None) -> list[Record]:
+    return judge.survivors(copies, undated) if copies and (judge := _judge(db)) else list(copies)
 
 
 def _is_on_card(db: sqlite3.Connection, line: Record) -> bool:
@@ -140,3 +207,26 @@ class Tombstones:
     def has(self, mark: str) -> bool:
         with self.database.connect() as db:
             return bool(_times(db, [mark]))
+
+    def sparing(self, kept: Sequence[Record]) -> dict[str, list[Tombstone]]:
+        with self.database.connect() as db:
+            return judge.sparing(kept) if kept and (judge := _judge(db)) else {}
+
+    def named(self, marks: Iterable[str]) -> list[Tombstone]:
+        with self.database.connect() as db:
+            return _read(db, f"{_ALL} WHERE mark IN {LISTED}", listed(marks))
+
+    def all(self) -> list[Tombstone]:
+        with self.database.connect() as db:
+            return _read(db, _ALL)
+
+    def lacking(self, stones: Sequence[Tombstone]) -> list[Tombstone]:
+        """Those that are new here, or later than ours."""
+        with self.database.connect() as db:
+            times = _times(db, (stone.mark for stone in stones))
+        return [stone for stone in stones if stone.at > times.get(stone.mark, -math.inf)]
+
+    def redate(self, stones: Iterable[Tombstone], at: float) -> None:
+        """For those that this machine dated with a clock that was far ahead."""
+        with self.database.transaction() as db:
+            db.executemany("UPDATE tombstones SET at = ? WHERE mark = ? AND at = ?", ((at, *one[:2]) for one in stones))

@@ -1,0 +1,72 @@
+"""What machines tell each other through Honcho: ids, digests and traits, and never what anybody said."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from pydantic import BaseModel, ConfigDict
+
+from .records import Audience, Record, Traits
+
+# A clock that is further ahead of Honcho's than this is not believed.
+MAX_SKEW_SECONDS = 24 * 3600
+
+
+class Bookmark(NamedTuple):
+    """How far something in Honcho has been read."""
+
+    count: int = 0  # type: ignore[assignment]
+    last: str = ""  # Honcho's id for the last message
+    at: float = 0
+
+
+class Tombstone(NamedTuple):
+    """Only a phrase has a length."""
+
+    mark: str
+    at: float
+    hint: int = 0
+    length: int = 0
+    whole_word: bool = False
+    peers: str = ""  # their marks
+
+
+class ItemNews(BaseModel):
+    """All that Honcho does not keep of an item."""
+
+    id: str
+    remote_id: str
+    at: float
+    person: str
+    audience: Audience
+    project: str = ""
+    traits: Traits
+
+    @classmethod
+    def of(cls, item: Record, remote_id: str) -> "ItemNews":
+        kept = {name: getattr(item, name) for name in ("id", "at", "person", "audience", "project")}
+        return cls(**kept, remote_id=remote_id, traits=replace(item.traits or Traits(), quote=""))
+
+    def record(self, conclusion: Record) -> Record:
+        return replace(conclusion, **{name: value for name, value in self if name != "remote_id"})
+
+
+class Entry(BaseModel):
+    """The journal has tombstones and items, for every machine. The activity log has the rest, for mirrors."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    at: float = 0  # when Honcho got it
+    tombstones: list[Tombstone] = []
+    items: list[ItemNews] = []
+    sessions: list[str] = []  # that have new messages
+    reread: list[str] = []  # sessions with a message that has been spared, and may have been passed over
+    cards: list[str] = []  # by peer
+
+    @property
+    def misdated(self) -> list[Tombstone]:
+        return [stone for stone in self.tombstones if stone.at > self.at + MAX_SKEW_SECONDS]
+
+    @property
+    def believed(self) -> list[Tombstone]:
+        misdated = set(self.misdated)
+        return [stone._replace(at=self.at) if stone in misdated else stone for stone in self.tombstones]

@@ -1,0 +1,43 @@
+"""What the other machines have not been told. Triggers note it, so an older release's writes and erasures count too."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from .database import LISTED, Database, listed
+
+Subject = Literal["tombstone", "record"]
+
+
+@contextmanager
+def untold(db: sqlite3.Connection) -> Iterator[None]:
+    """Whatever is written within is no news."""
+    [last] = db.execute("SELECT ifnull(max(number), 0) FROM news").fetchone()
+    yield
+    db.execute("DELETE FROM news WHERE number > ?", (last,))
+
+
+@dataclass(frozen=True)
+class News:
+    database: Database
+
+    def any(self) -> bool:
+        return bool(self.database.rows("SELECT 1 FROM news LIMIT 1"))
+
+    def about(self, kind: Subject) -> dict[int, str]:
+        """Marks or ids, by their number."""
+        return dict(self.database.rows("SELECT number, name FROM news WHERE kind = ? ORDER BY number", kind))
+
+    def clear(self, numbers: Iterable[int]) -> None:
+        with self.database.transaction(durable=False) as db:  # To tell something twice does no harm.
+            db.execute(f"DELETE FROM news WHERE number IN {LISTED}", (listed(numbers),))
+
+    def repeat_all(self) -> None:
+        """For a server that lacks our journal. Cards' ids and the marks that spare are among them, and do no harm."""
+        with self.database.transaction() as db:
+            db.execute(
+                """INSERT INTO news (kind, name) SELECT 'tombstone', mark FROM tombstones
+                   UNION SELECT 'record', id FROM items JOIN records USING (row) WHERE author != 'import'"""
+            )

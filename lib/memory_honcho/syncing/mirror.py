@@ -1,0 +1,208 @@
+"""Downloads what other machines wrote, and Honcho's conclusions, cards and summaries."""
+
+import time
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from ..base.text import safe_id
+from ..capture import MAX_MESSAGE_CHARS, clean, clean_message, clean_reply
+from ..config.settings import Settings
+from ..honcho import wire
+from ..jobs.delivery import Progress
+from ..jobs.scheduler import Stopping
+from ..model.identity import Viewer
+from ..model.journal import Bookmark
+from ..model.records import Record, Traits
+from ..store.archive import Archive
+from ..store.archive.bookmarks import COPY
+from ..store.archive.changes import Change
+from ..store.cache import MAX_PROFILES, Cache, Profile
+from ..store.writer import Writer
+from .retention import cutoff
+
+if TYPE_CHECKING:
+    from ..honcho.client import Client
+
+# How often every session is looked at, for the sake of writers that leave no word in the activity log.
+SURVEY_SECONDS = 24 * 3600
+MAX_SUMMARIES = MAX_PROFILES // 2
+
+_ACTIVITY, _SESSIONS, _CONCLUSIONS, _SURVEY = "the activity", "all sessions", "all conclusions", "last survey"
+
+
+@dataclass
+class Mirror:
+    writer: Writer
+    cache: Cache
+    client: "Client"
+    settings: Settings
+    between_erasures: Callable[[], AbstractContextManager[object]]
+    progress: Progress
+    stopping: Stopping
+    added: int = 0
+
+    def __post_init__(self) -> None:
+        self._archive: Archive = self.writer.archive
+        self._marks, self._server = self._archive.bookmarks, self.client.server.id
+
+    def run(self, *, survey: bool) -> bool:
+        """False if it was told to stop before it had everything. Messages go first, as they place the rest."""
+        began = time.time()
+        self._look(survey=survey or not 0 <= began - self._marks.get(self._server, _SURVEY).at < SURVEY_SECONDS)
+        if not self._messages():
+            return False
+        self._conclusions()
+        if not self._messages():
+            return False
+        for peer, changed in self._marks.wanted(self._server, "card").items():
+            if self.stopping():
+                return False
+            self._card(peer, changed)
+            self._marks.done(self._server, "card", peer)
+        summaries = list(self._marks.wanted(self._server, "summary"))
+        for place, conversation in enumerate(summaries):
+            if place >= len(summaries) - MAX_SUMMARIES:
+                if self.stopping():
+                    return False
+                self._summary(conversation)
+            self._marks.done(self._server, "summary", conversation)
+        self._marks.put(self._server, {COPY: Bookmark(at=began)})
+        return True
+
+    def _look(self, *, survey: bool) -> None:
+        """Note what is to be downloaded, before moving any bookmark past it."""
+        marks, server = self._marks, self._server
+        since = 0 if survey else marks.get(server, _SESSIONS).at
+        if (start := marks.get(server, _ACTIVITY)).count or marks.get(server, _SURVEY).at:
+            entries, end, _ = self.client.entries_after(wire.ACTIVITY, start)
+        else:
+            entries, end = [], self.client.end_of(wire.ACTIVITY)
+        sessions = self.client.sessions(since)
+        marks.want(server, "messages", {*sessions, *(safe_id(name) for entry in entries for name in entry.sessions)})
+        for entry in entries:
+            marks.want(server, "card", map(safe_id, entry.cards), entry.at)
+        moved = {safe_id(name): Bookmark() for entry in entries for name in entry.reread}
+        moved |= {_ACTIVITY: end, _SESSIONS: Bookmark(at=max([since, *sessions.values()]))}
+        if survey:
+            marks.want(server, "card", self.client.peers())
+            moved |= {_SURVEY: Bookmark(at=time.time()), _CONCLUSIONS: Bookmark()}
+        marks.put(server, moved)
+
+    def _messages(self) -> bool:
+        marks, server = self._marks, self._server
+        for name in marks.wanted(server, "messages"):
+            if self.stopping():
+                return False
+            mark = marks.get(server, name)
+            for records, end in self.client.messages_after(name, mark, self.settings.ai_peer):
+                self._store_messages(records)
+                mark = end._replace(at=records[-1].at if records else mark.at)
+                marks.put(server, {name: mark})
+                if records and self.stopping():
+                    return False
+            marks.want(server, "summary", [name] * bool(mark.count), mark.at)
+            marks.done(server, "messages", name)
+        return True
+
+    def _store_messages(self, found: Sequence[Record]) -> None:
+        settings, oldest, records, remote_ids = self.settings, cutoff(self.settings), [], {}
+        ids = [safe_id(record.id) for record in found]
+        foreign = [name for name, record in zip(ids, found, strict=True) if record.audience == "sealed"]
+        passed = self._archive.known(ids) | self._archive.tombstones.among(foreign)
+        speaker = next((record.peer for record in found if record.role == "user"), settings.ai_peer)
+        for name, record in zip(ids, found, strict=True):
+            speaker = record.peer if record.role == "user" else speaker
+            if name in passed or len(record.text) > MAX_MESSAGE_CHARS:
+                continue
+            if not (text := clean_message(record.text, settings, from_user=record.role == "user")):
+                continue
+            if record.audience == "sealed":
+                records.append(replace(record, id=wire.sealed_id(name), text=text, person=speaker))
+                remote_ids[records[-1].id] = name
+            elif record.at >= oldest:
+                records.append(replace(record, id=name, text=text))
+        if (stored := self._store(records, remote_ids)) and any(one.audience == "sealed" for one in stored):
+            self.cache.clear()  # It may hold a profile of a peer that has turned out to be several people.
+        self.progress(len(found))
+
+    def _conclusions(self) -> None:
+        archive, marks, server = self._archive, self._marks, self._server
+        newest = since = marks.get(server, _CONCLUSIONS).at
+        vanished = {} if since else archive.owed.derived(server)
+        for page in self.client.all_conclusions(self.settings.ai_peer, since):
+            newest = max(newest, page.newest)
+            if since:  # Honcho has been at work on these, whoever wrote to them.
+                marks.want(server, "messages", {one.conversation for one in page.records} - {""})
+                marks.want(server, "card", {one.peer for one in page.records})
+            for found in page.records:
+                vanished.pop(found.id, None)
+            buried = archive.tombstones.among(found.id for found in page.records)
+            new = [one for one in page.records if one.id not in buried and not archive.find(one.id)]
+            placed = {one.id: self._placed(one, is_explicit=one.id in page.explicit) for one in new}
+            remote_ids = {record.id: remote_id for remote_id, record in placed.items() if record}
+            self._store([record for record in placed.values() if record], remote_ids)
+            self.progress(len(page.records))
+        if vanished:
+            self.writer.commit(Change(drop=list(vanished.values()), relayed=True))
+        if newest != since or not since:
+            marks.put(server, {_CONCLUSIONS: Bookmark(at=newest or 1)})
+
+    def _placed(self, found: Record, *, is_explicit: bool) -> Record | None:
+        """Honcho keeps no audience, so it is that of the session or, for an inference, of all that its peer said."""
+        text, person, readers = clean_reply(found.text, self.settings), found.peer, None
+        record = replace(found, id=wire.derived_id(found.id), text=text, traits=Traits("detail"))
+        if is_explicit and (readers := self._reader_of(found.conversation)):
+            person = readers.peer if readers.private else person
+        elif found.role == "user" and self._marks.is_known(person) and not self._archive.has_sealed_peer(person):
+            readers = Viewer(person, self.settings.ai_peer, found.conversation, private=True)
+        if not (text and readers):  # Sealed, it would cast doubt on its peer's name. A later survey may place it.
+            return None
+        if self._archive.items.saying(readers, [text]):  # One of our items, which may have ended.
+            return None
+        return replace(record, person=person, audience=readers.audience)
+
+    def _card(self, peer: str, changed: float) -> None:
+        archive, settings = self._archive, self.settings
+        is_assistant = peer == settings.ai_peer
+        if settings.observe_assistant if is_assistant else archive.has_sealed_peer(peer):
+            return
+        viewer = Viewer(settings.peer_name if is_assistant else peer, settings.ai_peer, "", private=True)
+        ours = archive.card(viewer, peer)
+        if ours and archive.owed.delivered_at(self._server, ours.id) is None:
+            return
+        # Honcho gives a card no time. It is no older than its peer's last words, or than the last word of a change.
+        if not (at := max(changed, self._marks.last_spoke(viewer.peer))) and not ours:
+            return
+        card = viewer.record(f"k_{uuid.uuid4().hex[:20]}", "card", "assistant" if is_assistant else "user", "")
+        lines = [replace(card, text=clean(line, settings), at=at) for line in self.client.card(peer, peer)]
+        text = "\n".join(line.text for line in archive.tombstones.survivors(lines) if line.text)
+        if text != (ours.text if ours else "") and archive.card(viewer, peer) == ours:
+            self._store([replace(card, text=text)], {})
+
+    def _summary(self, conversation: str) -> None:
+        if not (viewer := self._reader_of(conversation)):
+            return
+        asked = Profile(asked_at=time.time(), revision=self._archive.counters.revision(viewer.key).own, lasts=True)
+        if summary := self.client.context(conversation, None).summary:
+            record = viewer.record("", "summary", "user", clean_reply(summary[0], self.settings), at=summary[1])
+            self.cache.put(self._server, viewer, asked.holding([record] * bool(record.text)), for_all=True)
+
+    def _reader_of(self, conversation: str) -> Viewer | None:
+        """Somebody who may read all of it, if it has had one audience."""
+        places = sorted(self._marks.readers_of(conversation))
+        audiences = {audience for _, audience in places}
+        if audiences == {"shared"} or (audiences == {"private"} and len(places) == 1):
+            return Viewer(places[0][0], self.settings.ai_peer, conversation, private=audiences == {"private"})
+        return None
+
+    def _store(self, records: Sequence[Record], remote_ids: Mapping[str, str]) -> Sequence[Record]:
+        if not records:
+            return ()
+        held = {record.id: remote_ids.get(record.id, "") for record in records}
+        with self.between_erasures():
+            added = self.writer.commit(Change(records, copies=True, relayed=True, server=self._server, held=held)).added
+        self.added += len(added)
+        return added

@@ -1,0 +1,78 @@
+"""Tells the other machines what was forgotten here, and what has been delivered."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from ..honcho.wire import ACTIVITY, JOURNAL, sealed_id
+from ..model.journal import Entry, ItemNews, Tombstone
+from ..model.records import Record
+from ..store.archive.changes import Change
+from ..store.archive.tombstones import Burial, Judge, id_mark
+from ..store.writer import Writer
+
+if TYPE_CHECKING:
+    from ..honcho.client import Client
+
+ENTRY_TOMBSTONES = 2_000
+ENTRY_RECORDS = 500
+
+
+@dataclass(frozen=True)
+class Publisher:
+    writer: Writer
+    client: "Client"
+
+    def erasures(self) -> None:
+        archive = self.writer.archive
+        if not (news := archive.news.about("tombstone")):
+            return
+        # An older release buried a sealed copy when the one that can be recalled took its place. That was no erasure.
+        superseded = {id_mark(sealed_id(record_id)) for record_id in archive.owed.unsealed()}
+        stones = archive.tombstones.named(set(news.values()) - superseded)
+        judge, pages = Judge.of(stones), archive.inventory.pages()
+        spared = [stone for page in pages for sparing in judge.sparing(page).values() for stone in sparing]
+        self._tell(spared, stones)
+        archive.news.clear(news)
+
+    def deliveries(self) -> None:
+        archive = self.writer.archive
+        news = archive.news.about("record")
+        undelivered = self.writer.undelivered() if news else set()
+        numbers = [number for number, record_id in news.items() if record_id not in undelivered]
+        for start in range(0, len(numbers), ENTRY_RECORDS):
+            chunk = numbers[start : start + ENTRY_RECORDS]
+            self._describe(archive.inventory.with_ids(news[number] for number in chunk))
+            archive.news.clear(chunk)
+
+    def _describe(self, records: Sequence[Record]) -> None:
+        archive = self.writer.archive
+        remote_ids = archive.owed.remote_ids(self.client.server.id, (record.id for record in records))
+        items = [one for one in records if one.traits and one.id in remote_ids and not self._stays_here(one)]
+        messages = [record for record in records if record.kind == "message"]
+        in_honcho = [replace(item, id=remote_ids[item.id], traits=None) for item in items]
+        sparing = archive.tombstones.sparing([*messages, *items, *in_honcho])
+        self._tell([stone for stones in sparing.values() for stone in stones], [])
+        if items:
+            self.client.append(JOURNAL, Entry(items=[ItemNews.of(item, remote_ids[item.id]) for item in items]))
+        activity = Entry(
+            sessions=sorted({message.conversation for message in messages}),
+            reread=sorted({message.conversation for message in messages if message.id in sparing}),
+            cards=sorted({record.peer for record in records if record.kind == "card"}),
+        )
+        if activity != Entry():
+            self.client.append(ACTIVITY, activity)
+
+    def _stays_here(self, item: Record) -> bool:
+        """What the learner wrote does, and so does the end of what it replaced, or the others would have neither."""
+        successor = self.writer.archive.inventory.with_ids([item.traits.replaced_by] if item.traits else [])
+        learned = any(one.traits and one.traits.author == "learner" for one in (item, *successor))
+        return learned or item.audience == "sealed"
+
+    def _tell(self, spared: list[Tombstone], stones: list[Tombstone]) -> None:
+        """What is spared goes first, since a reader may come between two entries."""
+        told = spared + stones
+        for start in range(0, len(told), ENTRY_TOMBSTONES):
+            self.client.append(JOURNAL, Entry(tombstones=told[start : start + ENTRY_TOMBSTONES]))
+        if spared:
+            self.writer.commit(Change(burial=Burial(copies=spared), relayed=True))

@@ -1,0 +1,110 @@
+"""Reads the journal: erases what other machines have forgotten, and follows what became of their items."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from ..capture import clean
+from ..config.settings import Settings
+from ..erasing.plan import Plan
+from ..erasing.relay import covered
+from ..honcho import wire
+from ..model.journal import ItemNews, Tombstone
+from ..model.records import Record, Terms
+from ..store.archive.changes import Change
+from ..store.archive.tombstones import Burial, summary_mark
+from ..store.cache import Cache
+from ..store.writer import Writer
+
+if TYPE_CHECKING:
+    from ..honcho.client import Client
+
+# A mirror also adds items, so one that has just become a mirror reads the journal from its start.
+_BOOKMARKS = {False: "the journal", True: "the journal, as a mirror"}
+
+
+@dataclass(frozen=True)
+class Receiver:
+    writer: Writer
+    cache: Cache
+    client: "Client"
+    settings: Settings
+
+    def run(self, wait: float) -> int:
+        """Returns how many records it has erased. `wait` limits the wait for a delivery that is under way."""
+        archive, server, name = self.writer.archive, self.client.server.id, _BOOKMARKS[self.settings.mirror]
+        entries, end, is_new = self.client.entries_after(wire.JOURNAL, start := archive.bookmarks.get(server, name))
+        if is_new:
+            archive.news.repeat_all()
+        for entry in entries:
+            if entry.misdated:
+                archive.tombstones.redate(entry.misdated, entry.at)
+        stones = archive.tombstones.lacking([stone for entry in entries for stone in entry.believed])
+        erased = self._erase(stones, wait) if stones else 0
+        items = _latest([item for entry in entries for item in entry.items])
+        for first in range(0, len(items), wire.MAX_BATCH):
+            self._follow(items[first : first + wire.MAX_BATCH])
+        if end != start:
+            archive.bookmarks.put(server, {name: end})
+        return erased
+
+    def _erase(self, stones: Sequence[Tombstone], wait: float) -> int:
+        writer, server = self.writer, self.client.server
+        last = writer.archive.vectors.last_row()
+        named, others = covered(writer.archive, stones, server.id)
+        with writer.outbox.draining(wait):  # A write that is on its way must have its receipt first.
+            self._finish(others)
+            writer.commit(Change(erase=named.ids, burial=Burial(copies=stones), relayed=True))
+            late = covered(writer.archive, stones, server.id, after=last)
+            for plan in late:
+                self._finish(plan)
+        # Honcho may have put what was erased in other words.
+        self.cache.clear(but_summaries=True)
+        return sum(len(plan.ids) for plan in (named, others, *late))
+
+    def _finish(self, plan: Plan) -> None:
+        """What the forgetting machine did not know of. Only the ids of such messages are news to the others."""
+        if plan.ids:
+            change = plan.change(self.writer.archive, self.client.server.id)
+            if messages := [record_id for record_id in plan.ids if record_id.startswith("m_")]:
+                self.writer.commit(Change(erase=messages, burial=Burial([*map(summary_mark, plan.conversations)])))
+            terms = Terms(self.client.server.workspace)
+            self.writer.commit(replace(change, burial=Burial(), terms=terms, relayed=True))
+
+    def _follow(self, items: Sequence[ItemNews]) -> None:
+        archive, unknown = self.writer.archive, {}
+        changed_here, revised, superseded = set(archive.news.about("record").values()), [], []
+        for item in items:
+            found = archive.find(item.id) or archive.find(item.remote_id)
+            if found and found.id != item.id and found.id == wire.derived_id(item.remote_id):
+                # It was downloaded before its traits were known.
+                superseded.append(found.id)
+                unknown[item.remote_id] = item
+            elif found:
+                [ours] = archive.items.with_traits([found])
+                revised += _revision(ours, item, changed_here=ours.id in changed_here)
+            elif self.settings.mirror and not archive.tombstones.among([item.id, item.remote_id]):
+                unknown[item.remote_id] = item
+        texts = {record_id: archive.find(record_id) for record_id in unknown}
+        for page in self.client.all_conclusions(self.settings.ai_peer, ids=list(unknown)) if unknown else ():
+            texts |= {one.id: replace(one, text=clean(one.text, self.settings)) for one in page.records}
+        new = [unknown[remote_id].record(found) for remote_id, found in texts.items() if found and found.text]
+        if new or revised:
+            held = {item.id: item.remote_id for item in unknown.values()}
+            server = self.client.server.id
+            self.writer.commit(
+                Change(new, copies=True, drop=superseded, revised=revised, relayed=True, server=server, held=held)
+            )
+
+
+def _latest(items: Sequence[ItemNews]) -> list[ItemNews]:
+    """The last word on each. An end is final, whatever a machine that had not heard of it said later."""
+    ended = [item for item in items if item.traits.ended_at is not None]
+    return list({item.id: item for item in [*items, *ended]}.values())
+
+
+def _revision(ours: Record, item: ItemNews, *, changed_here: bool) -> list[Record]:
+    if not ours.traits or ours.traits.ended_at is not None or (changed_here and item.traits.ended_at is None):
+        return []
+    traits = replace(item.traits, source=ours.traits.source or item.traits.source, quote=ours.traits.quote)
+    return [replace(ours, traits=traits)] if traits != ours.traits else []
