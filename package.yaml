@@ -66,6 +66,18 @@ options:
   type: string
   description: Ask Honcho at most every this many turns.
   default: '1'
+- id: mirror
+  type: bool
+  description: Keep a copy of the whole workspace here, so that no turn waits for Honcho.
+  default: false
+- id: reasoning_cadence
+  type: string
+  description: Have Honcho reason about a person every this many turns. It costs money.
+  default: '0'
+- id: keep_days
+  type: string
+  description: Drop delivered messages from this machine after this many days.
+  default: '0'
 - id: recall_wait_ms
   type: string
   description: The longest that a turn waits for recall.
@@ -154,6 +166,9 @@ components:
     context_tokens: ${options.context_tokens}
     timeout_seconds: ${options.timeout_seconds}
     context_cadence: ${options.context_cadence}
+    mirror: ${options.mirror}
+    reasoning_cadence: ${options.reasoning_cadence}
+    keep_days: ${options.keep_days}
     recall_wait_ms: ${options.recall_wait_ms}
     recall_placement: ${options.recall_placement}
     show_recall: ${options.show_recall}

@@ -19,6 +19,9 @@ from memory_honcho.jobs.archiving import Archiving
 from memory_honcho.jobs.delivery import Delivery
 from memory_honcho.jobs.embedding import Embedding
 from memory_honcho.store.archive.database import Database
+from memory_honcho.syncing.job import Sync
+from memory_honcho.syncing.reasoning import Reasoning
+from memory_honcho.syncing.retention import Retention
 from support.fake_server import FakeServer
 from support.helpers import Outcome
 
@@ -112,7 +115,7 @@ def memory(open_memory):
 def still(open_memory):
     """A memory with no jobs in the background, so that only `flush` delivers and faults fall where they are put."""
     memory = open_memory()
-    for job in (Archiving, Delivery, Embedding):
+    for job in (Archiving, Delivery, Embedding, Sync, Reasoning, Retention):
         del memory._parts.scheduler.entries[job]
     return memory
 

@@ -14,6 +14,7 @@ from memory_honcho.base.waits import backoff
 from memory_honcho.errors import HonchoError, StorageError
 from memory_honcho.jobs import drain
 from memory_honcho.store import ledger
+from memory_honcho.syncing.job import Sync
 from support.fake_server import FakeServer
 from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, let_doubts_settle, spawn
 
@@ -191,6 +192,7 @@ def test_a_run_of_500s_that_ends_sets_nothing_aside_and_keeps_the_order(still, s
 
 
 def test_retry_after_is_honoured_by_the_worker_and_ignored_by_flush(memory, server):
+    del memory._parts.scheduler.entries[Sync]  # Or its poll could be the one to meet the fault.
     server.fail(429, times=1, headers={"Retry-After": "900"})
     said = chat(memory, 1)
     outage = eventually(lambda: memory._parts.health.read().outage)

@@ -6,6 +6,7 @@ from honcho import Peer
 from memory_honcho import Origin
 from memory_honcho.base.text import safe_id
 from memory_honcho.errors import HonchoError
+from support.fake_honcho import LOGS
 from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, spawn
 
 SECRET = "My zanzibarq locker is number nine"
@@ -115,7 +116,7 @@ def test_a_peer_loses_their_sessions_conclusions_and_card_but_the_group_stays(ho
         "conclusion": 1,
     }
     assert (them.conclusions.list().total, them.get_card() or []) == (0, [])
-    assert [session.id for session in honcho.sessions()] == [safe_id("telegram:group:-100")]
+    assert [session.id for session in honcho.sessions() if session.id not in LOGS] == [safe_id("telegram:group:-100")]
     assert [
         hit.record.text
         for hit in still.recall(group("42"), "my turn in the group?", recent=[]).hits

@@ -36,6 +36,9 @@ from ..store.ledger import LedgerFile
 from ..store.outbox import Outbox
 from ..store.waiting import WaitingTurns
 from ..store.writer import Writer
+from ..syncing.job import Sync
+from ..syncing.reasoning import Reasoning
+from ..syncing.retention import Retention
 
 CLOSE_SECONDS = 1.0
 
@@ -56,16 +59,20 @@ class Parts:
         self.turns = TurnQueue(self.writer, waiting, self.health, guard)
         self.open_turns, self.editing_card = self.turns.open_turns, threading.Lock()
         self.meaning = Meaning(archive.vectors, guard.tell, lambda: self.scheduler.wake(Embedding))
-        asker = Asker(archive, self.clients, self.cache, self.health, guard, self._note_outage)
+        self.sync = Sync(self.writer, self.clients, self.cache, self.health, self.turns)
+        asker = Asker(archive, self.clients, self.cache, self.health, guard, self._note_outage, self.sync.catch_up)
         self.recaller = Recaller(archive, self.cache, self.meaning, asker, self.open_turns, guard)
 
         self.adoption = Adoption(paths, self.writer)
-        self.delivery = Delivery(self.writer, self.clients, self.cache, self.health, self.reader)
+        self.delivery = Delivery(self.writer, self.clients, self.cache, self.health, self.reader, self.sync.announce)
         self.purging = Purging(archive, self.outbox, self.cache, self.health, waiting)
         self.notes = RecallNotes(self.health, archive.counters)
         jobs = [Archiving(self.turns), self.adoption, self.purging, self.delivery, Embedding(self.meaning), self.notes]
         self.learner = Learner(self.writer, paths)
         jobs.append(Learning(self.learner))
+        self.reasoning = Reasoning(archive, self.clients, self.cache, self.health)
+        self.retention = Retention(self.writer, self.clients)
+        jobs += [self.sync, self.reasoning, self.retention]
         self.scheduler: Scheduler = Scheduler(jobs, self._for_a_job, guard)
         _open.add(self)
 
@@ -79,7 +86,7 @@ class Parts:
         return configuration
 
     def inquiry(self, context: Context) -> Inquiry:
-        return Inquiry(self.archive, self.clients, self.meaning, context)
+        return Inquiry(self.archive, self.clients, self.meaning, context, self.sync.catch_up)
 
     def pending(self) -> int:
         """Writes that Honcho has not confirmed. Those in the outbox can be counted without the archive."""

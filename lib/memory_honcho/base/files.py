@@ -15,6 +15,7 @@ from typing import BinaryIO, Generic, TypeVar
 from pydantic import BaseModel
 
 from ..errors import BusyError, NewerFormatError, NoLockError, StorageError, storage_errors
+from .threads import blocked
 
 FORMAT_VERSION = 1
 WINDOWS = os.name == "nt"
@@ -88,7 +89,8 @@ def lock(path: Path, timeout: float, *, optional: bool = False) -> Iterator[None
             with storage_errors(path):
                 make_folder(path.parent)
                 try:
-                    held.enter_context(file_lock.acquire(timeout=timeout, poll_interval=0.005))
+                    with blocked():
+                        held.enter_context(file_lock.acquire(timeout=timeout, poll_interval=0.005))
                 except filelock.Timeout:
                     raise BusyError(path) from None
         yield

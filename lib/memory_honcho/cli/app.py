@@ -26,6 +26,7 @@ COMMANDS = {
     "rename-peer": ("rename.rename_peer", "Move a person's memory to another name."),
     "import": ("transfer.import_", "Bring in chats, memory files or a Honcho workspace."),
     "export": ("transfer.export", "Write everything as JSON Lines."),
+    "sync": ("sync.sync", "Send, download and apply erasures, now."),
     "flush": ("deliver.flush", "Send Honcho everything that waits, now."),
     "resync": ("deliver.resync", "Send Honcho whatever of the archive it lacks."),
     "disconnect": ("config_command.disconnect", "Stop using Honcho."),

@@ -15,6 +15,7 @@ from .config_command import described, print_settings
 from .learn import summary
 from .options import AsJson, Place
 from .output import progress, say, say_json, table
+from .sync import describe
 
 
 def status(place: Place, as_json: AsJson = False) -> None:
@@ -48,6 +49,7 @@ def _lines(state: Status) -> dict[str, str]:
         "Honcho": honcho,
         "Outage": outage,
         "Outbox": f"{state.pending:,} pending, {state.rejected:,} set aside",
+        "Machines": describe(state.sync) if state.sync else "",
         "Counted": ", ".join(f"{reason}: {count:,}" for reason, count in state.counted.items()),
     }
 

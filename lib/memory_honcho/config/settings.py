@@ -125,6 +125,15 @@ class Settings(BaseModel):
     )
     timeout_seconds: float = Field(default=3, gt=0, le=600, description="The limit on one request to Honcho.")
     context_cadence: int = Field(default=1, ge=1, description="Ask Honcho at most every this many turns.")
+    mirror: bool = Field(
+        default=False, description="Keep a copy of the whole workspace here, so that no turn waits for Honcho."
+    )
+    reasoning_cadence: int = Field(
+        default=0, ge=0, description="Have Honcho reason about a person every this many turns. It costs money."
+    )
+    keep_days: int = Field(
+        default=0, ge=0, le=36_500, description="Drop delivered messages from this machine after this many days."
+    )
     recall_wait_ms: int = Field(default=800, ge=1, le=600_000, description="The longest that a turn waits for recall.")
     recall_placement: Annotated[Literal["system", "user"], AnyCase] = Field(
         default="system",

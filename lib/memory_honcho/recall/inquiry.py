@@ -26,15 +26,27 @@ ITEM_TOKENS = 300
 
 
 class Inquiry:
-    def __init__(self, archive: Archive, clients: Clients, meaning: Meaning, context: Context) -> None:
+    def __init__(
+        self,
+        archive: Archive,
+        clients: Clients,
+        meaning: Meaning,
+        context: Context,
+        read_erasures: Callable[[Context], None],
+    ) -> None:
+        self._read_erasures = read_erasures
         self._archive, self._meaning, self.context, self.viewer = archive, meaning, context, context.viewer
         server, self.server_id, self.degraded = context.route.server, context.route.server_id, context.route.problem
         self.honcho = HonchoView(archive, clients, server, context.settings, self.viewer) if server else None
 
     def ask(self, question: Callable[[HonchoView], T]) -> Future[T] | None:
         """Start a request, unless there is no Honcho or it has just failed."""
-        honcho = self.honcho
-        return QUESTIONS.submit(lambda: question(honcho)) if honcho and not self.degraded else None
+
+        def informed(honcho: HonchoView) -> T:
+            self._read_erasures(self.context)
+            return question(honcho)
+
+        return QUESTIONS.submit(partial(informed, self.honcho)) if self.honcho and not self.degraded else None
 
     def answer(self, asked: Future[T] | None) -> T | None:
         try:

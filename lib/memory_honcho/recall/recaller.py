@@ -150,6 +150,8 @@ class _Recollection:
             for line in current_card(self._archive, viewer, "user", profile)
         ]
         conclusions = [Hit(record, 1, source) for record in profile.of_kind("conclusion")] if profile else []
+        if server and viewer.private and self._context.settings.reasoning_cadence:
+            conclusions[:0] = [Hit(answer, 1, "cache") for answer in self._cache.reasoned(server, viewer)]
         # A group's summary would be a third request, so it comes from the cache.
         holder, source = (cached, "cache") if cached else (fresh, source)
         spans_projects = viewer.project and self._context.settings.session_strategy == "global"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from ..base.guard import Guard
 from ..errors import BusyError
@@ -50,6 +51,15 @@ class Writer:
                 if writes := owed.oldest(HAND_OVER_CHUNK):
                     self._append(one if one.item in fresh else replace(one, check=True) for one in writes.values())
                     owed.clear_through(max(writes))
+
+    def undelivered(self, *, rejected: bool = False) -> set[str]:
+        """The ids of the records that wait for Honcho. Raises BusyError while they are being delivered."""
+        ids = set(self.archive.owed.record_ids())  # First, since writes move from here to the outbox.
+        if rejected or not self.outbox.is_empty():
+            with self.outbox.draining(0.2):
+                lines = chain(self.outbox.lines(), self.outbox.rejected_lines() if rejected else ())
+                ids |= {line.write.item.id for line in lines if line.write and isinstance(line.write.item, Record)}
+        return ids
 
     def queue_unarchived(self, writes: Iterable[Write]) -> None:
         """A damaged archive need not keep turns from Honcho."""

@@ -7,6 +7,7 @@ from ...errors import MemoryHonchoError
 from ...model.checks import Check
 from ...store.health import COUNTED
 from .studying import LearningStatus, Studying
+from .syncing import Freshness, Syncing
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Status:
     last_recall: float
     problems: tuple[str, ...]
     learning: LearningStatus
+    sync: Freshness | None
 
     @property
     def counted(self) -> dict[str, int]:
@@ -40,7 +42,7 @@ class Status:
         return {COUNTED.get(name, name): count for name, count in self.counters.items() if count}
 
 
-class Checking(Studying):
+class Checking(Studying, Syncing):
     def status(self) -> Status:
         """One screen of state. It makes no request."""
         parts, settings, route = self._parts, self.configuration.settings, self.configuration.route
@@ -63,6 +65,7 @@ class Checking(Studying):
             last_recall=health.last_recall_at,
             problems=self.configuration.problems,
             learning=self.learning(),
+            sync=self.freshness(),
         )
 
     def checks(self, host: Callable[[], Iterable[Check]] = tuple) -> list[Check]:

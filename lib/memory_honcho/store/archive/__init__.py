@@ -7,12 +7,15 @@ from ...base.files import lock
 from ...config.paths import Paths
 from ...model.identity import Viewer
 from ...model.records import Record
+from .bookmarks import Bookmarks
 from .counters import Counters
 from .database import LISTED, Database, listed
+from .expiry import Expiry
 from .index import Filters, Search
 from .inventory import Inventory
 from .items import Items
 from .lessons import Lessons
+from .news import News
 from .owed import OwedWrites
 from .sessions import Sessions
 from .tombstones import Tombstones
@@ -22,6 +25,9 @@ from .vectors import Vectors
 class Archive:
     def __init__(self, paths: Paths, on_swap: Callable[[str], object]) -> None:
         self.database = Database(paths.archive, paths.folder, on_swap)
+        self.bookmarks = Bookmarks(self.database)
+        self.expiry = Expiry(self.database)
+        self.news = News(self.database)
         self.counters = Counters(self.database)
         self.inventory = Inventory(self.database)
         self.items = Items(self.database)
@@ -55,7 +61,9 @@ class Archive:
 
     def private_conversations(self, person: str) -> list[str]:
         """Those in which nothing is anybody else's."""
-        query = "SELECT id FROM conversations GROUP BY id HAVING min(person = ? AND audience = 'private')"
+        query = """SELECT id FROM (SELECT id, person, audience FROM conversations
+                                   UNION SELECT * FROM dropped_conversations)
+                   GROUP BY id HAVING min(person = ? AND audience = 'private')"""
         return self.database.column(query, person)
 
     def has_sealed_peer(self, peer: str) -> bool:

@@ -4,11 +4,12 @@ import sqlite3
 import time
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import nullcontext
 from operator import attrgetter
 
 from ...base.text import fingerprint
 from ...model.records import FIELDS, Record
-from . import counters, index, items, lessons, owed, renaming, tombstones
+from . import counters, expiry, index, items, lessons, news, owed, renaming, tombstones
 from .changes import Change, Committed
 from .database import COLUMNS, LISTED, listed
 from .tombstones import Burial
@@ -23,6 +24,15 @@ _values = attrgetter(*FIELDS)
 
 
 def apply(db: sqlite3.Connection, change: Change) -> Committed:
+    with news.untold(db) if change.relayed else nullcontext():
+        _take_out(db, change)
+        return _put_in(db, change)
+
+
+def _take_out(db: sqlite3.Connection, change: Change) -> None:
+    if change.drop:
+        with news.untold(db), expiry.keeping_links(db, change.drop):
+            _remove(db, f"id IN {LISTED}", listed(change.drop), buries=False)
     for start in range(0, len(change.erase), 500):
         _remove(db, f"id IN {LISTED}", listed(change.erase[start : start + 500]))
     if burial := change.burial:
@@ -35,6 +45,8 @@ def apply(db: sqlite3.Connection, change: Change) -> Committed:
     if change.rename:
         renaming.rename(db, *change.rename)
 
+
+def _put_in(db: sqlite3.Connection, change: Change) -> Committed:
     new, forgotten = _not_forgotten(db, change)
     rows, saved = [], []
     for record in new:
@@ -44,6 +56,8 @@ def apply(db: sqlite3.Connection, change: Change) -> Committed:
         elif row := _insert(db, record, change):
             rows.append((row, record))
             saved += [record] if record.traits else []
+    for record in change.revised:
+        items.describe(db, record)
     if change.ends:
         items.end(db, change.ends, saved[0].id if saved else "")
     _note_learning(db, change, rows, saved)
@@ -100,16 +114,17 @@ def _make_way_for(db: sqlite3.Connection, card: Record, *, is_copy: bool) -> boo
     for card_id, at in db.execute(f"SELECT id, at FROM records WHERE {same_peer}", (card.peer, card.audience)):
         if card_id == card.id or (is_copy and card.at < at <= time.time()):
             return False
-    _remove(db, same_peer, card.peer, card.audience)
+    with news.untold(db):
+        _remove(db, same_peer, card.peer, card.audience)
     return True
 
 
-def _remove(db: sqlite3.Connection, where: str, *values: object) -> None:
+def _remove(db: sqlite3.Connection, where: str, *values: object, buries: bool = True) -> None:
     rows = db.execute(f"SELECT row, {COLUMNS} FROM records WHERE {where} ORDER BY row", values)
     removed = [(row, Record(*record)) for row, *record in rows]
     index.update(db, removed, remove=True)
     _count_messages(db, removed, -1)
-    tombstones.bury(db, Burial([tombstones.id_mark(record.id) for _, record in removed]))
+    tombstones.bury(db, Burial([tombstones.id_mark(record.id) for _, record in removed if buries]))
     db.execute(f"DELETE FROM records WHERE {where}", values)
     db.execute("DELETE FROM conversations WHERE messages <= 0")
 

@@ -17,6 +17,9 @@ class Change:
     began: float | None = None  # for a turn: when, or 0 if that is not known
     ends: Sequence[str] = ()  # items that become history, replaced by the one that is added
     erase: Sequence[str] = ()
+    drop: Sequence[str] = ()  # These go without a tombstone, and what came from them stays.
+    revised: Sequence[Record] = ()  # stored items, with the traits that they have been given elsewhere
+    relayed: bool = False  # It was made on another machine, so it is no news to the others.
     burial: Burial | None = None
     erasures: Sequence[Erasure] = ()  # for Honcho to make
     terms: Terms | None = None  # on which Honcho is owed the new records and the erasures

@@ -50,7 +50,8 @@ class Counters:
         needed, swept = self.read(f"unswept {reader}", SWEPT)
         return needed > swept
 
-    def advance(self, cursor: str, value: int) -> None:
+    def advance(self, cursor: str, value: int) -> bool:
+        """False if it had come that far already."""
         with self.database.transaction() as db:
-            query = "INSERT INTO counters VALUES (?, ?) ON CONFLICT DO UPDATE SET value = max(value, excluded.value)"
-            db.execute(query, (cursor, value))
+            query = "INSERT INTO counters VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2 WHERE value < ?2"
+            return bool(db.execute(query, (cursor, value)).rowcount)

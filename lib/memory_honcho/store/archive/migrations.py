@@ -52,6 +52,7 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
 }
 
 _RAISE = "ON CONFLICT DO UPDATE SET value = value + 1"
+_NEWS = "INSERT INTO news (kind, name)"
 _NEW_ITEM = """INSERT INTO items (row, reader, room, fingerprint, confirmed)
     SELECT row, iif(audience = 'sealed', '', person), iif(audience = 'shared', conversation, ''), fingerprint,"""
 # An erasure that names both a message and its item has taken the item out of the index already.
@@ -129,6 +130,27 @@ ADDITIONS: dict[str, tuple[str, ...]] = {
             INSERT INTO words (words, rowid, readers, text)
                 SELECT 'delete', row, learned.readers, learned.words {_STILL_INDEXED};
             DELETE FROM records WHERE row IN (SELECT row FROM learned WHERE source = old.id); END""",
+    ),
+    "0006_sync": (
+        "CREATE TABLE news (number INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, name TEXT NOT NULL)",
+        """CREATE TABLE bookmarks (
+            server TEXT NOT NULL, name TEXT NOT NULL, count INTEGER NOT NULL DEFAULT 0, last TEXT NOT NULL DEFAULT '',
+            at REAL NOT NULL DEFAULT 0, PRIMARY KEY (server, name)) WITHOUT ROWID""",
+        """CREATE TABLE downloads (
+            server TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, at REAL NOT NULL,
+            PRIMARY KEY (server, kind, name)) WITHOUT ROWID""",
+        """CREATE TABLE dropped_conversations (
+            id TEXT NOT NULL, person TEXT NOT NULL, audience TEXT NOT NULL,
+            PRIMARY KEY (id, person, audience)) WITHOUT ROWID""",
+        f"{_NEWS} SELECT 'tombstone', mark FROM tombstones",
+        f"{_NEWS} SELECT 'record', record FROM receipts WHERE at != 0 UNION SELECT 'record', record FROM owed"
+        " WHERE record NOT NULL",
+        f"""CREATE TRIGGER tombstone_is_news AFTER INSERT ON tombstones BEGIN
+            {_NEWS} VALUES ('tombstone', new.mark); END""",
+        f"""CREATE TRIGGER write_is_news AFTER INSERT ON owed WHEN new.record NOT NULL BEGIN
+            {_NEWS} VALUES ('record', new.record); END""",
+        f"""CREATE TRIGGER traits_are_news AFTER UPDATE OF kind, scope, until, author, source, ended_at ON items BEGIN
+            {_NEWS} SELECT 'record', id FROM records JOIN receipts ON record = id WHERE row = new.row; END""",
     ),
     "0007_browsing": (
         # Each person's part in a conversation and project, so that a list of chats need read no message.
