@@ -381,3 +381,15 @@ def test_what_arrives_while_the_preview_is_read_is_erased_too(server, machine):
     assert desk.holds() == [KAYAK]
     desk.admin.forget(plan)
     assert desk.holds() == []
+
+
+def test_what_was_said_after_an_offline_erasure_outlives_the_sessions_deletion(server, machine):
+    server.workspace().deletes_at_once = True
+    laptop, desk = machine(mirror=False), machine()
+    desk.say("Before", origin=GARDEN)
+    desk.poll()
+    laptop.forget(conversation="garden")
+    desk.say("After", origin=GARDEN)
+    settle(desk, laptop, late := machine())
+    assert server.texts() == ["After"]
+    assert desk.holds() == late.holds() == ["After"]

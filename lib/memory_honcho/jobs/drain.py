@@ -11,7 +11,9 @@ from ..config.settings import Settings
 from ..errors import HonchoError, StorageError
 from ..honcho import wire
 from ..honcho.clients import Clients
-from ..model.records import Erasure, Record, Sweep, Write
+from ..model.journal import Bookmark
+from ..model.records import Erasure, Record, SessionDeletion, Sweep, Write
+from ..store.archive.changes import Change
 from ..store.health import Health
 from ..store.outbox import Line
 from ..store.writer import Writer
@@ -72,7 +74,7 @@ class Drain:
             writer.guard.log,
         )
         self._clients, self._health, self.server, self._settings = clients, health, server, settings
-        self._progress = progress
+        self._writer, self._progress = writer, progress
         longest_doubt = clients.of(server).write_limit(wire.MAX_BATCH) + SETTLE_TIMEOUTS * server.timeout
         self._ledger = self._file.open(server.id, longest_doubt)
         self._removed = 0
@@ -236,6 +238,8 @@ class Drain:
 
     def _erase(self, sender: Sender, line: Line, erasure: Erasure) -> None:
         try:
+            if isinstance(erasure, SessionDeletion):
+                self._rescue(sender, erasure.conversation)
             sender.erase(erasure)
         except HonchoError as error:
             if error.status != 422:
@@ -243,6 +247,17 @@ class Drain:
             self._set_aside(line, str(error))
         else:
             self._remove([line])
+
+    def _rescue(self, sender: Sender, conversation: str) -> None:
+        """What other machines have said there since it was forgotten would go with the session, so it is sent again."""
+        server = sender.client.server
+        for page, _ in sender.client.messages_after(conversation, Bookmark(), self._settings.ai_peer):
+            if later := self._archive.tombstones.survivors([one for one in page if one.audience != "sealed"]):
+                held = dict.fromkeys((record.id for record in later), "")
+                self._writer.commit(Change(later, copies=True, relayed=True, server=server.id, held=held))
+                self._archive.owed.owe(held, server.workspace)
+                self._writer.hand_over()
+                self._cut_short = True
 
     def _confirm(self, batch: Sequence[_Queued]) -> None:
         if batch:

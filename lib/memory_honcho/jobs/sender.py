@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..config.settings import Settings
-from ..errors import HonchoError
+from ..errors import HonchoError, StorageError
 from ..model.records import ConclusionDeletion, Erasure, Record, SessionDeletion, Sweep
 from ..store.archive import Archive
+from ..store.archive.tombstones import conversation_mark
 from ..store.ledger import Ledger
 
 if TYPE_CHECKING:
@@ -28,6 +29,9 @@ class Sender:
         """The ids of those that Honcho already has."""
         first = records[0]
         if first.kind == "message":
+            with suppress(StorageError):
+                if self.archive.tombstones.has(conversation_mark(first.conversation)):
+                    self.declare(records)  # Fails while Honcho is deleting the session, whose messages it still lists.
             return self.client.stored_messages(first.conversation, [record.id for record in records])
         if first.kind == "conclusion" and (remote_id := self.client.same_conclusion(first)):
             self._receive(first, remote_id)

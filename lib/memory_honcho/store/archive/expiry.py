@@ -17,16 +17,18 @@ _OLD = "kind = 'message' AND audience != 'sealed' AND at < ?"
 @contextmanager
 def keeping_links(db: sqlite3.Connection, ids: Sequence[str]) -> Iterator[None]:
     """A later erasure must still find what came from these, and the sessions that Honcho has them in."""
-    query = f"SELECT source, row FROM items WHERE source != '' AND source IN {LISTED}"
-    sources = db.execute(query, (listed(ids),)).fetchall()
-    db.execute(f"UPDATE items SET source = '', quote = '' WHERE source != '' AND source IN {LISTED}", (listed(ids),))
+    sourced, sources = f"WHERE source != '' AND source IN {LISTED}", {}
+    for table in ("items", "learned"):  # Triggers would follow these links.
+        sources[table] = db.execute(f"SELECT source, row FROM {table} {sourced}", (listed(ids),)).fetchall()
+        db.execute(f"UPDATE {table} SET source = '' {sourced}", (listed(ids),))
     db.execute(
         f"""INSERT OR IGNORE INTO dropped_conversations SELECT conversation, person, audience FROM records
             WHERE id IN {LISTED} AND kind = 'message' AND audience != 'sealed'""",
         (listed(ids),),
     )
     yield
-    db.executemany("UPDATE items SET source = ? WHERE row = ?", sources)
+    db.executemany("UPDATE items SET source = ?, quote = '' WHERE row = ?", sources["items"])
+    db.executemany("UPDATE learned SET source = ? WHERE row = ?", sources["learned"])
     counters.raise_by_one(db, [counters.REMOVALS])
 
 

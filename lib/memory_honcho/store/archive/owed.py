@@ -78,6 +78,14 @@ class OwedWrites:
         with self.database.transaction(durable=False) as db:
             db.execute("DELETE FROM owed WHERE number <= ?", (number,))
 
+    def owe(self, ids: Iterable[str], workspace: str) -> None:
+        with self.database.transaction() as db:
+            db.execute(
+                f"INSERT INTO owed (record, workspace, look_first) SELECT id, ?, 1 FROM records WHERE id IN {LISTED}"
+                " ORDER BY row",
+                (workspace, listed(ids)),
+            )
+
     def owe_everything(self, server: str, workspace: str) -> int:
         """Owe a server every record that it did not give us. Sealed records came from Honcho too."""
         with self.database.transaction() as db:

@@ -1,0 +1,46 @@
+"""Three machines agree once quiet, and nothing is lost, doubled, leaked or revived.
+
+For a long run, set MACHINES_STEPS, and MACHINES_SEED for other lives. TMPDIR on a RAM disk makes it quicker.
+"""
+
+import os
+import shutil
+import uuid
+from collections import Counter
+
+import pytest
+
+from support.promises.three_machines import Life
+
+STEPS = int(os.environ.get("MACHINES_STEPS", "400"))
+SEED = int(os.environ.get("MACHINES_SEED", "0"))
+LIFE = 200
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+
+
+def test_three_machines_keep_the_promises(server, tmp_path):
+    tally = Counter()
+    for seed in range(SEED, SEED + STEPS // LIFE):
+        print(f"{dict(tally)}\nTo replay the next life: MACHINES_SEED={seed}", flush=True)
+        server.workspace(f"w{seed}").deletes_at_once = True
+        Life(seed, tmp_path / "life", {"base_url": server.url, "workspace": f"w{seed}"}, server, tally).live(LIFE)
+        shutil.rmtree(tmp_path / "life", ignore_errors=True)
+        server.workspaces.clear()
+        server.requests.clear()
+    print(dict(tally))
+
+    # A memory that gave nothing, or a life in which nothing went wrong, would keep every promise.
+    assert tally["heard"]
+    assert tally["asked for a forgotten one"]
+    assert tally["faults met"]
+
+
+@pytest.mark.skipif(not os.environ.get("HONCHO_TEST_URL"), reason="HONCHO_TEST_URL is not set")
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_short_life_with_the_real_server(tmp_path, seed):
+    settings = {"base_url": os.environ["HONCHO_TEST_URL"], "api_key": os.environ.get("HONCHO_TEST_KEY", "local")}
+    settings["workspace"], tally = f"memory-honcho-test-{uuid.uuid4().hex[:12]}", Counter()
+    Life(seed, tmp_path, settings, None, tally).live(LIFE)
+    print(dict(tally))
+    assert tally["heard"]
