@@ -1,5 +1,6 @@
 """Search by meaning: with a model of a few words made here, and with MiniLM where it has been downloaded."""
 
+import re
 import sys
 import threading
 
@@ -9,6 +10,7 @@ import onnx
 import pytest
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
+from memory_honcho.recall.calibration import PAIRS
 from memory_honcho.recall.embeddings import Embedder
 from support.helpers import OPERATOR, direct, eventually, tell
 
@@ -16,12 +18,14 @@ MINILM = "Xenova/all-MiniLM-L6-v2"
 FACTS = ("My kayak is orange", "I play the cello", "The hallway is green")
 
 
-def make_model(folder, *senses):
+def make_model(folder, *senses, shared=0):
     """Words of one sense share a direction. Any other word points only faintly, in a direction of its own."""
     words = [("[UNK]", None), *((word, sense) for sense, group in enumerate(senses) for word in group.split())]
+    words = list(dict(words).items())
     table = np.zeros((len(words), len(senses) + 1), np.float32)
     for row, (_, sense) in enumerate(words):
         table[row, -1 if sense is None else sense] = 0.01 if sense is None else 1
+    table[1:, -1] = shared  # what all known words have in common
     make, kinds = onnx.helper, onnx.TensorProto
     graph = make.make_graph(
         [make.make_node("Gather", ["table", "input_ids"], ["states"])],
@@ -110,3 +114,30 @@ def test_an_import_waits_for_the_indexing(memory, model, cli, tmp_path):
     (tmp_path / "chat.jsonl").write_text('{"role": "user", "text": "My kayak is orange"}')
     assert cli("import", tmp_path / "chat.jsonl").code == 0
     assert memory._parts.archive.vectors.missing(Embedder(str(tmp_path / "model")).id, 0, 10) == []
+
+
+def test_a_model_that_puts_all_texts_close_together_is_calibrated(memory, configure, tmp_path):
+    senses = [" ".join(set(re.findall("[a-z]{5,}", " ".join(pair).lower()))) for pair in PAIRS]
+    configure(embedding_model=make_model(tmp_path / "narrow", "kayak boat", "passport", *senses, shared=2))
+    tell(memory, FACTS[0])
+    memory.admin.warm_up()
+    kayak, passport = Embedder(str(tmp_path / "narrow")).embed([FACTS[0], "When does my passport expire?"])
+    assert kayak @ passport > 0.7
+    assert recalled(memory, "Which boat do I own?") == [FACTS[0]]
+    assert recalled(memory, "When does my passport expire?") == []
+
+
+def test_a_preference_said_in_passing_is_found_by_its_own_sentence(memory, model):
+    said = f"{'The cello is an instrument. ' * 6}I prefer a kayak."
+    tell(memory, said)
+    memory.admin.warm_up()
+    assert recalled(memory, "Which boat should I hire?") == [said]
+
+
+def test_vectors_of_an_older_release_are_kept_and_completed(memory, model, open_memory):
+    tell(memory, said := f"{'The cello is an instrument. ' * 6}I prefer a kayak.")
+    memory.admin.warm_up()
+    with memory._parts.archive.database.transaction() as db:
+        assert db.execute("DELETE FROM passage_vectors").rowcount == 1
+    (upgraded := open_memory()).admin.warm_up()
+    assert recalled(upgraded, "Which boat should I hire?") == [said]

@@ -191,3 +191,36 @@ def test_picking_up_is_no_search_for_its_words(memory, message):
 )
 def test_a_message_that_stands_alone_picks_nothing_up(message):
     assert not read_query(message).picks_up
+
+
+def test_a_name_keeps_its_script_in_the_block(memory, configure):
+    configure(peer_name="Ελένη")
+    tell(memory, BOILER)
+    assert f"Ελένη: {BOILER}" in memory.recall(OPERATOR, WHEN).text
+
+
+class TestFoldersOfOneName:
+    @pytest.fixture
+    def sites(self, memory, tmp_path):
+        for region, tool in (("north", "rsync"), ("south", "Helm")):
+            (folder := tmp_path / region / "site").mkdir(parents=True)
+            memory.remember(Origin(directory=folder), f"We deploy with {tool}.", "")
+        return tmp_path
+
+    def said(self, memory, folder):
+        lines = memory.recall(Origin(directory=folder), "How do we deploy?").body.splitlines()
+        return [line.split(" ", 2)[2] for line in lines if line.startswith("- ")]
+
+    def test_they_are_two_projects(self, open_memory, sites):
+        assert self.said(open_memory(), sites / "north" / "site") == [
+            "owner: We deploy with rsync.",
+            "owner (in south/site): We deploy with Helm.",
+        ]
+        assert self.said(open_memory(), sites / "south" / "site") == [
+            "owner (in site): We deploy with rsync.",
+            "owner: We deploy with Helm.",
+        ]
+
+    def test_a_moved_one_keeps_its_memory(self, memory, sites):
+        (sites / "north").rename(sites / "west")
+        assert "owner: We deploy with rsync." in self.said(memory, sites / "west" / "site")

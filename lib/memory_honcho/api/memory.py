@@ -95,7 +95,7 @@ class Memory:
         if configuration.route:
             QUESTIONS.submit(require_dependencies)  # The SDK is slow to import; have it ready for the first recall.
         with parts.guard("starting a session"), suppress(BusyError):
-            if operator and configuration.settings.injects and (context := _context(operator, configuration)):
+            if operator and configuration.settings.injects and (context := _context(parts, operator, configuration)):
                 task = READS.submit(lambda: briefing.cached_profile(parts.archive, parts.cache, context))
                 profile = task.result() if wait([task], context.deadline - time.monotonic()) else ""
         return f"{briefing.guidance(configuration.settings)}\n\n{profile}".strip()
@@ -115,7 +115,7 @@ class Memory:
         """
         parts, recall = self._parts, Recall(degraded=FAILED)
         with parts.guard("beginning a recall"):
-            context = _context(origin, configuration := self._configuration())
+            context = _context(parts, origin, configuration := self._configuration())
             self._catch_up(configuration)
             recall = Recall(degraded=configuration.closed)
             if context and not is_own_call(message):
@@ -142,7 +142,7 @@ class Memory:
         """
         parts = self._parts
         with parts.guard("taking a turn"):
-            context = _context(origin, configuration := self._configuration())
+            context = _context(parts, origin, configuration := self._configuration(), storing=True)
             if origin.kind in ("machine", "schedule") or not (configuration.settings.capture or configuration.closed):
                 return
             if is_own_call(user):
@@ -160,7 +160,8 @@ class Memory:
             try:
                 call, configuration = parse_call(name, arguments), self._configuration()
                 self._catch_up(configuration)
-                if not ((context := _context(origin, configuration)) and parts.archive.sessions.admit(context.claim)):
+                context = _context(parts, origin, configuration, storing=True)
+                if not (context and parts.archive.sessions.admit(context.claim)):
                     raise InputError(_NO_SETTINGS if configuration.closed else _NOT_ADMITTED)
                 return ToolCall(parts, context, self._shown).run(call)
             except (InputError, HonchoError) as error:
@@ -225,11 +226,12 @@ class Memory:
                 parts.scheduler.run_now(job, min(CATCH_UP_SECONDS, configuration.settings.recall_wait_ms / 8000))
 
 
-def _context(origin: Origin, configuration: Configuration) -> Context | None:
+def _context(parts: Parts, origin: Origin, configuration: Configuration, *, storing: bool = False) -> Context | None:
     """None for a turn that may neither read nor write."""
     settings = configuration.settings
     deadline = time.monotonic() + settings.recall_wait_ms / 1000
     viewer = None if configuration.closed else identify(origin, settings)
+    viewer = viewer and parts.projects.place(viewer, keep=storing and settings.capture)
     return Context(settings, configuration.route, viewer, Claim.of(origin, viewer), deadline) if viewer else None
 
 

@@ -34,6 +34,7 @@ from ..store.cache import Cache
 from ..store.health import Health
 from ..store.ledger import LedgerFile
 from ..store.outbox import Outbox
+from ..store.projects import Projects
 from ..store.waiting import WaitingTurns
 from ..store.writer import Writer
 
@@ -51,7 +52,7 @@ class Parts:
         self.archive = archive = Archive(paths, guard.tell)
         self.outbox, self.cache, self.health = Outbox(paths), Cache(paths, archive), Health(paths)
         self.writer = Writer(archive, self.outbox, LedgerFile(paths), guard, lambda done: self.scheduler.follow(done))
-        waiting = WaitingTurns(paths.waiting)
+        waiting, self.projects = WaitingTurns(paths.waiting), Projects(paths)
 
         self.turns = TurnQueue(self.writer, waiting, self.health, guard)
         self.open_turns, self.editing_card = self.turns.open_turns, threading.Lock()

@@ -83,6 +83,10 @@ class Paths:
         return self.data / "health.json"
 
     @cached_property
+    def projects(self) -> Path:
+        return self.data / "projects.json"
+
+    @cached_property
     def connection(self) -> Path:
         return self.data / "connection.json"
 

@@ -2,7 +2,7 @@
 
 import ipaddress
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -11,8 +11,11 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    ModelWrapValidatorHandler,
+    PrivateAttr,
     SecretStr,
     StringConstraints,
+    model_validator,
 )
 
 from ..base.text import safe_id
@@ -176,6 +179,23 @@ class Settings(BaseModel):
     @property
     def learns(self) -> bool:
         return self.learn_with != "off"
+
+    _typed_names: tuple[tuple[str, str], ...] = PrivateAttr(default=())
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _keep_names(cls, values: object, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        settings = validate(values)
+        if isinstance(values, dict):
+            typed = (values.get("peer_name"), values.get("ai_peer"), *values.get("peers", {}).values())
+            names = (name.strip() for name in typed if isinstance(name, str))
+            settings._typed_names = tuple((peer, name) for name in names if (peer := safe_id(name)) != name)
+        return settings
+
+    @property
+    def typed_names(self) -> tuple[tuple[str, str], ...]:
+        """Each peer whose name is no legal id, such as Ελένη, with that name."""
+        return self._typed_names
 
     @property
     def injects(self) -> bool:

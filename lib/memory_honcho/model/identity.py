@@ -90,6 +90,8 @@ class Viewer:
     project: str = ""
     session: str = ""
     known: bool = True  # False for a name that several people in a group may share
+    folder: Path | None = None  # the project's
+    names: tuple[tuple[str, str], ...] = ()  # peers whose id is not their name as it was typed
 
     @property
     def key(self) -> str:
@@ -104,6 +106,9 @@ class Viewer:
 
     def may_change(self, record: Record) -> bool:
         return self.writes and self.known and self.sees(record) and record.person == self.peer
+
+    def name_of(self, peer: str) -> str:
+        return next((name for named, name in self.names if named == peer), peer)
 
     def peer_of(self, role: Role) -> str:
         return self.peer if role == "user" else self.assistant
@@ -153,6 +158,7 @@ def identify(origin: Origin, settings: Settings) -> Viewer | None:
         conversation=safe_id(place, origin.sender or "") if private else safe_id(place),
         private=private,
         operator=private and peer == settings.peer_name,
+        names=settings.typed_names,
         session=encodable(origin.session),
     )
 
@@ -189,9 +195,10 @@ def place_of(origin: Origin) -> str:
 
 
 def _operator(origin: Origin, settings: Settings) -> Viewer:
-    project = ""
+    project, root = "", None
     if folder := origin.directory and Path(origin.directory).resolve():
-        project = _repository_name(folder) or folder.name
+        root = _repository(folder) or folder
+        project = root.name.removesuffix(".git") if root != folder and not (root / ".git").exists() else root.name
     name = {
         "per-directory": folder.name if folder else "",
         "per-repo": project,
@@ -206,19 +213,21 @@ def _operator(origin: Origin, settings: Settings) -> Viewer:
         operator=origin.kind != "schedule",
         writes=origin.kind != "schedule",
         project=encodable(project),
+        folder=root,
+        names=settings.typed_names,
         session=encodable(origin.session),
     )
 
 
-def _repository_name(folder: Path) -> str:
+def _repository(folder: Path) -> Path | None:
     for parent in (folder, *folder.parents):
         marker = parent / ".git"
         if marker.is_dir():
-            return parent.name
+            return parent
         if marker.is_file():  # A worktree points to <repository>/.git/worktrees/<name>.
             target = marker.read_text(encoding="utf-8", errors="replace").removeprefix("gitdir:").strip()
             store = (parent / target).resolve().parent
             if store.name != "worktrees":
-                return parent.name
-            return store.parent.name.removesuffix(".git") or store.parent.parent.name
-    return ""
+                return parent
+            return store.parent.parent if store.parent.name == ".git" else store.parent
+    return None

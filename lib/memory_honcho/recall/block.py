@@ -87,9 +87,9 @@ def _line(record: Record, viewer: Viewer, part: str) -> str:
     labels = [record.date] if record.at and record.kind != "card" and part not in (REQUESTS, PROFILE) else []
     if record.kind == "message":
         project = f" (in {record.project})" if record.project and record.project != viewer.project else ""
-        labels.append(f"{record.peer}{project}{' (outdated)' * record.outdated}:")
+        labels.append(f"{viewer.name_of(record.peer)}{project}{' (outdated)' * record.outdated}:")
     elif record.peer != viewer.peer or (record.kind == "conclusion" and not viewer.private):
-        labels.append(f"about {record.peer}:")
+        labels.append(f"about {viewer.name_of(record.peer)}:")
     if (traits := record.traits) and record.outdated:
         labels.append(
             f"(no longer true since {local_time(traits.ended_at).date() if traits.ended_at else traits.until})"

@@ -137,9 +137,8 @@ def read_search(text: str, viewer: Viewer | None = None) -> Query:
 
 
 def _peers(viewer: Viewer | None) -> dict[str, Role]:
-    peers: dict[str, Role] = (
-        {comparable(viewer.assistant): "assistant", comparable(viewer.peer): "user"} if viewer else {}
-    )
+    roles: tuple[Role, ...] = ("assistant", "user")
+    peers = {comparable(viewer.name_of(viewer.peer_of(role))): role for role in roles} if viewer else {}
     peers.pop(Settings.model_fields["peer_name"].default, None)  # The default, "owner", is nobody's name.
     return peers
 

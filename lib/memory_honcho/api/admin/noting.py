@@ -124,7 +124,7 @@ class Noting(Basis):
         """The block that a turn would get, with the best that it left out. It stores nothing."""
         recall = self._memory.recall(origin := replace(origin, session=""), message)
         viewer = identify(origin, self.configuration.settings)
-        return self._with_near_misses(recall, viewer, message) if viewer else recall
+        return self._with_near_misses(recall, self._parts.projects.place(viewer), message) if viewer else recall
 
     def try_message(self, message: str, reader: Reader, project: str = "") -> Recall:
         """As `explain`, for the first turn of a session in a person's or a group's latest chat. It starts no job."""
