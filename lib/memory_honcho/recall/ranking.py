@@ -34,14 +34,14 @@ RECENCY_BOOST = 0.05
 OVERVIEW_BASE = 0.1  # as a share of all the terms' weight
 CUT_OFF = 0.1  # as a share of the best score
 
-BREVITY = 0.5  # Among statements, a short one is likelier to be a rule, and costs less.
+BREVITY = 0.8  # Among statements, a short one is likelier to be a rule, and costs less.
 STATEMENT_PLACES = 5
 STATEMENT_SHARE = 0.15  # of the best score, to be worth a place
 SPREAD_POWER = 0.3
 
 NEIGHBOUR = ("neighbour",)  # the reasons of a hit that has none of its own
 
-_BARE_QUESTION = re.compile(r"[^.!。！]*[?？؟]")  # It asks, and tells nothing.
+_BARE_QUESTION = re.compile(r"[^.!,。！，]*[?？؟]")  # It asks, and tells nothing.
 
 
 @dataclass(frozen=True)

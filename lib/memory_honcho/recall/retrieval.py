@@ -15,7 +15,7 @@ from .ranking import Hit, Ranking, distinct, spread
 from .shortlist import PASSAGE_TOKENS, shortlist
 from .surroundings import WHOLE_CHARS
 
-OVERVIEW_TOKENS = 70
+OVERVIEW_TOKENS = 55
 
 
 class Retrieval:

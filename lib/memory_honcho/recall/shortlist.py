@@ -18,7 +18,7 @@ from .query import Query
 from .statements import Statement, cue_words, statement_in
 from .surroundings import LONG_DAMPING, NEIGHBOUR_SHARES, WHOLE_CHARS, worth
 
-SEEDS = 80  # records taken from the index
+SEEDS = 60  # records taken from the index
 SEEDS_WITH_NEIGHBOURS = 40
 GLANCE_ROWS = 100
 LONG_SEEDS = 24  # A long text takes as much reading as dozens of short ones.

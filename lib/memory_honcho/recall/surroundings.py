@@ -21,9 +21,6 @@ DAY_SHARE = 0.05  # to all of its conversation that day
 LENT_SUM = 0.1
 
 
-LENDER = 1.0
-
-
 @lru_cache(maxsize=4096)
 def length_factor(size: int) -> float:
     """A long message has many passages, and so many chances to hold the words."""
@@ -69,7 +66,7 @@ def _neighbour_loans(entries: Collection[Entry], shares: Mapping[int, Shares]) -
                 at, borrowers = lender.record.at, []
                 for step, share in (QUESTION_SHARES if asks(lender.record.text) else NEIGHBOUR_SHARES).items():
                     if (other := messages.get(position + step)) and abs(other.record.at - at) < SITTING_SECONDS:
-                        borrowers.append((other.row, share * length_factor(lender.size) ** LENDER))
+                        borrowers.append((other.row, share * length_factor(lender.size)))
                 yield terms, borrowers
 
 
