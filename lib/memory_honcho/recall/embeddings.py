@@ -29,6 +29,8 @@ EMBED_BATCH = 16  # small, so that little is padding and a turn's own query neve
 SHARD_ROWS = 4_096
 PASSAGE_CHARS = 420
 MAX_STATEMENTS = 3
+MANY_RECORDS = 30
+USUAL_MEDIAN = 0.06  # One person's messages are a little alike.
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
 
 
@@ -189,7 +191,12 @@ class VectorIndex:
         all_rows = np.concatenate(rows)
         firsts = np.flatnonzero(np.diff(all_rows, prepend=-1))  # A record is as close as its closest passage.
         closest = np.maximum.reduceat(np.concatenate(similarities), firsts)
-        return _Closeness(all_rows[firsts], ((closest - self._scale.unrelated) * self._scale.factor).astype(np.float32))
+        unrelated = self._scale.unrelated
+        if len(closest) >= MANY_RECORDS:
+            # Most records are unrelated. If they are close, it is for something like a language that the model lacks.
+            median = float(np.median(closest[:: len(closest) // 1_000 + 1]))
+            unrelated = max(unrelated, median - USUAL_MEDIAN / self._scale.factor)
+        return _Closeness(all_rows[firsts], ((closest - unrelated) * self._scale.factor).astype(np.float32))
 
 
 def _passages(text: str) -> list[str]:

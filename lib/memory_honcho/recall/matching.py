@@ -27,7 +27,7 @@ CUE_BOOST = 1.5  # in the rough order, for a row that may be a statement
 
 MEANING_SEEDS = 120
 MEANING_WEIGHT = 0.5  # as a share of all the words' weight
-MEANING_POWER = 2.0
+MEANING_POWER = 1.5
 MEANING_FLOOR = 0.05  # the closeness at which meaning starts to count
 MEANING_FOUND = 0.2  # and at which a search finds a record by it alone
 

@@ -102,7 +102,7 @@ class Ranking:
         # Another project's rules do not hold here, and a question about what somebody said has no need of any.
         if elsewhere or (statement != "change" and (query.speaker or query.overview)):
             statement = ""
-        if statement:
+        if statement and not query.speaker:
             score *= STATEMENT_BOOST
         if len(record.text) < 200 and _BARE_QUESTION.fullmatch(record.text):
             score *= BARE_QUESTION_FACTOR
