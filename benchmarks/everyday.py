@@ -117,7 +117,7 @@ def report(name: str, method: Method, people: list[Person]) -> None:
                 scores[group].append(message.is_served(block))
             if message.must_not:
                 scores["also given what it must not be"].append(message.is_misled(block))
-    print(f"{name}: " + ", ".join(f"{group} {mean(marks):.2f} of {len(marks)}" for group, marks in scores.items()))
+    print(f"{name}: " + ", ".join(f"{group} {mean(marks):.3f} of {len(marks)}" for group, marks in scores.items()))
 
 
 def main() -> None:

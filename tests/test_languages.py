@@ -67,6 +67,12 @@ def test_a_question_an_inflected_word_small_talk_and_yesterday(memory, code):
     assert recalled(memory, sample.elsewhere) == []
 
 
+@pytest.mark.parametrize("question", ["Miről beszéltünk tegnap?", "Despre ce am discutat ieri?"])
+def test_yesterday_in_a_language_that_has_data_but_no_cues(memory, question):
+    tell(memory, "4711 0815", days_ago=1)
+    assert recalled(memory, question) == ["4711 0815"]
+
+
 def test_function_words_alone_recall_nothing(memory):
     tell(memory, "Questo però è molto lontano.")
     assert recalled(memory, "Quanto è lontano, per me?") == ["Questo però è molto lontano."]

@@ -11,6 +11,8 @@ from collections.abc import Iterator, Mapping
 
 from ..model.records import Record
 from .gist import asks
+from .language import cues
+from .language.cues import Cue
 from .matching import Matches, Shares
 from .query import Query
 from .shortlist import Contender
@@ -54,7 +56,9 @@ MEANING_VETO = 1.0  # the most that a model can take from the words
 
 
 def is_relevant(query: Query, matches: Matches, contenders: Mapping[int, Contender]) -> bool:
-    past = query.period and query.period.end < time.time() and query.personal and query.is_question
+    # In a language without cues, nothing shows that a question is personal.
+    may_be_personal = query.personal or not any(cues.of(Cue.SELF, query.languages))
+    past = query.period and query.period.end < time.time() and may_be_personal and query.is_question
     if (query.overview and query.is_vague) or past:
         return True
     scale, closeness = _Scale(query, matches, _names_their_own(query, contenders)), matches.closeness(contenders)

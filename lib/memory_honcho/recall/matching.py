@@ -64,6 +64,7 @@ class Matches:
         self.meaning = len(self.weights)  # its place among the terms
         self._names = [*(term.forms[0] for term in query.terms), "meaning"]
         self.weights.append(MEANING_WEIGHT * self.total)
+        self.cued: set[int] = set()  # rows of `best_rows` that may be statements
 
     def uses(self, term: int) -> int:
         return len(self._holders[term][0])
@@ -77,7 +78,8 @@ class Matches:
         for row, similarity in self._nearest.items():
             _raise(scores, {row}, self.weights[self.meaning] * self._meaning_share(similarity))
         if scores and (cues := cue_words(self._query.languages)):
-            for row in scores.keys() & self._search.postings(cues, MAX_WEAK_USES):
+            self.cued = scores.keys() & self._search.postings(cues, MAX_WEAK_USES)
+            for row in self.cued:
                 scores[row] *= CUE_BOOST
         if period := self._query.period:
             for row in self._search.rows_between(period.start, period.end):

@@ -3,7 +3,7 @@
 import heapq
 import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -20,6 +20,7 @@ from .surroundings import LONG_DAMPING, NEIGHBOUR_SHARES, WHOLE_CHARS, worth
 
 SEEDS = 60  # records taken from the index
 SEEDS_WITH_NEIGHBOURS = 40
+RESERVED = 8
 GLANCE_ROWS = 100
 LONG_SEEDS = 24  # A long text takes as much reading as dozens of short ones.
 READ_CHARS = 20_000
@@ -54,7 +55,8 @@ def believed(at: float) -> float:
 
 
 def shortlist(search: Search, query: Query, matches: Matches) -> dict[int, Contender]:
-    rows = _seed_rows(search, query, matches.best_rows())
+    rough = matches.best_rows()
+    rows = _seed_rows(search, query, rough) + _reserved_rows(search, rough, matches.cued)
     rows += _spread_rows(search, query) if query.overview else []
     found = {entry.row: entry for entry in search.entries(rows)}
     seeds = [found[row] for row in dict.fromkeys(rows) if row in found]
@@ -82,6 +84,13 @@ def _seed_rows(search: Search, query: Query, rough: dict[int, float]) -> list[in
         if sum(score >= ASSISTANT_FACTOR * rough[chunk[-1]] for _, score in kept.values()) >= 0.75 * SEEDS:
             break
     return [row for (_, _, row), _ in heapq.nlargest(SEEDS, kept.values(), key=lambda seed: seed[::-1])]
+
+
+def _reserved_rows(search: Search, rough: dict[int, float], cued: Collection[int]) -> list[int]:
+    """The person's likeliest statements and newest matches, which any number of better matches must not hide."""
+    groups = (list(islice(filter(cued.__contains__, rough), GLANCE_ROWS)), heapq.nlargest(3 * RESERVED, rough))
+    theirs = {row for row, glance in search.glance([*groups[0], *groups[1]]).items() if glance.role == "user"}
+    return [row for group in groups for row in islice(filter(theirs.__contains__, group), RESERVED)]
 
 
 def _promise(glance: Glance, query: Query) -> float:
