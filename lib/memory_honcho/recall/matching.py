@@ -27,7 +27,7 @@ CUE_BOOST = 1.5  # in the rough order, for a row that may be a statement
 
 MEANING_SEEDS = 120
 MEANING_WEIGHT = 0.5  # as a share of all the words' weight
-MEANING_POWER = 2.0
+MEANING_POWER = 1.5
 MEANING_FLOOR = 0.05  # the closeness at which meaning starts to count
 MEANING_FOUND = 0.2  # and at which a search finds a record by it alone
 
@@ -64,6 +64,7 @@ class Matches:
         self.meaning = len(self.weights)  # its place among the terms
         self._names = [*(term.forms[0] for term in query.terms), "meaning"]
         self.weights.append(MEANING_WEIGHT * self.total)
+        self.cued: set[int] = set()  # rows of `best_rows` that may be statements
 
     def uses(self, term: int) -> int:
         return len(self._holders[term][0])
@@ -77,7 +78,8 @@ class Matches:
         for row, similarity in self._nearest.items():
             _raise(scores, {row}, self.weights[self.meaning] * self._meaning_share(similarity))
         if scores and (cues := cue_words(self._query.languages)):
-            for row in scores.keys() & self._search.postings(cues, MAX_WEAK_USES):
+            self.cued = scores.keys() & self._search.postings(cues, MAX_WEAK_USES)
+            for row in self.cued:
                 scores[row] *= CUE_BOOST
         if period := self._query.period:
             for row in self._search.rows_between(period.start, period.end):

@@ -34,14 +34,14 @@ RECENCY_BOOST = 0.05
 OVERVIEW_BASE = 0.1  # as a share of all the terms' weight
 CUT_OFF = 0.1  # as a share of the best score
 
-BREVITY = 0.5  # Among statements, a short one is likelier to be a rule, and costs less.
+BREVITY = 0.8  # Among statements, a short one is likelier to be a rule, and costs less.
 STATEMENT_PLACES = 5
 STATEMENT_SHARE = 0.15  # of the best score, to be worth a place
 SPREAD_POWER = 0.3
 
 NEIGHBOUR = ("neighbour",)  # the reasons of a hit that has none of its own
 
-_BARE_QUESTION = re.compile(r"[^.!。！]*[?？؟]")  # It asks, and tells nothing.
+_BARE_QUESTION = re.compile(r"[^.!,。！，]*[?？؟]")  # It asks, and tells nothing.
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class Ranking:
         # Another project's rules do not hold here, and a question about what somebody said has no need of any.
         if elsewhere or (statement != "change" and (query.speaker or query.overview)):
             statement = ""
-        if statement:
+        if statement and not query.speaker:
             score *= STATEMENT_BOOST
         if len(record.text) < 200 and _BARE_QUESTION.fullmatch(record.text):
             score *= BARE_QUESTION_FACTOR
