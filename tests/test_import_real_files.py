@@ -292,3 +292,9 @@ def test_a_new_peer_name_offers_to_move_memory(cli, memory, monkeypatch):
     monkeypatch.setattr("memory_honcho.cli.rename.on_terminal", lambda: True)
     assert "Moved to ilka" in cli("config", "set", "peer_name", "ilka", stdin="y\n").out
     assert "orange" in memory.recall(Origin("open"), "What colour is my kayak?", recent=[]).text
+
+
+def test_an_import_says_what_to_do_next(cli, save):
+    out = cli("import", save("conversations.json", [CHATGPT])).out
+    assert "`memory-honcho learn` has a model read 1 turn for facts: about 1 call" in out
+    assert "`memory-honcho ui`" in out
