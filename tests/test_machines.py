@@ -7,34 +7,20 @@ from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
-import yaml
 
 from memory_honcho import Origin
 from memory_honcho.base.text import digest
+from memory_honcho.cli import wizard
 from memory_honcho.errors import HonchoError
 from memory_honcho.honcho.wire import JOURNAL, sealed_id
 from memory_honcho.model.records import Record, Traits
 from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, put
-from support.machines import Machine, settle
+from support.machines import settle
+from support.released import released_host, unpack_release
 
 KAYAK = "My kayak is orange, and is kept in the shed."
 GARDEN = Origin(conversation="garden")
 both_modes = pytest.mark.parametrize("mirror", [False, True], ids=["asking", "mirror"])
-
-
-@pytest.fixture
-def machine(paths, tmp_path):
-    """Makes another home, on the workspace that this test's own is connected to."""
-    made = []
-
-    def make(**settings):
-        own = yaml.safe_load(paths.settings.read_text())
-        made.append(Machine(tmp_path / f"machine{len(made)}", own | {"mirror": True} | settings))
-        return made[-1]
-
-    yield make
-    for one in made:
-        one.memory.close(0)
 
 
 def journal(server):
@@ -393,3 +379,55 @@ def test_what_was_said_after_an_offline_erasure_outlives_the_sessions_deletion(s
     settle(desk, laptop, late := machine())
     assert server.texts() == ["After"]
     assert desk.holds() == late.holds() == ["After"]
+
+
+def test_the_release_passes_on_its_erasures_through_a_shared_home(server, machine, still, tmp_path):
+    (tmp_path / "release").mkdir()
+    release = unpack_release(tmp_path / "release") or pytest.skip("needs git and the release's commit")
+    desk = machine()
+    with released_host(release) as old:
+        old("remember", OPERATOR, KAYAK)
+        old("flush")
+        desk.say("That kayak leaks.", "The bees have swarmed.")
+        assert desk.poll().downloaded == 1
+        old("command", "forget", "--text", "kayak", "--yes")
+        still.admin.sync()
+        desk.poll()
+        assert desk.holds() == ["The bees have swarmed."]
+        old("remember", OPERATOR, "The hive is blue.")
+        old("flush")
+        still.admin.sync()
+        assert desk.poll().downloaded == 1
+        assert "swarmed" in old("recall", OPERATOR, "Have the bees swarmed?")
+
+
+def test_honcho_reasons_every_so_many_turns_and_never_in_a_group(server, machine):
+    desk = machine(mirror=False, reasoning_cadence=2)
+    server.workspace().cards["owner", "owner"] = ["Name: Ilka"]
+    for number in range(5):
+        desk.say(f"Turn {number}")
+        desk.say(f"Turn {number}", origin=group("111"))
+        desk.admin.sync_if_due()
+    assert [request.path.split("/")[-2] for request in server.named("chat")] == ["owner", "owner"]
+    assert "Reasoned at low" in desk.block("Book a table.")
+    desk.configure(peers={"telegram:1": "owner"})
+    assert "Reasoned at low" in desk.block("Book a table.", direct("1"))
+    assert "Reasoned at low" not in desk.block("Book a table.", group("1"))
+    assert "Reasoned at low" not in desk.block("Book a table.", direct("111"))
+    desk.forget(text="Turn 3")
+    assert "Reasoned at low" not in desk.block("Book a table.")
+
+
+def test_honcho_does_not_reason_unasked(server, machine):
+    desk = machine()
+    desk.say("One", "Two")
+    desk.admin.sync_if_due()
+    assert server.texts() == ["One", "Two"]
+    assert not server.named("chat")
+
+
+def test_the_wizard_offers_a_mirror_only_with_a_server(paths, monkeypatch):
+    monkeypatch.setattr("typer.prompt", lambda *_question, default=None, **_more: default)
+    monkeypatch.setattr(wizard, "confirm", lambda question: "copy of the whole workspace" in question)
+    assert wizard.ask(paths, {"base_url": "http://127.0.0.1:1"}, [])["mirror"] is True
+    assert "mirror" not in wizard.ask(paths, {}, [])

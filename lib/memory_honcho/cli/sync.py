@@ -1,13 +1,14 @@
-"""`sync`."""
+"""`sync`, and what `status` and `config` say of syncing and of `keep_days`."""
 
 from dataclasses import asdict
 
 from ..api.admin.syncing import Freshness
 from ..base.clock import when
 from ..base.text import counted
+from ..errors import InputError
 from .deliver import warn_of_rejects
 from .options import AsJson, Place
-from .output import progress, say, say_json, warn
+from .output import confirm, progress, say, say_json, table, warn
 
 
 def sync(place: Place, as_json: AsJson = False) -> None:
@@ -38,3 +39,22 @@ def describe(state: Freshness) -> str:
     parts += [f"{counted(state.sessions_left, 'session')} to download"] * bool(state.sessions_left)
     parts += ["an erasure has not been passed on yet"] * bool(state.untold)
     return "; ".join(parts) + f". The last try failed: {state.problem}" * bool(state.problem)
+
+
+def confirm_keep_days(place: Place, days: str, *, yes: bool) -> None:
+    """Show what would go, before it is set."""
+    with place.open(strict=False) as memory:
+        admin = memory.admin
+        due = admin.preview_keep_days(days)
+    if not due.messages:
+        say("No message is old enough to go now.")
+        return
+    say(f"This drops up to {counted(due.messages, 'message')} from this machine. Facts and cards stay.")
+    table(due.conversations.most_common(10), ("conversation", "messages"))
+    say(f"They date from {when(due.first)} to {when(due.last)}.")
+    if admin.configuration.route:
+        say("Each goes only once Honcho is seen to have it, and stays in Honcho.")
+    else:
+        say("No Honcho server is configured, so this is their only copy. `memory-honcho backup` makes another.")
+    if not (yes or confirm("Set keep_days?")):
+        raise InputError("Nothing has changed.")

@@ -16,7 +16,7 @@ from ..model.records import Record
 from ..store.archive.changes import Change
 from ..store.writer import Writer
 
-CHECK_SECONDS = 3600
+CHECK_SECONDS = 60
 _DONE = "dropped before"
 
 
@@ -35,11 +35,11 @@ class Retention(Job):
 
     def run(self, configuration: Configuration, stopping: Stopping) -> float | None:
         marks, before = self.writer.archive.bookmarks, cutoff(configuration.settings)
-        if configuration.settings.keep_days and marks.get("", _DONE).at != before:
+        if configuration.settings.keep_days and not configuration.problems and marks.get("", _DONE).at != before:
             try:
                 self.drop(configuration, stopping)
             except HonchoError:  # Delivery tells of outages.
-                return CHECK_SECONDS / 10
+                return 10 * CHECK_SECONDS
             if not stopping():
                 marks.put("", {_DONE: Bookmark(at=before)})
         return CHECK_SECONDS

@@ -23,18 +23,18 @@ from .household import PATIENT, origin_of
 from .model import LINKS, SEATS, Model
 
 WEIGHTS = {
-    "say": 30,
-    "ask": 50,
+    "say": 45,
+    "ask": 45,
     "save": 2,
     "forget_by_tool": 0.7,
     "forget_text": 1,
     "forget_conversation": 0.5,
     "forget_peer": 0.3,
     "set_clock": 2,
-    "sync": 3,
-    "sync_in_trouble": 2,
+    "sync": 2,
+    "sync_in_trouble": 1.5,
     "sync_and_be_killed": 0.4,
-    "go_quiet": 0.3,
+    "go_quiet": 0.1,
 }
 FAULTS = [(503, None), (429, None), ("reset", None)] + [
     (how, request)
@@ -70,6 +70,7 @@ class Life:
         self.unsure, self.exposed = set(), set()  # judged by a wrong clock; items whose session Honcho may delete
         settings = PATIENT | settings | {"peers": LINKS}
         self.machines = [Machine(folder / str(n), settings | {"mirror": n < 2 or seed % 3 > 0}) for n in range(3)]
+        self.seats = self.rng.sample(SEATS, 4)  # who speaks in this life; anybody asks
         self.skews, self.has_skew = [0, 0, 0], seed % 2 == 1
         self.weights = WEIGHTS | ({} if server else {"sync_in_trouble": 0, "forget_conversation": 0, "forget_peer": 0})
 
@@ -109,11 +110,11 @@ class Life:
         return item
 
     def say(self):
-        item = self.add("message", seat := self.rng.choice(SEATS))
+        item = self.add("message", seat := self.rng.choice(self.seats))
         self.machine.say(item.text, origin=origin_of(seat), turn=item.token)
 
     def save(self):
-        item = self.add("conclusion", seat := self.rng.choice([seat for seat in SEATS if not seat.is_visitor]))
+        item = self.add("conclusion", seat := self.rng.choice([seat for seat in self.seats if not seat.is_visitor]))
         self.with_patience(lambda: self.machine.tool("conclude", origin_of(seat), conclusion=item.text))
 
     def ask(self):
@@ -150,6 +151,7 @@ class Life:
             kin += archive.sessions.turns_of([record.traits.source] if record.traits else [])
             named = {item, *self.model.found_in(" ".join(one.text for one in kin))}
             self.erase(named.__contains__, lambda: self.with_patience(call))
+            self.machine.say("Forget that.", origin=origin_of(item.seat))  # Its turn may not repeat what it erased.
 
     def forget_text(self):
         item = self.rng.choice(list(self.model.items.values()))

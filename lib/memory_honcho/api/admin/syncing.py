@@ -1,9 +1,13 @@
 """Syncing with the other machines on request, and how fresh this one is."""
 
+import math
 import time
+from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from ...config.settings import Settings
+from ...config.sources import checked
 from ...errors import BusyError
 from ...jobs.delivery import Progress, unwatched
 from ...store.archive.bookmarks import CONTACT, COPY
@@ -30,6 +34,17 @@ class Freshness:
     problem: str
 
 
+@dataclass
+class Expiring:
+    conversations: Counter[str] = field(default_factory=Counter)  # and how many of their messages
+    first: float = math.inf
+    last: float = -math.inf
+
+    @property
+    def messages(self) -> int:
+        return self.conversations.total()
+
+
 class Syncing(Delivering):
     def sync(self, sending: Progress = unwatched, downloading: Progress = unwatched, *, survey: bool = True) -> Synced:
         """Apply erasures, send and, for a mirror, download. A `survey` looks at every session, not just the news."""
@@ -51,6 +66,15 @@ class Syncing(Delivering):
         for job in (parts.delivery, parts.sync, parts.reasoning, parts.retention, parts.purging):
             with parts.guard(job.doing), suppress(BusyError):
                 job.run(configuration, lambda: time.monotonic() > give_up)
+
+    def preview_keep_days(self, days: int | str) -> Expiring:
+        """What that value would drop now, once Honcho is seen to have it. It changes nothing."""
+        settings, due = Settings.model_validate(dict([checked("keep_days", days)])), Expiring()
+        for page in self._parts.retention.due(settings) if self._archive.exists() else ():
+            due.conversations.update(record.conversation for record in page)
+            times = [record.at for record in page]
+            due.first, due.last = min([due.first, *times]), max([due.last, *times])
+        return due
 
     def freshness(self) -> Freshness | None:
         """None without a server. It makes no request."""

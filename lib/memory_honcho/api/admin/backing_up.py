@@ -1,0 +1,168 @@
+"""Backups, and restoring one without bringing back what has been forgotten since."""
+
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from ...base.clock import local_time
+from ...base.files import lock, make_folder, patiently, remove_file
+from ...config import editing
+from ...config.paths import Paths
+from ...config.settings import SECRETS, Settings
+from ...config.sources import checked
+from ...erasing.relay import covered
+from ...errors import DamagedError, InputError, StorageError, storage_errors
+from ...model.records import Write
+from ...store.archive import Archive, snapshots
+from ...store.archive.changes import Change
+from ...store.archive.database import BUSY_SECONDS
+from ...store.archive.tombstones import Burial
+from .basis import Basis
+
+# A key of this home's must not go to an address that a backup names, so each group is kept or restored whole.
+_CONNECTIONS = (("base_url", "api_key", "headers", "workspace"), ("learn_base_url", "learn_api_key", "learn_with"))
+
+
+@dataclass(frozen=True)
+class Restoration:
+    """A backup that has been checked, and is ready to take the archive's place."""
+
+    made_at: float
+    counts: dict[str, int]  # of what it brings
+    forgotten: int  # its records that this home has forgotten since, which stay out
+    replaces: dict[str, int] | None  # None for an archive that is damaged, whose tombstones cannot be read
+    settings: dict[str, Any]  # those that it changes; None unsets
+    keys: list[str]  # the secrets that were set when it was made, and are not now
+    archive: Archive
+    revision: int
+
+
+class BackingUp(Basis):
+    def backup(self, path: Path) -> Path:
+        """Write one consistent file, while hosts run. It replaces only an earlier backup."""
+        parts, target = self._parts, path.expanduser().resolve()
+        if target.is_relative_to(parts.paths.data.parent.resolve()):
+            raise InputError(f"{path} is among memory_honcho's own files. Give a path somewhere else.")
+        if target.exists() and not snapshots.is_backup(target):
+            raise InputError(f"{path} exists and is not a backup. Give the name of a new file.")
+        if not self._archive.exists():
+            raise InputError(f"There is no memory in {parts.paths.data} yet. Check --home, --core and --host.")
+        parts.turns.save(BUSY_SECONDS)
+        self._write(target, self._pending)
+        return target
+
+    @contextmanager
+    def checked_backup(self, path: Path) -> Iterator[Restoration]:
+        """What `restore` would do. It changes nothing."""
+        if not path.expanduser().is_file():
+            raise InputError(f"{path} is not a file. Give one that `memory-honcho backup` wrote.")
+        paths = Paths(self._parts.paths.backups / ".restoring")
+        with lock(paths.home, 0), storage_errors():
+            try:
+                shutil.rmtree(paths.home, ignore_errors=True)
+                make_folder(paths.data)
+                paths.archive.touch(0o600)
+                shutil.copyfile(path.expanduser(), paths.archive)
+                made_at, settings = snapshots.unpack(paths.archive, path)
+                staged = Archive(paths, self._parts.guard.log)
+                with closing(staged.database):
+                    yield self._prepared(staged, made_at, settings)
+            finally:
+                shutil.rmtree(paths.home, ignore_errors=True)
+
+    def restore(self, restoration: Restoration) -> Path:
+        """Returns where what it has replaced is kept."""
+        parts, archive = self._parts, self._archive
+        kept = parts.paths.backups / f"before-restore-{local_time(time.time()):%Y%m%d-%H%M%S-%f}"
+        editing.edited(parts.paths, restoration.settings)  # Raises now, if it ever will.
+
+        def keep_a_copy() -> None:
+            if archive.counters.revision().anybody != restoration.revision:
+                raise StorageError("Something has been forgotten since the backup was checked. Run `restore` again.")
+            self._write(kept, lambda: pending)
+
+        if restoration.replaces is None:
+            archive.database.close()
+            with storage_errors():
+                for ending in ("-wal", "-shm", ""):
+                    if (damaged := Path(f"{parts.paths.archive}{ending}")).exists():
+                        damaged.replace(f"{kept}{ending}")
+        with parts.sync.exchanging(-1), parts.outbox.draining(-1):
+            parts.writer.hand_over()
+            pending = self._pending()
+            with parts.outbox.appending():
+                snapshots.inherit(restoration.archive.database, archive.database)
+                snapshots.swap(restoration.archive.database, archive.database, bool if kept.exists() else keep_a_copy)
+        editing.save(parts.paths, restoration.settings)
+        parts.cache.clear()
+        parts.health.clear_recall()
+        return kept
+
+    def _pending(self) -> list[Write]:
+        lines = chain(self._parts.outbox.rejected_lines(), self._parts.outbox.lines())
+        with self._parts.outbox.appending():
+            return [line.write for line in lines if line.write]
+
+    def _write(self, target: Path, pending: Callable[[], list[Write]]) -> None:
+        configuration = self.configuration
+        values = configuration.settings.model_dump(mode="json", include=set(configuration.sources))
+        with storage_errors(target):
+            make_folder(target.parent)
+            handle, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.", suffix=".draft")
+            os.close(handle)
+            try:
+                settings = {name: None if name in SECRETS else value for name, value in values.items()}
+                snapshots.write(self._archive.database, Path(draft), pending, settings)
+                patiently(lambda: Path(draft).replace(target))
+            finally:
+                remove_file(Path(draft))
+
+    def _prepared(self, staged: Archive, made_at: float, saved: dict[str, Any]) -> Restoration:
+        current, before = self._archive, sum(_counts(staged).values())
+        try:
+            revision, replaces = current.counters.revision().anybody, _counts(current)
+            self._forget_again(staged)
+        except DamagedError:
+            revision, replaces = 0, None
+        counts, sources = _counts(staged), self.configuration.sources
+        kept = {name for group in _CONNECTIONS if sources.keys() & set(group[:2]) for name in group}
+        for name in saved.keys() & Settings.model_fields.keys() - {*SECRETS}:
+            checked(name, saved[name])
+        now = self.configuration.settings.model_dump(mode="json", include=set(sources))
+        settings = {
+            name: saved.get(name)
+            for name in Settings.model_fields
+            if name not in (*kept, *SECRETS) and saved.get(name) != now.get(name)
+        }
+        keys = [name for name in SECRETS if name in saved and name not in sources]
+        return Restoration(made_at, counts, before - sum(counts.values()), replaces, settings, keys, staged, revision)
+
+    def _forget_again(self, staged: Archive) -> None:
+        current, server = self._archive, self.configuration.route.server_id
+        if (own := staged.tombstones.all()) and not current.tombstones.lacking(own):
+            snapshots.drop_made_erasures(staged.database)
+        if stones := staged.tombstones.lacking(current.tombstones.all()):
+            writer = replace(self._parts.writer, archive=staged, on_commit=bool)
+            cards = [one for one in staged.inventory.cards_and_conclusions() if one.kind == "card"]
+            named, others = covered(staged, stones, server, spared=current.known)
+            rest = others.change(staged, server).add
+            # A card that was replaced has a tombstone too, so the one that took its place is kept.
+            peers = {card.peer for card in cards if card.id in named.ids}
+            newer = [
+                one for one in current.inventory.cards_and_conclusions() if one.kind == "card" and one.peer in peers
+            ]
+            writer.commit(Change([*rest, *newer], erase=named.ids + others.ids, relayed=True))
+            writer.commit(Change(burial=Burial(copies=stones), relayed=True))
+            staged.lessons.scrub()
+            staged.inventory.compact()
+
+
+def _counts(archive: Archive) -> dict[str, int]:
+    return {name: count for name, count in archive.inventory.counts().items() if name != "conversations"}

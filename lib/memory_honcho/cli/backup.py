@@ -1,0 +1,60 @@
+"""`backup` and `restore`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..api.admin.backing_up import Restoration
+from ..base.clock import when
+from ..base.text import counted
+from ..errors import InputError
+from .options import AsJson, Place, Yes
+from .output import confirm, progress, say, say_json, warn
+
+File = Annotated[Path, typer.Argument(metavar="PATH", help="The backup's file.", show_default=False)]
+
+
+def backup(place: Place, path: File, as_json: AsJson = False) -> None:
+    """Write records, items, tombstones, pending writes and settings to one file, without keys. Hosts may go on."""
+    with place.open() as memory, progress("Backing up"):
+        target = memory.admin.backup(path)
+    if as_json:
+        say_json({"output": str(target), "bytes": target.stat().st_size})
+    else:
+        say(f"Wrote {target}. It holds everybody's chats, and is not encrypted.")
+
+
+def restore(place: Place, path: File, yes: Yes = False, as_json: AsJson = False) -> None:
+    """Replace this memory with a backup. What this home has forgotten since stays forgotten."""
+    if as_json and not yes:
+        raise InputError("--json shows nothing to confirm, so it needs --yes.")
+    with place.open() as memory, (admin := memory.admin).checked_backup(path) as checked:
+        if not as_json:
+            _preview(checked)
+        if not (yes or confirm("Restore it?")):
+            raise InputError("Nothing was restored.")
+        with progress("Restoring"):
+            kept = admin.restore(checked)
+    if as_json:
+        say_json({"restored": checked.counts, "forgotten": checked.forgotten, "kept": str(kept), "unset": checked.keys})
+        return
+    say(f"Restored. What it replaced is in {kept}, which `forget` does not reach: delete it when you are sure.")
+    for name in checked.keys:
+        warn(f"A backup holds no {name}. Set it with `memory-honcho config set {name}`.")
+
+
+def _preview(checked: Restoration) -> None:
+    say(f"The backup is intact, and dates from {when(checked.made_at)}. It brings {_listed(checked.counts)}.")
+    if checked.forgotten:
+        say(f"It leaves out {counted(checked.forgotten, 'record')} that this home has forgotten since.")
+    if checked.replaces is None:
+        warn("The present archive is damaged, so what was forgotten since may come back. `sync` erases it again.")
+    else:
+        say(f"It replaces {_listed(checked.replaces)}.")
+    if checked.settings:
+        say(f"It changes these settings: {', '.join(checked.settings)}.")
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(counted(count, name[:-1]) for name, count in counts.items())
