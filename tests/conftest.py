@@ -24,6 +24,7 @@ from memory_honcho.syncing.reasoning import Reasoning
 from memory_honcho.syncing.retention import Retention
 from support.fake_server import FakeServer
 from support.helpers import Outcome
+from support.machines import Machine
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -180,3 +181,18 @@ def steps(monkeypatch):
 
     monkeypatch.setattr(Database, "connect", counting)
     return taken
+
+
+@pytest.fixture
+def machine(configure, paths, tmp_path):
+    """Makes another home, a mirror of the workspace that this test's own is connected to."""
+    made = []
+
+    def make(**settings):
+        own = yaml.safe_load(paths.settings.read_text())
+        made.append(Machine(tmp_path / f"machine{len(made)}", own | {"mirror": True} | settings))
+        return made[-1]
+
+    yield make
+    for one in made:
+        one.memory.close(0)

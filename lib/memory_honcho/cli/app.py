@@ -26,6 +26,8 @@ COMMANDS = {
     "rename-peer": ("rename.rename_peer", "Move a person's memory to another name."),
     "import": ("transfer.import_", "Bring in chats, memory files or a Honcho workspace."),
     "export": ("transfer.export", "Write everything as JSON Lines."),
+    "backup": ("backup.backup", "Write everything to one file, while hosts run."),
+    "restore": ("backup.restore", "Go back to a backup."),
     "sync": ("sync.sync", "Send, download and apply erasures, now."),
     "flush": ("deliver.flush", "Send Honcho everything that waits, now."),
     "resync": ("deliver.resync", "Send Honcho whatever of the archive it lacks."),

@@ -12,11 +12,12 @@ from ..config import editing
 from ..config.reader import SettingsReader
 from ..config.route import Server
 from ..config.settings import SECRETS, Settings
-from ..config.sources import Configuration, known_name, load
+from ..config.sources import Configuration, known_name, load, setting_name
 from ..errors import InputError
-from .options import AsJson, Place
+from .options import AsJson, Place, Yes
 from .output import on_terminal, say, say_json, table, warn
 from .rename import offer_rename
+from .sync import confirm_keep_days
 
 MASK = "********"
 
@@ -34,6 +35,7 @@ def config(
         str | None, typer.Argument(help="A setting, or one entry of a map, such as `peers.telegram:111`.")
     ] = None,
     value: Annotated[str | None, typer.Argument(help="Leave it out to type a secret unseen, or to pipe it in.")] = None,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Show each setting with its source, or set or unset one in settings.yaml."""
@@ -48,6 +50,8 @@ def config(
         value = (
             value if equals else typer.prompt(name, hide_input=True) if on_terminal() else sys.stdin.readline().strip()
         )
+    if action == Action.set and setting_name(name) == "keep_days":
+        confirm_keep_days(place, value or "", yes=yes)
     _change(place, name, value if action == Action.set else None)
 
 
@@ -104,6 +108,8 @@ def _follow_up(admin: Admin, name: str, before: Settings, after: Settings) -> No
     elif name in ("base_url", "api_key", "workspace") and (server := Server.of(after)):
         if (old := Server.of(before)) is None or old.id != server.id:
             say("`memory-honcho doctor` checks the connection, and `memory-honcho resync` sends it earlier turns.")
+    elif name == "mirror" and after.mirror:
+        say("A running host downloads the workspace in the background. `memory-honcho sync` does it now.")
     elif name == "peer_name" and before.peer_name != after.peer_name:
         _offer_move(admin, before.peer_name, after.peer_name)
     elif name == "peers":

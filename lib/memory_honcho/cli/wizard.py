@@ -17,6 +17,7 @@ _MENU = """Where should memory live?
   1  Embedded: on this machine only, with no account
   2  Honcho Cloud
   3  A Honcho server of your own"""
+_MIRROR = "Keep a copy of the whole workspace here, other machines' chats too, so that no turn waits for Honcho?"
 _LEARNING = """A model can read your chats in the background, and note facts, rules and summaries.
 It is sent the text of every new chat, other people's too, and what is known already. That is about 500 tokens a turn,
 at its provider's price, and it pauses after 200,000 a day. Earlier chats are sent only by `memory-honcho learn`."""
@@ -31,6 +32,8 @@ def ask(paths: Paths, given: dict[str, Any], channels: list[str]) -> dict[str, A
     answers: dict[str, Any] = {}
     if not known & {"base_url", "api_key"}:
         answers |= _ask_for_server(paths, given.get("workspace") or configuration.settings.workspace)
+    if "mirror" not in known and (known | answers.keys()) & {"base_url", "api_key"} and confirm(_MIRROR):
+        answers["mirror"] = True
     name = given.get("peer_name") or configuration.settings.peer_name
     if "peer_name" not in given and name == Settings().peer_name:
         name = answers["peer_name"] = _ask_setting("peer_name", "What should your memory call you?", default=name)

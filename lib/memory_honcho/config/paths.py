@@ -91,5 +91,9 @@ class Paths:
         return self.data / "connection.json"
 
     @cached_property
+    def backups(self) -> Path:
+        return self.data / "backups"
+
+    @cached_property
     def log(self) -> Path:
         return self.data / "memory.log"

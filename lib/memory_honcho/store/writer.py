@@ -55,7 +55,7 @@ class Writer:
     def undelivered(self, *, rejected: bool = False) -> set[str]:
         """The ids of the records that wait for Honcho. Raises BusyError while they are being delivered."""
         ids = set(self.archive.owed.record_ids())  # First, since writes move from here to the outbox.
-        if rejected or not self.outbox.is_empty():
+        if (rejected and self.outbox.rejected()) or not self.outbox.is_empty():
             with self.outbox.draining(0.2):
                 lines = chain(self.outbox.lines(), self.outbox.rejected_lines() if rejected else ())
                 ids |= {line.write.item.id for line in lines if line.write and isinstance(line.write.item, Record)}
