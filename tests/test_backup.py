@@ -192,3 +192,12 @@ def test_a_person_whose_messages_were_dropped_is_still_forgotten_in_honcho(serve
     desk.forget(peer="telegram:111")
     desk.admin.flush()
     assert server.texts() == []
+
+
+def test_a_new_mirror_gets_the_facts_of_messages_that_are_too_old_for_it(server, machine):
+    (laptop := machine()).say(KAYAK, asked_at=LONG_AGO)
+    laptop.poll()
+    server.workspace().conclude("owner", "Owns a kayak", "demiurge")
+    (desk := machine(keep_days=30)).poll()
+    assert desk.holds() == []
+    assert desk.holds("conclusion") == ["Owns a kayak"]

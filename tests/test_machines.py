@@ -12,7 +12,7 @@ from memory_honcho import Origin
 from memory_honcho.base.text import digest
 from memory_honcho.cli import wizard
 from memory_honcho.errors import HonchoError
-from memory_honcho.honcho.wire import JOURNAL, sealed_id
+from memory_honcho.honcho.wire import ACTIVITY, JOURNAL, SCRIBE, sealed_id
 from memory_honcho.model.records import Record, Traits
 from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, put
 from support.machines import settle
@@ -431,3 +431,41 @@ def test_the_wizard_offers_a_mirror_only_with_a_server(paths, monkeypatch):
     monkeypatch.setattr(wizard, "confirm", lambda question: "copy of the whole workspace" in question)
     assert wizard.ask(paths, {"base_url": "http://127.0.0.1:1"}, [])["mirror"] is True
     assert "mirror" not in wizard.ask(paths, {}, [])
+
+
+def test_an_inference_waits_for_the_messages_that_it_may_draw_on(server, machine):
+    desk, workspace = machine(), server.workspace()
+    desk.say(KAYAK, origin=GARDEN)
+    workspace.conclude("owner", "Likes boats", "garden", "deductive")
+    settle(desk)
+    workspace.conclude("owner", "Likes boats a lot", "garden", "deductive")
+    desk.poll()
+    assert len(desk.holds("conclusion")) == 2
+    workspace.say("garden", "owner", "Somebody else, through another program: I owe Bo money.")
+    workspace.conclude("owner", "Is in debt", "garden", "deductive")
+    desk.poll()
+    assert "Is in debt" not in desk.holds("conclusion")
+
+
+def test_a_mirror_drops_at_once_what_honcho_deleted_for_an_erasure(server, machine):
+    laptop, desk = machine(), machine()
+    laptop.tool("profile", card=["Name: Al"])
+    settle(laptop, desk)
+    assert desk.holds("card") == ["Name: Al"]
+    laptop.forget(id=laptop.memory._parts.archive.inventory.cards_and_conclusions()[0].id)
+    settle(laptop, desk)
+    assert desk.holds("card") == [""]
+
+
+def test_our_own_sessions_are_in_no_answer(honcho, machine, cli):
+    desk = machine(mirror=False)
+    desk.say(KAYAK, "The bees have swarmed.")
+    desk.forget(text="bees")
+    desk.poll()
+    assert {session.id for session in honcho.sessions()} >= {JOURNAL, ACTIVITY}
+    assert {found.content for found in honcho.search("entry tombstones kayak")} <= {KAYAK, "The bees have swarmed."}
+    assert not honcho.queue_status(session=JOURNAL).total_work_units
+    for command in (["doctor"], ["search", "entry"], ["show", "peers"], ["import", "--from-honcho", "--preview"]):
+        shown = cli(*command, "--home", desk.home).out
+        assert shown
+        assert not [name for name in (JOURNAL, ACTIVITY, SCRIBE) if name in shown]

@@ -195,8 +195,8 @@ class Workspace:
         return [self.say(session, m["peer_id"], m["content"], m.get("metadata"), m.get("created_at")) for m in batch]
 
     def list_messages(self, body, query, session):
-        filters = (body.get("filters") or {}) | {"session_id": session}
-        return page([message for message in self.messages if passes(message, filters)], query)
+        own = [message for message in self.messages if message["session_id"] == session]
+        return page([message for message in own if passes(message, body.get("filters"))], query)
 
     def search(self, body, query):
         require_plain(body["query"])

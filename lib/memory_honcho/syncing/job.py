@@ -55,8 +55,9 @@ class Sync(Job):
             if self.is_due(route.server, settings):
                 self.exchange(route.server, settings, LOCK_SECONDS)
                 pause = time.monotonic() + DOWNLOAD_SECONDS
-                if self.download(route.server, settings, lambda: stopping() or time.monotonic() > pause) is None:
-                    return 0
+                with suppress(BusyError):  # Another process is downloading.
+                    if self.download(route.server, settings, lambda: stopping() or time.monotonic() > pause) is None:
+                        return 0
         except HonchoError as error:  # `status` shows it. Delivery and recall tell of outages.
             self._failures += 1
             return backoff(self._failures + 3, 0, error.retry_after)

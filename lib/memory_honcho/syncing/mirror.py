@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -17,20 +17,20 @@ from ..model.identity import Viewer
 from ..model.journal import Bookmark
 from ..model.records import Record, Traits
 from ..store.archive import Archive
-from ..store.archive.bookmarks import COPY
+from ..store.archive.bookmarks import CONCLUSIONS, COPY
 from ..store.archive.changes import Change
 from ..store.cache import MAX_PROFILES, Cache, Profile
 from ..store.writer import Writer
 from .retention import cutoff
 
 if TYPE_CHECKING:
-    from ..honcho.client import Client
+    from ..honcho.client import Client, Conclusions
 
 # How often every session is looked at, for the sake of writers that leave no word in the activity log.
 SURVEY_SECONDS = 24 * 3600
 MAX_SUMMARIES = MAX_PROFILES // 2
 
-_ACTIVITY, _SESSIONS, _CONCLUSIONS, _SURVEY = "the activity", "all sessions", "all conclusions", "last survey"
+_ACTIVITY, _SESSIONS, _SURVEY = "the activity", "all sessions", "last survey"
 
 
 @dataclass
@@ -52,10 +52,7 @@ class Mirror:
         """False if it was told to stop before it had everything. Messages go first, as they place the rest."""
         began = time.time()
         self._look(survey=survey or not 0 <= began - self._marks.get(self._server, _SURVEY).at < SURVEY_SECONDS)
-        if not self._messages():
-            return False
-        self._conclusions()
-        if not self._messages():
+        if not (self._messages() and self._conclusions()):
             return False
         for peer, changed in self._marks.wanted(self._server, "card").items():
             if self.stopping():
@@ -87,8 +84,7 @@ class Mirror:
         moved = {safe_id(name): Bookmark() for entry in entries for name in entry.reread}
         moved |= {_ACTIVITY: end, _SESSIONS: Bookmark(at=max([since, *sessions.values()]))}
         if survey:
-            marks.want(server, "card", self.client.peers())
-            moved |= {_SURVEY: Bookmark(at=time.time()), _CONCLUSIONS: Bookmark()}
+            moved |= {_SURVEY: Bookmark(at=time.time()), CONCLUSIONS: Bookmark()}
         marks.put(server, moved)
 
     def _messages(self) -> bool:
@@ -124,19 +120,27 @@ class Mirror:
                 remote_ids[records[-1].id] = name
             elif record.at >= oldest:
                 records.append(replace(record, id=name, text=text))
+        self._archive.expiry.pass_over([one for one in found if one.audience != "sealed" and one.at < oldest])
         if (stored := self._store(records, remote_ids)) and any(one.audience == "sealed" for one in stored):
             self.cache.clear()  # It may hold a profile of a peer that has turned out to be several people.
         self.progress(len(found))
 
-    def _conclusions(self) -> None:
+    def _conclusions(self) -> bool:
         archive, marks, server = self._archive, self._marks, self._server
-        newest = since = marks.get(server, _CONCLUSIONS).at
+        newest = since = marks.get(server, CONCLUSIONS).at
         vanished = {} if since else archive.owed.derived(server)
-        for page in self.client.all_conclusions(self.settings.ai_peer, since):
+        pages: Iterable[Conclusions] = self.client.all_conclusions(self.settings.ai_peer, since)
+        if since:  # Somebody has written to these sessions, and who that was decides who may read the conclusions.
+            pages = list(pages)
+            fresh = [found for page in pages for found in page.records]
+            marks.want(server, "messages", {found.conversation for found in fresh} - {""})
+            marks.want(server, "card", {found.peer for found in fresh})
+            if not self._messages():
+                return False
+        else:
+            marks.want(server, "card", self.client.peers())
+        for page in pages:
             newest = max(newest, page.newest)
-            if since:  # Honcho has been at work on these, whoever wrote to them.
-                marks.want(server, "messages", {one.conversation for one in page.records} - {""})
-                marks.want(server, "card", {one.peer for one in page.records})
             for found in page.records:
                 vanished.pop(found.id, None)
             buried = archive.tombstones.among(found.id for found in page.records)
@@ -148,7 +152,8 @@ class Mirror:
         if vanished:
             self.writer.commit(Change(drop=list(vanished.values()), relayed=True))
         if newest != since or not since:
-            marks.put(server, {_CONCLUSIONS: Bookmark(at=newest or 1)})
+            marks.put(server, {CONCLUSIONS: Bookmark(at=newest or 1)})
+        return True
 
     def _placed(self, found: Record, *, is_explicit: bool) -> Record | None:
         """Honcho keeps no audience, so it is that of the session or, for an inference, of all that its peer said."""
@@ -174,8 +179,7 @@ class Mirror:
         if ours and archive.owed.delivered_at(self._server, ours.id) is None:
             return
         # Honcho gives a card no time. It is no older than its peer's last words, or than the last word of a change.
-        if not (at := max(changed, self._marks.last_spoke(viewer.peer))) and not ours:
-            return
+        at = max(changed, self._marks.last_spoke(viewer.peer))
         card = viewer.record(f"k_{uuid.uuid4().hex[:20]}", "card", "assistant" if is_assistant else "user", "")
         lines = [replace(card, text=clean(line, settings), at=at) for line in self.client.card(peer, peer)]
         text = "\n".join(line.text for line in archive.tombstones.survivors(lines) if line.text)

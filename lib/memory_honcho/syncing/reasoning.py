@@ -19,6 +19,7 @@ QUESTION = (
     "What should an assistant keep in mind about this person now: their goals, preferences and open matters? "
     "Answer in at most 100 words, and only from what is known."
 )
+RECENT_SECONDS = 3600
 _COUNTED = "turns counted for reasoning"
 
 
@@ -40,10 +41,10 @@ class Reasoning(Job):
         if not (settings.reasoning_cadence and settings.injects and route.server) or self.health.known_outage(route):
             return
         [counted], last = counters.read(_COUNTED), self.archive.vectors.last_row()
-        # Earlier turns are not counted, or switching this on would pay for an answer about everybody.
-        for person in self.archive.bookmarks.speakers(after=counted or last - 2):
+        # Only who has just spoken, or an import would pay for an answer about everybody.
+        for person in self.archive.sessions.speakers(counted, time.time() - RECENT_SECONDS):
             cursor = f"reasoned {digest(person)}"
-            turns = self.archive.bookmarks.turns_of(person, counters.read(cursor)[0], settings.reasoning_cadence)
+            turns = self.archive.sessions.count_turns(person, counters.read(cursor)[0], settings.reasoning_cadence)
             viewer = Viewer(person, settings.ai_peer, REASONED, private=True)
             view = HonchoView(self.archive, self.clients, route.server, settings, viewer)
             if stopping():

@@ -9,8 +9,9 @@ from ..config.settings import Settings
 from ..erasing.plan import Plan
 from ..erasing.relay import covered
 from ..honcho import wire
-from ..model.journal import ItemNews, Tombstone
-from ..model.records import Record, Terms
+from ..model.journal import Bookmark, ItemNews, Tombstone
+from ..model.records import MESSAGE_ID_PREFIX, Record, Terms
+from ..store.archive.bookmarks import CONCLUSIONS
 from ..store.archive.changes import Change
 from ..store.archive.tombstones import Burial, summary_mark
 from ..store.cache import Cache
@@ -60,13 +61,14 @@ class Receiver:
                 self._finish(plan)
         # Honcho may have put what was erased in other words.
         self.cache.clear(but_summaries=True)
+        writer.archive.bookmarks.put(server.id, {CONCLUSIONS: Bookmark()})
         return sum(len(plan.ids) for plan in (named, others, *late))
 
     def _finish(self, plan: Plan) -> None:
         """What the forgetting machine did not know of. Only the ids of such messages are news to the others."""
         if plan.ids:
             change = plan.change(self.writer.archive, self.client.server.id)
-            if messages := [record_id for record_id in plan.ids if record_id.startswith("m_")]:
+            if messages := [record_id for record_id in plan.ids if record_id.startswith(MESSAGE_ID_PREFIX)]:
                 self.writer.commit(Change(erase=messages, burial=Burial([*map(summary_mark, plan.conversations)])))
             terms = Terms(self.client.server.workspace)
             self.writer.commit(replace(change, burial=Burial(), terms=terms, relayed=True))

@@ -11,10 +11,8 @@ Download = Literal["messages", "card", "summary"]
 
 # A session's bookmark has its id for a name. None of these is a legal id.
 CONTACT = "last contact"  # Its `at` is when erasures were last read, and its `last` why that has failed since.
+CONCLUSIONS = "all conclusions"  # Without it, a mirror compares them all, and every card.
 COPY = "whole copy"  # Its `at` is when the mirror last lacked nothing that it knew of.
-
-_TURNS = """row > ? AND kind = 'message' AND role = 'user' AND audience = 'private' AND turn != ''
-    AND NOT EXISTS (SELECT 1 FROM receipts WHERE record = id)"""
 
 
 @dataclass(frozen=True)
@@ -66,11 +64,3 @@ class Bookmarks:
             "SELECT 1 FROM conversations WHERE person = ?1 UNION SELECT 1 FROM dropped_conversations WHERE person = ?1"
         )
         return bool(self.database.rows(query, person))
-
-    def speakers(self, after: int) -> list[str]:
-        """Who has had a one-to-one turn on this machine since that row."""
-        return self.database.column(f"SELECT DISTINCT person FROM records WHERE {_TURNS}", after)
-
-    def turns_of(self, person: str, after: int, most: int) -> int:
-        query = f"SELECT 1 FROM records WHERE {_TURNS} AND person = ? ORDER BY row DESC LIMIT ?"
-        return len(self.database.rows(query, after, person, most))

@@ -42,6 +42,12 @@ class Expiry:
                    AND NOT EXISTS (SELECT 1 FROM records WHERE id = source)"""
         return [item for item, source in self.database.rows(query) if is_erased(source)]
 
+    def pass_over(self, messages: Sequence[Record]) -> None:
+        """They are too old to download, but still tell whose their sessions are."""
+        if places := {(one.conversation, one.person, one.audience) for one in messages}:
+            with self.database.transaction(durable=False) as db:
+                db.executemany("INSERT OR IGNORE INTO dropped_conversations VALUES (?, ?, ?)", places)
+
     def older_than(self, cutoff: float) -> Iterator[list[Record]]:
         """A page at a time."""
         if self.database.rows(f"SELECT 1 FROM records INDEXED BY records_by_time WHERE {_OLD} LIMIT 1", cutoff):
