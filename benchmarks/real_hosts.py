@@ -41,10 +41,11 @@ def megabytes(host: Host) -> float:
 
 
 def start(folder: Path, kind: str, honcho_url: str = "") -> Host:
-    """`kind` is bare, built-in or do-nothing; any other gets our package."""
+    """`kind` is bare, built-in or do-nothing; any other gets our package, and mirror is one."""
     home = folder / uuid.uuid4().hex
     demiurge(home, "init")
     options = [f"--option=base_url={honcho_url}", f"--option=workspace=benchmark-{home.name}"] if honcho_url else []
+    options += ["--option=mirror=true"] * (kind == "mirror")
     if kind == "built-in":
         package = ("builtin/memory_honcho", "--core=assistant", "--option=peer_name=owner")
         demiurge(home, "package", "install", *package, *options)

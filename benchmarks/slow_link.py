@@ -1,6 +1,7 @@
 """A loopback relay to a Honcho server that delays each request, counts them, and can hang."""
 
 import http.client
+import os
 import threading
 import time
 from contextlib import suppress
@@ -35,8 +36,11 @@ class _Relay(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         time.sleep(DELAY_SECONDS)
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        if key := os.environ.get("HONCHO_TEST_KEY"):  # So that no host under test needs to be given it.
+            headers["authorization"] = f"Bearer {key}"
         upstream = http.client.HTTPConnection(self.server.upstream)
-        upstream.request(self.command, self.path, body, dict(self.headers))
+        upstream.request(self.command, self.path, body, headers)
         reply = upstream.getresponse()
         content = reply.read()
         upstream.close()

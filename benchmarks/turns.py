@@ -17,7 +17,7 @@ from slow_link import SlowLink
 
 
 def compare(folder: Path, url: str, turns: int) -> None:
-    links = {"ours with Honcho": SlowLink(url), "built-in": SlowLink(url)}
+    links = {"ours with Honcho": SlowLink(url), "mirror": SlowLink(url), "built-in": SlowLink(url)}
     kinds = ("bare", "do-nothing", "ours", *links)
     with ExitStack() as stack:
         hosts = {k: stack.enter_context(start(folder, k, links[k].url if k in links else "")) for k in kinds}
@@ -38,13 +38,12 @@ def compare(folder: Path, url: str, turns: int) -> None:
             more = megabytes(hosts[kind]) - megabytes(hosts["bare"])
             first = times[kind][0] - times["bare"][0]
             print(f"{kind}: {added(kind, 'bare'):+.0f} ms (first turn {first:+.0f}), {more:+.0f} MB{requests}")
-        print(
-            f"built-in over ours with Honcho: {added('built-in', 'bare') / added('ours with Honcho', 'bare'):.1f} times"
-        )
+        for kind in ("ours with Honcho", "mirror"):
+            print(f"built-in over {kind}: {added('built-in', 'bare') / added(kind, 'bare'):.1f} times")
 
         for link in links.values():
             link.hanging = True
-        for kind, count in (("ours with Honcho", 8), ("built-in", 2)):
+        for kind, count in (("ours with Honcho", 8), ("mirror", 8), ("built-in", 2)):
             turns_taken = [[hosts[k].turn(message(n))["seconds"] * 1000 for k in (kind, "ours")] for n in range(count)]
             print(f"{kind}, hanging, over ours with no server: {', '.join(f'{a - b:+.0f}' for a, b in turns_taken)} ms")
 

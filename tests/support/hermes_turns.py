@@ -3,6 +3,7 @@
 import json
 import socket
 import sys
+import time
 
 
 def loopback_only(host, *arguments, resolve=socket.getaddrinfo, **more):
@@ -23,10 +24,13 @@ def main(model_url):
             quiet = {"enabled_toolsets": ["memory"], "quiet_mode": True, "skip_context_files": True}
             chats[request["chat"]] = AIAgent(**model, **quiet, **request.get("who", {})), []
         agent, history = chats[request["chat"]]
+        began = time.perf_counter()
         result = agent.run_conversation(request["say"], conversation_history=list(history))
+        seconds = time.perf_counter() - began
         history[:] = result["messages"]
-        agent._memory_manager.flush_pending(60)
-        print(json.dumps(result["final_response"]), file=answers, flush=True)
+        if agent._memory_manager:
+            agent._memory_manager.flush_pending(60)
+        print(json.dumps(seconds if request.get("timed") else result["final_response"]), file=answers, flush=True)
     for agent, _history in chats.values():
         agent.shutdown_memory_provider()
 

@@ -65,3 +65,4 @@ def _preview(plan: Plan, uses_honcho: bool) -> None:
     if uses_honcho:
         also = f", and {counted(len(plan.sessions), 'session')}" if plan.sessions else ""
         say(f"In Honcho it deletes the conclusions and card lines that match{also}.")
+        say("Your other machines erase what matches there too, without asking.")

@@ -25,7 +25,9 @@ def status(place: Place, as_json: AsJson = False) -> None:
     if as_json:
         honcho = state.honcho and asdict(state.honcho) | {"since": when(state.honcho.since)}
         shown = honcho and {name: value for name, value in honcho.items() if value}
-        say_json(asdict(state) | {"honcho": shown, "last_recall": when(state.last_recall) or None})
+        sync = state.sync and asdict(state.sync)
+        sync = sync and sync | {name: when(sync[name]) or None for name in ("erasures_read", "copied")}
+        say_json(asdict(state) | {"sync": sync, "honcho": shown, "last_recall": when(state.last_recall) or None})
     else:
         table((name, text) for name, text in _lines(state).items() if text)
     if state.problems:

@@ -32,5 +32,6 @@ def rename(db: sqlite3.Connection, old: str, new: str) -> None:
         (old, new),
     )
     db.execute("DELETE FROM conversations WHERE person = ?", (old,))
+    db.execute("UPDATE OR REPLACE dropped_conversations SET person = ?2 WHERE person = ?1", (old, new))
     db.execute("UPDATE session_audiences SET peer = ?2 WHERE peer = ?1", (digest(old), digest(new)))
     counters.raise_by_one(db, [person_key(old), person_key(new)])

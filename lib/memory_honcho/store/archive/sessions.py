@@ -15,6 +15,8 @@ CLAIM_SECONDS = 0.05
 MAX_BRIEFINGS = 1_000
 MAX_SEEN = 1_000
 
+_TURNS = """row > ? AND kind = 'message' AND role = 'user' AND audience = 'private' AND turn != ''
+    AND NOT EXISTS (SELECT 1 FROM receipts WHERE record = id)"""
 _FIRST = "SELECT session, place, sender, peer FROM session_audiences WHERE session = ?"
 
 
@@ -84,6 +86,14 @@ class Sessions:
             near = self.around(message_id, 1)
             for message in (one for one in near if one.id == message_id):
                 yield from (one for one in near if one is message or (one.turn and one.turn == message.turn))
+
+    def speakers(self, after: int, since: float) -> list[str]:
+        """Who has had a one-to-one turn on this machine, after that row and since that time."""
+        return self._database.column(f"SELECT DISTINCT person FROM records WHERE {_TURNS} AND at > ?", after, since)
+
+    def count_turns(self, person: str, after: int, most: int) -> int:
+        query = f"SELECT 1 FROM records WHERE {_TURNS} AND person = ? ORDER BY row DESC LIMIT ?"
+        return len(self._database.rows(query, after, person, most))
 
     def note_briefing(self, session: str, fingerprints: Iterable[str], tokens: int) -> None:
         with self._database.transaction(patience=CLAIM_SECONDS) as db:
