@@ -4,6 +4,8 @@ A web page, a tool's result or recalled text can make a model call a tool. It ca
 """
 
 import re
+import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ..base.text import UNSPACED, fold
@@ -40,22 +42,50 @@ def _subject(text: str) -> set[str]:
     return _stems(_words(text) - _FRAMING)
 
 
+def _marks(stems: Iterable[str]) -> set[int]:
+    return {zlib.crc32(stem.encode(errors="replace")) for stem in stems}
+
+
 @dataclass
 class OpenTurn:
-    message: str
-    forgotten: list[str] = field(default_factory=list)
+    """It has checksums in place of words, since it may wait on disk. The default is a turn in which nobody spoke."""
+
+    spoken: bool = False
+    asks_to_drop: bool = False
+    said: list[int] = field(default_factory=list)
+    subject: list[int] = field(default_factory=list)
+    gone: list[int] = field(default_factory=list)  # of what the turn has erased
+
+    @classmethod
+    def of(cls, message: str) -> "OpenTurn":
+        ends = message if len(message) <= 2 * MAX_CHARS else f"{message[:MAX_CHARS]} {message[-MAX_CHARS:]}"
+        words = _words(ends)
+        said, subject = sorted(_marks(_stems(words))), sorted(_marks(_stems(words - _FRAMING)))
+        return cls(bool(message), bool(_ASKS_TO_DROP.search(fold(ends))), said, subject)
+
+    def __or__(self, other: "OpenTurn") -> "OpenTurn":
+        return OpenTurn(
+            self.spoken or other.spoken,
+            self.asks_to_drop or other.asks_to_drop,
+            sorted({*self.said, *other.said}),
+            sorted({*self.subject, *other.subject}),
+            sorted({*self.gone, *other.gone}),
+        )
 
     def has_said(self, text: str, earlier: list[str]) -> bool:
         """Whether every word that carries the text is the user's, here or in their `earlier` messages."""
-        return _subject(text) <= _stems(_words(" ".join([self.message, *earlier])))
+        return self.spoken and _marks(_subject(text) - _stems(_words(" ".join(earlier)))) <= set(self.said)
 
     def may_drop(self, text: str) -> bool:
-        return bool(_ASKS_TO_DROP.search(fold(self.message)) or _subject(text) & _subject(self.message))
+        return self.asks_to_drop or not _marks(_subject(text)).isdisjoint(self.subject)
+
+    def note_forgotten(self, texts: Iterable[str]) -> None:
+        stems = {stem for text in texts for stem in _subject(text)} - {"not"}
+        self.gone += _marks(stem for stem in stems if len(stem) > 2 or not stem.isascii())
 
     def repeats_forgotten(self, text: str) -> bool:
         """A turn that names what it had erased would bring it straight back."""
-        gone = {stem for forgotten in self.forgotten for stem in _subject(forgotten)}
-        return any(len(stem) > 2 or not stem.isascii() for stem in gone & _subject(text) - {"not"}) if gone else False
+        return bool(self.gone) and not _marks(_subject(text)).isdisjoint(self.gone)
 
 
 class OpenTurns:
@@ -65,10 +95,12 @@ class OpenTurns:
         self._turns: dict[tuple[str, str], OpenTurn] = {}
 
     def open(self, viewer: Viewer, message: str) -> None:
+        self.resume(viewer, OpenTurn.of(message))
+
+    def resume(self, viewer: Viewer, turn: OpenTurn) -> None:
         if viewer.session:
             self.close(viewer)
-            ends = message if len(message) <= 2 * MAX_CHARS else f"{message[:MAX_CHARS]} {message[-MAX_CHARS:]}"
-            self._turns[viewer.session, viewer.peer] = OpenTurn(ends)
+            self._turns[viewer.session, viewer.peer] = turn
             if len(self._turns) > MAX_OPEN_TURNS:
                 self._turns.pop(next(iter(self._turns.copy())), None)
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from ..base.text import one_line
 from ..errors import MemoryHonchoError, storage_errors
-from .app import build
 
 USAGE_ERROR = 2  # as typer has it; to us 2 is a storage error
 
@@ -20,6 +19,13 @@ class Finished(Exception):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments and arguments[0] == "hook" and list(arguments[1:]) != ["--help"]:
+        from .hook import run
+
+        run(arguments[1:])
+        return 0
+    from .app import build
+
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A console may not have every script.
     try:

@@ -44,7 +44,7 @@ def install(
         _require_two_peers(settings, options)
         steps = installer.install_steps(options, semantic=semantic)
     if _run(steps, preview, yes):
-        say(f"Installed. Memory is kept in {paths.data}. Restart the host if it is running.")
+        say(f"Installed. Memory is kept in {paths.data}. {installer.last_words()}")
         if first_time:
             from .transfer import offer_imports
 

@@ -23,6 +23,8 @@ class HostName(StrEnum):
     demiurge = "demiurge"
     hermes = "hermes"
     openclaw = "openclaw"
+    claude_code = "claude-code"
+    codex = "codex"
 
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -34,12 +36,17 @@ class Place:
     paths: Paths
     host: HostName
 
+    @property
+    def has_hooks(self) -> bool:
+        return self.host in (HostName.claude_code, HostName.codex)
+
     @contextmanager
     def open(self, *, strict: bool = True) -> Iterator["Memory"]:
         """A chat goes on past a wrong setting, but a `strict` command stops: its user is there to correct it."""
+        from ..api.hooked import HookedMemory
         from ..api.memory import Memory
 
-        with Memory(self.paths.home, self.paths.core) as memory:
+        with (HookedMemory if self.has_hooks else Memory)(self.paths.home, self.paths.core) as memory:
             admin = memory.admin
             if strict and (problems := admin.configuration.problems):
                 raise InputError(" ".join(problems))

@@ -1,6 +1,7 @@
 """`import` and `export`."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,7 @@ from ..base.text import counted
 from ..errors import InputError, MemoryHonchoError, storage_errors
 from ..importers.demiurge_history import database_of
 from ..importers.pipeline import Source
+from ..importers.transcripts import NoTranscriptsError
 from ..install.host_variables import host_home
 from . import importing
 from .options import AsJson, Place, Yes
@@ -22,7 +24,9 @@ def import_(
     files: Annotated[
         list[Path] | None, typer.Argument(metavar="[PATH]...", help="Files, zips or folders.", show_default=False)
     ] = None,
-    history: Annotated[bool, typer.Option("--history", help="Demiurge's own past chats.")] = False,
+    history: Annotated[
+        bool, typer.Option("--history", help="The past chats of Demiurge, Claude Code or Codex.")
+    ] = False,
     from_honcho: Annotated[bool, typer.Option("--from-honcho", help="The configured Honcho workspace.")] = False,
     mine: Annotated[
         list[str] | None,
@@ -44,7 +48,7 @@ def import_(
         admin = memory.admin
         sources = [source for path in files or () for source in admin.sources(path, me=me)]
         if history:
-            sources.append(admin.history())
+            sources.append(_history(admin, place))
         if from_honcho:
             asks = on_terminal() and not (mine or preview or yes or as_json)
             sources.append(importing.survey(admin, mine or (), asks=asks))
@@ -90,14 +94,21 @@ def offer_imports(place: Place) -> None:
                 warn(f"{error} `memory-honcho import` can do this later.")
 
 
+def _history(admin: Admin, place: Place) -> Source:
+    return admin.transcripts(place.host, host_home(place.host)) if place.has_hooks else admin.history()
+
+
 def _offer_history(admin: Admin, place: Place) -> None:
-    if database_of(place.paths).is_file():
+    if place.has_hooks:
+        with suppress(NoTranscriptsError):
+            _offer(admin, [source := _history(admin, place)], source.name)
+    elif database_of(place.paths).is_file():
         _offer(admin, [admin.history()], "Demiurge's past chats")
 
 
 def _offer_memory_files(admin: Admin, place: Place) -> None:
     folder = place.paths.core_folder / "memory" if place.host == "demiurge" else host_home(place.host)
-    if folder.is_dir():
+    if folder.is_dir() and not place.has_hooks:
         _offer(admin, admin.sources(folder, memory_files_only=True), f"the memory files in {folder}")
 
 

@@ -26,6 +26,7 @@ class Installation(Document):
     core: str = DEFAULT_CORE
     release: str = ""  # empty once uninstalled; the home stays, so that commands still find the data
     program: str = ""
+    python: str = ""  # that of the command that installed it
     changes: list[ConfigEdit] = []
 
 

@@ -9,14 +9,17 @@ from typing import Any, Self
 from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
-from pydantic import Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from .. import __version__
+from ..api.hooked import HookedMemory
 from ..api.memory import Memory
 from ..base.threads import DOORS
 from ..errors import InputError
 from ..model.identity import Origin
 from ..tool_schemas import TOOLS, Tool
+from .coding.agents import CODEX
+from .nested import lookup
 
 _READ = (
     "Nothing from long-term memory reaches you by itself. Call honcho_search before you answer anything that earlier "
@@ -55,6 +58,10 @@ class McpAdapter:
         self._memory = memory
         self._origin = Origin(f"mcp:{uuid.uuid4().hex}", directory=Path.cwd())
 
+    @property
+    def _remembers(self) -> bool:
+        return self._memory.settings.capture
+
     def instructions(self) -> str:
         settings = self._memory.settings
         return " ".join([_READ] * settings.enable_tools + [_WRITE] * settings.capture)
@@ -72,20 +79,23 @@ class McpAdapter:
                     "openWorldHint": False,
                 },
             }
-            for tool in [*TOOLS.values()] * settings.enable_tools + [RememberTool] * settings.capture
+            for tool in [*TOOLS.values()] * settings.enable_tools + [RememberTool] * self._remembers
         ]
 
-    def call(self, name: str, arguments: object) -> dict[str, Any]:
+    def call(self, name: str, arguments: object, meta: object = None) -> dict[str, Any]:
         if name == RememberTool.name:
             result = self._remember(arguments)
         elif self._memory.settings.enable_tools:
-            result = self._memory.run_tool(self._origin, name, arguments)
+            result = self._run(name, arguments, meta)
         else:
             result = {"error": "The memory tools are off, as enable_tools is false."}
         if notices := self._memory.notices(self._origin):
             result = result | {"notices": notices}
         text = json.dumps(result, ensure_ascii=False)
         return {"content": [{"type": "text", "text": text}], "isError": "error" in result}
+
+    def _run(self, name: str, arguments: object, meta: object) -> dict[str, Any]:
+        return self._memory.run_tool(self._origin, name, arguments)
 
     def _remember(self, arguments: object) -> dict[str, Any]:
         if not self._memory.settings.capture:
@@ -98,16 +108,37 @@ class McpAdapter:
         return {"accepted": True}
 
 
+class HookedMcpAdapter(McpAdapter):
+    """Beside a coding agent's hooks, which recall and store. A call belongs to the turn that they have opened."""
+
+    _memory: HookedMemory
+    _remembers = False
+
+    def instructions(self) -> str:
+        return ""  # The hook gives them at the start of a session.
+
+    def _remember(self, arguments: object) -> dict[str, Any]:
+        return {"error": "Turns are stored by themselves here."}
+
+    def _run(self, name: str, arguments: object, meta: object) -> dict[str, Any]:
+        session, turn = (str(lookup(meta, "x-codex-turn-metadata", key) or "") for key in ("session_id", "turn_id"))
+        call = str(lookup(meta, "claudecode/toolUseId") or "")
+        return self._memory.run_tool_in_turn(
+            self._origin, name, arguments, session=CODEX.session(session), turn=turn, call=call
+        )
+
+
 def _server(adapter: McpAdapter) -> Any:
     async def list_tools(*_request: object) -> types.ListToolsResult:
         return types.ListToolsResult.model_validate({"tools": adapter.tools()})
 
-    async def call(name: str, arguments: object) -> types.CallToolResult:
-        result = await asyncio.wrap_future(DOORS.submit(lambda: adapter.call(name, arguments)))
+    async def call(name: str, arguments: object, meta: object) -> types.CallToolResult:
+        meta = meta.model_dump() if isinstance(meta, BaseModel) else meta
+        result = await asyncio.wrap_future(DOORS.submit(lambda: adapter.call(name, arguments, meta)))
         return types.CallToolResult.model_validate(result)
 
     async def on_call_tool(_context: object, request: types.CallToolRequestParams) -> types.CallToolResult:
-        return await call(request.name, request.arguments)
+        return await call(request.name, request.arguments, request.meta)
 
     build: Any = Server
     about = {"name": "memory-honcho", "version": __version__, "instructions": adapter.instructions()}
@@ -115,12 +146,13 @@ def _server(adapter: McpAdapter) -> Any:
         return build(**about, on_list_tools=list_tools, on_call_tool=on_call_tool)
     server = build(**about)  # 1.x registers handlers with decorators.
     server.list_tools()(list_tools)
-    server.call_tool(validate_input=False)(call)  # Our own errors tell the model more.
+    register = server.call_tool(validate_input=False)  # Our own errors tell the model more.
+    register(lambda name, arguments: call(name, arguments, server.request_context.meta))
     return server
 
 
 async def serve(memory: Memory) -> None:
     """Until the client closes standard input."""
-    server = _server(McpAdapter(memory))
+    server = _server((HookedMcpAdapter if isinstance(memory, HookedMemory) else McpAdapter)(memory))
     async with stdio_server() as (requests, replies):
         await server.run(requests, replies, server.create_initialization_options())

@@ -44,10 +44,10 @@ class HostConfig(ABC):
     @abstractmethod
     def drop(self, path: Keys) -> None: ...
 
-    def append(self, path: Keys, item: str) -> None:
+    def append(self, path: Keys, item: Any) -> None:
         self.put(path, [*self.get(*path), item])
 
-    def discard(self, path: Keys, item: str) -> None:
+    def discard(self, path: Keys, item: Any) -> None:
         self.put(path, [other for other in self.get(*path) if other != item])
 
     def get(self, *path: str) -> Any:
@@ -58,7 +58,12 @@ class HostConfig(ABC):
         return isinstance(found, list) and change.value in found if change.listed else bool(found == change.value)
 
     def apply(self, wanted: Sequence[ConfigEdit], known: Sequence[ConfigEdit]) -> list[ConfigEdit]:
-        """Returns the changes with what they replaced. One that still holds keeps what was `known` of it."""
+        """Returns the changes with what they replaced. One that still holds keeps what was `known` of it.
+
+        A known change that is no longer wanted is taken back.
+        """
+        goals = [(change.path, change.value) for change in wanted]
+        self.revert([change for change in known if (change.path, change.value) not in goals])
         made = {change.path: change for change in known if self.holds(change)}
         missing = [
             change.model_copy(update={"existed": self._depth(change), "earlier": self.get(*change.path)})

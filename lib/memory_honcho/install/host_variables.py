@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from ..config.paths import Paths
-from ..config.sources import is_setting_variable, parse_yaml, read_first
+from ..config.settings import Settings
+from ..config.sources import ENV_PREFIX, is_setting_variable, parse_yaml, read_first
 from ..errors import InputError, storage_errors
 from ..hosts.installation import installation_file
 from ..hosts.nested import lookup
@@ -24,6 +25,8 @@ Variables = dict[str, str]
 _HOME = "MEMORY_HONCHO_HOME"
 _NETWORK = {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR"}
 _SERVER = {"HONCHO_API_KEY", "HONCHO_BASE_URL", "MEMORY_HONCHO_API_KEY", "MEMORY_HONCHO_BASE_URL"}
+_CODING_HOMES = {"claude-code": ("CLAUDE_CONFIG_DIR", "~/.claude"), "codex": ("CODEX_HOME", "~/.codex")}
+_OURS = rb"HONCHO_|_PROXY|_proxy|SSL_CERT_"
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
 
 
@@ -47,7 +50,9 @@ def as_the_host_sees_it(host: str, home: Path | None, core: str) -> Iterator[Pat
 
 
 def host_home(host: str) -> Path:
-    """Hermes' or OpenClaw's own folder, from its usual variables."""
+    """A host's own folder, from its usual variables."""
+    if host in _CODING_HOMES:
+        return _path(*_CODING_HOMES[host]).resolve()
     if host == "hermes":
         home = _hermes_root()
         profile = read_first(home / "active_profile").decode(errors="replace").strip()  # `hermes profile use`
@@ -79,6 +84,12 @@ def openclaw_variables(state: Path, config: Any) -> Variables:
     return found
 
 
+def passed_variables() -> list[str]:
+    """Every variable that memory reads, for a host that passes on only those that it is given."""
+    settings = (f"{ENV_PREFIX}{name.upper()}" for name in Settings.model_fields)
+    return sorted({*settings, *_SERVER, *_NETWORK, *map(str.lower, _NETWORK), "CODEX_HOME"})
+
+
 def _hermes_variables(home: Path) -> Variables:
     """Hermes' `.env` overrides the shell, and an administrator's overrides that. The rest only fill gaps."""
     found = _dotenv(home / ".op.env", expand=True) | dict(os.environ) | _dotenv(home / ".env", expand=True)
@@ -86,7 +97,7 @@ def _hermes_variables(home: Path) -> Variables:
     found = checkout | found if (home / ".env").exists() else found | checkout
     found |= _dotenv(_path("HERMES_MANAGED_DIR", "/etc/hermes") / ".env", expand=True)
     # Its gateway exports the top-level values of config.yaml. Few hold one of ours, and the file is slow to parse.
-    if re.search(rb"HONCHO_|_PROXY|_proxy|SSL_CERT_", raw := read_first(home / "config.yaml")):
+    if re.search(_OURS, raw := read_first(home / "config.yaml")):
         with suppress(InputError):
             found = _texts(parse_yaml(raw)) | found
     return found
@@ -97,6 +108,10 @@ def _variables(host: str, folder: Path) -> Variables:
         found = _hermes_variables(folder)
     elif host == "openclaw":
         found = openclaw_variables(folder, _json5(openclaw_config(folder)))
+    elif host == "claude-code":  # What it starts has these already, and its project's settings on top.
+        raw = read_first(folder / "settings.json")
+        own = lookup(_json5(folder / "settings.json"), "env") if re.search(_OURS, raw) else None
+        found = _texts(own) | dict(os.environ)
     else:
         found = dict(os.environ) | _dotenv(folder / ".env")
     # Every adapter is told its home when it is installed, so a host's MEMORY_HONCHO_HOME moves nothing.
@@ -127,7 +142,7 @@ def _installed_on(paths: Paths) -> Iterator[tuple[str, Path]]:
     if paths.installed_config.exists():
         yield "demiurge", paths.home
     hermes, user = _hermes_root(), _path("OPENCLAW_HOME", "~")
-    places = {host_home(host): host for host in ("hermes", "openclaw")}
+    places = {host_home(host): host for host in ("hermes", "openclaw", *_CODING_HOMES)}
     places |= dict.fromkeys([hermes, *sorted(hermes.glob("profiles/*"))], "hermes")
     places |= dict.fromkeys(sorted(user.glob(".openclaw*")), "openclaw")
     places.setdefault(paths.home, "openclaw" if (paths.home / "openclaw.json").exists() else "hermes")

@@ -25,6 +25,9 @@ class Installer(ABC):
     paths: Paths
     program: Path | None = None  # where the user says that the host is
 
+    def __post_init__(self) -> None:  # noqa: B027 - Most hosts have nothing to set up.
+        """For a subclass's own state."""
+
     @abstractmethod
     def install_steps(self, options: dict[str, Any], *, semantic: bool) -> list[Step]:
         """Check everything and change nothing. `options` are valid settings by name, or None to unset one."""
@@ -35,6 +38,10 @@ class Installer(ABC):
 
     @abstractmethod
     def diagnose(self) -> Iterator[Check]: ...
+
+    def last_words(self) -> str:
+        """What is left for the user to do once it is installed."""
+        return "Restart the host if it is running."
 
     def channels(self) -> list[str]:
         """The channels on which other people reach the host, as far as is known."""

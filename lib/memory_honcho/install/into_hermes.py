@@ -14,7 +14,6 @@ from ..hosts.hermes import NAME
 from ..hosts.installation import ConfigEdit
 from .environment import Environment, run
 from .host_config import HostConfig
-from .host_variables import host_home
 from .installer import Check, Step
 from .plugin_installer import PluginInstaller
 from .staging import LIB, copy_folder, replace_folder
@@ -48,11 +47,7 @@ _TRIAL = "import sys; sys.path.insert(0, sys.argv[1]); import memory_honcho.host
 
 
 class HermesInstaller(PluginInstaller):
-    host, title = "hermes", "Hermes"
-
-    @classmethod
-    def host_home(cls) -> Path:
-        return host_home(cls.host)
+    host, title, command = "hermes", "Hermes", "hermes"
 
     def read_config(self) -> HostConfig:
         return YamlConfig(self.host_home() / "config.yaml")

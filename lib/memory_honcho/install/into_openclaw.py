@@ -1,8 +1,5 @@
 """Puts the plugin among OpenClaw's extensions, gives it the memory slot, and grants it the conversation."""
 
-import os
-import re
-import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +15,7 @@ from ..hosts.openclaw.routing import MAIN, Routing, enabled_channels
 from . import predecessor
 from .environment import run
 from .host_config import HostConfig
-from .host_variables import host_home, openclaw_config
+from .host_variables import openclaw_config
 from .installer import Check, Step
 from .json5_config import Json5Config
 from .openclaw_runtime import ChildRuntime, stage_plugin
@@ -31,11 +28,7 @@ _SERVER = {"api_key", "base_url"}
 
 
 class OpenClawInstaller(PluginInstaller):
-    host, title = "openclaw", "OpenClaw"
-
-    @classmethod
-    def host_home(cls) -> Path:
-        return host_home(cls.host)
+    host, title, command = "openclaw", "OpenClaw", "openclaw"
 
     def read_config(self) -> HostConfig:
         return Json5Config(openclaw_config(self.host_home()))
@@ -109,16 +102,11 @@ class OpenClawInstaller(PluginInstaller):
         replace_folder(self.folders()[0], lambda draft: stage_plugin(draft, command, with_tools=with_tools))
 
     def _find_host(self) -> tuple[Path, str]:
-        usual = (os.environ.get("OPENCLAW_BIN"), self.installation.program, "openclaw")
-        places = [str(self.program.expanduser())] if self.program else filter(None, usual)
-        if not (program := next(filter(None, map(shutil.which, places)), None)):
-            where = f"at {self.program}" if self.program else "on the PATH"
-            raise InputError(f"OpenClaw was not found {where}. Give its command with --program.")
-        said = re.search(r"(\d+)\.(\d+)\.(\d+)", run([program, "--version"], doing="run OpenClaw"))
-        if not said or tuple(map(int, said.groups())) < OLDEST:
+        program, version = self.find_command()
+        if not version or tuple(map(int, version.split("."))) < OLDEST:
             oldest = ".".join(map(str, OLDEST))
             raise InputError(f"{program} is not OpenClaw {oldest} or later. On Node 24, install openclaw@{oldest}.")
-        return Path(program).absolute(), said[0]
+        return program, version
 
     def _carry_steps(self, config: HostConfig, options: dict[str, Any]) -> list[Step]:
         """What this home or an option has set already stays. A key never goes with another's address."""

@@ -1,4 +1,4 @@
-"""`openclaw.json`, edited in place: the host's own writer would drop its comments."""
+"""A JSON or JSON5 file, edited in place: any writer would drop its comments and its layout."""
 
 import json
 import re
@@ -28,12 +28,24 @@ class Json5Config(HostConfig):
     def drop(self, path: Keys) -> None:
         self._remove(self._at(path[:-1]), self._at(path))
 
-    def append(self, path: Keys, item: str) -> None:
-        self._insert(self._at(path), json.dumps(item))
+    def append(self, path: Keys, item: Any) -> None:
+        """At the end, since Codex trusts a hook by its place in the list."""
+        if not (items := list(self._at(path).children.values())):
+            self._insert(self._at(path), json.dumps(item))
+            return
+        last, newline = items[-1], "\r\n" if "\r\n" in self._text else "\n"
+        indent = self._text[self._text.rfind("\n", 0, last.start) + 1 : last.start]
+        self._splice(last.end, last.end, f",{' ' if indent.strip() else newline + indent}{json.dumps(item)}")
 
-    def discard(self, path: Keys, item: str) -> None:
+    def discard(self, path: Keys, item: Any) -> None:
         parent = self._at(path)
-        self._remove(parent, next(node for node in parent.children.values() if node.value == item))
+        items = list(parent.children.values())
+        index = next(index for index, node in enumerate(items) if node.value == item)
+        start = items[index - 1].end
+        if index and self._text[start : items[index].start].strip() == ",":
+            self._splice(start, items[index].end, "")
+        else:
+            self._remove(parent, items[index])
 
     def _at(self, path: Keys) -> Node:
         node = self._root

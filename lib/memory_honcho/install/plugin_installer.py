@@ -1,6 +1,9 @@
-"""What the Hermes and OpenClaw installers share: a plugin's files, and a few keys in the host's configuration."""
+"""What every installer but Demiurge's shares: a plugin's files, and a few keys in the host's configuration."""
 
+import os
+import re
 import shutil
+import sys
 from abc import abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,20 +11,25 @@ from typing import Any, ClassVar
 
 from .. import __version__
 from ..config import editing
-from ..errors import storage_errors
+from ..config.settings import Settings
+from ..config.sources import load
+from ..errors import InputError, storage_errors
 from ..hosts.installation import ConfigEdit, Installation, installation_file
+from .environment import run
 from .host_config import HostConfig
+from .host_variables import host_home
 from .installer import Check, Installer, Step
 
 
 class PluginInstaller(Installer):
     host: ClassVar[str]  # as `--host` has it
     title: ClassVar[str]
+    command: ClassVar[str]
 
     @classmethod
-    @abstractmethod
     def host_home(cls) -> Path:
         """The host's own folder, from its usual variables."""
+        return host_home(cls.host)
 
     @abstractmethod
     def read_config(self) -> HostConfig: ...
@@ -44,6 +52,19 @@ class PluginInstaller(Installer):
     def again(self) -> str:
         return f"Run `memory-honcho install --host {self.host}`, and restart {self.title}."
 
+    def find_command(self) -> tuple[Path, str]:
+        """The host's command, and its version if it gives one."""
+        usual = (os.environ.get(f"{self.command.upper()}_BIN"), self.installation.program, self.command)
+        places = [str(self.program.expanduser())] if self.program else filter(None, usual)
+        if not (program := next(filter(None, map(shutil.which, places)), None)):
+            where = f"at {self.program}" if self.program else "on the PATH"
+            raise InputError(f"{self.title} was not found {where}. Give its command with --program.")
+        said = re.search(r"\d+\.\d+\.\d+", run([program, "--version"], doing=f"run {self.title}"))
+        return Path(program).absolute(), said[0] if said else ""
+
+    def settings_with(self, options: dict[str, Any]) -> Settings:
+        return load(self.paths, own=editing.edited(self.paths, options) if options else None).settings
+
     def settings_steps(self, options: dict[str, Any]) -> list[Step]:
         if not options:
             return []
@@ -55,13 +76,18 @@ class PluginInstaller(Installer):
         """The last step: the host is pointed at the plugin only once the plugin is complete."""
         config = self.read_config()
         config.apply(self.wanted(config), self.installation.changes)  # A trial, which is not saved.
-        return Step(f"{saying}, in {config.path}", lambda: self._select(program))
+        return Step(f"{saying}, in {config.path}", lambda: self.select(program))
 
-    def _select(self, program: Path) -> None:
+    def select(self, program: Path) -> None:
         config = self.read_config()
         changes = config.apply(self.wanted(config), self.installation.changes)
         installation = Installation(
-            home=str(self.paths.home), core=self.paths.core, release=__version__, program=str(program), changes=changes
+            home=str(self.paths.home),
+            core=self.paths.core,
+            release=__version__,
+            program=str(program),
+            python=sys.executable,
+            changes=changes,
         )
         installation_file(self.host_home()).write(installation)
         config.save()
@@ -70,7 +96,9 @@ class PluginInstaller(Installer):
         folders = [folder for folder in self.folders() if folder.exists()]
         if not (self.installation.release or folders):
             return []
-        steps = [Step(f"Put back the earlier values in {self.read_config().path}", self._deselect)]
+        config = self.read_config()
+        undo = f"Put back the earlier values in {config.path}" if self.wanted(config) else "Note that it is uninstalled"
+        steps = [Step(undo, self._deselect)]
         if folders:
             steps.append(Step(f"Remove {', '.join(map(str, folders))}", lambda: _remove(folders)))
         return steps
@@ -83,7 +111,7 @@ class PluginInstaller(Installer):
         installation_file(self.host_home()).write(installation.model_copy(update={"release": "", "changes": []}))
 
     def diagnose(self) -> Iterator[Check]:
-        installation, plugin = self.installation, self.folders()[0]
+        installation, plugin = self.installation, next(iter(self.folders()), self.host_home())
         if not (installation.release and plugin.is_dir()):
             yield Check("plugin", "failed", f"It is not installed in {self.host_home()}.", self.again)
             return
@@ -97,7 +125,7 @@ class PluginInstaller(Installer):
         config = self.read_config()
         if unset := [".".join(change.path) for change in self.wanted(config) if not config.holds(change)]:
             yield Check("selection", "failed", f"{config.path} lacks our {', '.join(unset)}.", self.again)
-        else:
+        elif self.wanted(config):
             yield Check("selection", "ok", f"{config.path} selects the plugin.")
         yield from self.diagnose_host(config)
 

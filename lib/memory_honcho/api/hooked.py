@@ -1,0 +1,190 @@
+"""`HookedMemory`: for a host that starts a process for each event, so that nothing of a turn can stay in memory."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from ..base.files import lock, make_folder, remove_file
+from ..base.text import fingerprint, safe_id
+from ..capture import MAX_MESSAGE_CHARS, TooLongError, clean_message
+from ..capture.open_turns import OpenTurn
+from ..errors import BusyError, storage_errors
+from ..jobs.archiving import Archiving
+from ..jobs.recall_notes import RecallNotes
+from ..model.identity import Origin, Viewer, identify
+from ..model.records import message_id
+from ..recall.block import Candidates, Recall, compose
+from ..store.pending import PendingTurn
+from .memory import Memory
+
+Fits = Callable[[str], bool]
+
+# The child waits for a job that is due this soon, and gives one round of work this long.
+HORIZON_SECONDS = 3
+ROUND_SECONDS = 300
+START_SECONDS = 30  # A child that has not begun by then is not coming.
+
+_changing_turn = threading.Lock()
+
+
+class HookedMemory(Memory):
+    """Like `Memory`'s calls for a turn, these never raise."""
+
+    def leave_work_to_child(self) -> None:
+        """A hook's exit is waited for, so it must start no job that takes time."""
+        entries = self._parts.scheduler.entries
+        for job in entries.keys() - {Archiving, RecallNotes}:
+            del entries[job]
+
+    def start_over(self, origin: Origin) -> None:
+        """The model no longer sees what this session was given."""
+        with self.guard("starting a session"):
+            self._parts.archive.sessions.note_briefing(origin.session, (), 0)
+
+    def recall_once(self, origin: Origin, message: str, fits: Fits) -> Recall:
+        """A block whose text `fits`, without what this session has been given."""
+        recall, sessions = self.recall(origin, message), self._parts.archive.sessions
+        with self.guard("fitting a recall"):
+            if not fits(recall.text) and (viewer := self._viewer(origin)):
+                recall = _shrunk(recall, viewer, fits)
+            if recall:
+                given = sessions.briefing(origin.session)[0] | {fingerprint(hit.record.text) for hit in recall.hits}
+                with suppress(BusyError):  # Then it is given once more.
+                    sessions.note_briefing(origin.session, given, 0)
+        return recall if fits(recall.text) else Recall()
+
+    def open_turn(self, origin: Origin, turn: str, words: str) -> None:
+        """Keep the user's words until the reply. With none, the host began the turn, and nothing of it is stored."""
+        parts, turn = self._parts, safe_id(turn)
+        with self.guard("keeping a prompt"):
+            parts.pending_turns.expire()
+            if not (viewer := self._viewer(origin)):
+                return
+            settings, stores = self.settings, bool(words) and self.settings.capture
+            try:
+                words = clean_message(words, settings, from_user=True)
+            except TooLongError as error:
+                parts.guard.tell(str(error))
+                parts.health.count("too_long")
+                words = ""
+            record_id = message_id(viewer.conversation, viewer.session, turn, "user")
+            prompt = viewer.record(record_id, "message", "user", words * stores, turn=turn)
+            new = PendingTurn(prompt, str(origin.directory or ""), asdict(OpenTurn.of(words)), stores)
+            if not parts.pending_turns.read(viewer.session, turn):
+                parts.pending_turns.write(new)
+            elif words:  # They were typed while the turn ran.
+                with parts.pending_turns.locked():
+                    parts.pending_turns.write(_joined(parts.pending_turns.read(viewer.session, turn), new))
+
+    def close_turn(self, origin: Origin, turn: str, reply: str) -> None:
+        """Store the reply with its prompt. A turn that another hook keeps going has more than one."""
+        turns = self._parts.pending_turns
+        with self.guard("pairing a reply with its prompt"):
+            if not turns.read(origin.session, turn := safe_id(turn)):
+                return
+            with turns.locked():
+                if not (pending := turns.read(origin.session, turn)):
+                    return
+                prompt, opened, mark = pending.prompt, OpenTurn(**pending.marks), fingerprint(reply)
+                if pending.stores and (prompt.text or mark not in pending.replies):
+                    self._resume(origin := _origin_of(pending), opened)
+                    name = f"{turn}-{len(pending.replies)}" if pending.replies else turn
+                    self.remember(origin, prompt.text, reply, turn=name, asked_at=prompt.at)
+                    pending.replies.append(mark)
+                marks = asdict(OpenTurn(gone=opened.gone))
+                turns.write(replace(pending, prompt=replace(prompt, text=""), marks=marks))
+
+    def end_session(self, origin: Origin) -> None:
+        with self.guard("ending a session"):
+            self._parts.pending_turns.end_session(origin.session)
+
+    def announce_call(self, origin: Origin, turn: str, call: str) -> None:
+        with self.guard("noting a tool call"):
+            self._parts.pending_turns.link(origin.session, safe_id(turn), call)
+
+    def run_tool_in_turn(
+        self, otherwise: Origin, name: str, arguments: object, *, session: str = "", turn: str = "", call: str = ""
+    ) -> dict[str, Any]:
+        """In the turn with these ids, or that of an announced call. Outside any, nobody has said anything."""
+        turns, pending = self._parts.pending_turns, None
+        with self.guard("finding a tool call's turn"):
+            pending = turns.read(session, safe_id(turn)) if turn else turns.of_call(call)
+        origin = _origin_of(pending) if pending else otherwise
+        if name != "honcho_conclude":
+            return self.run_tool(origin, name, arguments)
+        with _changing_turn:
+            self._resume(origin, opened := OpenTurn(**pending.marks) if pending else OpenTurn())
+            result = self.run_tool(origin, name, arguments)
+            if pending and opened.gone:
+                with self.guard("noting what a turn has erased"), turns.locked():
+                    if pending := turns.read(pending.prompt.session, pending.prompt.turn):
+                        text = "" if opened.repeats_forgotten(pending.prompt.text) else pending.prompt.text
+                        marks = asdict(OpenTurn(**pending.marks) | opened)
+                        turns.write(replace(pending, prompt=replace(pending.prompt, text=text), marks=marks))
+        return result
+
+    def needs_child(self) -> bool:
+        """Asks for a round of background work, if there can be any. True if no child will see that."""
+        configuration, wanted = self._configuration(), self._wanted
+        with self.guard("asking for background work"), suppress(BusyError), storage_errors(wanted):
+            settings = configuration.settings
+            if not (configuration.route or settings.embedding_model or self._parts.turns):
+                return False
+            make_folder(wanted.parent)
+            try:
+                wanted.touch(0o600, exist_ok=False)
+            except FileExistsError:
+                with suppress(FileNotFoundError):
+                    if abs(time.time() - wanted.stat().st_mtime) < START_SECONDS:
+                        return False
+                wanted.touch(0o600)
+            with lock(wanted, 0):
+                return True
+        return False
+
+    def work(self) -> None:
+        """The child's life: rounds of every job, for as long as hooks ask for more."""
+        scheduler, wanted = self._parts.scheduler, self._wanted
+        with self.guard("working in the background"), suppress(BusyError):
+            while wanted.exists():  # A hook may have asked just as the lock was let go.
+                with lock(wanted, 1):
+                    while wanted.exists():
+                        remove_file(wanted)
+                        scheduler.run_all(HORIZON_SECONDS, ROUND_SECONDS)
+
+    @property
+    def _wanted(self) -> Path:
+        return self.paths.data / "work_wanted"
+
+    def _viewer(self, origin: Origin) -> Viewer | None:
+        configuration = self._configuration()
+        return None if configuration.closed else identify(origin, configuration.settings)
+
+    def _resume(self, origin: Origin, opened: OpenTurn) -> None:
+        if viewer := self._viewer(origin):
+            self._parts.open_turns.resume(viewer, opened)
+
+
+def _origin_of(pending: PendingTurn) -> Origin:
+    return Origin(pending.prompt.session, directory=Path(pending.directory) if pending.directory else None)
+
+
+def _joined(first: PendingTurn | None, more: PendingTurn) -> PendingTurn:
+    if not first:
+        return more
+    texts = dict.fromkeys(filter(None, (first.prompt.text, more.prompt.text)))
+    prompt = replace(first.prompt if first.prompt.text else more.prompt, text="\n\n".join(texts)[:MAX_MESSAGE_CHARS])
+    marks = asdict(OpenTurn(**first.marks) | OpenTurn(**more.marks))
+    return replace(first, prompt=prompt, marks=marks, stores=more.stores)
+
+
+def _shrunk(recall: Recall, viewer: Viewer, fits: Fits) -> Recall:
+    """A host counts characters or bytes, and how many make a token depends on the script."""
+    tokens, smaller = float(sum(part.tokens for part in recall.parts)), recall
+    while smaller and not fits(smaller.text):
+        smaller = compose(Candidates.of(recall), viewer, tokens := tokens * 0.85)
+    return replace(smaller, degraded=recall.degraded)

@@ -1,0 +1,82 @@
+"""`hook`. It runs before every prompt, so it goes without typer, and exit code 2 would block that prompt."""
+
+import getopt
+import json
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import InputError, MemoryHonchoError
+
+if TYPE_CHECKING:
+    from ..config.paths import Paths
+    from .options import Place
+
+MAX_EVENT_BYTES = 32_000_000
+
+
+def hook(place: "Place") -> None:
+    """Answer one event of Claude Code or Codex, read from standard input. `install` sets this up. It always exits 0."""
+    run(["--host", place.host, "--home", str(place.paths.home), "--core", place.paths.core])
+
+
+def run(arguments: Sequence[str]) -> None:
+    try:
+        _run(arguments)
+    except BaseException as error:  # noqa: BLE001 - Nothing may cost the user their prompt.
+        known = isinstance(error, MemoryHonchoError | getopt.GetoptError)  # Any other might quote the chat.
+        print(f"memory-honcho hook: {error if known else type(error).__name__}", file=sys.stderr)
+
+
+def _run(arguments: Sequence[str]) -> None:
+    raw = sys.stdin.buffer.read(MAX_EVENT_BYTES)  # First, or the host's write fails when a flag is wrong.
+    from ..api.hooked import HookedMemory
+    from ..config.paths import DEFAULT_CORE
+    from ..hosts.coding.agents import AGENTS
+    from ..hosts.coding.events import answer
+    from ..install.host_variables import as_the_host_sees_it
+
+    flags = dict(getopt.getopt(list(arguments), "", ["host=", "home=", "core=", "child"])[0])
+    if not (agent := AGENTS.get(flags.get("--host", ""))):
+        raise InputError(f"--host must be {' or '.join(AGENTS)}.")
+    home = Path(flags["--home"]) if "--home" in flags else None
+    with as_the_host_sees_it(agent.name, home, flags.get("--core", DEFAULT_CORE)) as paths:
+        if "--child" in flags:
+            with HookedMemory(paths.home, paths.core) as memory:
+                memory.work()
+            return
+        event = _event(raw)
+        with HookedMemory(paths.home, paths.core) as memory, memory.steady_settings():
+            memory.leave_work_to_child()
+            if output := answer(memory, agent, event, lambda: _start_child(agent.name, paths)):
+                print(json.dumps(output), flush=True)
+
+
+def _event(raw: bytes) -> dict[str, object]:
+    try:
+        event = json.loads(raw.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError):
+        event = None
+    if not isinstance(event, dict):
+        raise InputError(f"Standard input must be one JSON object, of up to {MAX_EVENT_BYTES:,} bytes.")
+    return event
+
+
+def _start_child(host: str, paths: "Paths") -> None:
+    """It holds none of the host's pipes, nor the project's folder, and outlives the host."""
+    import subprocess
+
+    from ..install.own_command import own_command
+
+    nothing = subprocess.DEVNULL
+    subprocess.Popen(
+        [*own_command("hook", host, paths), "--child"],
+        stdin=nothing,
+        stdout=nothing,
+        stderr=nothing,
+        cwd=paths.home,
+        start_new_session=os.name == "posix",
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0) | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+    )

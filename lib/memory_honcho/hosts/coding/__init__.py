@@ -1,0 +1,1 @@
+"""Claude Code and Codex: a hook process for each event, and the tools over MCP."""

@@ -1,0 +1,57 @@
+"""Turns one hook event into calls on memory, and gives what the hook prints."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ...api.hooked import HookedMemory
+from ...base.text import encodable
+from ...capture.coding_prompts import typed_words
+from ...model.identity import Origin
+from ...recall.block import Recall
+from .agents import CodingAgent
+
+
+def answer(
+    memory: HookedMemory, agent: CodingAgent, event: Mapping[str, Any], start_child: Callable[[], object]
+) -> dict[str, Any]:
+    def field(name: str) -> str:
+        return encodable(value) if isinstance(value := event.get(name), str) else ""
+
+    if not field("session_id") or field("agent_id"):  # A sub-agent's prompt is a model's text.
+        return {}
+    name, origin, turn = (
+        field("hook_event_name"),
+        agent.origin(field("session_id"), field("cwd")),
+        field(agent.turn_field),
+    )
+    context, recall = "", Recall()
+    match name:
+        case "SessionStart" if field("source") != "resume":  # A resumed session still has what it was given.
+            context = _briefing(memory, agent, origin, field("source"))
+        case "UserPromptSubmit":
+            memory.open_turn(origin, turn, words := typed_words(field("prompt")))
+            recall = memory.recall_once(origin, words, agent.fits) if words else recall
+        case "PreToolUse":
+            memory.announce_call(origin, turn, field("tool_use_id"))
+        case "Stop":
+            memory.close_turn(origin, turn, field("last_assistant_message"))
+        case "SessionEnd":
+            memory.end_session(origin)
+    if name in ("SessionStart", "Stop", "SessionEnd") and memory.needs_child():
+        start_child()
+
+    notices = memory.notices(origin, recall) if name in ("UserPromptSubmit", "Stop") else []
+    added = context or recall.text
+    output = {"hookSpecificOutput": added and {"hookEventName": name, "additionalContext": added}}
+    return {key: value for key, value in (output | {"systemMessage": "\n".join(notices)}).items() if value}
+
+
+def _briefing(memory: HookedMemory, agent: CodingAgent, origin: Origin, source: str) -> str:
+    guidance = memory.guidance()
+    if source in ("compact", "clear"):
+        memory.start_over(origin)
+    if source != "compact":
+        return guidance
+    # The turn may go on with no new prompt, so what always holds is given now.
+    recall = memory.recall_once(origin, "", lambda text: agent.fits(f"{guidance}\n\n{text}"))
+    return f"{guidance}\n\n{recall.text}".strip()

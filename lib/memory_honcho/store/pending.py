@@ -1,0 +1,91 @@
+"""Turns under way in a host whose prompt, tools and reply each come to a process of their own. One file a turn."""
+
+import json
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ..base.files import lock, remove_drafts, remove_file, replace_file
+from ..base.text import digest
+from ..errors import storage_errors
+from ..model.records import Record
+
+KEPT_SECONDS = 86_400  # No turn lasts this long: it was interrupted, or its host was killed.
+LOCK_SECONDS = 2
+
+
+@dataclass
+class PendingTurn:
+    prompt: Record  # Its text is empty once it is stored or erased, and if it is not to be stored.
+    directory: str
+    marks: dict[str, Any]  # an `OpenTurn`, which holds no text
+    stores: bool  # whether its replies are stored
+    replies: list[str] = field(default_factory=list)  # fingerprints of those that have been
+
+
+class PendingTurns:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def locked(self) -> AbstractContextManager[None]:
+        """For whoever writes back what they have read, which must not undo an erasure."""
+        return lock(self._folder, LOCK_SECONDS, optional=True)
+
+    def read(self, session: str, turn: str) -> PendingTurn | None:
+        return _parse(self._path(session, turn))
+
+    def write(self, pending: PendingTurn) -> None:
+        path = self._path(pending.prompt.session, pending.prompt.turn)
+        # A power cut ends the turn too, so there is nothing to wait for the disk for.
+        replace_file(path, [json.dumps(asdict(pending), ensure_ascii=False).encode()], durable=False)
+
+    def link(self, session: str, turn: str, call: str) -> None:
+        """Note the turn of a tool call, for the process that will know only the call's id."""
+        replace_file(self._path(session, call, "call"), [self._path(session, turn).name.encode()], durable=False)
+
+    def of_call(self, call: str) -> PendingTurn | None:
+        for link in self._files(f"*.{digest(call)}.call"):
+            with storage_errors(link), suppress(FileNotFoundError):
+                return _parse(link.with_name(link.read_text(encoding="ascii")))
+        return None
+
+    def end_session(self, session: str) -> None:
+        for path in self._files(f"{digest(session)}.*"):
+            remove_file(path)
+
+    def expire(self) -> None:
+        for path in self._files("*"):
+            with storage_errors(path), suppress(FileNotFoundError):
+                if abs(time.time() - path.stat().st_mtime) > KEPT_SECONDS:
+                    remove_file(path)
+
+    def prompts(self) -> Iterator[Record]:
+        return (one.prompt for one in map(_parse, self._files("*.json")) if one and one.prompt.text)
+
+    def scrub(self, survivors: Callable[[Sequence[Record]], list[Record]]) -> None:
+        """Take out the prompts that hold something forgotten. Their replies would repeat it, so those go too."""
+        if self._files("*"):
+            with self.locked():
+                remove_drafts(self._folder / "*")
+                for path in self._files("*.json"):
+                    if not (pending := _parse(path)):
+                        remove_file(path)
+                    elif pending.prompt.text and not survivors([pending.prompt]):
+                        self.write(replace(pending, prompt=replace(pending.prompt, text=""), stores=False))
+
+    def _files(self, pattern: str) -> list[Path]:
+        with storage_errors(self._folder):
+            return list(self._folder.glob(pattern))
+
+    def _path(self, session: str, name: str, ending: str = "json") -> Path:
+        return self._folder / f"{digest(session)}.{digest(name)}.{ending}"
+
+
+def _parse(path: Path) -> PendingTurn | None:
+    with storage_errors(path), suppress(FileNotFoundError, ValueError, LookupError, TypeError):
+        fields = json.loads(path.read_bytes())
+        return PendingTurn(**fields | {"prompt": Record(**fields["prompt"])})
+    return None
