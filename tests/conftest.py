@@ -42,6 +42,8 @@ def paths(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HERMES_HOME", str(tmp_path / "no-hermes"))
     monkeypatch.setenv("OPENCLAW_HOME", str(tmp_path / "no-openclaw"))
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "user" / ".claude"))
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path / "user" / ".codex"))
     monkeypatch.setenv("MEMORY_HONCHO_HOME", str(tmp_path / "home"))
     monkeypatch.setattr("memory_honcho.api.memory.STORE_WAIT_SECONDS", 20)
     return Paths.find()

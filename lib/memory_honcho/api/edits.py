@@ -109,7 +109,7 @@ class Edits:
         gone = list({record.id: record for record in [*named, *messages, *others]}.values())
         self._erase(gone)
         if self._turn:
-            self._turn.forgotten += [record.text for record in named]
+            self._turn.note_forgotten(record.text for record in named)
         degraded = self._inquiry.degraded
         mentions = self._inquiry.search(" ".join(record.text[:200] for record in named), Filters(), MAX_MENTIONS)
         self._inquiry.degraded = degraded

@@ -34,6 +34,7 @@ from ..store.cache import Cache
 from ..store.health import Health
 from ..store.ledger import LedgerFile
 from ..store.outbox import Outbox
+from ..store.pending import PendingTurns
 from ..store.projects import Projects
 from ..store.waiting import WaitingTurns
 from ..store.writer import Writer
@@ -56,6 +57,7 @@ class Parts:
         self.outbox, self.cache, self.health = Outbox(paths), Cache(paths, archive), Health(paths)
         self.writer = Writer(archive, self.outbox, LedgerFile(paths), guard, lambda done: self.scheduler.follow(done))
         waiting, self.projects = WaitingTurns(paths.waiting), Projects(paths)
+        self.pending_turns = PendingTurns(paths.data / "pending")
 
         self.turns = TurnQueue(self.writer, waiting, self.health, guard)
         self.open_turns, self.editing_card = self.turns.open_turns, threading.Lock()
@@ -66,7 +68,7 @@ class Parts:
 
         self.adoption = Adoption(paths, self.writer)
         self.delivery = Delivery(self.writer, self.clients, self.cache, self.health, self.reader, self.sync.announce)
-        self.purging = Purging(archive, self.outbox, self.cache, self.health, waiting)
+        self.purging = Purging(archive, self.outbox, self.cache, self.health, waiting, self.pending_turns)
         self.notes = RecallNotes(self.health, archive.counters)
         jobs = [Archiving(self.turns), self.adoption, self.purging, self.delivery, Embedding(self.meaning), self.notes]
         self.learner = Learner(self.writer, paths)

@@ -31,6 +31,7 @@ COMMANDS = {
     "resync": ("deliver.resync", "Send Honcho whatever of the archive it lacks."),
     "disconnect": ("config_command.disconnect", "Stop using Honcho."),
     "mcp": ("serve.mcp", "Serve the tools over MCP."),
+    "hook": ("hook.hook", "Answer one event of Claude Code or Codex."),
 }
 
 

@@ -33,7 +33,7 @@ AUTOMATIC = "automatic turns"
 OTHER_AUDIENCE = "turns in somebody else's session"
 NO_SENDER = "turns whose sender is not in Demiurge's event log"
 
-_STRATEGIES = ("per-directory", "per-repo", "per-session", "global")
+STRATEGIES = ("per-directory", "per-repo", "per-session", "global")
 _MESSAGES = """
     SELECT turn_id, status, role, messages.created_at, json_extract(content_json, '$.text')
     FROM messages JOIN turns USING (turn_id)
@@ -134,7 +134,7 @@ class History(Source):
     def _other_ids(self, origin: Origin, record: Record) -> Iterator[str]:
         """Those that it had if it was taken over from the built-in package, or stored under another strategy."""
         yield message_id("built-in", record.turn, record.role)
-        for strategy in _STRATEGIES if origin.directory else ():
+        for strategy in STRATEGIES if origin.directory else ():
             if viewer := identify(origin, self._settings.model_copy(update={"session_strategy": strategy})):
                 yield message_id(viewer.conversation, origin.session, record.turn, record.role)
 

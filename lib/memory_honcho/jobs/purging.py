@@ -10,6 +10,7 @@ from ..store.archive.counters import ERASURES, REMOVALS
 from ..store.cache import Cache
 from ..store.health import Health
 from ..store.outbox import Line, Outbox
+from ..store.pending import PendingTurns
 from ..store.waiting import WaitingTurns
 from .scheduler import Job, Stopping
 
@@ -25,6 +26,7 @@ class Purging(Job):
     cache: Cache
     health: Health
     waiting: WaitingTurns
+    pending: PendingTurns
 
     def follows(self, change: Change) -> bool:
         return change.erases or bool(change.drop)
@@ -35,6 +37,7 @@ class Purging(Job):
     def finish(self, wait: float) -> None:
         """`wait` limits the wait for another process that is delivering or purging."""
         archive = self.archive
+        self.pending.expire()
         if not archive.exists():
             return
         erasures, scrubbed = archive.counters.read(ERASURES, _SCRUBBED)
@@ -43,6 +46,7 @@ class Purging(Job):
             archive.lessons.scrub()
             self.health.clear_recall()
             self.waiting.remove_drafts()
+            self.pending.scrub(archive.tombstones.survivors)
             self.outbox.scrub(self._is_forgotten, wait)
             archive.counters.advance(_SCRUBBED, erasures)
         if self._removals_due():

@@ -81,6 +81,14 @@ class Scheduler:
             with blocked(), self._changed:
                 self._changed.wait_for(lambda: not entry.running, seconds)
 
+    def run_all(self, horizon: float, seconds: float) -> None:
+        """Run every job, and wait up to `seconds` until none is running or due within `horizon`."""
+        self._started = True
+        for job in self.entries:
+            self.wake(job)
+        with blocked(), self._changed:
+            self._changed.wait_for(lambda: self._is_idle(time.monotonic() + horizon), seconds)
+
     def stop(self, seconds: float, then: Callable[[], object]) -> None:
         """Give the work already asked for `seconds`, take no more, and call `then` when the last of it has ended."""
         with self._changed:
@@ -95,8 +103,8 @@ class Scheduler:
         with blocked(), self._changed:
             self._changed.wait_for(self._is_idle, max((self._stops_at or 0) - time.monotonic(), 0))
 
-    def _is_idle(self) -> bool:
-        return not any(entry.running or entry.due < math.inf for entry in self.entries.values())
+    def _is_idle(self, until: float = math.inf) -> bool:
+        return not any(entry.running or entry.due < until for entry in self.entries.values())
 
     def _dispatch(self, entry: _Entry) -> None:
         with self._changed:

@@ -82,6 +82,14 @@ class Candidates:
     left_off: Sequence[Hit] = ()
     found: Sequence[Hit] = ()  # facts and messages
 
+    @classmethod
+    def of(cls, recall: Recall) -> "Candidates":
+        """What a block holds, to make a smaller one from."""
+        requests, profile, left_off, facts, messages = (
+            [hit for part in recall.parts if part.name == name for hit in part.hits] for name in PARTS
+        )
+        return cls(requests, profile, left_off[::-1], [*facts, *sorted(messages, key=lambda hit: -hit.score)])
+
 
 def _line(record: Record, viewer: Viewer, part: str) -> str:
     labels = [record.date] if record.at and record.kind != "card" and part not in (REQUESTS, PROFILE) else []

@@ -36,6 +36,12 @@ class Transferring(Delivering):
 
         return History(self._archive, self._parts.paths, self.configuration.settings)
 
+    def transcripts(self, host: str, folder: Path) -> Source:
+        """The past chats of `claude-code` or `codex`, whose own folder is given."""
+        from ...importers.transcripts import Transcripts
+
+        return Transcripts(self._archive, self.configuration.settings, host, folder)
+
     def workspace(self, mine: Collection[str] = (), progress: Progress = unwatched) -> "Workspace":
         """The Honcho workspace. `mine` has patterns for the sessions that were the operator's private chats."""
         from ...importers.workspace import Workspace
