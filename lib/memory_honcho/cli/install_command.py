@@ -28,27 +28,40 @@ def install(
         list[str] | None, typer.Option("--option", help="A setting, as name=value. May be repeated.")
     ] = None,
     semantic: Annotated[bool, typer.Option("--semantic", help="Add what `embedding_model` needs to the host.")] = False,
+    beside: Annotated[
+        bool | None,
+        typer.Option("--beside/--replace", help="OpenClaw: keep memory-core, or turn it off.", show_default=False),
+    ] = None,
+    agents: Annotated[
+        list[str] | None, typer.Option("--agent", help="OpenClaw: an agent with a memory of its own. May be repeated.")
+    ] = None,
     program: Program = None,
     preview: Preview = False,
     yes: Yes = False,
 ) -> None:
     """Install into a host, or upgrade. On a terminal, a first install asks for what it needs."""
     paths, options = place.paths, dict(map(_parse, option or ()))
-    installer, settings = installer_of(place.host)(paths, program), SettingsReader(paths).read().settings
+    if place.host != "openclaw" and (agents or beside is not None):
+        raise InputError("--beside, --replace and --agent are only for --host openclaw.")
+    installer = installer_of(place.host)(paths, program, beside, agents or ())
+    settings = SettingsReader(paths).read().settings
     semantic = semantic or bool(options.get("embedding_model", settings.embedding_model))
     _require_two_peers(settings, options)
     steps = installer.install_steps(options, semantic=semantic)
     first_time = on_terminal() and not (yes or preview or installer.uninstall_steps())
+    if beside is None and on_terminal() and not (yes or preview) and (question := installer.replacing_question()):
+        installer.beside = not confirm(question, default=True)
+        steps = installer.install_steps(options, semantic=semantic)
     if first_time:
-        options |= wizard.ask(paths, options, installer.channels())
+        options |= wizard.ask(paths, installer.inherited | options, installer.channels())
         _require_two_peers(settings, options)
         steps = installer.install_steps(options, semantic=semantic)
     if _run(steps, preview, yes):
         say(f"Installed. Memory is kept in {paths.data}. {installer.last_words()}")
-        if first_time:
+        if first_time or installer.was_operators:
             from .transfer import offer_imports
 
-            offer_imports(place)
+            offer_imports(place, installer.was_operators, first_time=first_time, yes=yes)
 
 
 def uninstall(place: Place, program: Program = None, preview: Preview = False, yes: Yes = False) -> None:

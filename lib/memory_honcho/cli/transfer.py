@@ -1,7 +1,9 @@
 """`import` and `export`."""
 
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +16,7 @@ from ..importers.demiurge_history import database_of
 from ..importers.pipeline import Source
 from ..importers.transcripts import NoTranscriptsError
 from ..install.host_variables import host_home
+from ..install.installer import WasOperators
 from . import importing
 from .options import AsJson, Place, Yes
 from .output import confirm, on_terminal, progress, say, say_json, warn
@@ -82,11 +85,15 @@ def export(
             say(f"Wrote {counted(written, 'record')} to {target}.")
 
 
-def offer_imports(place: Place) -> None:
-    """The end of a first `install`. That has succeeded, so an import that fails is only a warning."""
+def offer_imports(
+    place: Place, was_operators: WasOperators | None = None, *, first_time: bool = True, yes: bool = False
+) -> None:
+    """The end of an `install`. That has succeeded, so an import that fails is only a warning."""
+    offers: list[Callable[[Admin, Place], None]] = [partial(_offer_workspace, was_operators=was_operators, yes=yes)]
+    offers += [_offer_history, _offer_memory_files] if first_time else []
     with place.open() as memory:
         # Honcho first: the others are sent there, and would make a new workspace look like an old one.
-        for offer in (_offer_workspace, _offer_history, _offer_memory_files):
+        for offer in offers:
             try:
                 with storage_errors():
                     offer(memory.admin, place)
@@ -112,11 +119,20 @@ def _offer_memory_files(admin: Admin, place: Place) -> None:
         _offer(admin, admin.sources(folder, memory_files_only=True), f"the memory files in {folder}")
 
 
-def _offer_workspace(admin: Admin, _place: Place) -> None:
+def _offer_workspace(admin: Admin, _place: Place, *, was_operators: WasOperators | None, yes: bool) -> None:
     if admin.configuration.route and admin.honcho_has_sessions():
         workspace = admin.configuration.settings.workspace
-        if confirm(f"Copy what the Honcho workspace {workspace} holds to this machine?", default=True):
-            importing.run(admin, [importing.survey(admin, (), asks=True)])
+        if yes or confirm(f"Copy what the Honcho workspace {workspace} holds to this machine?", default=True):
+            importing.run(admin, [_survey(admin, was_operators, asks=on_terminal() and not yes)])
+
+
+def _survey(admin: Admin, was_operators: WasOperators | None, *, asks: bool) -> Source:
+    workspace = importing.survey(admin, (), asks=False)
+    for session in workspace.undecided():
+        session.own = bool(was_operators and was_operators(session.id, session.peers, admin.configuration.settings))
+    if asks:
+        importing.ask_whose(workspace)
+    return workspace
 
 
 def _offer(admin: Admin, sources: list[Source], name: str) -> None:

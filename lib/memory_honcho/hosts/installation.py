@@ -27,6 +27,8 @@ class Installation(Document):
     release: str = ""  # empty once uninstalled; the home stays, so that commands still find the data
     program: str = ""
     python: str = ""  # that of the command that installed it
+    beside: bool = False  # the host's own memory, and not in its place
+    agents: list[str] = []  # each has the core of its own name
     changes: list[ConfigEdit] = []
 
 

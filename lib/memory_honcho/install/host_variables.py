@@ -90,7 +90,7 @@ def passed_variables() -> list[str]:
     return sorted({*settings, *_SERVER, *_NETWORK, *map(str.lower, _NETWORK), "CODEX_HOME"})
 
 
-def _hermes_variables(home: Path) -> Variables:
+def hermes_variables(home: Path) -> Variables:
     """Hermes' `.env` overrides the shell, and an administrator's overrides that. The rest only fill gaps."""
     found = _dotenv(home / ".op.env", expand=True) | dict(os.environ) | _dotenv(home / ".env", expand=True)
     checkout = _dotenv(_hermes_root() / "hermes-agent" / ".env", expand=True)
@@ -105,12 +105,12 @@ def _hermes_variables(home: Path) -> Variables:
 
 def _variables(host: str, folder: Path) -> Variables:
     if host == "hermes":
-        found = _hermes_variables(folder)
+        found = hermes_variables(folder)
     elif host == "openclaw":
-        found = openclaw_variables(folder, _json5(openclaw_config(folder)))
+        found = openclaw_variables(folder, read_json5(openclaw_config(folder)))
     elif host == "claude-code":  # What it starts has these already, and its project's settings on top.
         raw = read_first(folder / "settings.json")
-        own = lookup(_json5(folder / "settings.json"), "env") if re.search(_OURS, raw) else None
+        own = lookup(read_json5(folder / "settings.json"), "env") if re.search(_OURS, raw) else None
         found = _texts(own) | dict(os.environ)
     else:
         found = dict(os.environ) | _dotenv(folder / ".env")
@@ -123,7 +123,7 @@ def _variables(host: str, folder: Path) -> Variables:
 
 
 def _seen(host: str, paths: Paths) -> Variables:
-    installed = list(_installed_on(paths))
+    installed = list(installed_on(paths))
     usual = paths.home if host == "demiurge" else host_home(host)
     own = next((place for place in installed if place[0] == host), (host, usual))
     seen = _variables(*own)
@@ -137,7 +137,7 @@ def _seen(host: str, paths: Paths) -> Variables:
     return seen
 
 
-def _installed_on(paths: Paths) -> Iterator[tuple[str, Path]]:
+def installed_on(paths: Paths) -> Iterator[tuple[str, Path]]:
     """The hosts that use this memory, each with its folder."""
     if paths.installed_config.exists():
         yield "demiurge", paths.home
@@ -175,7 +175,7 @@ def _dotenv(path: Path, *, expand: bool = False) -> Variables:
     return _texts(dotenv_values(stream=io.StringIO(text), interpolate=expand))
 
 
-def _json5(path: Path) -> Any:
+def read_json5(path: Path) -> Any:
     """OpenClaw does not start with a configuration that it cannot parse, and `doctor` reports one."""
     from . import json5
 

@@ -1,15 +1,19 @@
 """What `install`, `uninstall` and `doctor` need of a host."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from ..config.paths import Paths
+from ..config.settings import Settings
 from ..model.checks import Check
 
 __all__ = ["Check", "Installer", "Step"]
+
+# From the name and the peers of a session in Honcho: whether it was the operator's private chat.
+WasOperators = Callable[[str, Collection[str], Settings], bool]
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,10 @@ class Step:
 class Installer(ABC):
     paths: Paths
     program: Path | None = None  # where the user says that the host is
+    beside: bool | None = None  # whether the host's own memory goes on; None for as it was
+    agents: Sequence[str] = ()  # those that are to have a memory of their own
+    inherited: dict[str, Any] = field(default_factory=dict)  # an earlier provider's settings, which need no asking
+    was_operators: WasOperators | None = None  # set once there is an earlier provider's history to bring in
 
     def __post_init__(self) -> None:  # noqa: B027 - Most hosts have nothing to set up.
         """For a subclass's own state."""
@@ -38,6 +46,10 @@ class Installer(ABC):
 
     @abstractmethod
     def diagnose(self) -> Iterator[Check]: ...
+
+    def replacing_question(self) -> str:
+        """Where the user has yet to choose between replacing the host's own memory and running `beside` it."""
+        return ""
 
     def last_words(self) -> str:
         """What is left for the user to do once it is installed."""

@@ -3,16 +3,20 @@
 import os
 import shutil
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from packaging.version import Version
 
 from .. import __version__
+from ..base.text import one_line
+from ..config.sources import load
 from ..errors import InputError
 from ..hosts.hermes import NAME
 from ..hosts.installation import ConfigEdit
 from .environment import Environment, run
+from .hermes_honcho import PROVIDER, HermesHoncho, was_operators
 from .host_config import HostConfig
 from .installer import Check, Step
 from .plugin_installer import PluginInstaller
@@ -68,9 +72,22 @@ class HermesInstaller(PluginInstaller):
         return [
             *environment.dependency_steps(semantic=semantic),
             *self.settings_steps(options),
+            *(self._carry_steps(options) if old == PROVIDER else ()),
             Step(f"Put the plugin {__version__} in {plugin}", lambda: replace_folder(plugin, _stage)),
             Step(select.description, select.run, "required" if replaces else "none"),
         ]
+
+    def _carry_steps(self, options: dict[str, Any]) -> list[Step]:
+        theirs = HermesHoncho(self.host_home(), self.channels())
+        found, earlier = theirs.settings(), f"Hermes' Honcho provider ({theirs.path})"
+        steps = self.carry_steps(earlier, found, options)
+
+        def offer_history() -> None:
+            if load(self.paths).settings.workspace == found["workspace"]:
+                self.was_operators = partial(was_operators, pinned="unknown_senders" in found)
+
+        left = ", ".join(map(one_line, theirs.left_behind)) or "nothing"
+        return [*steps, Step(f"Leave behind what has no counterpart here: {left}", offer_history)]
 
     def channels(self) -> list[str]:
         config = self.read_config()

@@ -1,12 +1,14 @@
-"""Puts the plugin among OpenClaw's extensions, gives it the memory slot, and grants it the conversation."""
+"""Puts the plugin among OpenClaw's extensions, in place of memory-core or beside it, and grants it the conversation."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from .. import __version__
 from ..config import editing
+from ..config.paths import Paths
 from ..config.sources import load, read_first
 from ..errors import InputError
 from ..hosts.installation import FOLDER, ConfigEdit
@@ -15,6 +17,7 @@ from ..hosts.openclaw.routing import MAIN, Routing, enabled_channels
 from . import predecessor
 from .environment import run
 from .host_config import HostConfig
+from .host_memories import holdings
 from .host_variables import openclaw_config
 from .installer import Check, Step
 from .json5_config import Json5Config
@@ -24,18 +27,24 @@ from .staging import replace_folder
 
 OLDEST = (2026, 9, 6)
 _ENTRY = ("plugins", "entries", ID)
-_SERVER = {"api_key", "base_url"}
+_SLOT = ("plugins", "slots", "memory")
+CORE = "memory-core"
 
 
 class OpenClawInstaller(PluginInstaller):
     host, title, command = "openclaw", "OpenClaw", "openclaw"
+
+    def __post_init__(self) -> None:
+        installed = self.installation
+        self.beside = installed.beside if self.beside is None else self.beside
+        self.agents = sorted({*installed.agents, *map(str.lower, self.agents)})
 
     def read_config(self) -> HostConfig:
         return Json5Config(openclaw_config(self.host_home()))
 
     def wanted(self, config: HostConfig) -> list[ConfigEdit]:
         changes = [
-            ConfigEdit(path=("plugins", "slots", "memory"), value=ID),
+            *self._place(config),
             ConfigEdit(path=(*_ENTRY, "enabled"), value=True),
             ConfigEdit(path=(*_ENTRY, "hooks", "allowConversationAccess"), value=True),
         ]
@@ -44,6 +53,22 @@ class OpenClawInstaller(PluginInstaller):
         if config.get("tools", "profile") in ("coding", "messaging") and not config.get("tools", "allow"):
             lists.append(("tools", "alsoAllow"))
         return changes + [ConfigEdit(path=path, value=ID, listed=True) for path in lists]
+
+    def _place(self, config: HostConfig) -> list[ConfigEdit]:
+        """Taking the slot alone leaves memory-core loaded, and turns its dreaming back on."""
+        if not self.beside:
+            off = ConfigEdit(path=("plugins", "entries", CORE, "enabled"), value=False)
+            return [ConfigEdit(path=_SLOT, value=ID), off]
+        ours = (one.earlier for one in self.installation.changes if one.path == _SLOT and config.holds(one))
+        # The earlier plugin has tools of the same names, so it is the one that ours cannot run beside.
+        taken = next(ours, config.get(*_SLOT)) in (predecessor.PLUGIN, ID)
+        return [ConfigEdit(path=_SLOT, value=CORE)] * taken
+
+    def replacing_question(self) -> str:
+        installed = self.installation
+        if installed.release and (installed.beside or any(CORE in one.path for one in installed.changes)):
+            return ""
+        return f"OpenClaw has a memory of its own, {CORE}. Replace it, with its tools and dreaming (no: run beside it)?"
 
     def folders(self) -> list[Path]:
         return [self.host_home() / "extensions" / ID, self._runtime.lib, self._runtime.venv]
@@ -54,14 +79,17 @@ class OpenClawInstaller(PluginInstaller):
     def install_steps(self, options: dict[str, Any], *, semantic: bool) -> list[Step]:
         (program, _), config = self._find_host(), self.read_config()
         _require_room(config)
-        old = config.get("plugins", "slots", "memory") or "memory-core"
-        grant = "Let the plugin read every conversation, and give it the memory slot"
-        select = self.select_step(program, grant + f" in place of {old}" * (old != ID))
+        old = config.get(*_SLOT) or CORE
+        place = f"turn {CORE} off, and give it the memory slot" + f" in place of {old}" * (old not in (ID, CORE))
+        place = "and run it beside OpenClaw's own memory" if self.beside else place
+        select = self.select_step(program, f"Let the plugin read every conversation, {place}")
+        found = predecessor.carried_settings(config, self.host_home())
         granted = all(map(config.holds, self.wanted(config)))
         return [
             *self._runtime.steps(semantic=semantic),
             *self.settings_steps(options),
-            *self._carry_steps(config, options),
+            *self.carry_steps(predecessor.PLUGIN, found, options),
+            *self._agent_steps(config),
             Step(f"Put the plugin {__version__} in {self.folders()[0]}", self._stage),
             replace(select, consent="none" if granted else "required"),
         ]
@@ -77,6 +105,13 @@ class OpenClawInstaller(PluginInstaller):
                 f"If only you write to the bot, add {MAIN} to private_conversations."
             )
             yield Check("main session", "note", "Others may be in it, so no turn there gets private memory.", fix)
+        state = "It runs beside this memory." if self.beside else "It is turned off."
+        if config.get("plugins", "entries", CORE, "enabled") is not False and not self.beside:
+            state = "It is still loaded, with its tools and its dreaming."
+        held = holdings(self.host, self.host_home())
+        yield Check(
+            CORE, "note" if held else "ok", f"{state} {held and f'`forget` does not reach its files. {held}'}".strip()
+        )
         yield from self._diagnose_child()
         _require_room(config)
         yield Check("host", "ok", f"OpenClaw {self._find_host()[1]}.")
@@ -98,8 +133,11 @@ class OpenClawInstaller(PluginInstaller):
         return ChildRuntime(self.host_home() / FOLDER)
 
     def _stage(self) -> None:
-        command, with_tools = self._runtime.command(self.paths), load(self.paths).settings.enable_tools
-        replace_folder(self.folders()[0], lambda draft: stage_plugin(draft, command, with_tools=with_tools))
+        command = [*self._runtime.command(self.paths), *self.agents]
+        with_tools, in_slot = load(self.paths).settings.enable_tools, not self.beside
+        replace_folder(
+            self.folders()[0], lambda draft: stage_plugin(draft, command, with_tools=with_tools, in_slot=in_slot)
+        )
 
     def _find_host(self) -> tuple[Path, str]:
         program, version = self.find_command()
@@ -108,24 +146,18 @@ class OpenClawInstaller(PluginInstaller):
             raise InputError(f"{program} is not OpenClaw {oldest} or later. On Node 24, install openclaw@{oldest}.")
         return program, version
 
-    def _carry_steps(self, config: HostConfig, options: dict[str, Any]) -> list[Step]:
-        """What this home or an option has set already stays. A key never goes with another's address."""
-        present = load(self.paths)
-        taken = set(options) | {name for name, source in present.sources.items() if source.endswith(".yaml")}
-        taken |= _SERVER if taken & _SERVER else set()
-        found = predecessor.carried_settings(config, self.host_home())
-        carried = {name: value for name, value in found.items() if name not in taken}
-        if "peers" in found:
-            carried["peers"] = found["peers"] | (options.get("peers") or present.settings.peers)
-        merged = carried.pop("unknown_senders", None)
-        steps = []
-        if carried:
-            keep = f"Keep {', '.join(carried)} from {predecessor.PLUGIN}, in {self.paths.settings}"
-            steps.append(Step(keep, lambda: editing.save(self.paths, carried), "optional"))
-        if merged:
-            keep = f"Like {predecessor.PLUGIN}, take every sender for you, so that any of them reads your memory"
-            steps.append(Step(keep, lambda: editing.save(self.paths, {"unknown_senders": merged}), "optional"))
-        return steps
+    def _agent_steps(self, config: HostConfig) -> Iterator[Step]:
+        known = predecessor.agents(config)
+        for agent in self.agents:
+            if agent not in known or agent == self.paths.core:
+                raise InputError(f"{agent} cannot have a memory of its own. OpenClaw's agents are: {', '.join(known)}.")
+            if not (paths := Paths.find(self.paths.home, agent)).settings.exists():
+                yield Step(f"Give the agent {agent} a memory of its own, in {paths.data}", partial(self._begin, paths))
+
+    def _begin(self, paths: Paths) -> None:
+        """With the same settings, but not the same workspace, through which the two would read each other."""
+        workspace = f"{load(self.paths).settings.workspace}-{paths.core}"
+        editing.save(paths, editing.own_values(self.paths) | {"workspace": workspace})
 
 
 def _require_room(config: HostConfig) -> None:

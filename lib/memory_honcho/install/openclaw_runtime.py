@@ -80,7 +80,7 @@ class ChildRuntime:
         run([sys.executable, "-m", "venv", "--clear", *pip, self.venv], doing="create a Python environment")
 
 
-def stage_plugin(folder: Path, command: list[str], *, with_tools: bool) -> None:
+def stage_plugin(folder: Path, command: list[str], *, with_tools: bool, in_slot: bool = True) -> None:
     tools = [
         {"name": name, "description": tool.description(), "parameters": tool.input_schema()}
         for name, tool in TOOLS.items()
@@ -91,7 +91,7 @@ def stage_plugin(folder: Path, command: list[str], *, with_tools: bool) -> None:
         "id": ID,
         "name": "memory_honcho",
         "description": "Private, durable long-term memory, with a Honcho server or without one.",
-        "kind": "memory",
+        **({"kind": "memory"} if in_slot else {}),
         "activation": {"onStartup": True},
         "contracts": {"tools": [tool["name"] for tool in tools]},
         "configSchema": {"type": "object", "additionalProperties": False, "properties": {}},

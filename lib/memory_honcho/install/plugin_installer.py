@@ -20,6 +20,8 @@ from .host_config import HostConfig
 from .host_variables import host_home
 from .installer import Check, Installer, Step
 
+_SERVER = {"api_key", "base_url"}
+
 
 class PluginInstaller(Installer):
     host: ClassVar[str]  # as `--host` has it
@@ -72,6 +74,27 @@ class PluginInstaller(Installer):
         description = f"Save {', '.join(options)} in {self.paths.settings}"
         return [Step(description, lambda: editing.save(self.paths, options))]
 
+    def carry_steps(self, earlier: str, found: dict[str, Any], options: dict[str, Any]) -> list[Step]:
+        """What this home or an option has set already stays. A key never goes with another's address."""
+        present, self.inherited = load(self.paths), found
+        taken = set(options) | {name for name, source in present.sources.items() if source.endswith(".yaml")}
+        taken |= _SERVER if taken & _SERVER else set()
+        carried = {name: value for name, value in found.items() if name not in taken}
+        if "peers" in found:
+            # Where the operator has a name here already, the senders that were theirs stay theirs.
+            renamed = {found.get("peer_name"): self.settings_with(options).peer_name} if "peer_name" in taken else {}
+            links = {sender: renamed.get(peer, peer) for sender, peer in found["peers"].items()}
+            carried["peers"] = links | (options.get("peers") or present.settings.peers)
+        merged = carried.pop("unknown_senders", None)
+        steps = []
+        if carried:
+            keep = f"Keep {', '.join(carried)} from {earlier}, in {self.paths.settings}"
+            steps.append(Step(keep, lambda: editing.save(self.paths, carried), "optional"))
+        if merged:
+            keep = f"Like {earlier}, take every sender for you, so that any of them reads your memory"
+            steps.append(Step(keep, lambda: editing.save(self.paths, {"unknown_senders": merged}), "optional"))
+        return steps
+
     def select_step(self, program: Path, saying: str) -> Step:
         """The last step: the host is pointed at the plugin only once the plugin is complete."""
         config = self.read_config()
@@ -87,6 +110,8 @@ class PluginInstaller(Installer):
             release=__version__,
             program=str(program),
             python=sys.executable,
+            beside=bool(self.beside),
+            agents=list(self.agents),
             changes=changes,
         )
         installation_file(self.host_home()).write(installation)
@@ -119,7 +144,10 @@ class PluginInstaller(Installer):
             yield Check("plugin", "ok", f"{__version__}, in {plugin}.")
         else:
             yield Check("plugin", "failed", f"{installation.release}, while this command is {__version__}.", self.again)
-        if (Path(installation.home), installation.core) != (self.paths.home, self.paths.core):
+        if Path(installation.home) != self.paths.home or self.paths.core not in (
+            installation.core,
+            *installation.agents,
+        ):
             detail = f"{self.title} uses the core {installation.core} in {installation.home}, not this memory."
             yield Check("home", "failed", detail, "Give that --home and --core, or install again with these.")
         config = self.read_config()

@@ -41,7 +41,7 @@ def carried_settings(config: HostConfig, state: Path) -> dict[str, Any]:
         "base_url": _text(old, "baseUrl", variables) or variables.get("HONCHO_BASE_URL"),
         "workspace": _text(old, "workspaceId", variables) or variables.get("HONCHO_WORKSPACE_ID") or "openclaw",
         "peer_name": old.get("peerName") or OWNER,
-        "ai_peer": f"{AGENT_PREFIX}{_default_agent(config)}",
+        "ai_peer": f"{AGENT_PREFIX}{agents(config)[0]}",
         "default_noise": False if old.get("disableDefaultNoisePatterns") else None,
         "timeout_seconds": min(timeout / 1000, 600) if isinstance(timeout, int | float) else None,
     }
@@ -65,11 +65,11 @@ def _text(old: dict[str, Any], name: str, variables: dict[str, str]) -> str:
     return re.sub(r"\$\{(\w+)\}", value_of, written)
 
 
-def _default_agent(config: HostConfig) -> str:
+def agents(config: HostConfig) -> list[str]:
+    """The default one first."""
     listed = {lookup(agent, "id"): agent for agent in config.get("agents", "list") or ()}
-    agents = config.get("agents", "entries") or listed
-    defaults = [name for name, agent in agents.items() if lookup(agent, "default")]
-    return str(next(iter(defaults or agents), "main")).lower()
+    found = config.get("agents", "entries") or listed or {"main": {}}
+    return [str(name).lower() for name in sorted(found, key=lambda name: not lookup(found[name], "default"))]
 
 
 def _peers(config: HostConfig, variables: dict[str, str], owner: str) -> dict[str, Any]:
