@@ -7,6 +7,7 @@ import typer
 from ..base.text import counted
 from ..erasing.plan import Plan
 from ..errors import HonchoError, InputError
+from ..install.host_memories import elsewhere
 from .deliver import drain
 from .options import AsJson, Place, Yes
 from .output import confirm, progress, say, say_json, table, warn
@@ -43,13 +44,16 @@ def forget(
             drain(admin)
         except HonchoError as error:
             queued = f"{error} The deletions in Honcho are queued, and are made when it can be reached."
-        remains = admin.what_remains(plan)
+        in_hosts = elsewhere(place.host, place.paths, text)
+        remains = [*admin.what_remains(plan), *in_hosts]
         if as_json:
             say_json({"erased": dict(plan.counts), "remains": remains} | ({"degraded": queued} if queued else {}))
         elif plan.ids or uses_honcho:
             say("Erased from this machine's memory. What remains:\n" + "\n".join(f"- {line}" for line in remains))
             if queued:
                 warn(queued)
+        elif in_hosts:
+            say("\n".join(in_hosts))
 
 
 def _preview(plan: Plan, uses_honcho: bool) -> None:

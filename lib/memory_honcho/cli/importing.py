@@ -22,13 +22,18 @@ MAX_OFFERS = 3
 def survey(admin: Admin, mine: Collection[str], *, asks: bool) -> Workspace:
     with progress("Reading Honcho") as advance:
         workspace = admin.workspace(mine, advance)
-    if asks and (undecided := workspace.undecided()):
+    if asks:
+        ask_whose(workspace)
+    return workspace
+
+
+def ask_whose(workspace: Workspace) -> None:
+    if undecided := workspace.undecided():
         say("Another program wrote these sessions, and its peers do not tell who really spoke.")
         _list(undecided)
         everything = len(undecided) > 1 and confirm("Were all of these your own private chats?")
         for session in undecided:
             session.own = everything or confirm(f"Was {session.id} your own private chat?")
-    return workspace
 
 
 def preview(admin: Admin, sources: Sequence[Source], *, as_json: bool = False) -> None:
