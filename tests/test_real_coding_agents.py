@@ -76,7 +76,7 @@ def test_a_rule_from_claude_code_holds_in_codex_and_a_projects_stays_there(model
     calls = saving(RULE), saving(PROJECT_RULE, project=True)
     claude.say(tmp_path / "pottery", f"{RULE}. In this project, run tests with tox.", *calls)
     assert f"- {PROJECT_RULE}" in codex.say(tmp_path / "pottery", "Rename the module")
-    elsewhere = codex.say(tmp_path / "garden", "Rename the module")
+    elsewhere = codex.say(tmp_path / "garden", "Sow the beans")
     assert f"- {RULE}" in elsewhere
     assert "with tox" not in elsewhere
 

@@ -182,7 +182,9 @@ class RealAgent:
         folder.mkdir(exist_ok=True)
         self.model.calls = list(calls)
         if self.host == "codex":
-            approve = ["-c", 'mcp_servers.memory-honcho.default_tools_approval_mode="approve"'] * bool(calls)
+            # On a busy machine, Codex would begin without waiting for the tools.
+            keys = ('default_tools_approval_mode="approve"', "required=true") if calls else ()
+            approve = [f"--config=mcp_servers.memory-honcho.{key}" for key in keys]
             arguments = ["exec", "--skip-git-repo-check", *approve, *more, *["resume", "--last"] * resume, prompt]
         else:
             arguments = ["-p", prompt, *["--continue"] * resume, "--allowedTools", "mcp__plugin_memory-honcho_memory"]
