@@ -66,9 +66,12 @@ def test_install_upgrade_doctor_and_uninstall(install, cli, state, monkeypatch):
     assert "read every conversation" in install(stdin="y\n").err
     config = Json5Config(path)
     assert config.get("plugins") == {
-        "allow": ["memory-honcho", "telegram"],
+        "allow": ["telegram", "memory-honcho"],
         "slots": {"memory": "memory-honcho"},
-        "entries": {"memory-honcho": {"enabled": True, "hooks": {"allowConversationAccess": True}}},
+        "entries": {
+            "memory-honcho": {"enabled": True, "hooks": {"allowConversationAccess": True}},
+            "memory-core": {"enabled": False},
+        },
     }
     assert config.get("tools", "alsoAllow") == ["memory-honcho"]
 
