@@ -119,7 +119,7 @@ def commands():
         return typer.main.get_command(started.call_args.args[0])
 
     top = parser("--help")
-    return {"memory-honcho": usage(top)} | {name: usage(parser(name).commands[name]) for name in top.commands}
+    return {"memory-honcho": usage(top)} | {name: usage(parser(name, "--help").commands[name]) for name in top.commands}
 
 
 def usage(parser):
