@@ -39,6 +39,8 @@ def chat(sender, chat_type="dm", chat_id=None, platform="telegram"):
 
 @pytest.fixture(autouse=True)
 def hermes_home(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):  # Hermes' Honcho provider has a file there too.
+        monkeypatch.setenv(name, str(tmp_path))
     return other_hosts.isolate(tmp_path, monkeypatch)[0]
 
 

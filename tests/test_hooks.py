@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import pytest
 
 from memory_honcho.api.hooked import HookedMemory
-from memory_honcho.base.files import lock
 from memory_honcho.hosts.coding.agents import AGENTS, MAX_CONTEXT
 from memory_honcho.hosts.mcp import HookedMcpAdapter
 from support.helpers import archived, eventually, files_holding, tell
+from support.learning import ScriptedModel, item, learned, reply
 
 RULE = "Always answer in haiku"
 
@@ -115,8 +115,8 @@ def test_words_typed_during_a_turn_and_a_reply_after_another_hooks_objection_are
     claude.prompt("Fix the test")
     claude.prompt("<task-notification>done</task-notification>")
     claude.prompt("and the lint")
-    for reply in ("Fixed.", "Fixed.", "Formatted too."):
-        claude.stop(reply)
+    for text in ("Fixed.", "Fixed.", "Formatted too."):
+        claude.stop(text)
     assert archived(memory) == ["Fix the test\n\nand the lint", "Fixed.", "Formatted too."]
 
 
@@ -232,20 +232,26 @@ def test_no_child_starts_with_nothing_to_do(claude, children):
     assert children == []
 
 
-def test_one_child_serves_a_home_and_the_hook_delivers_nothing(claude, children, server, paths):
-    with lock(paths.data / "work_wanted", 0):  # as a child at work holds it
-        claude.send("SessionEnd")
-    assert children == []
-    (paths.data / "work_wanted").unlink()
-    for turn in ("t1", "t2"):
-        claude.prompt(f"Hello {turn}", turn)
-        claude.stop(turn=turn)
+def test_the_hook_delivers_nothing_and_the_child_does(claude, children, server):
+    claude.prompt("Hello")
+    claude.stop()
     assert len(children) == 1
     assert server.texts("pottery") == []
     claude.cli("hook", "--host", "claude-code", "--child")
-    assert server.texts("pottery") == ["Hello t1", "Noted.", "Hello t2", "Noted."]
-    claude.send("SessionEnd")
-    assert len(children) == 2
+    assert server.texts("pottery") == ["Hello", "Noted."]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="a lock is handed over only there")
+def test_no_second_child_starts_until_the_first_is_gone(claude, server, monkeypatch):
+    started, start = [], subprocess.Popen
+    slow = [sys.executable, "-c", "import time; time.sleep(120)"]  # as a child that is still importing
+    monkeypatch.setattr(subprocess, "Popen", lambda _command, **more: started.append(start(slow, **more)))
+    for count in (1, 2):
+        for _ in range(3):
+            claude.send("SessionEnd")
+        started[-1].kill()
+        started[-1].wait()
+        assert len(started) == count
 
 
 def test_the_real_child_ends_by_itself_during_an_outage(claude, server, memory, monkeypatch):
@@ -258,3 +264,24 @@ def test_the_real_child_ends_by_itself_during_an_outage(claude, server, memory, 
     eventually(lambda: child.poll() == 0, 120)
     assert memory.admin.status().honcho.outage
     assert memory.admin.pending() == 2
+
+
+def test_a_prompt_asks_honcho_nothing(claude, children, server):
+    claude.prompt("Which port does my kiln monitor use?")
+    assert not server.requests
+    claude.stop()
+    claude.cli("hook", "--host", "claude-code", "--child")
+    assert server.requests
+
+
+def test_the_child_learns_from_a_session_once_it_has_ended(claude, children, configure, memory):
+    with ScriptedModel() as model:
+        configure(learn_with="small", learn_base_url=model.url)
+        model.replies = [reply(item("Keeps bees", "I keep bees"))]
+        claude.prompt("I keep bees")
+        claude.stop()
+        claude.cli("hook", "--host", "claude-code", "--child")
+        assert learned(memory) == []
+        claude.send("SessionEnd")
+        claude.cli("hook", "--host", "claude-code", "--child")
+    assert learned(memory) == ["Keeps bees"]

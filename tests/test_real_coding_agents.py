@@ -4,8 +4,10 @@ import json
 
 import pytest
 
-from support.coding_agents import PROGRAMS, REAL, CodingModel, RealAgent
+from memory_honcho.learning.prompts import OWN_CALL
+from support.coding_agents import PROGRAMS, REAL, CodingModel, RealAgent, texts
 from support.helpers import archived, eventually, files_holding
+from support.learning import item, learned, let_chats_go_quiet, reply
 
 RULE, PROJECT_RULE = "Always answer in haiku", "Run tests with tox"
 
@@ -98,3 +100,29 @@ def test_after_uninstall_the_host_runs_without_us(agent, paths, memory, tmp_path
     assert agent.ours("uninstall", "--yes").returncode == 0
     assert "# Honcho Memory" not in agent.say(tmp_path / "pottery", "The beans are up")
     assert "honcho_search" not in json.dumps(agent.model.requests[-1]["tools"])
+
+
+def test_the_hosts_own_command_learns_without_hooks_or_tools(agent, model, paths, memory, configure, tmp_path):
+    said, fact, lessons = "my son reacts badly to peanuts", "Son is allergic to peanuts", []
+
+    def answer(request):
+        if OWN_CALL not in "".join(texts(request)):
+            return "Noted."
+        lessons.append(request)
+        return reply(item(fact, said))
+
+    configure(learn_with="host")
+    model.reply = answer
+    agent.install(paths.home)
+    agent.say(tmp_path / "pottery", said)
+    let_chats_go_quiet(paths)  # On a busy machine, the host may not wait for the hook at a session's end.
+    agent.say(tmp_path / "pottery", "Hello")
+    eventually(lambda: learned(memory), 120)
+    assert "# Honcho Memory" not in json.dumps(lessons)
+    assert not {"Bash", "exec_command", "honcho_search"} & set(texts(lessons[0].get("tools")))
+    open("/tmp/hx/tools.txt", "a").write(
+        str([t.get("name") or t["type"] for t in lessons[0].get("tools", ())]) + str(len(json.dumps(lessons[0]))) + "\n"
+    )  # TEMP
+    print("TOOLS", [t.get("name") or t["type"] for t in lessons[0].get("tools", ())], len(json.dumps(lessons[0])))
+    assert archived(memory) == [said, "Noted.", "Hello", "Noted."]
+    assert json.loads(agent.ours("import", "--history", "--json").stdout)["added"]["messages"] == 0

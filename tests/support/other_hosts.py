@@ -104,6 +104,14 @@ def real_hermes(home, model):
     return Driven(HERMES_PYTHON, "-I", HERE / "hermes_turns.py", model.url, env=variables, cwd=home)
 
 
+def run_hermes(home, *arguments, typed=""):
+    variables = _bare_environment(home.parent) | {"HERMES_HOME": str(home), "HERMES_DISABLE_LAZY_INSTALLS": "1"}
+    command = [HERMES_PYTHON, "-I", "-m", "hermes_cli.main", *map(str, arguments)]
+    done = subprocess.run(command, env=variables, input=typed, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
 def openclaw_config(state, model, **more):
     models = [{"id": "stand-in", "name": "stand-in", "contextWindow": 200_000}]
     provider = {"baseUrl": model.url, "api": "openai-completions", "apiKey": "none", "models": models}

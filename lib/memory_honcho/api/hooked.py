@@ -1,23 +1,27 @@
 """`HookedMemory`: for a host that starts a process for each event, so that nothing of a turn can stay in memory."""
 
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from ..base.files import lock, make_folder, remove_file
-from ..base.text import fingerprint, safe_id
+from ..base.files import lock, open_to_append, remove_file
+from ..base.text import fingerprint, one_line, safe_id
 from ..capture import MAX_MESSAGE_CHARS, TooLongError, clean_message
 from ..capture.open_turns import OpenTurn
 from ..errors import BusyError, storage_errors
 from ..jobs.archiving import Archiving
+from ..jobs.learning import Learning
 from ..jobs.recall_notes import RecallNotes
+from ..model.context import Context
 from ..model.identity import Origin, Viewer, identify
 from ..model.records import message_id
+from ..recall import briefing
+from ..recall.asking import Asked, Asker
 from ..recall.block import Candidates, Recall, compose
+from ..recall.query import Query
 from ..store.pending import PendingTurn
 from .memory import Memory
 
@@ -25,20 +29,36 @@ Fits = Callable[[str], bool]
 
 # The child waits for a job that is due this soon, and gives one round of work this long.
 HORIZON_SECONDS = 3
-ROUND_SECONDS = 300
-START_SECONDS = 30  # A child that has not begun by then is not coming.
+ROUND_SECONDS = 600
 
 _changing_turn = threading.Lock()
+
+
+class _NotAsking(Asker):
+    """Loading the SDK alone would use up `recall_wait_ms`. A prompt gets what the child has last fetched."""
+
+    def ask(self, context: Context, query: Query) -> Asked:
+        outage = self.health.outage(context.route)
+        return Asked(degraded=context.route.problem or (outage.cause if outage else ""))
 
 
 class HookedMemory(Memory):
     """Like `Memory`'s calls for a turn, these never raise."""
 
     def leave_work_to_child(self) -> None:
-        """A hook's exit is waited for, so it must start no job that takes time."""
-        entries = self._parts.scheduler.entries
+        """A hook's exit is waited for, so it makes no request and starts no job that takes time."""
+        parts = self._parts
+        entries = parts.scheduler.entries
         for job in entries.keys() - {Archiving, RecallNotes}:
             del entries[job]
+        parts.recaller = replace(parts.recaller, asker=_NotAsking(**vars(parts.recaller.asker)))
+
+    def leave_learning_to_child(self) -> None:
+        """The tools' server may lack the variables with which the host signs in."""
+        del self._parts.scheduler.entries[Learning]
+
+    def guidance(self, operator: Origin | None = None) -> str:
+        return briefing.guidance(self.settings)
 
     def start_over(self, origin: Origin) -> None:
         """The model no longer sees what this session was given."""
@@ -127,34 +147,42 @@ class HookedMemory(Memory):
                         turns.write(replace(pending, prompt=replace(pending.prompt, text=text), marks=marks))
         return result
 
-    def needs_child(self) -> bool:
-        """Asks for a round of background work, if there can be any. True if no child will see that."""
+    def needs_child(self, ended: str = "") -> bool:
+        """Asks for a round of background work, if there can be any. True unless a child is at work, and will see that.
+
+        A session that has `ended` is learned from without waiting for it to go quiet.
+        """
         configuration, wanted = self._configuration(), self._wanted
         with self.guard("asking for background work"), suppress(BusyError), storage_errors(wanted):
             settings = configuration.settings
-            if not (configuration.route or settings.embedding_model or self._parts.turns):
-                return False
-            make_folder(wanted.parent)
-            try:
-                wanted.touch(0o600, exist_ok=False)
-            except FileExistsError:
-                with suppress(FileNotFoundError):
-                    if abs(time.time() - wanted.stat().st_mtime) < START_SECONDS:
-                        return False
-                wanted.touch(0o600)
-            with lock(wanted, 0):
-                return True
+            if configuration.route or settings.learns or settings.embedding_model or self._parts.turns:
+                with open_to_append(wanted) as file:
+                    file.write(f"{one_line(ended)}\n".encode() * bool(ended))
+                with lock(wanted, 0):
+                    return True
         return False
 
-    def work(self) -> None:
-        """The child's life: rounds of every job, for as long as hooks ask for more."""
-        scheduler, wanted = self._parts.scheduler, self._wanted
-        with self.guard("working in the background"), suppress(BusyError):
-            while wanted.exists():  # A hook may have asked just as the lock was let go.
-                with lock(wanted, 1):
-                    while wanted.exists():
-                        remove_file(wanted)
-                        scheduler.run_all(HORIZON_SECONDS, ROUND_SECONDS)
+    def work(self) -> bool:
+        """The child's life: rounds of every job, for as long as hooks ask for more. False if it could do none."""
+        wanted = self._wanted
+        with self.guard("working in the background"), suppress(BusyError), storage_errors(wanted), lock(wanted, 1):
+            while wanted.exists():
+                ended = set(wanted.read_bytes().decode(errors="replace").splitlines())
+                remove_file(wanted)
+                self._parts.scheduler.run_all(HORIZON_SECONDS, ROUND_SECONDS)
+                for session in ended:
+                    self._learn_from(session)
+            return True
+        return False
+
+    @property
+    def has_work(self) -> bool:
+        return self._wanted.exists()
+
+    def _learn_from(self, session: str) -> None:
+        with self.guard(Learning.doing), suppress(BusyError):
+            while self._parts.learner.step(self.settings, session) == 0:
+                pass
 
     @property
     def _wanted(self) -> Path:

@@ -18,11 +18,11 @@ class Finished(Exception):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    arguments, is_whole_process = (sys.argv[1:], True) if arguments is None else (arguments, False)
     if arguments and arguments[0] == "hook" and list(arguments[1:]) != ["--help"]:
         from .hook import run
 
-        run(arguments[1:])
+        run(arguments[1:], hurry=is_whole_process and "--child" not in arguments)
         return 0
     from .app import build
 

@@ -1,14 +1,19 @@
 """`hook`. It runs before every prompt, so it goes without typer, and exit code 2 would block that prompt."""
 
+import gc
 import getopt
 import json
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import InputError, MemoryHonchoError
+
+if sys.platform != "win32":
+    import fcntl
 
 if TYPE_CHECKING:
     from ..config.paths import Paths
@@ -22,12 +27,18 @@ def hook(place: "Place") -> None:
     run(["--host", place.host, "--home", str(place.paths.home), "--core", place.paths.core])
 
 
-def run(arguments: Sequence[str]) -> None:
+def run(arguments: Sequence[str], *, hurry: bool = False) -> None:
+    """A process that does nothing else may `hurry`: collecting garbage, then and at exit, is wasted on it."""
+    if hurry:
+        gc.disable()
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "true")
     try:
         _run(arguments)
     except BaseException as error:  # noqa: BLE001 - Nothing may cost the user their prompt.
         known = isinstance(error, MemoryHonchoError | getopt.GetoptError)  # Any other might quote the chat.
         print(f"memory-honcho hook: {error if known else type(error).__name__}", file=sys.stderr)
+    if hurry:
+        gc.freeze()
 
 
 def _run(arguments: Sequence[str]) -> None:
@@ -36,7 +47,7 @@ def _run(arguments: Sequence[str]) -> None:
     from ..config.paths import DEFAULT_CORE
     from ..hosts.coding.agents import AGENTS
     from ..hosts.coding.events import answer
-    from ..install.host_variables import as_the_host_sees_it
+    from ..install.host_variables import as_the_host_sees_it, host_home
 
     flags = dict(getopt.getopt(list(arguments), "", ["host=", "home=", "core=", "child"])[0])
     if not (agent := AGENTS.get(flags.get("--host", ""))):
@@ -44,8 +55,14 @@ def _run(arguments: Sequence[str]) -> None:
     home = Path(flags["--home"]) if "--home" in flags else None
     with as_the_host_sees_it(agent.name, home, flags.get("--core", DEFAULT_CORE)) as paths:
         if "--child" in flags:
+            from ..hosts.coding.own_model import own_model
+
             with HookedMemory(paths.home, paths.core) as memory:
-                memory.work()
+                memory.use_host_model(own_model(agent.name, host_home(agent.name)))
+                worked = memory.work()
+            _let_go()
+            if worked and memory.has_work:  # A hook asked just as this child was leaving.
+                _start_child(agent.name, paths)
             return
         event = _event(raw)
         with HookedMemory(paths.home, paths.core) as memory, memory.steady_settings():
@@ -65,18 +82,30 @@ def _event(raw: bytes) -> dict[str, object]:
 
 
 def _start_child(host: str, paths: "Paths") -> None:
-    """It holds none of the host's pipes, nor the project's folder, and outlives the host."""
+    """It holds none of the host's pipes, nor the project's folder, and outlives the host.
+
+    Its standard input is a locked file, so the lock is held from before its start to its end, however either goes.
+    """
     import subprocess
 
+    from ..base.files import open_to_append
     from ..install.own_command import own_command
 
-    nothing = subprocess.DEVNULL
-    subprocess.Popen(
-        [*own_command("hook", host, paths), "--child"],
-        stdin=nothing,
-        stdout=nothing,
-        stderr=nothing,
-        cwd=paths.home,
-        start_new_session=os.name == "posix",
-        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0) | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-    )
+    with open_to_append(paths.data / ".child.lock") as held, suppress(BlockingIOError):
+        if sys.platform != "win32":  # There a second one may start, and leaves when it finds the first at work.
+            fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        subprocess.Popen(
+            [*own_command("hook", host, paths), "--child"],
+            stdin=held,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd=paths.home,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+
+
+def _let_go() -> None:
+    if sys.platform != "win32":
+        with suppress(OSError):
+            fcntl.flock(sys.stdin, fcntl.LOCK_UN)

@@ -13,7 +13,7 @@ import typer
 
 from ..config.paths import DEFAULT_CORE, Paths
 from ..errors import InputError
-from ..install.host_variables import as_the_host_sees_it
+from ..install.host_variables import as_the_host_sees_it, host_home
 
 if TYPE_CHECKING:
     from ..api.memory import Memory
@@ -47,6 +47,10 @@ class Place:
         from ..api.memory import Memory
 
         with (HookedMemory if self.has_hooks else Memory)(self.paths.home, self.paths.core) as memory:
+            if self.has_hooks:
+                from ..hosts.coding.own_model import own_model
+
+                memory.use_host_model(own_model(self.host, host_home(self.host)))
             admin = memory.admin
             if strict and (problems := admin.configuration.problems):
                 raise InputError(" ".join(problems))

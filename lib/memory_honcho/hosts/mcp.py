@@ -114,6 +114,10 @@ class HookedMcpAdapter(McpAdapter):
     _memory: HookedMemory
     _remembers = False
 
+    def __init__(self, memory: HookedMemory) -> None:
+        super().__init__(memory)
+        memory.leave_learning_to_child()
+
     def instructions(self) -> str:
         return ""  # The hook gives them at the start of a session.
 
@@ -153,6 +157,6 @@ def _server(adapter: McpAdapter) -> Any:
 
 async def serve(memory: Memory) -> None:
     """Until the client closes standard input."""
-    server = _server((HookedMcpAdapter if isinstance(memory, HookedMemory) else McpAdapter)(memory))
+    server = _server(HookedMcpAdapter(memory) if isinstance(memory, HookedMemory) else McpAdapter(memory))
     async with stdio_server() as (requests, replies):
         await server.run(requests, replies, server.create_initialization_options())

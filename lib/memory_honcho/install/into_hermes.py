@@ -80,6 +80,8 @@ class HermesInstaller(PluginInstaller):
     def _carry_steps(self, options: dict[str, Any]) -> list[Step]:
         theirs = HermesHoncho(self.host_home(), self.channels())
         found, earlier = theirs.settings(), f"Hermes' Honcho provider ({theirs.path})"
+        if not (theirs.path.exists() or found.keys() & {"api_key", "base_url"}):
+            return []
         steps = self.carry_steps(earlier, found, options)
 
         def offer_history() -> None:

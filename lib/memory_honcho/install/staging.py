@@ -14,6 +14,7 @@ PACKAGE = LIB / "_package" if (LIB / "_package").is_dir() else LIB.parents[1]
 # No host runs these.
 _FOR_COMMANDS = "_package __main__.py admin cli importers install *installer.py mcp.py web".split()
 _FOR_COMMANDS += "coding coding_prompts.py hooked.py".split()
+_FOR_COMMANDS += "coding coding_prompts.py hooked.py".split()
 
 
 def copy_folder(source: Path, target: Path, *without: str) -> None:
@@ -23,7 +24,7 @@ def copy_folder(source: Path, target: Path, *without: str) -> None:
 
 def copy_lib_for_demiurge(target: Path) -> None:
     """Demiurge walks every file of a core on every turn, so it gets only those that it runs."""
-    copy_folder(LIB, target, "hermes", "openclaw", "installation.py", "nested.py")
+    copy_folder(LIB, target, "hermes", "openclaw", "beside.py", "editing.py", "installation.py", "nested.py")
 
 
 def replace_folder(target: Path, fill: Callable[[Path], object]) -> None:

@@ -37,7 +37,7 @@ def answer(
             memory.close_turn(origin, turn, field("last_assistant_message"))
         case "SessionEnd":
             memory.end_session(origin)
-    if name in ("SessionStart", "Stop", "SessionEnd") and memory.needs_child():
+    if name in ("SessionStart", "Stop", "SessionEnd") and memory.needs_child(origin.session * (name == "SessionEnd")):
         start_child()
 
     notices = memory.notices(origin, recall) if name in ("UserPromptSubmit", "Stop") else []

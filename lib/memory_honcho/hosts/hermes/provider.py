@@ -8,19 +8,27 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from ...api.memory import Memory
+from ...api.beside import MemoryBeside
 from ...config.paths import Paths
+from ...config.sources import checked
 from ...learning.models import CALL_SECONDS
 from ...model.identity import Origin
 from ...recall.block import Recall
 from ...tool_schemas import TOOLS
 from ..installation import installation_file
 from . import NAME
+from .built_in import TARGETS, BuiltInMemory
 from .origins import origin_of, own_words
 
 # The gateway has a provider for each chat. They share one `Memory`, and the last to leave closes it.
-_open: dict[Paths, tuple[Memory, set[int]]] = {}
+_open: dict[Paths, tuple[MemoryBeside, set[int]]] = {}
 _opening = threading.Lock()
+
+_ASKED_IN_SETUP: dict[str, dict[str, Any]] = {
+    "recall_mode": {"description": "Recall", "choices": ["hybrid", "context", "tools"]},
+    "base_url": {"description": "A Honcho server's address, if any (its key: `memory-honcho config set api_key`)"},
+    "workspace": {"description": "The workspace on that server"},
+}
 
 
 def _complete(system: str, prompt: str) -> str:
@@ -39,6 +47,7 @@ class Provider:
     def __init__(self, hermes_home: Path) -> None:
         installation = installation_file(hermes_home).read()
         self._paths = Paths.find(installation.home or hermes_home, installation.core)
+        self._built_in = BuiltInMemory(hermes_home)
         self._identity: dict[str, Any] = {}
         self._session = ""
         self._continues: dict[str, str] = {}
@@ -46,10 +55,10 @@ class Provider:
         self._asked: tuple[str, float | None] = ("", None)
 
     @property
-    def memory(self) -> Memory:
+    def memory(self) -> MemoryBeside:
         with _opening:
             if self._paths not in _open:
-                _open[self._paths] = Memory(self._paths.home, self._paths.core), set()
+                _open[self._paths] = MemoryBeside(self._paths.home, self._paths.core), set()
                 _open[self._paths][0].use_host_model(_complete)
             memory, users = _open[self._paths]
             users.add(id(self))
@@ -60,6 +69,7 @@ class Provider:
 
     def initialize(self, session_id: str, **identity: Any) -> None:
         self._session, self._identity = session_id, identity
+        self._built_in.read()
 
     def system_prompt_block(self) -> str:
         return self.memory.guidance()
@@ -71,8 +81,13 @@ class Provider:
             if self.memory.settings.enable_tools
         ]
 
+    def on_turn_start(self, turn_number: int, message: str, **_more: Any) -> None:
+        self.memory.begin_turn(self._origin(), own_words(message, self._identity))
+        self._built_in.read()
+
     def prefetch(self, query: str, *, session_id: str = "") -> str:
         if not (words := own_words(query, self._identity)):
+            self.memory.begin_turn(self._origin(session_id), "")
             return ""
         self._asked, origin = (query, time.time()), self._origin(session_id)
         recall = self.memory.recall(origin, words, given=tuple(self._given))
@@ -88,6 +103,29 @@ class Provider:
 
     def handle_tool_call(self, tool_name: str, args: object, **_more: Any) -> str:
         return json.dumps(self.memory.run_tool(self._origin(), tool_name, args), ensure_ascii=False)
+
+    def on_memory_write(self, action: str, target: str, content: str, metadata: dict[str, Any] | None = None) -> None:
+        if target in TARGETS:
+            new, part = "" if action == "remove" else content.strip(), str((metadata or {}).get("old_text") or "")
+            old = self._built_in.change(target, "" if action == "add" else part.strip(), new)
+            self.memory.follow_note(self._origin(), self._built_in.file(target), TARGETS[target][1], old=old, new=new)
+
+    def get_status_config(self, _config: object = None) -> dict[str, str]:
+        return self.memory.state()
+
+    def get_config_schema(self) -> list[dict[str, Any]]:
+        """No key is asked for: Hermes would save it even beside an address that we refuse, and so mean Honcho Cloud."""
+        settings = self.memory.settings
+        return [
+            {"key": name, "default": getattr(settings, name) or ""} | field for name, field in _ASKED_IN_SETUP.items()
+        ]
+
+    def save_config(self, values: dict[str, Any], hermes_home: str) -> None:
+        from ...config import editing
+
+        settings = self.memory.settings
+        changed = (name for name in _ASKED_IN_SETUP if values.get(name) not in (None, "", getattr(settings, name)))
+        editing.save(self._paths, dict(checked(name, values[name]) for name in changed))
 
     def on_session_switch(self, new_session_id: str, *, reason: str = "", **_more: Any) -> None:
         if reason in ("compression", "branch"):  # A new id for the same chat, whose audience stays.

@@ -1,6 +1,6 @@
 """Turns the plugin's requests into calls on `Memory`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,7 @@ from ...config.paths import Paths
 from ...model.identity import Origin
 from .origins import origin_of
 from .routing import Routing
-from .transcript import new_exchange, own_words
+from .transcript import new_exchange, own_words, with_sent_replies
 
 Request = Mapping[str, Any]
 
@@ -17,11 +17,14 @@ AGENT_PREFIX = "agent-"
 
 
 class OpenClawAdapter:
-    def __init__(self, paths: Paths) -> None:
+    def __init__(self, paths: Paths, agents: Iterable[str] = ()) -> None:
+        """Each of `agents` has the core of its own name. All others share that of `paths`."""
         self.memory = Memory(paths.home, paths.core)
+        self._own = {agent: Memory(paths.home, agent) for agent in agents}
+        self.memories = [self.memory, *self._own.values()]
 
     def recall(self, request: Request) -> dict[str, Any]:
-        memory, origin = self.memory, self._origin(request)
+        memory, origin = self._memory(request), self._origin(request)
         recall = memory.recall(origin, own_words(request["prompt"]))
         if memory.settings.recall_placement == "user" and recall:
             context = {"appendSystemContext": memory.guidance(), "prependContext": recall.text}
@@ -30,19 +33,27 @@ class OpenClawAdapter:
         return {"result": context, "notices": memory.notices(origin, recall)}
 
     def store(self, request: Request) -> dict[str, Any]:
-        origin = self._origin(request)
-        if said := new_exchange(request["messages"], request["prompt"], private=origin.kind == "private"):
-            self.memory.remember(origin, said.user, said.assistant, turn=request["turn"], asked_at=said.asked_at)
-        return {"notices": self.memory.notices(origin)}
+        memory, origin = self._memory(request), self._origin(request)
+        messages = with_sent_replies(request["messages"], request["context"])
+        if said := new_exchange(messages, request["prompt"], private=origin.kind == "private"):
+            memory.remember(origin, said.user, said.assistant, turn=request["turn"], asked_at=said.asked_at)
+        return {"notices": memory.notices(origin)}
 
     def tool(self, request: Request) -> dict[str, Any]:
-        return {"result": self.memory.run_tool(self._origin(request), request["name"], request.get("arguments"))}
+        memory = self._memory(request)
+        return {"result": memory.run_tool(self._origin(request), request["name"], request.get("arguments"))}
 
     def close(self) -> None:
-        self.memory.close()
+        for memory in self.memories:
+            memory.close()
+
+    def _memory(self, request: Request) -> Memory:
+        context = request["context"]
+        in_key = str(context.get("sessionKey") or "").removeprefix("agent:").partition(":")[0]
+        return self._own.get(str(context.get("agentId") or in_key).lower(), self.memory)
 
     def _origin(self, request: Request) -> Origin:
-        context, settings = request["context"], self.memory.settings
+        context, settings = request["context"], self._memory(request).settings
         origin = origin_of(context, Routing(request["config"], settings))
         if context.get("agentId") and settings.ai_peer.startswith(AGENT_PREFIX):
             return replace(origin, assistant=f"{AGENT_PREFIX}{context['agentId']}")

@@ -29,7 +29,10 @@ def serve(adapter: OpenClawAdapter, requests: Iterable[bytes], replies: BinaryIO
     calls: dict[str, Future[Request]] = {}
 
     def send(reply: dict[str, Any]) -> None:
-        line = json.dumps(reply | {"waitMs": adapter.memory.settings.recall_wait_ms}).encode() + b"\n"
+        line = (
+            json.dumps(reply | {"waitMs": max(one.settings.recall_wait_ms for one in adapter.memories)}).encode()
+            + b"\n"
+        )
         with writing, suppress(OSError):  # The host has gone, but the turns that it sent are still to be stored.
             replies.write(line)
             replies.flush()
@@ -51,7 +54,8 @@ def serve(adapter: OpenClawAdapter, requests: Iterable[bytes], replies: BinaryIO
             raise ModelError("OpenClaw's model failed. See OpenClaw's own log.")
         return str(outcome["text"])
 
-    adapter.memory.use_host_model(complete)
+    for memory in adapter.memories:
+        memory.use_host_model(complete)
     adapter.memory.guidance()  # It starts loading Honcho's SDK.
     send({})
     for line in requests:
@@ -65,10 +69,10 @@ def serve(adapter: OpenClawAdapter, requests: Iterable[bytes], replies: BinaryIO
                 DOORS.submit(partial(answer, request))
 
 
-def main(home: str, core: str) -> None:
+def main(home: str, core: str, *agents: str) -> None:
     # Ctrl-C and a service's stop reach the host's whole group. It is the host's exit that ends this process.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_IGN)
     replies, sys.stdout = sys.stdout.buffer, sys.stderr  # No library's print can pose as a reply.
-    with closing(OpenClawAdapter(Paths(Path(home), core))) as adapter:
+    with closing(OpenClawAdapter(Paths(Path(home), core), agents)) as adapter:
         serve(adapter, sys.stdin.buffer, replies)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from ...capture.markup import is_silent
@@ -23,6 +24,7 @@ _HOSTS_OWN = re.compile(
 _TIMESTAMP = re.compile(r"\A\[[A-Za-z]{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]*\] *")
 _HISTORY_END = "[Current message - respond to this]\n"
 _DIRECTIVES = re.compile(r"\[\[\s*(?:reply_to[^\]\n]{0,200}|audio_as_voice\s*)\]\]")
+_SENDING = ("send", "reply", "thread-reply")
 _UNFINISHED = ("error", "aborted")
 
 
@@ -36,6 +38,31 @@ class Exchange:
 def own_words(text: str) -> str:
     text = _HOSTS_OWN.sub("", _TIMESTAMP.sub("", text)).rpartition(_HISTORY_END)[2]
     return _TIMESTAMP.sub("", text.strip())
+
+
+def with_sent_replies(messages: Sequence[Message], context: Mapping[str, Any]) -> list[Message]:
+    """What the `message` tool sent to this chat is a reply. What it sent to anybody else is not."""
+    channel, chat = str(context.get("channel") or "").lower(), _address(context.get("chatId"))
+
+    def came_here(call: Mapping[str, Any]) -> bool:
+        places = [place for key in ("target", "to", "channelId") if (place := call.get(key))]
+        same_channel = str(call.get("channel") or channel).lower() == channel
+        return same_channel and not call.get("targets") and all(_address(place) == chat for place in places)
+
+    def sent(message: Message) -> list[str]:
+        calls = (call for call in message.get("sent", ()) if call.get("action") in _SENDING and not call.get("dryRun"))
+        return [text for call in calls if came_here(call) and isinstance(text := call.get("message"), str)]
+
+    return [
+        said
+        for message in messages
+        for said in (message, *({"role": "assistant", "content": [text]} for text in sent(message)))
+    ]
+
+
+def _address(place: object) -> str:
+    """One chat is written as `111`, `telegram:111` or `channel:111`."""
+    return re.sub(r"\A(?:[a-z]+:)+", "", str(place or "").lower())
 
 
 def new_exchange(messages: Sequence[Message], prompt: str, *, private: bool) -> Exchange | None:
@@ -52,7 +79,7 @@ def new_exchange(messages: Sequence[Message], prompt: str, *, private: bool) -> 
     said = [message for message in (turn if private else turn[:1]) if message["role"] == "user"]
     parts = [own_words(part) if isinstance(part, str) else part for message in said for part in message["content"]]
     replies = (_DIRECTIVES.sub("", _text(message)).strip() for message in turn if message["role"] == "assistant")
-    spoken = "\n\n".join(reply for reply in replies if reply and not is_silent(reply))
+    spoken = "\n\n".join(reply for reply, _ in groupby(replies) if reply and not is_silent(reply))
     at = turn[0].get("timestamp")
     return Exchange(parts, spoken, at / 1000 if isinstance(at, int | float) else None)
 

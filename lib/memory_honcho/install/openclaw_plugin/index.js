@@ -10,6 +10,7 @@ const CONTEXT = [
   ...["runId", "agentId", "sessionKey", "sessionId", "workspaceDir"],
   ...["channel", "chatId", "senderId", "trigger", "inputProvenance"],
 ];
+const SENT = ["action", "message", "channel", "target", "targets", "to", "channelId", "dryRun"];
 const UNAVAILABLE = { error: "Memory is not running, so this says nothing about what is known." };
 
 const pick = (object, names) => Object.fromEntries(names.map((name) => [name, object?.[name]]));
@@ -45,13 +46,14 @@ function routing(api) {
   };
 }
 
-// Text and the kinds of attachments; no thinking, tool calls or image data.
-function slim({ role, content, timestamp, stopReason }) {
+// Text, the kinds of attachments, and the `message` tool's calls that worked; no thinking, other calls or image data.
+function slim({ role, content, timestamp, stopReason }, worked) {
   const parts = (Array.isArray(content) ? content : [{ type: "text", text: content }]).flatMap((part) => {
     if (part?.type === "text") return typeof part.text === "string" ? [part.text] : [];
     return role === "user" ? [pick(part, ["type", "mimeType"])] : [];
   });
-  return { role, content: parts, timestamp, stopReason };
+  const calls = Array.isArray(content) ? content.filter((part) => part?.name === "message" && worked.has(part.id)) : [];
+  return { role, content: parts, timestamp, stopReason, sent: calls.map((call) => pick(call.arguments, SENT)) };
 }
 
 // OpenClaw lends its model only within a scope that is still open: the gateway's, or else the running turn's.
@@ -83,12 +85,14 @@ function register(api) {
     if (!event.success) return;
     if (run) runs.delete(sessionOf(ctx));
     const spoken = (event.messages ?? []).filter((message) => ["user", "assistant"].includes(message?.role));
+    const results = (event.messages ?? []).filter((message) => message?.role === "toolResult" && !message.isError);
+    const worked = new Set(results.map((result) => result.toolCallId));
     await child.store({
       context: run?.context ?? pick(ctx, CONTEXT),
       config: routing(api),
       prompt: run?.prompt ?? "",
       turn: ctx?.runId ?? event.runId ?? randomUUID(),
-      messages: spoken.slice(-MAX_MESSAGES).map(slim),
+      messages: spoken.slice(-MAX_MESSAGES).map((message) => slim(message, worked)),
     });
   });
 

@@ -1,0 +1,64 @@
+"""`MemoryBeside`: for a host that keeps notes of its own, and tells us when they change."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ..base.text import digest, plain
+from ..capture import clean
+from ..errors import InputError
+from ..model.context import Context
+from ..model.identity import Origin, identify
+from ..model.records import ItemKind, Record
+from ..tool_schemas import ConcludeTool
+from .edits import Edits
+from .memory import Memory, _context
+
+
+class MemoryBeside(Memory):
+    """Like `Memory`'s calls for a turn, these never raise."""
+
+    def begin_turn(self, origin: Origin, words: str) -> None:
+        """Hold the tools to these words, even if no recall follows. With none, the host began the turn by itself."""
+        with self.guard("beginning a turn"):
+            if viewer := identify(origin, settings := self.settings):
+                self._parts.open_turns.open(viewer, clean(words[:1_000_000], settings))
+
+    def follow_note(self, origin: Origin, file: Path, kind: ItemKind, *, old: str, new: str) -> None:
+        """The host has added a note to its `file`, replaced one, or removed one. Both are given whole."""
+        parts = self._parts
+        # A refusal is no fault: a note may be too long, or say the same as a standing request.
+        with self.guard("following the host's own memory"), suppress(InputError):
+            context = _context(origin, self._configuration())
+            if not (context and parts.archive.sessions.admit(context.claim)):
+                return
+            edits, viewer = Edits(parts, parts.inquiry(context), self._shown), context.viewer
+            old = clean(old, context.settings)
+            items = [one for one in parts.archive.items.saying(viewer, [old]) if viewer.may_change(one)] if old else []
+            if gone := [*self._imported(context, file, old), *(() if new else items)]:
+                edits.erase(gone)
+            if new:
+                replaces = [one.id for one in items if not one.outdated]
+                edits.save(ConcludeTool.parse({"conclusion": new, "kind": kind, "replaces": replaces or None}))
+
+    def state(self) -> dict[str, str]:
+        """A few lines for the host's own status page. It makes no request."""
+        parts, configuration = self._parts, self._configuration()
+        route, settings = configuration.route, configuration.settings
+        lines = {"data": str(self.paths.data), "peer": settings.peer_name, "recall_mode": settings.recall_mode}
+        lines["honcho"] = f"{route.server.address}, workspace {route.server.workspace}" if route.server else "none"
+        with self.guard("reading the state"):
+            if parts.archive.exists():
+                lines |= {name: f"{count:,}" for name, count in parts.archive.inventory.counts().items()}
+                lines["waiting for Honcho"] = f"{parts.pending():,}"
+            lines["outage"] = outage.cause if (outage := parts.health.outage(route)) else route.problem
+        return {name: line for name, line in (lines | {"problems": " ".join(parts.guard.untold())}).items() if line}
+
+    def _imported(self, context: Context, file: Path, note: str) -> Iterator[Record]:
+        """`import` makes a message of each of a note's paragraphs, after the name of its file."""
+        archive = self._parts.archive
+        for record in map(archive.find, archive.sessions.ids_of(f"file:{digest(str(file))}") if note else ()):
+            if record and context.viewer.may_change(record):
+                paragraphs = [plain(one).lstrip("-*+• ") for one in (note, *note.split("\n\n"), *note.splitlines())]
+                if any(one and plain(record.text).endswith(f": {one}") for one in paragraphs):
+                    yield record
