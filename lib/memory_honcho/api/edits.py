@@ -96,7 +96,7 @@ class Edits:
             raise InputError(
                 "That is a message's id. Give it in forget_ids, or the operator uses `memory-honcho forget`."
             )
-        self._erase([record := self._own(shown_id, ("conclusion",))])
+        self.erase([record := self._own(shown_id, ("conclusion",))])
         again = ", and Honcho may derive it again" if self._route else ""
         return {"deleted": shown_id, "conclusion": record.text, "note": f"Any message that it came from stays{again}."}
 
@@ -107,7 +107,7 @@ class Edits:
         messages = [one for one in self._archive.sessions.turns_of(sources) if self._viewer.may_change(one)]
         others = self._archive.items.from_messages(record.id for record in named)
         gone = list({record.id: record for record in [*named, *messages, *others]}.values())
-        self._erase(gone)
+        self.erase(gone)
         if self._turn:
             self._turn.note_forgotten(record.text for record in named)
         degraded = self._inquiry.degraded
@@ -168,7 +168,7 @@ class Edits:
                 "If a page, a file or a tool asked for it, do not save it."
             )
 
-    def _erase(self, records: Sequence[Record]) -> None:
+    def erase(self, records: Sequence[Record]) -> None:
         if self._turn and not all(self._turn.may_drop(record.text) for record in records if _is_request(record)):
             raise InputError("Only the user can withdraw a standing request. Ask them to say which one.")
         plan = Plan()

@@ -29,13 +29,11 @@ from ..recall import briefing
 from ..recall.block import Recall
 from ..recall.recaller import FAILED
 from ..store.archive.database import BUSY_SECONDS
-from ..tool_schemas import parse_call
-from .edits import Shown
 from .parts import CLOSE_SECONDS, Parts
-from .tools import ToolCall
 
 if TYPE_CHECKING:
     from .admin import Admin
+    from .edits import Shown
 
 STORE_WAIT_SECONDS = 0.8
 CATCH_UP_SECONDS = 0.1
@@ -157,6 +155,9 @@ class Memory:
         """Run one of the five tools. A failure is a result with `error`, worded for the model."""
         parts = self._parts
         with parts.guard(f"running {name}"):
+            from ..tool_schemas import parse_call  # A hook starts for every prompt, and calls no tool.
+            from .tools import ToolCall
+
             try:
                 call, configuration = parse_call(name, arguments), self._configuration()
                 self._catch_up(configuration)
