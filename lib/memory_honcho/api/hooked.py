@@ -155,7 +155,8 @@ class HookedMemory(Memory):
         configuration, wanted = self._configuration(), self._wanted
         with self.guard("asking for background work"), suppress(BusyError), storage_errors(wanted):
             settings = configuration.settings
-            if configuration.route or settings.learns or settings.embedding_model or self._parts.turns:
+            has_jobs = configuration.route or settings.learns or settings.embedding_model or settings.keep_days
+            if has_jobs or self._parts.turns:
                 with open_to_append(wanted) as file:
                     file.write(f"{one_line(ended)}\n".encode() * bool(ended))
                 with lock(wanted, 0):
