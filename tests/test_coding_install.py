@@ -135,5 +135,16 @@ def test_codexs_older_transcripts_are_read_and_a_sub_agents_are_not(cli, memory)
     assert archived(memory) == ["Sow beans", "Sown.", "Water them", "Watered."]
 
 
+def test_two_folders_of_one_name_are_two_projects(cli, memory):
+    for owner in ("work", "home"):
+        lines = [
+            claude_line("user", f"At {owner}", owner, cwd=f"/{owner}/api", sessionId=owner),
+            claude_line("assistant", "Yes"),
+        ]
+        written("claude-code", {f"projects/{owner}/s.jsonl": "\n".join(lines)})
+    assert cli("import", "--history", "--host", "claude-code").code == 0
+    assert len({record.project for record in memory._parts.archive.inventory.records()}) == 2
+
+
 def test_missing_transcripts_are_named(cli):
     assert "CODEX_HOME" in cli("import", "--history", "--host", "codex").err

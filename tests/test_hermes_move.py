@@ -140,6 +140,7 @@ def test_hermes_setup_saves_only_what_was_changed(provider, paths):
 
 
 @needs_hermes
+@pytest.mark.parametrize("honcho", ["real"], indirect=True)  # The fake lacks calls that Hermes' provider makes.
 def test_a_real_move_and_the_real_built_in_memory(cli, home, honcho, configure, memory, paths):
     settings = load(paths).settings
     old = {"baseUrl": settings.base_url, "hosts": {"hermes": {"apiKey": settings.api_key.get_secret_value()}}}

@@ -120,9 +120,5 @@ def test_the_hosts_own_command_learns_without_hooks_or_tools(agent, model, paths
     eventually(lambda: learned(memory), 120)
     assert "# Honcho Memory" not in json.dumps(lessons)
     assert not {"Bash", "exec_command", "honcho_search"} & set(texts(lessons[0].get("tools")))
-    open("/tmp/hx/tools.txt", "a").write(
-        str([t.get("name") or t["type"] for t in lessons[0].get("tools", ())]) + str(len(json.dumps(lessons[0]))) + "\n"
-    )  # TEMP
-    print("TOOLS", [t.get("name") or t["type"] for t in lessons[0].get("tools", ())], len(json.dumps(lessons[0])))
     assert archived(memory) == [said, "Noted.", "Hello", "Noted."]
     assert json.loads(agent.ours("import", "--history", "--json").stdout)["added"]["messages"] == 0

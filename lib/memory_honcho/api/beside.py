@@ -29,7 +29,7 @@ class MemoryBeside(Memory):
         parts = self._parts
         # A refusal is no fault: a note may be too long, or say the same as a standing request.
         with self.guard("following the host's own memory"), suppress(InputError):
-            context = _context(origin, self._configuration())
+            context = _context(parts, origin, self._configuration(), storing=True)
             if not (context and parts.archive.sessions.admit(context.claim)):
                 return
             edits, viewer = Edits(parts, parts.inquiry(context), self._shown), context.viewer

@@ -16,14 +16,14 @@ from ..jobs.archiving import Archiving
 from ..jobs.learning import Learning
 from ..jobs.recall_notes import RecallNotes
 from ..model.context import Context
-from ..model.identity import Origin, Viewer, identify
+from ..model.identity import Origin, Viewer
 from ..model.records import message_id
 from ..recall import briefing
 from ..recall.asking import Asked, Asker
 from ..recall.block import Candidates, Recall, compose
 from ..recall.query import Query
 from ..store.pending import PendingTurn
-from .memory import Memory
+from .memory import Memory, _context
 
 Fits = Callable[[str], bool]
 
@@ -190,8 +190,8 @@ class HookedMemory(Memory):
         return self.paths.data / "work_wanted"
 
     def _viewer(self, origin: Origin) -> Viewer | None:
-        configuration = self._configuration()
-        return None if configuration.closed else identify(origin, configuration.settings)
+        context = _context(self._parts, origin, self._configuration())
+        return context.viewer if context else None
 
     def _resume(self, origin: Origin, opened: OpenTurn) -> None:
         if viewer := self._viewer(origin):

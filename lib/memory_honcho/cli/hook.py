@@ -89,7 +89,7 @@ def _start_child(host: str, paths: "Paths") -> None:
     import subprocess
 
     from ..base.files import open_to_append
-    from ..install.own_command import own_command
+    from ..hosts.own_command import own_command
 
     with open_to_append(paths.data / ".child.lock") as held, suppress(BlockingIOError):
         if sys.platform != "win32":  # There a second one may start, and leaves when it finds the first at work.

@@ -1,8 +1,9 @@
 """The past chats of Claude Code or Codex, each in its project. Their files are only read."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
@@ -11,9 +12,11 @@ from ..capture.coding_prompts import project_folder
 from ..config.settings import Settings
 from ..errors import InputError
 from ..honcho.wire import timestamp
-from ..model.identity import Origin, identify
-from ..model.records import Record, Role, message_id
+from ..model.identity import Origin, Viewer, identify
+from ..model.records import Record, Role, Terms, message_id
 from ..store.archive import Archive
+from ..store.archive.changes import Change
+from ..store.projects import Projects
 from .compact import CompactMap
 from .demiurge_history import AUTOMATIC, STRATEGIES, UNFINISHED
 from .pipeline import Report, Source
@@ -34,8 +37,9 @@ class NoTranscriptsError(InputError):
 
 
 class Transcripts(Source):
-    def __init__(self, archive: Archive, settings: Settings, host: str, folder: Path) -> None:
+    def __init__(self, archive: Archive, projects: Projects, settings: Settings, host: str, folder: Path) -> None:
         self._archive, self._settings, self._host = archive, settings, host
+        self._projects, self._viewers = projects, dict[tuple[str, str], Viewer]()
         title, pattern, self._turns = _FORMATS[host]
         self.name = f"{title}'s past chats"
         with read_errors(folder):
@@ -65,10 +69,17 @@ class Transcripts(Source):
                     else:
                         yield record
 
+    def changes(self, records: Sequence[Record], terms: Terms | None) -> Iterator[Change]:
+        """A folder is given its name only now, since a preview must leave none behind."""
+        places = dict.fromkeys((record.session, record.project) for record in records)
+        names = {place: self._projects.place(self._viewers[place], keep=True).project for place in places}
+        return super().changes([replace(one, project=names[one.session, one.project]) for one in records], terms)
+
     def _records(self, origin: Origin, turn: TranscriptTurn, path: Path, report: Report) -> Iterator[Record]:
         if reason := AUTOMATIC if not turn.words else ERASING if turn.erased else "" if turn.reply else UNFINISHED:
             report.skipped[reason] += 1
         elif viewer := identify(origin, self._settings):
+            self._viewers[viewer.session, viewer.project] = viewer
             name, halves = (
                 safe_id(turn.name),
                 (("\n\n".join(turn.words), turn.asked_at), (turn.reply, turn.answered_at)),

@@ -11,10 +11,10 @@ from packaging.requirements import Requirement
 
 from ..config.sources import load
 from ..errors import InputError
+from ..hosts.own_command import own_command
 from .environment import Environment, run
 from .host_config import HostConfig
 from .installer import Check, Step
-from .own_command import own_command
 from .plugin_installer import PluginInstaller
 
 # Seconds. The hooks keep to `recall_wait_ms` by themselves; these end one that the disk has stalled.

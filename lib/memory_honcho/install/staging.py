@@ -24,7 +24,9 @@ def copy_folder(source: Path, target: Path, *without: str) -> None:
 
 def copy_lib_for_demiurge(target: Path) -> None:
     """Demiurge walks every file of a core on every turn, so it gets only those that it runs."""
-    copy_folder(LIB, target, "hermes", "openclaw", "beside.py", "editing.py", "installation.py", "nested.py")
+    copy_folder(
+        LIB, target, "hermes", "openclaw", "beside.py", "editing.py", "installation.py", "nested.py", "own_command.py"
+    )
 
 
 def replace_folder(target: Path, fill: Callable[[Path], object]) -> None:
