@@ -40,7 +40,7 @@ class Transferring(Delivering):
         """The past chats of `claude-code` or `codex`, whose own folder is given."""
         from ...importers.transcripts import Transcripts
 
-        return Transcripts(self._archive, self.configuration.settings, host, folder)
+        return Transcripts(self._archive, self._parts.projects, self.configuration.settings, host, folder)
 
     def workspace(self, mine: Collection[str] = (), progress: Progress = unwatched) -> "Workspace":
         """The Honcho workspace. `mine` has patterns for the sessions that were the operator's private chats."""
