@@ -13,7 +13,7 @@ import typer
 
 from ..config.paths import DEFAULT_CORE, Paths
 from ..errors import InputError
-from ..install.host_variables import as_the_host_sees_it
+from ..install.host_variables import as_the_host_sees_it, host_home
 
 if TYPE_CHECKING:
     from ..api.memory import Memory
@@ -23,6 +23,8 @@ class HostName(StrEnum):
     demiurge = "demiurge"
     hermes = "hermes"
     openclaw = "openclaw"
+    claude_code = "claude-code"
+    codex = "codex"
 
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -34,12 +36,21 @@ class Place:
     paths: Paths
     host: HostName
 
+    @property
+    def has_hooks(self) -> bool:
+        return self.host in (HostName.claude_code, HostName.codex)
+
     @contextmanager
     def open(self, *, strict: bool = True) -> Iterator["Memory"]:
         """A chat goes on past a wrong setting, but a `strict` command stops: its user is there to correct it."""
+        from ..api.hooked import HookedMemory
         from ..api.memory import Memory
 
-        with Memory(self.paths.home, self.paths.core) as memory:
+        with (HookedMemory if self.has_hooks else Memory)(self.paths.home, self.paths.core) as memory:
+            if self.has_hooks:
+                from ..hosts.coding.own_model import own_model
+
+                memory.use_host_model(own_model(self.host, host_home(self.host)))
             admin = memory.admin
             if strict and (problems := admin.configuration.problems):
                 raise InputError(" ".join(problems))

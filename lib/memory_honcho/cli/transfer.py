@@ -1,6 +1,9 @@
 """`import` and `export`."""
 
 import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +14,9 @@ from ..base.text import counted
 from ..errors import InputError, MemoryHonchoError, storage_errors
 from ..importers.demiurge_history import database_of
 from ..importers.pipeline import Source
+from ..importers.transcripts import NoTranscriptsError
 from ..install.host_variables import host_home
+from ..install.installer import WasOperators
 from . import importing
 from .options import AsJson, Place, Yes
 from .output import confirm, on_terminal, progress, say, say_json, warn
@@ -22,7 +27,9 @@ def import_(
     files: Annotated[
         list[Path] | None, typer.Argument(metavar="[PATH]...", help="Files, zips or folders.", show_default=False)
     ] = None,
-    history: Annotated[bool, typer.Option("--history", help="Demiurge's own past chats.")] = False,
+    history: Annotated[
+        bool, typer.Option("--history", help="The past chats of Demiurge, Claude Code or Codex.")
+    ] = False,
     from_honcho: Annotated[bool, typer.Option("--from-honcho", help="The configured Honcho workspace.")] = False,
     mine: Annotated[
         list[str] | None,
@@ -44,7 +51,7 @@ def import_(
         admin = memory.admin
         sources = [source for path in files or () for source in admin.sources(path, me=me)]
         if history:
-            sources.append(admin.history())
+            sources.append(_history(admin, place))
         if from_honcho:
             asks = on_terminal() and not (mine or preview or yes or as_json)
             sources.append(importing.survey(admin, mine or (), asks=asks))
@@ -78,11 +85,15 @@ def export(
             say(f"Wrote {counted(written, 'record')} to {target}.")
 
 
-def offer_imports(place: Place) -> None:
-    """The end of a first `install`. That has succeeded, so an import that fails is only a warning."""
+def offer_imports(
+    place: Place, was_operators: WasOperators | None = None, *, first_time: bool = True, yes: bool = False
+) -> None:
+    """The end of an `install`. That has succeeded, so an import that fails is only a warning."""
+    offers: list[Callable[[Admin, Place], None]] = [partial(_offer_workspace, was_operators=was_operators, yes=yes)]
+    offers += [_offer_history, _offer_memory_files] if first_time else []
     with place.open() as memory:
         # Honcho first: the others are sent there, and would make a new workspace look like an old one.
-        for offer in (_offer_workspace, _offer_history, _offer_memory_files):
+        for offer in offers:
             try:
                 with storage_errors():
                     offer(memory.admin, place)
@@ -90,22 +101,38 @@ def offer_imports(place: Place) -> None:
                 warn(f"{error} `memory-honcho import` can do this later.")
 
 
+def _history(admin: Admin, place: Place) -> Source:
+    return admin.transcripts(place.host, host_home(place.host)) if place.has_hooks else admin.history()
+
+
 def _offer_history(admin: Admin, place: Place) -> None:
-    if database_of(place.paths).is_file():
+    if place.has_hooks:
+        with suppress(NoTranscriptsError):
+            _offer(admin, [source := _history(admin, place)], source.name)
+    elif database_of(place.paths).is_file():
         _offer(admin, [admin.history()], "Demiurge's past chats")
 
 
 def _offer_memory_files(admin: Admin, place: Place) -> None:
     folder = place.paths.core_folder / "memory" if place.host == "demiurge" else host_home(place.host)
-    if folder.is_dir():
+    if folder.is_dir() and not place.has_hooks:
         _offer(admin, admin.sources(folder, memory_files_only=True), f"the memory files in {folder}")
 
 
-def _offer_workspace(admin: Admin, _place: Place) -> None:
+def _offer_workspace(admin: Admin, _place: Place, *, was_operators: WasOperators | None, yes: bool) -> None:
     if admin.configuration.route and admin.honcho_has_sessions():
         workspace = admin.configuration.settings.workspace
-        if confirm(f"Copy what the Honcho workspace {workspace} holds to this machine?", default=True):
-            importing.run(admin, [importing.survey(admin, (), asks=True)])
+        if yes or confirm(f"Copy what the Honcho workspace {workspace} holds to this machine?", default=True):
+            importing.run(admin, [_survey(admin, was_operators, asks=on_terminal() and not yes)])
+
+
+def _survey(admin: Admin, was_operators: WasOperators | None, *, asks: bool) -> Source:
+    workspace = importing.survey(admin, (), asks=False)
+    for session in workspace.undecided():
+        session.own = bool(was_operators and was_operators(session.id, session.peers, admin.configuration.settings))
+    if asks:
+        importing.ask_whose(workspace)
+    return workspace
 
 
 def _offer(admin: Admin, sources: list[Source], name: str) -> None:

@@ -3,18 +3,21 @@
 import os
 import shutil
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from packaging.version import Version
 
 from .. import __version__
+from ..base.text import one_line
+from ..config.sources import load
 from ..errors import InputError
 from ..hosts.hermes import NAME
 from ..hosts.installation import ConfigEdit
 from .environment import Environment, run
+from .hermes_honcho import PROVIDER, HermesHoncho, was_operators
 from .host_config import HostConfig
-from .host_variables import host_home
 from .installer import Check, Step
 from .plugin_installer import PluginInstaller
 from .staging import LIB, copy_folder, replace_folder
@@ -48,11 +51,7 @@ _TRIAL = "import sys; sys.path.insert(0, sys.argv[1]); import memory_honcho.host
 
 
 class HermesInstaller(PluginInstaller):
-    host, title = "hermes", "Hermes"
-
-    @classmethod
-    def host_home(cls) -> Path:
-        return host_home(cls.host)
+    host, title, command = "hermes", "Hermes", "hermes"
 
     def read_config(self) -> HostConfig:
         return YamlConfig(self.host_home() / "config.yaml")
@@ -73,9 +72,24 @@ class HermesInstaller(PluginInstaller):
         return [
             *environment.dependency_steps(semantic=semantic),
             *self.settings_steps(options),
+            *(self._carry_steps(options) if old == PROVIDER else ()),
             Step(f"Put the plugin {__version__} in {plugin}", lambda: replace_folder(plugin, _stage)),
             Step(select.description, select.run, "required" if replaces else "none"),
         ]
+
+    def _carry_steps(self, options: dict[str, Any]) -> list[Step]:
+        theirs = HermesHoncho(self.host_home(), self.channels())
+        found, earlier = theirs.settings(), f"Hermes' Honcho provider ({theirs.path})"
+        if not (theirs.path.exists() or found.keys() & {"api_key", "base_url"}):
+            return []
+        steps = self.carry_steps(earlier, found, options)
+
+        def offer_history() -> None:
+            if load(self.paths).settings.workspace == found["workspace"]:
+                self.was_operators = partial(was_operators, pinned="unknown_senders" in found)
+
+        left = ", ".join(map(one_line, theirs.left_behind)) or "nothing"
+        return [*steps, Step(f"Leave behind what has no counterpart here: {left}", offer_history)]
 
     def channels(self) -> list[str]:
         config = self.read_config()
