@@ -9,7 +9,7 @@ from typing import Any
 import typer.main
 import yaml
 
-from memory_honcho.cli.app import COMMANDS, build
+from memory_honcho.cli.app import COMMANDS, build, example_of
 from memory_honcho.config.settings import OPTIONS, SECRETS, Settings
 from memory_honcho.tool_schemas import TOOLS
 
@@ -122,7 +122,7 @@ def commands_reference() -> str:
         own = [option for option in command.params if option.name not in ("home", "core", "host")]
         rows = [(f"`{_usage(p)}`", p.help or "") for p in own]
         table = f"\n\n{_table(('Argument', 'Meaning'), *rows)}" if rows else ""
-        sections.append(f"### `{name}`\n\n{' '.join(command.help.split())}{table}")
+        sections.append(f"### `{name}`\n\n{' '.join(command.help.split())}\n\n```sh\n{example_of(name)}\n```{table}")
     return "\n\n".join(sections)
 
 

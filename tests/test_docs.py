@@ -11,6 +11,7 @@ import typer.main
 import memory_honcho
 from memory_honcho.cli.app import COMMANDS, build
 from memory_honcho.config.sources import load
+from support.exports import CHATGPT, zipped
 from support.helpers import ROOT, archived
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -65,6 +66,23 @@ def test_the_settings_examples_work(cli, paths):
         assert cli(*shlex.split(line)[1:]).code == 0
     configuration = load(paths, own=examples("docs/settings.md", "yaml")[0].encode())
     assert (configuration.problems, len(configuration.settings.noise_patterns)) == ((), 2)
+
+
+def test_the_guide_can_be_followed(cli, save, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    save("chatgpt-export.zip", zipped({"conversations.json": [CHATGPT]}))
+    lines = re.findall(r"(?m)^memory-honcho (?!install)(.*)", "".join(examples("docs/guide.md", "sh")))
+    outcomes = {line.split()[0]: cli(*shlex.split(line), stdin="y\n") for line in lines}
+    assert {outcome.code for outcome in outcomes.values()} == {0}
+    assert "- Always answer in metric" in outcomes["recall"].out
+    assert "- My daughter Mia is allergic to peanuts" in outcomes["recall"].out
+    assert "This erases 1 conclusion" in outcomes["forget"].out
+
+
+def test_help_groups_the_commands_and_gives_each_an_example(cli):
+    assert "Get started:\n  demo " in cli("--help").out
+    for name in COMMANDS:
+        assert f"Example:\n    memory-honcho {name}" in cli(name, "--help").out
 
 
 def test_the_outbox_example_is_delivered(still, server, paths):

@@ -1,40 +1,72 @@
-"""The commands, in the order that `--help` lists them."""
+"""The commands, by purpose, as `--help` lists them."""
 
 from collections.abc import Callable, Collection
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
 import typer
+from typer.core import TyperGroup
 
 from .. import __version__
 
-# Name, where its function is, and one line of help. The function's docstring is the full help.
-COMMANDS = {
-    "demo": ("demo.demo", "See what a model would be given, in a throwaway home."),
-    "install": ("install_command.install", "Install into a host, or upgrade."),
-    "uninstall": ("install_command.uninstall", "Remove the package from a host. The data stays."),
-    "status": ("status.status", "Show one screen of state."),
-    "doctor": ("status.doctor", "Check everything, and give the fix for each failure."),
-    "config": ("config_command.config", "Show, set or unset settings."),
-    "ui": ("ui.ui", "Open a local page to see and correct memory."),
-    "recall": ("recall_command.recall", "Print the block that the operator's turn would get."),
-    "search": ("browse.search", "Search messages and conclusions."),
-    "show": ("browse.show", "Show facts, peers, conversations, one record and more."),
-    "note": ("note.note", "Tell memory a rule or a fact."),
-    "learn": ("learn.learn", "Have a model read earlier chats for facts and rules."),
-    "forget": ("forget.forget", "Erase something for good."),
-    "rename-peer": ("rename.rename_peer", "Move a person's memory to another name."),
-    "import": ("transfer.import_", "Bring in chats, memory files or a Honcho workspace."),
-    "export": ("transfer.export", "Write everything as JSON Lines."),
-    "backup": ("backup.backup", "Write everything to one file, while hosts run."),
-    "restore": ("backup.restore", "Go back to a backup."),
-    "sync": ("sync.sync", "Send, download and apply erasures, now."),
-    "flush": ("deliver.flush", "Send Honcho everything that waits, now."),
-    "resync": ("deliver.resync", "Send Honcho whatever of the archive it lacks."),
-    "disconnect": ("config_command.disconnect", "Stop using Honcho."),
-    "mcp": ("serve.mcp", "Serve the tools over MCP."),
-    "hook": ("hook.hook", "Answer one event of Claude Code or Codex."),
+
+class Command(NamedTuple):
+    place: str  # its module and function, whose docstring is the full help
+    summary: str
+    example: str  # its arguments
+
+
+PURPOSES = {
+    "Get started": {
+        "demo": Command("demo.demo", "See what a model would be given, in a throwaway home.", "--ui"),
+        "install": Command("install_command.install", "Install into a host, or upgrade.", "--host claude-code"),
+        "import": Command("transfer.import_", "Bring in chats, memory files or a workspace.", "chatgpt-export.zip"),
+        "learn": Command("learn.learn", "Have a model read earlier chats for facts and rules.", "--since 2026-01-01"),
+    },
+    "See and correct": {
+        "ui": Command("ui.ui", "Open a local page to see and correct memory.", "--port 0"),
+        "show": Command("browse.show", "Show facts, peers, conversations, one record and more.", "facts --history"),
+        "search": Command("browse.search", "Search messages and conclusions.", '"boiler warranty"'),
+        "recall": Command("recall_command.recall", "Print the block that your turn would get.", '--explain "carry on"'),
+        "note": Command("note.note", "Tell memory a rule or a fact.", '"Always answer in metric" --kind instruction'),
+        "forget": Command("forget.forget", "Erase something for good.", '--text "locker password"'),
+        "rename-peer": Command("rename.rename_peer", "Move a person's memory to another name.", "owner ilka"),
+    },
+    "Keep it safe": {
+        "backup": Command("backup.backup", "Write everything to one file, while hosts run.", "memory.backup"),
+        "restore": Command("backup.restore", "Go back to a backup.", "memory.backup"),
+        "export": Command("transfer.export", "Write every record as JSON Lines.", "--output memory.jsonl"),
+    },
+    "With Honcho": {
+        "sync": Command("sync.sync", "Send, download and apply erasures, now.", ""),
+        "flush": Command("deliver.flush", "Send Honcho everything that waits, now.", "--retry-rejected"),
+        "resync": Command("deliver.resync", "Send Honcho whatever of the archive it lacks.", ""),
+        "disconnect": Command("config_command.disconnect", "Stop using Honcho.", ""),
+    },
+    "Look after it": {
+        "status": Command("status.status", "Show one screen of state.", "--host hermes"),
+        "doctor": Command("status.doctor", "Check everything, and give the fix for each failure.", "--host codex"),
+        "config": Command("config_command.config", "Show, set or unset settings.", "set learn_with host"),
+        "uninstall": Command("install_command.uninstall", "Take it out of a host. The data stays.", "--preview"),
+    },
+    "Run by hosts": {
+        "mcp": Command("serve.mcp", "Serve the tools over MCP.", "--home ~/.demiurge"),
+        "hook": Command("hook.hook", "Answer one event of Claude Code or Codex.", "--host codex"),
+    },
 }
+COMMANDS = {name: command for commands in PURPOSES.values() for name, command in commands.items()}
+
+
+class _ByPurpose(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, COMMANDS))
+        for purpose, commands in PURPOSES.items():
+            with formatter.section(purpose):
+                formatter.write_dl([(name.ljust(width), command.summary) for name, command in commands.items()])
+
+
+def example_of(name: str) -> str:
+    return f"memory-honcho {name} {COMMANDS[name].example}".strip()
 
 
 def _print_version(asked: bool) -> None:
@@ -46,23 +78,30 @@ def _print_version(asked: bool) -> None:
 def _top(
     version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_print_version)] = False,
 ) -> None:
-    """Long-term memory for chat agents, with a Honcho server or without one."""
+    """Long-term memory for chat agents. Each command's --help has an example."""
 
 
 def _listed_only() -> None:
-    """Stands in `--help` for a command that is not being run."""
+    """Stands in for a command that is not being run."""
 
 
 def build(wanted: Collection[str]) -> typer.Typer:
     """Only the wanted commands are imported, since importing them all would double the time to start."""
-    app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        cls=_ByPurpose,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
     app.callback()(_top)
-    for name, (place, summary) in COMMANDS.items():
-        app.command(name, short_help=summary)(_command(place) if name in wanted else _listed_only)
+    for name, command in COMMANDS.items():
+        epilog = f"\b\nExample:\n  {example_of(name)}"  # The mark keeps the lines as they are.
+        app.command(name, epilog=epilog)(_function(command.place) if name in wanted else _listed_only)
     return app
 
 
-def _command(place: str) -> Callable[..., None]:
+def _function(place: str) -> Callable[..., None]:
     from .options import placed
 
     module, function = place.split(".")

@@ -79,14 +79,14 @@ def run(admin: Admin, sources: Sequence[Source], *, as_json: bool = False, asks:
     elif delivered:
         say(f"Honcho has confirmed {counted(delivered, 'write')}.")
     warn_of_rejects(len(admin.rejected()))
-    if not as_json and report.people and (operator := admin.configuration.settings.peer_name) not in report.people:
+    if not as_json and report.added.total():
+        _say_what_next(admin, report, asks=asks)
+
+
+def _say_what_next(admin: Admin, report: Report, *, asks: bool) -> None:
+    if (operator := admin.configuration.settings.peer_name) not in report.people:
         for name in admin.likely_operators(report.people)[:MAX_OFFERS]:
             offer_rename(admin, name, operator, asks=asks)
-    if not as_json and report.added.total():
-        _say_what_next(admin)
-
-
-def _say_what_next(admin: Admin) -> None:
     if (estimate := admin.estimate_learning()).turns:
         first = "" if admin.configuration.settings.learns else " Choose the model first, with `config set learn_with`."
         cost = f"about {counted(estimate.calls, 'call')} and {estimate.tokens:,} tokens"

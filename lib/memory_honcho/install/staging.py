@@ -12,9 +12,10 @@ PACKAGE = LIB / "_package" if (LIB / "_package").is_dir() else LIB.parents[1]
 
 
 # No host runs these.
-_FOR_COMMANDS = "_package __main__.py admin cli importers install *installer.py mcp.py web".split()
-_FOR_COMMANDS += "coding coding_prompts.py hooked.py".split()
-_FOR_COMMANDS += "coding coding_prompts.py hooked.py".split()
+_FOR_COMMANDS = """
+    _package __main__.py admin cli importers install *installer.py web
+    coding coding_prompts.py hooked.py mcp.py
+""".split()
 
 
 def copy_folder(source: Path, target: Path, *without: str) -> None:
