@@ -7,6 +7,7 @@ that has no reply yet, and `--answer NAME` files standard input as its reply.
 
 import argparse
 import json
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -15,14 +16,15 @@ from datetime import datetime
 from pathlib import Path
 from unittest.mock import patch
 
-from common import throwaway, warm_up
+from common import put, throwaway, warm_up
 from everyday import SENT, Method, Person, newest, origin, ours, read_people, report
 from memory_honcho import Memory
-from memory_honcho.base.text import digest
+from memory_honcho.base.text import count_tokens, digest
 from memory_honcho.errors import ModelError
 from memory_honcho.jobs.learning import Learning
 
 DATA = Path(__file__).with_name("everyday")
+MARKED_AS_OLD = re.compile(r"^.*(?:\(outdated\):|\(no longer true since ).*$", re.MULTILINE)
 
 
 def lines(path: Path) -> list[dict]:
@@ -74,15 +76,40 @@ def next_prompt(name: str) -> str:
 
 def learning(totals: Counter[str], **settings: object) -> Method:
     def blocks(person: Person) -> list[str]:
-        with lived(person.chats, replay(person.name, []), **settings) as memory:
+        answer = replay(person.name, [])
+
+        def counted(system: str, prompt: str) -> str:
+            totals["tokens"] += round(count_tokens(system + prompt + (reply := answer(system, prompt))))
+            return reply
+
+        with lived(person.chats, counted, **settings) as memory:
             warm_up(memory)
             state = memory.admin.learning()
             totals.update(state.dropped, turns=len(person.chats) // 2, calls=state.calls, kept=state.kept)
+            poor = {line["text"] for line in lines(DATA / "poor_items.jsonl")}
+            current = [fact.text for fact in memory.admin.facts()]
+            totals.update({"current items": len(current), "labelled as poor": len(poor.intersection(current))})
             folders = memory.paths.home / "projects"
             places = (origin(folders, message.project, f"new-{n}") for n, message in enumerate(person.messages))
-            return [memory.recall(place, each.text).text for place, each in zip(places, person.messages, strict=True)]
+            given = [memory.recall(place, each.text).text for place, each in zip(places, person.messages, strict=True)]
+            for message, block in zip(person.messages, given, strict=True):
+                if message.kind == "changed":
+                    totals["messages about a changed fact"] += 1
+                    totals["given the old one as current"] += message.is_misled(MARKED_AS_OLD.sub("", block))
+            return given
 
     return blocks
+
+
+def with_a_real_model(model: str, address: str, turns: int) -> None:
+    """Its facts are not scored. What counts is that it ends, and that all that is kept has its quote."""
+    chats = lines(DATA / "denise.chats.jsonl")[: 2 * turns]
+    with throwaway(learn_with=model, learn_base_url=address) as memory:
+        put(memory, Person("denise", chats, []).records(memory.paths.home))
+        memory.admin.learn()
+        print(memory.admin.learning())
+        for fact in memory.admin.facts(history=True):
+            print(f"{fact.text!r} quotes {fact.traits.quote!r} of {memory.admin.detail(fact.id).source.text!r}")
 
 
 def main() -> None:
@@ -90,7 +117,11 @@ def main() -> None:
     parser.add_argument("--next", metavar="NAME")
     parser.add_argument("--answer", metavar="NAME")
     parser.add_argument("--embedding-model")
+    parser.add_argument("--real", nargs=2, metavar=("MODEL", "URL"), help="Try a real model on 15 turns instead.")
     arguments = parser.parse_args()
+    if arguments.real:
+        with_a_real_model(*arguments.real, turns=15)
+        return
     if arguments.answer:
         line = {"after": key_of(next_prompt(arguments.answer)), "reply": sys.stdin.read().strip()}
         with (DATA / f"{arguments.answer}.replies.jsonl").open("a", encoding="utf-8") as file:

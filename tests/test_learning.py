@@ -14,6 +14,7 @@ from memory_honcho.errors import BusyError, ModelError
 from memory_honcho.jobs.learning import Learning
 from memory_honcho.learning import learner, prompts, spending
 from memory_honcho.learning.replies import read_reply
+from memory_honcho.store.archive.changes import Change
 from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, spawn
 from support.learning import ScriptedModel, item, learned, let_chats_go_quiet, reply
 from support.released import COMMIT, released_host, unpack_release
@@ -107,6 +108,8 @@ class TestWhatIsKept:
         [
             ("a minha filha não pode comer amendoim", "A filha é alérgica a amendoim"),
             ("ich wohne jetzt in Köln mit meiner Frau", "Hat ihren Wohnsitz in Köln"),
+            ("our builds are on jenkins now", "ledger-api's CI runs on Jenkins"),
+            ("I hired Mateo on 20mbit of pay", "Employee is Mateo, on 20 Mbit"),
             ("我女儿对花生过敏", "女儿对花生过敏"),
             ("я живу в Казани", "Живёт в Казани"),
         ],
@@ -178,6 +181,13 @@ class TestReplacing:
         assert learned(memory) == [PORTO]
         forget(memory, text="porto")
         assert learned(memory, history=True) == [LYON]
+
+    def test_a_projects_fact_ends_one_that_was_learned_there(self, memory, teach):
+        thesis = Origin("first", directory=Path("/thesis"))
+        teach("I analyse in SPSS", item("Analyses in SPSS", "I analyse in SPSS"), origin=thesis)
+        changed = item("Analyses in Stata", "now I analyse in Stata", project=True, replaces=["Analyses in SPSS"])
+        teach("now I analyse in Stata", changed, origin=thesis)
+        assert learned(memory) == ["Analyses in Stata"]
 
     def test_within_one_reply(self, memory, teach):
         teach(f"I live in Lyon. No, {MOVED}", IN_LYON, IN_PORTO | {"replaces": [LYON]})
@@ -329,6 +339,15 @@ class TestWhenItRuns:
             memory.admin.learn_due(ended="first")
         assert open_by_hand().admin.learn_due(ended="first") > 400
 
+    def test_the_operator_hears_of_an_outage_once(self, open_memory, model, monkeypatch):
+        monkeypatch.setattr(learner, "QUIET_SECONDS", 0)
+        monkeypatch.setattr(spending, "FIRST_REST_SECONDS", 0.01)
+        model.replies += [503] * 3 + [reply(IN_PORTO)]
+        monkeypatch.setattr(spending, "MAX_RETRY_AFTER_SECONDS", 0.05)
+        (memory := open_memory()).remember(CHAT, MOVED, "Noted.")
+        eventually(lambda: learned(memory))
+        assert memory.paths.log.read_text().count("HTTP 503") == 1
+
     def test_our_own_call_is_no_turn(self, memory, model, teach):
         teach(MOVED, IN_PORTO)
         memory.remember(Origin("second"), model.prompts[0], reply())
@@ -421,6 +440,21 @@ class TestForgetting:
             old("command", "resync")
         assert self.SAID in repr(server.workspaces["second"])
         assert self.FACT not in repr(server.workspaces)
+
+    def test_after_the_person_is_renamed(self, memory, taught, paths):
+        memory._parts.writer.commit(Change(rename=("owner", "ilka")))
+        forget(memory, text="bites")
+        self.assert_gone(memory, paths)
+
+    def test_after_an_export_has_been_imported(self, taught, cli, tmp_path, open_memory):
+        assert cli("export", "--output", tmp_path / "all.jsonl").code == 0
+        assert cli("import", tmp_path / "all.jsonl", "--home", tmp_path / "new", "--yes").code == 0
+        other = open_memory(tmp_path / "new")
+        assert learned(other) == [self.FACT]
+        other._parts.writer.commit(Change(erase=[message_id(other, self.SAID)]))
+        assert learned(other) == []
+        assert cli("import", tmp_path / "all.jsonl", "--home", tmp_path / "new", "--yes").code == 0
+        assert learned(other) == []
 
     def test_a_phrase_that_only_the_summary_holds(self, memory, taught, paths):
         forget(memory, text="ferocious")

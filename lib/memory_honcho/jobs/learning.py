@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ..config.sources import Configuration
+from ..errors import ModelError
 from ..learning.learner import Learner
 from ..store.archive.changes import Change
 from .scheduler import Job, Stopping
@@ -20,4 +21,9 @@ class Learning(Job):
 
     def run(self, configuration: Configuration, stopping: Stopping) -> float | None:
         """One batch a run, so that each is learned with the settings of its own moment."""
-        return None if stopping() else self.learner.step(configuration.settings)
+        try:
+            return None if stopping() else self.learner.step(configuration.settings)
+        except ModelError:
+            if self.learner.spending.read().failures > 1:  # The operator has been told, and `status` still says it.
+                return 0
+            raise

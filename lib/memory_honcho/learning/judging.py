@@ -81,4 +81,6 @@ class Judge:
 
 def _holds_more_widely(old: Record, new: Record) -> bool:
     """An exception for one project does not end the rule for all the others."""
-    return bool(old.traits and new.traits and new.traits.scope and not old.traits.scope)
+    if not (old.traits and new.traits and new.traits.scope) or old.traits.scope:
+        return False
+    return old.traits.kind == "instruction" or old.project != new.project

@@ -13,8 +13,10 @@ STEM_CHARS = 4
 SMALL_RANK, RARE_RANK = 100, 1_000  # among a language's words, by frequency
 LEAST_QUOTE_TOKENS = 2  # Less, such as "I", is found anywhere.
 
-_WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
-_NAME = re.compile(r"(?<=[\w,] )[A-ZÀ-ÞА-Я][^\W\d_]{2,}|^[A-ZÀ-ÞА-Я][^\W\d_]{2,}(?= (?:is|has|was)\b|['’]s\b)")
+_WORD = re.compile(rf"[{UNSPACED}]|\d+|[^\W\d_{UNSPACED}]+")
+_CAPITAL = r"[A-ZÀ-ÞА-Я][^\W\d_]{2,}"
+# A first word is a name in "Maria has moved", but not in "Manager is Maria".
+_NAME = re.compile(rf"(?<=[\w,] ){_CAPITAL}|^{_CAPITAL}(?= (?:is|has|was) [a-z]|['’]s\b)")
 _PASTED = re.compile(r"```.*?(?:```|\Z)|^>[^\n]*", re.DOTALL | re.MULTILINE)
 _TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
 # A model may work these out from a date, or use them for the speaker.
@@ -75,7 +77,7 @@ class Support:
             return False
         return any(
             likely[0].rank(word) <= SMALL_RANK and all(own.rank(word) > RARE_RANK for own in self._languages)
-            for word in map(comparable, set(words) - self._words)
+            for word in map(comparable, set(text.split()).intersection(words) - self._words)
         )
 
     def bears_out(self, text: str) -> bool:

@@ -4,11 +4,11 @@
 every step. Each other file has the rules of one subject: add a file, and name its class in `Promises`.
 """
 
-from .forgetting import Forgetting
 from .importing import Importing
+from .learning import Learning
 from .talking import Talking
 from .troubles import Troubles
 
 
-class Promises(Talking, Importing, Forgetting, Troubles):
+class Promises(Talking, Importing, Learning, Troubles):
     pass

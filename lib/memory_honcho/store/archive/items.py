@@ -10,7 +10,7 @@ from ...base.clock import today
 from ...base.text import fingerprint
 from ...model.identity import Viewer
 from ...model.records import FIELDS, ItemKind, Record, Traits
-from . import counters, index
+from . import counters, index, tombstones
 from .database import COLUMNS, LISTED, Database, listed
 
 _TRAITS = tuple(field.name for field in fields(Traits))
@@ -72,6 +72,13 @@ def confirmed_twin(db: sqlite3.Connection, new: Record) -> Record | None:
             kind = old.traits.kind if keeps_kind else traits.kind
             return replace(old, traits=replace(old.traits, kind=kind, until=traits.until, author=traits.author))
     return None
+
+
+def with_a_source(db: sqlite3.Connection, copies: Sequence[Record]) -> list[Record]:
+    """Without those learned from a forgotten message. An older release erases them, but leaves them no tombstone."""
+    sources = {one.id: one.traits.source for one in copies if one.traits and one.traits.author == "learner"}
+    gone = tombstones.buried_ids(db, sources.values()) if sources else set()
+    return [one for one in copies if sources.get(one.id) not in gone]
 
 
 def end(db: sqlite3.Connection, ids: Iterable[str], successor: str) -> None:
