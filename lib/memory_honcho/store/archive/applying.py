@@ -101,7 +101,7 @@ def _not_forgotten(db: sqlite3.Connection, change: Change) -> tuple[list[Record]
         ids = listed(record.id for record in records)
         known = {record_id for (record_id,) in db.execute(f"SELECT id FROM records WHERE id IN {LISTED}", (ids,))}
         records = [record for record in records if record.id not in known]
-        kept = tombstones.survivors(db, records, change.undated)
+        kept = items.with_a_source(db, tombstones.survivors(db, records, change.undated))
     else:
         buried = tombstones.buried_ids(db, (record.id for record in records))
         kept = [record for record in records if record.id not in buried]
