@@ -431,6 +431,12 @@ class TestHealth:
         assert "downloaded from Hugging Face" in shown
         assert server.requests == []
 
+    def test_it_says_how_fresh_the_mirror_is(self, page, memory, server, configure):
+        configure(mirror=True)
+        assert "Mirror Copying The copy is not complete yet" in words(page.get("/health"))
+        memory.admin.sync()
+        assert "Mirror On The copy was complete on" in words(page.get("/health"))
+
     def test_a_failed_check_comes_first_with_its_fix(self, memory):
         page = Visitor(memory, lambda: [Check("plugin", "failed", "It is missing.", "Run `install`.")])
         page.enter()

@@ -98,6 +98,7 @@ def _without_own_settings() -> Iterator[None]:
 
 def _open_page(paths: Paths, port: int, no_open: bool) -> None:
     from ..api.memory import Memory
+    from ..web.visit import Served
     from .demo_history import invented_lines
 
     with Memory(paths.home, paths.core) as memory:
@@ -107,7 +108,7 @@ def _open_page(paths: Paths, port: int, no_open: bool) -> None:
         admin.flush()
         warn("This history is invented, and is thrown away at the end. One new fact in it is wrong: put it right.")
         no_host = Check("host", "skipped", "The demo is installed in no host.")
-        show_page(memory, lambda: [no_host], port, no_open, invented=True)
+        show_page(Served(memory, lambda: [no_host], invented=True), port, no_open)
 
 
 def _play(rehearsal: "Rehearsal") -> None:

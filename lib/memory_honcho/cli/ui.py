@@ -1,7 +1,6 @@
 """`ui`."""
 
 import webbrowser
-from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated
@@ -11,12 +10,12 @@ import typer
 from ..base.threads import Pool, blocked
 from ..errors import InputError
 from ..install.catalog import installer_of
-from ..model.checks import Check
+from ..install.host_variables import installed_on
 from .options import Place
 from .output import say, warn
 
 if TYPE_CHECKING:
-    from ..api.memory import Memory
+    from ..web.visit import Served
 
 Port = Annotated[int, typer.Option("--port", min=0, max=65535, help="The page's port. 0 takes a free one.")]
 NoOpen = Annotated[bool, typer.Option("--no-open", help="Only print the page's address.")]
@@ -25,8 +24,11 @@ NoOpen = Annotated[bool, typer.Option("--no-open", help="Only print the page's a
 def ui(place: Place, port: Port = 0, no_open: NoOpen = False) -> None:
     """Open a page on which to see and correct memory. Only this machine can reach it."""
     require_extra()
+    from ..web.visit import Served
+
+    hosts = sorted({host for host, _ in installed_on(place.paths)})
     with place.open(strict=False) as memory:
-        show_page(memory, installer_of(place.host)(place.paths).diagnose, port, no_open)
+        show_page(Served(memory, installer_of(place.host)(place.paths).diagnose, hosts), port, no_open)
 
 
 def require_extra() -> None:
@@ -34,12 +36,9 @@ def require_extra() -> None:
         raise InputError('The page needs the extra `ui`. Install it: `pip install ".[ui]"` in the checkout.')
 
 
-def show_page(
-    memory: "Memory", host_checks: Callable[[], Iterable[Check]], port: int, no_open: bool, *, invented: bool = False
-) -> None:
+def show_page(served: "Served", port: int, no_open: bool) -> None:
     from ..web.access import Access
     from ..web.site import serve_site
-    from ..web.visit import Served
 
     access = Access()
 
@@ -50,7 +49,7 @@ def show_page(
             Pool("browser", 1).submit(lambda: _open(access.address(bound, once=True)))
 
     with suppress(KeyboardInterrupt):
-        serve_site(Served(memory, host_checks, invented), access, port, announce)
+        serve_site(served, access, port, announce)
 
 
 def _open(address: str) -> None:

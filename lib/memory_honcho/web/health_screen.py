@@ -17,7 +17,9 @@ screen = Blueprint("health", __name__)
 
 @screen.get("/health")
 def index() -> str:
-    return render_template("health.html", status=admin().status(), activity=admin().activity(DAYS))
+    return render_template(
+        "health.html", status=admin().status(), activity=admin().activity(DAYS), hosts=served().hosts
+    )
 
 
 @screen.post("/health/checks")

@@ -1,7 +1,7 @@
 """What every screen needs of the request that it answers."""
 
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -26,6 +26,7 @@ _SENDER = Pool("page", 1)
 class Served:
     memory: Memory
     host_checks: Callable[[], Iterable[Check]] = tuple
+    hosts: Sequence[str] = ()  # those that this memory is installed in
     invented: bool = False  # the demo's history
     held: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)
 
