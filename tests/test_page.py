@@ -34,9 +34,9 @@ TEMPLATES = MemcachedBytecodeCache(SimpleNamespace(get=_compiled.get, set=_compi
 class Visitor:
     """Follows the page's own links and forms."""
 
-    def __init__(self, memory, checks=tuple):
+    def __init__(self, memory, **more):
         self.access = Access()
-        self.client = build_site(Served(memory, checks), self.access).test_client()
+        self.client = build_site(Served(memory, **more), self.access).test_client()
         self.client.application.jinja_env.bytecode_cache = TEMPLATES
 
     def enter(self, **how):
@@ -358,6 +358,13 @@ class TestForgetting:
         assert archived(memory) == ["Hello"]
         assert not files_holding(paths.data, "zanzibar")
 
+    def test_it_says_where_a_hosts_own_memory_keeps_a_phrase(self, memory):
+        page = Visitor(memory, in_hosts=lambda text: [f"In Hermes: {len(text)} letters."])
+        page.enter()
+        assert "In Hermes: 5 letters." in page.post("/forget/phrase", text="Hello").text
+        put(memory, [message(1)])
+        assert "In Hermes: 5 letters." in page.submit(page.post("/forget/phrase", text="Hello")).text
+
     def test_back_does_not_show_a_forgotten_phrase(self, page, memory):
         put(memory, [message(1, "My locker is Zanzibar")])
         preview = page.post("/forget/phrase", text="Zanzibar")
@@ -438,7 +445,7 @@ class TestHealth:
         assert "Mirror On The copy was complete on" in words(page.get("/health"))
 
     def test_a_failed_check_comes_first_with_its_fix(self, memory):
-        page = Visitor(memory, lambda: [Check("plugin", "failed", "It is missing.", "Run `install`.")])
+        page = Visitor(memory, host_checks=lambda: [Check("plugin", "failed", "It is missing.", "Run `install`.")])
         page.enter()
         assert "worst first. Check again Plugin Failed It is missing.Fix: Run install." in words(
             page.post("/health/checks")

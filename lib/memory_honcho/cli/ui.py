@@ -2,6 +2,7 @@
 
 import webbrowser
 from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ import typer
 from ..base.threads import Pool, blocked
 from ..errors import InputError
 from ..install.catalog import installer_of
+from ..install.host_memories import elsewhere
 from ..install.host_variables import installed_on
 from .options import Place
 from .output import say, warn
@@ -27,8 +29,9 @@ def ui(place: Place, port: Port = 0, no_open: NoOpen = False) -> None:
     from ..web.visit import Served
 
     hosts = sorted({host for host, _ in installed_on(place.paths)})
+    checks, in_hosts = installer_of(place.host)(place.paths).diagnose, partial(elsewhere, place.host, place.paths)
     with place.open(strict=False) as memory:
-        show_page(Served(memory, installer_of(place.host)(place.paths).diagnose, hosts), port, no_open)
+        show_page(Served(memory, checks, hosts, in_hosts), port, no_open)
 
 
 def require_extra() -> None:

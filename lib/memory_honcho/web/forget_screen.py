@@ -35,7 +35,7 @@ def erase() -> ResponseReturnValue:
     for kind, key in list(served().held):
         if kind == "phrase":  # Or Back would show it again.
             served().held.pop((kind, key), None)
-    outcome = {"counts": plan.counts, "remains": admin().what_remains(plan)}
+    outcome = {"counts": plan.counts, "remains": [*admin().what_remains(plan), *served().in_hosts(choice.get("text"))]}
     return changed("", url_for(".done", key=hold("outcome", outcome)))
 
 
@@ -58,8 +58,9 @@ def _preview(choice: dict[str, Any], error: object = "", status: int = 200) -> R
         plan = admin().plan_forgetting(**choice) if choice else None
     except MemoryHonchoError as problem:
         error, status = problem, 400 if isinstance(problem, InputError) else 503
+    in_hosts = served().in_hosts(choice.get("text")) if plan and not plan.ids else []
     return render_template(
-        "forget.html", choice=choice, plan=plan, version=plan and _version(plan), error=error
+        "forget.html", in_hosts=in_hosts, choice=choice, plan=plan, version=plan and _version(plan), error=error
     ), status
 
 

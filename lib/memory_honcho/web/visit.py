@@ -27,6 +27,7 @@ class Served:
     memory: Memory
     host_checks: Callable[[], Iterable[Check]] = tuple
     hosts: Sequence[str] = ()  # those that this memory is installed in
+    in_hosts: Callable[[str | None], list[str]] = lambda _text: []  # their own memories, which forgetting leaves
     invented: bool = False  # the demo's history
     held: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)
 
