@@ -469,3 +469,25 @@ def test_our_own_sessions_are_in_no_answer(honcho, machine, cli):
         shown = cli(*command, "--home", desk.home).out
         assert shown
         assert not [name for name in (JOURNAL, ACTIVITY, SCRIBE) if name in shown]
+
+
+def test_honcho_is_not_asked_while_the_erasures_cannot_be_read(server, machine):
+    desk = machine(mirror=False, timeout_seconds=1)
+    server.workspace().say("notes", "owner", KAYAK)
+    server.fail("hang", "read_log")
+    result = desk.tool("search", query="kayak")
+    assert "timed out after 1 s" in result["degraded"]
+    assert not result["items"]
+    assert len(server.named("read_log")) == 1
+    server.heal()
+    assert desk.tool("search", query="kayak")["items"]
+
+
+def test_a_session_that_cannot_be_listed_holds_up_no_other(server, machine):
+    for name in ("attic", "garden"):
+        server.workspace().say(name, "user-1", f"In the {name}")
+    server.fail(500, "list_messages", when=lambda request: "attic" in request.path)
+    with pytest.raises(HonchoError):
+        (desk := machine()).poll()
+    assert desk.holds() == ["In the garden"]
+    assert desk.admin.freshness().sessions_left == 1

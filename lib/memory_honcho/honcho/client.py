@@ -272,10 +272,10 @@ class Client:
         if not self._call(lambda: self._session(log).add_messages([message]), self.write_limit(PAGE // 5)):
             raise HonchoError(f"{self.server.address} did not confirm a write. Check base_url.", unfinished=True)
 
-    def entries_after(self, log: str, mark: Bookmark) -> tuple[list[Entry], Bookmark, bool]:
+    def entries_after(self, log: str, mark: Bookmark, *, in_haste: bool = False) -> tuple[list[Entry], Bookmark, bool]:
         """The entries, the next bookmark, and whether the log is no longer the one that `mark` was put in."""
         entries, end, read = [], mark, 0
-        for page, end in self._after(log, mark):  # noqa: B007
+        for page, end in self._after(log, mark, self.server.timeout if in_haste else None):  # noqa: B007
             read += len(page)
             for message in page:
                 with suppress(ValidationError):  # It is not ours, and must not hold up those that are.
@@ -289,15 +289,17 @@ class Client:
         last = self._call(lambda: self._session(log).messages(size=1, reverse=True))
         return Bookmark(last.total or 0, last.items[0].id if last.items else "")
 
-    def _after(self, conversation: str, mark: Bookmark) -> Iterator[tuple[list[Message], Bookmark]]:
+    def _after(
+        self, conversation: str, mark: Bookmark, seconds: float | None = None
+    ) -> Iterator[tuple[list[Message], Bookmark]]:
         """A session's list only grows, so a count is a place in it. One that was deleted is read from its start."""
         first = max(mark.count - 1, 0) // PAGE
         seen, total = mark.count - first * PAGE, first * PAGE
         for number in count(first + 1):
             request = partial(self._session(conversation).messages, page=number, size=PAGE)
-            page = (reply := self._call(request, self.write_limit(PAGE // 5))).items
+            page = (reply := self._call(request, seconds or self.write_limit(PAGE // 5))).items
             if seen and [message.id for message in page[seen - 1 : seen]] != [mark.last]:
-                yield from self._after(conversation, Bookmark())
+                yield from self._after(conversation, Bookmark(), seconds)
                 return
             total += len(page)
             yield page[seen:], Bookmark(total, page[-1].id if page else "")

@@ -44,6 +44,7 @@ class Sync(Job):
     health: Health
     turns: TurnQueue
     _failures: int = 0
+    _refusal: HonchoError | None = None
 
     def run(self, configuration: Configuration, stopping: Stopping) -> float | None:
         route, settings = configuration.route, configuration.settings
@@ -64,11 +65,7 @@ class Sync(Job):
         self._failures = 0
         return POLL_SECONDS
 
-    def is_due(
-        self,
-        server: Server,
-        settings: Settings,
-    ) -> bool:
+    def is_due(self, server: Server, settings: Settings) -> bool:
         """Every process of a home polls, and one of them is enough."""
         marks = self.writer.archive.bookmarks
         last = marks.get(server.id, COPY if settings.mirror else CONTACT).at
@@ -82,11 +79,18 @@ class Sync(Job):
         def is_overdue() -> bool:
             return not 0 <= time.time() - self.writer.archive.bookmarks.get(server.id, CONTACT).at < OVERDUE_SECONDS
 
+        earlier = self._refusal
         try:
             if is_overdue():
                 with self.exchanging(server.timeout + LOCK_SECONDS):
-                    if is_overdue():
-                        self._receive(server, context.settings, LOCK_SECONDS)
+                    if self._refusal and self._refusal is not earlier:  # A turn's other question has just tried.
+                        raise self._refusal
+                    try:
+                        if is_overdue():
+                            self._receive(server, context.settings, LOCK_SECONDS, in_haste=True)
+                    except HonchoError as error:
+                        self._refusal = error
+                        raise
         except BusyError:
             raise HonchoError("The other machines' erasures are still being read.", passing=True) from None
         except StorageError:  # The question itself reports a broken archive.
@@ -126,10 +130,10 @@ class Sync(Job):
         with self._noting_failure(server), lock(self.writer.archive.database.path.with_name("download"), wait):
             return mirror.added if mirror.run(survey=survey) else None
 
-    def _receive(self, server: Server, settings: Settings, wait: float) -> int:
+    def _receive(self, server: Server, settings: Settings, wait: float, *, in_haste: bool = False) -> int:
         began = time.time()
         self.turns.save(LOCK_SECONDS)  # They may be among what is erased.
-        erased = Receiver(self.writer, self.cache, self.clients.of(server), settings).run(wait)
+        erased = Receiver(self.writer, self.cache, self.clients.of(server), settings).run(wait, in_haste=in_haste)
         self.writer.archive.bookmarks.put(server.id, {CONTACT: Bookmark(at=began)})
         return erased
 

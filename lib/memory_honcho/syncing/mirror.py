@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 from ..base.text import safe_id
 from ..capture import MAX_MESSAGE_CHARS, clean, clean_message, clean_reply
 from ..config.settings import Settings
+from ..errors import HonchoError
 from ..honcho import wire
 from ..jobs.delivery import Progress
+from ..jobs.drain import SUSPECT_STATUSES
 from ..jobs.scheduler import Stopping
 from ..model.identity import Viewer
 from ..model.journal import Bookmark
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 
 # How often every session is looked at, for the sake of writers that leave no word in the activity log.
 SURVEY_SECONDS = 24 * 3600
+MAX_REFUSALS = 3
 MAX_SUMMARIES = MAX_PROFILES // 2
 
 _ACTIVITY, _SESSIONS, _SURVEY = "the activity", "all sessions", "last survey"
@@ -88,19 +91,31 @@ class Mirror:
         marks.put(server, moved)
 
     def _messages(self) -> bool:
-        marks, server = self._marks, self._server
-        for name in marks.wanted(server, "messages"):
-            if self.stopping():
-                return False
-            mark = marks.get(server, name)
-            for records, end in self.client.messages_after(name, mark, self.settings.ai_peer):
-                self._store_messages(records)
-                mark = end._replace(at=records[-1].at if records else mark.at)
-                marks.put(server, {name: mark})
-                if records and self.stopping():
+        refusals = []
+        for name in self._marks.wanted(self._server, "messages"):
+            try:
+                if self.stopping() or not self._session(name):
                     return False
-            marks.want(server, "summary", [name] * bool(mark.count), mark.at)
-            marks.done(server, "messages", name)
+            except HonchoError as error:
+                # A session that Honcho cannot list holds up no other, but a Honcho that can list none is left alone.
+                refusals.append(error)
+                if error.status not in SUSPECT_STATUSES or len(refusals) > MAX_REFUSALS:
+                    raise
+        if refusals:
+            raise refusals[0]
+        return True
+
+    def _session(self, name: str) -> bool:
+        marks, server = self._marks, self._server
+        mark = marks.get(server, name)
+        for records, end in self.client.messages_after(name, mark, self.settings.ai_peer):
+            self._store_messages(records)
+            mark = end._replace(at=records[-1].at if records else mark.at)
+            marks.put(server, {name: mark})
+            if records and self.stopping():
+                return False
+        marks.want(server, "summary", [name] * bool(mark.count), mark.at)
+        marks.done(server, "messages", name)
         return True
 
     def _store_messages(self, found: Sequence[Record]) -> None:

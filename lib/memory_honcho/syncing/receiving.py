@@ -31,10 +31,11 @@ class Receiver:
     client: "Client"
     settings: Settings
 
-    def run(self, wait: float) -> int:
+    def run(self, wait: float, *, in_haste: bool) -> int:
         """Returns how many records it has erased. `wait` limits the wait for a delivery that is under way."""
         archive, server, name = self.writer.archive, self.client.server.id, _BOOKMARKS[self.settings.mirror]
-        entries, end, is_new = self.client.entries_after(wire.JOURNAL, start := archive.bookmarks.get(server, name))
+        start = archive.bookmarks.get(server, name)
+        entries, end, is_new = self.client.entries_after(wire.JOURNAL, start, in_haste=in_haste)
         if is_new:
             archive.news.repeat_all()
         for entry in entries:

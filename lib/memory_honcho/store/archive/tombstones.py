@@ -8,7 +8,7 @@ A record that its machine has kept, though a tombstone covers it, is spared by a
 import math
 import sqlite3
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 
@@ -17,6 +17,7 @@ from ...model.journal import Tombstone
 from ...model.phrases import Matcher, Phrase
 from ...model.records import Record
 from .database import LISTED, Database, listed
+from .inventory import PAGE, Inventory
 
 EVERYTHING_MARK = digest("everything")
 _EVERYBODY = "*"
@@ -27,7 +28,11 @@ def id_mark(record_id: str) -> str:
 
 
 def text_mark(record: Record) -> str:
-    return digest("text", record.kind, record.peer, fingerprint(record.text))
+    return _text_mark(record.kind, record.peer, fingerprint(record.text))
+
+
+def _text_mark(kind: str, peer: str, text_fingerprint: str) -> str:
+    return digest("text", kind, peer, text_fingerprint)
 
 
 @lru_cache(maxsize=1024)
@@ -148,12 +153,12 @@ class Judge:
         return against
 
     @cached_property
-    def _matcher(self) -> tuple[Matcher, dict[Phrase, Tombstone]]:
+    def matcher(self) -> tuple[Matcher, dict[Phrase, Tombstone]]:
         stones = {Phrase(one.mark, one.hint, one.length, one.whole_word): one for one in self.phrases}
         return Matcher(stones), stones
 
     def _phrases_in(self, copy: Record, undated: float | None) -> dict[str, float]:
-        (matcher, stones), found = self._matcher, {}
+        (matcher, stones), found = self.matcher, {}
         for match in matcher.matches(copy.text):
             stone = stones[match.phrase]
             signs = (not match.inside_word, not {_EVERYBODY, peer_mark(copy.peer)}.isdisjoint(stone.peers.split()))
@@ -211,6 +216,21 @@ class Tombstones:
     def sparing(self, kept: Sequence[Record]) -> dict[str, list[Tombstone]]:
         with self.database.connect() as db:
             return judge.sparing(kept) if kept and (judge := _judge(db)) else {}
+
+    def suspects(self, stones: Sequence[Tombstone], after: int = 0) -> Iterator[list[Record]]:
+        """A page at a time, the records past that row, less the messages that these plainly do not cover."""
+        marks, (matcher, phrases) = {stone.mark for stone in stones}, Judge.of(stones).matcher
+        query = f"""SELECT row, kind != 'message' OR audience = 'sealed', id, peer, person, conversation, fingerprint,
+                    {"text" if phrases else "''"} FROM records WHERE row > ? ORDER BY row LIMIT {PAGE}"""
+        while rows := self.database.rows(query, after):
+            after, found = rows[-1][0], []
+            for _, is_other, name, peer, person, conversation, words, text in rows:
+                own = id_mark(name), _text_mark("message", peer, words)
+                shared = peer_mark(peer), peer_mark(person), conversation_mark(conversation), EVERYTHING_MARK
+                if is_other or not marks.isdisjoint(own + shared) or matcher.matches(text):
+                    found.append(name)
+            if found:
+                yield Inventory(self.database).with_ids(found)
 
     def named(self, marks: Iterable[str]) -> list[Tombstone]:
         with self.database.connect() as db:
