@@ -69,9 +69,10 @@ class Among:
         return " AND ".join(["1", *given]), list(given.values())
 
 
-def pages(database: Database, where: str = "1", *values: object, after: int = 0) -> Iterator[list[tuple[int, Record]]]:
+def pages(database: Database, where: str = "1", *values: object) -> Iterator[list[tuple[int, Record]]]:
     """Rows and records in the order of arrival, a page at a time, so that no long read is held open."""
     query = f"SELECT row, {COLUMNS} FROM records WHERE row > ? AND ({where}) ORDER BY row LIMIT {PAGE}"
+    after = 0
     while rows := database.rows(query, after, *values):
         yield [(row, Record(*record)) for row, *record in rows]
         after = rows[-1][0]
@@ -95,11 +96,6 @@ class Inventory:
         where = "(?2 IS NULL OR ?2 IN (person, peer)) AND (?3 IS NULL OR conversation = ?3)"
         for page in pages(self.database, where, person, conversation):
             yield from Items(self.database).with_traits([record for _, record in page])
-
-    def pages(self, after: int = 0) -> Iterator[list[Record]]:
-        """Every record past that row, with its traits."""
-        for page in pages(self.database, after=after):
-            yield Items(self.database).with_traits([record for _, record in page])
 
     def with_ids(self, ids: Iterable[str]) -> list[Record]:
         return Items(self.database).with_traits(self.database.records(f"id IN {LISTED} ORDER BY row", listed(ids)))
