@@ -491,3 +491,21 @@ def test_a_session_that_cannot_be_listed_holds_up_no_other(server, machine):
         (desk := machine()).poll()
     assert desk.holds() == ["In the garden"]
     assert desk.admin.freshness().sessions_left == 1
+
+
+@pytest.mark.parametrize("deletes_first", [False, True])
+def test_a_clock_far_ahead_takes_no_later_message_with_a_session(server, machine, monkeypatch, deletes_first):
+    server.workspace().deletes_at_once = True
+    laptop, desk = machine(), machine()
+    laptop.say("Before", origin=GARDEN)
+    laptop.poll()
+    clock_at(monkeypatch, 5 * 86400)
+    laptop.forget(conversation="garden")
+    clock_at(monkeypatch, 3600)
+    desk.say("After", origin=GARDEN)
+    desk.poll()
+    if deletes_first:
+        laptop.admin.flush()
+    settle(laptop, desk, laptop)
+    assert server.texts() == ["After"]
+    assert laptop.holds() == desk.holds() == ["After"]

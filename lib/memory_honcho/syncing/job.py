@@ -107,7 +107,10 @@ class Sync(Job):
         """Read the journal and add to it. Returns how many records were erased here."""
         with self._noting_failure(server), self.exchanging(wait):
             erased = self._receive(server, settings, wait)
+            has_erasures = bool(self.writer.archive.news.about("tombstone"))
             self._publish(server)
+            if has_erasures:  # Read back, they are dated as the others will date them, before any session is deleted.
+                erased += self._receive(server, settings, wait)
         return erased
 
     def download(

@@ -13,7 +13,7 @@ from ..model.journal import Bookmark, ItemNews, Tombstone
 from ..model.records import MESSAGE_ID_PREFIX, Record, Terms
 from ..store.archive.bookmarks import CONCLUSIONS
 from ..store.archive.changes import Change
-from ..store.archive.tombstones import Burial, summary_mark
+from ..store.archive.tombstones import Burial, conversation_mark, summary_mark
 from ..store.cache import Cache
 from ..store.writer import Writer
 
@@ -43,6 +43,8 @@ class Receiver:
                 archive.tombstones.redate(entry.misdated, entry.at)
         stones = archive.tombstones.lacking([stone for entry in entries for stone in entry.believed])
         erased = self._erase(stones, wait) if stones else 0
+        if misdated := {stone.mark for entry in entries for stone in entry.misdated}:
+            self._send_again(misdated)
         items = _latest([item for entry in entries for item in entry.items])
         for first in range(0, len(items), wire.MAX_BATCH):
             self._follow(items[first : first + wire.MAX_BATCH])
@@ -64,6 +66,16 @@ class Receiver:
         self.cache.clear(but_summaries=True)
         writer.archive.bookmarks.put(server.id, {CONCLUSIONS: Bookmark()})
         return sum(len(plan.ids) for plan in (named, others, *late))
+
+    def _send_again(self, misdated: set[str]) -> None:
+        """A machine whose clock was far ahead may have deleted, with a session, messages of ours that are to stay."""
+        archive, server = self.writer.archive, self.client.server
+        for name in {one.conversation for one in archive.inventory.conversations()}:
+            if conversation_mark(name) in misdated:
+                ids = (one.id for one in archive.inventory.records(conversation=name) if one.kind == "message")
+                archive.owed.owe(
+                    [one for one in ids if archive.owed.delivered_at(server.id, one) is None], server.workspace
+                )
 
     def _finish(self, plan: Plan) -> None:
         """What the forgetting machine did not know of. Only the ids of such messages are news to the others."""
