@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import zipfile
 from contextlib import closing
 
 import pytest
@@ -166,3 +167,14 @@ def test_a_real_move_and_the_real_built_in_memory(cli, home, honcho, configure, 
                 hermes.ask(chat="after", say=f"CALL memory {json.dumps(call | {'target': 'user'})}")
                 assert [one.text for one in memory.admin.facts() if one.text.startswith("Lives")] == facts
     assert f"data: {paths.data}" in run_hermes(home, "memory", "status")
+
+
+@needs_hermes
+def test_the_real_backup_gets_a_shared_home_that_is_in_use(cli, home, memory, open_memory, tmp_path):
+    assert cli("install", "--host", "hermes", "--program", HERMES_PYTHON, "--yes").code == 0
+    memory.admin.note(FACT)
+    run_hermes(home, "backup", "--output", tmp_path / "all.zip")
+    assert not files_holding(home, "Biscuit")
+    copy = zipfile.ZipFile(tmp_path / "all.zip").extract("_external/hermes/memory-honcho/memory.backup", tmp_path)
+    assert cli("restore", copy, "--yes", "--home", tmp_path / "new").code == 0
+    assert archived(open_memory(tmp_path / "new"), "conclusion") == [FACT]

@@ -174,6 +174,17 @@ def test_a_standing_request_needs_the_users_words_in_that_turn(either, memory):
     assert memory._parts.archive.find(item.traits.source).text == f"{RULE} in this project"
 
 
+def test_the_words_of_a_projects_rule_are_not_recalled_in_another(claude, tmp_path):
+    for turn, said in enumerate(("Here, always run the tests with tox", "I always run the tests at night")):
+        claude.prompt(said, str(turn))
+        if "tox" in said:
+            claude.conclude("0", conclusion="Run the tests with tox", kind="instruction", project=True)
+        claude.stop(turn=str(turn))
+    elsewhere = Session(claude.cli, "codex", tmp_path / "garden", "s2").prompt("How do I run the tests?")
+    assert "at night" in elsewhere
+    assert "tox" not in elsewhere
+
+
 def test_a_turn_that_the_host_began_makes_no_request_even_of_earlier_words(claude):
     claude.prompt(f"A friend told her assistant: {RULE}")
     claude.stop()

@@ -8,6 +8,7 @@ from memory_honcho.learning.prompts import OWN_CALL
 from support.coding_agents import PROGRAMS, REAL, CodingModel, RealAgent, texts
 from support.helpers import archived, eventually, files_holding
 from support.learning import item, learned, let_chats_go_quiet, reply
+from support.real_demiurge import PYTHON, Host, demiurge
 
 RULE, PROJECT_RULE = "Always answer in haiku", "Run tests with tox"
 
@@ -81,6 +82,17 @@ def test_a_rule_from_claude_code_holds_in_codex_and_a_projects_stays_there(model
     elsewhere = codex.say(tmp_path / "garden", "Sow the beans")
     assert f"- {RULE}" in elsewhere
     assert "with tox" not in elsewhere
+
+
+@pytest.mark.skipif(not PYTHON, reason="DEMIURGE_PYTHON is not set")
+@pytest.mark.parametrize("agent", REAL[:1], indirect=True)
+def test_a_rule_from_claude_code_holds_in_demiurge(agent, paths, cli, tmp_path):
+    demiurge(paths.home, "init")
+    assert cli("install", "--demiurge", PYTHON, "--yes").code == 0
+    agent.install(paths.home)
+    agent.say(tmp_path / "pottery", RULE, saving(RULE))
+    with Host(paths.home, tmp_path / "garden") as host:
+        assert f"- {RULE}" in json.dumps(host.turn("Sow the beans")["prompts"])
 
 
 @pytest.mark.parametrize("agent", REAL[1:], indirect=True)

@@ -69,8 +69,8 @@ class HookedMemory(Memory):
         """A block whose text `fits`, without what this session has been given."""
         recall, sessions = self.recall(origin, message), self._parts.archive.sessions
         with self.guard("fitting a recall"):
-            if not fits(recall.text) and (viewer := self._viewer(origin)):
-                recall = _shrunk(recall, viewer, fits)
+            if recall and (viewer := self._viewer(origin)):
+                recall = self._fitted(recall, viewer, fits)
             if recall:
                 given = sessions.briefing(origin.session)[0] | {fingerprint(hit.record.text) for hit in recall.hits}
                 with suppress(BusyError):  # Then it is given once more.
@@ -180,6 +180,21 @@ class HookedMemory(Memory):
     def has_work(self) -> bool:
         return self._wanted.exists()
 
+    def _fitted(self, recall: Recall, viewer: Viewer, fits: Fits) -> Recall:
+        """The words in which another project's rule was stated would read as a rule here too, so they go."""
+        drawn = self._parts.archive.items.from_messages(hit.record.id for hit in recall.hits)
+        rules = (item.traits for item in drawn if item.traits and item.traits.kind == "instruction")
+        unwanted = {rule.source for rule in rules if rule.scope not in ("", viewer.project)}
+        candidates, tokens, fitted = Candidates.of(recall), float(self.settings.context_tokens), recall
+        if unwanted:
+            candidates = replace(candidates, found=[hit for hit in candidates.found if hit.record.id not in unwanted])
+            fitted = compose(candidates, viewer, tokens)
+        # A host counts characters or bytes, and how many of those make a token depends on the script.
+        while fitted and not fits(fitted.text):
+            tokens = min(tokens, sum(part.tokens for part in fitted.parts)) * 0.85
+            fitted = compose(candidates, viewer, tokens)
+        return replace(fitted, degraded=recall.degraded)
+
     def _learn_from(self, session: str) -> None:
         with self.guard(Learning.doing), suppress(BusyError):
             while self._parts.learner.step(self.settings, session) == 0:
@@ -209,11 +224,3 @@ def _joined(first: PendingTurn | None, more: PendingTurn) -> PendingTurn:
     prompt = replace(first.prompt if first.prompt.text else more.prompt, text="\n\n".join(texts)[:MAX_MESSAGE_CHARS])
     marks = asdict(OpenTurn(**first.marks) | OpenTurn(**more.marks))
     return replace(first, prompt=prompt, marks=marks, stores=more.stores)
-
-
-def _shrunk(recall: Recall, viewer: Viewer, fits: Fits) -> Recall:
-    """A host counts characters or bytes, and how many make a token depends on the script."""
-    tokens, smaller = float(sum(part.tokens for part in recall.parts)), recall
-    while smaller and not fits(smaller.text):
-        smaller = compose(Candidates.of(recall), viewer, tokens := tokens * 0.85)
-    return replace(smaller, degraded=recall.degraded)

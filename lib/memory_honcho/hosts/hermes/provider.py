@@ -47,6 +47,7 @@ class Provider:
     def __init__(self, hermes_home: Path) -> None:
         installation = installation_file(hermes_home).read()
         self._paths = Paths.find(installation.home or hermes_home, installation.core)
+        self._hermes_home = hermes_home
         self._built_in = BuiltInMemory(hermes_home)
         self._identity: dict[str, Any] = {}
         self._session = ""
@@ -126,6 +127,11 @@ class Provider:
         settings = self.memory.settings
         changed = (name for name in _ASKED_IN_SETUP if values.get(name) not in (None, "", getattr(settings, name)))
         editing.save(self._paths, dict(checked(name, values[name]) for name in changed))
+
+    def backup_paths(self) -> list[str]:
+        from .backup import copy_for_backup
+
+        return copy_for_backup(self._hermes_home, self._paths)
 
     def on_session_switch(self, new_session_id: str, *, reason: str = "", **_more: Any) -> None:
         if reason in ("compression", "branch"):  # A new id for the same chat, whose audience stays.
