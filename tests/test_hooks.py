@@ -101,6 +101,15 @@ def test_the_real_command_exits_0_where_the_home_is_a_file_and_imports_no_typer(
     assert not imported & {"typer", "rich", "httpx", "honcho", "mcp"}
 
 
+def test_the_real_command_exits_0_when_nobody_reads_it(configure):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-m", "memory_honcho", "hook", "--host", "codex"], **pipes) as hook:
+        hook.stdout.close()
+        hook.stderr.close()
+        hook.stdin.write(b'{"hook_event_name": "SessionStart", "session_id": "s"}')
+    assert hook.returncode == 0
+
+
 def test_prompt_and_reply_are_paired_by_the_turns_id(either, memory):
     either.prompt("This one is interrupted", "t0")
     either.prompt("First question", "t1")

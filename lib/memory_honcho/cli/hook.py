@@ -2,6 +2,7 @@
 
 import gc
 import getopt
+import io
 import json
 import os
 import sys
@@ -36,9 +37,11 @@ def run(arguments: Sequence[str], *, hurry: bool = False) -> None:
         _run(arguments)
     except BaseException as error:  # noqa: BLE001 - Nothing may cost the user their prompt.
         known = isinstance(error, MemoryHonchoError | getopt.GetoptError)  # Any other might quote the chat.
-        print(f"memory-honcho hook: {error if known else type(error).__name__}", file=sys.stderr)
+        with suppress(OSError):
+            print(f"memory-honcho hook: {error if known else type(error).__name__}", file=sys.stderr, flush=True)
     if hurry:
         gc.freeze()
+        sys.stdout = sys.stderr = io.StringIO()  # A pipe that the host has closed would fail again at exit.
 
 
 def _run(arguments: Sequence[str]) -> None:

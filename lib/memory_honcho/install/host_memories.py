@@ -48,6 +48,6 @@ _HOLDERS = {
     "openclaw": (
         "OpenClaw's memory-core",
         _of_memory_core,
-        "Edit them there. Its search index keeps a copy until `openclaw memory index --force`.",
+        "Edit them there. Its index keeps a copy until it is on and `openclaw memory index --force` is run.",
     ),
 }

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -61,9 +61,6 @@ class PendingTurns:
             with storage_errors(path), suppress(FileNotFoundError):
                 if abs(time.time() - path.stat().st_mtime) > KEPT_SECONDS:
                     remove_file(path)
-
-    def prompts(self) -> Iterator[Record]:
-        return (one.prompt for one in map(_parse, self._files("*.json")) if one and one.prompt.text)
 
     def scrub(self, survivors: Callable[[Sequence[Record]], list[Record]]) -> None:
         """Take out the prompts that hold something forgotten. Their replies would repeat it, so those go too."""

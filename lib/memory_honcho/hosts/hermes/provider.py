@@ -129,7 +129,7 @@ class Provider:
         editing.save(self._paths, dict(checked(name, values[name]) for name in changed))
 
     def backup_paths(self) -> list[str]:
-        from .backup import copy_for_backup
+        from .backup_copy import copy_for_backup
 
         return copy_for_backup(self._hermes_home, self._paths)
 
