@@ -30,7 +30,7 @@ class Installer(ABC):
     program: Path | None = None  # where the user says that the host is
     beside: bool | None = None  # whether the host's own memory goes on; None for as it was
     agents: Sequence[str] = ()  # those that are to have a memory of their own
-    inherited: dict[str, Any] = field(default_factory=dict)  # an earlier provider's settings, which need no asking
+    inherited: dict[str, Any] = field(default_factory=dict, init=False)  # an earlier provider's settings
     was_operators: WasOperators | None = None  # set once there is an earlier provider's history to bring in
 
     def __post_init__(self) -> None:  # noqa: B027 - Most hosts have nothing to set up.
