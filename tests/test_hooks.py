@@ -101,6 +101,15 @@ def test_the_real_command_exits_0_where_the_home_is_a_file_and_imports_no_typer(
     assert not imported & {"typer", "rich", "httpx", "honcho", "mcp"}
 
 
+def test_the_real_command_exits_0_when_nobody_reads_it(configure):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-m", "memory_honcho", "hook", "--host", "codex"], **pipes) as hook:
+        hook.stdout.close()
+        hook.stderr.close()
+        hook.stdin.write(b'{"hook_event_name": "SessionStart", "session_id": "s"}')
+    assert hook.returncode == 0
+
+
 def test_prompt_and_reply_are_paired_by_the_turns_id(either, memory):
     either.prompt("This one is interrupted", "t0")
     either.prompt("First question", "t1")
@@ -172,6 +181,17 @@ def test_a_standing_request_needs_the_users_words_in_that_turn(either, memory):
     [item] = memory._parts.archive.items.all()
     assert item.traits.scope == "pottery"
     assert memory._parts.archive.find(item.traits.source).text == f"{RULE} in this project"
+
+
+def test_the_words_of_a_projects_rule_are_not_recalled_in_another(claude, tmp_path):
+    for turn, said in enumerate(("Here, always run the tests with tox", "I always run the tests at night")):
+        claude.prompt(said, str(turn))
+        if "tox" in said:
+            claude.conclude("0", conclusion="Run the tests with tox", kind="instruction", project=True)
+        claude.stop(turn=str(turn))
+    elsewhere = Session(claude.cli, "codex", tmp_path / "garden", "s2").prompt("How do I run the tests?")
+    assert "at night" in elsewhere
+    assert "tox" not in elsewhere
 
 
 def test_a_turn_that_the_host_began_makes_no_request_even_of_earlier_words(claude):
