@@ -181,14 +181,7 @@ class HookedMemory(Memory):
         return self._wanted.exists()
 
     def _fitted(self, recall: Recall, viewer: Viewer, fits: Fits) -> Recall:
-        """The words in which another project's rule was stated would read as a rule here too, so they go."""
-        drawn = self._parts.archive.items.from_messages(hit.record.id for hit in recall.hits)
-        rules = (item.traits for item in drawn if item.traits and item.traits.kind == "instruction")
-        unwanted = {rule.source for rule in rules if rule.scope not in ("", viewer.project)}
         candidates, tokens, fitted = Candidates.of(recall), float(self.settings.context_tokens), recall
-        if unwanted:
-            candidates = replace(candidates, found=[hit for hit in candidates.found if hit.record.id not in unwanted])
-            fitted = compose(candidates, viewer, tokens)
         # A host counts characters or bytes, and how many of those make a token depends on the script.
         while fitted and not fits(fitted.text):
             tokens = min(tokens, sum(part.tokens for part in fitted.parts)) * 0.85

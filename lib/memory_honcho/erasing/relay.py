@@ -21,7 +21,7 @@ def covered(
     """What they name by id, and what else they cover. Only rows `after` are looked at, and the `spared` stay."""
     named, others, judge = Plan(), Plan(), Judge.of(stones)
     marks = {stone.mark for stone in stones}
-    for page in archive.tombstones.suspects(stones, after):
+    for page in map(archive.inventory.with_ids, archive.tombstones.suspects(stones, after)):
         remote_ids = archive.owed.remote_ids(server, (record.id for record in page))
         kept = set(judge.survivors(page))
         for record in page:

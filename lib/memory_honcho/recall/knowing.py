@@ -38,9 +38,16 @@ def still_true(
 ) -> tuple[list[Hit], list[LeftOut]]:
     """Without what holds only in another project and, unless `history` is wanted, what no longer holds."""
     kept, left_out = [], []
+    # The words in which another project's rule was stated would read as a rule here too.
+    drawn = archive.items.from_messages(hit.record.id for hit in hits if hit.record.project not in ("", viewer.project))
+    elsewhere = {
+        traits.source
+        for item in drawn
+        if (traits := item.traits) and traits.kind == "instruction" and traits.scope not in ("", viewer.project)
+    }
     for hit, record in zip(hits, own_copies(archive, viewer, [hit.record for hit in hits]), strict=True):
         hit = hit if record is hit.record else replace(hit, record=record)
-        if record.traits and record.traits.scope not in ("", viewer.project):
+        if record.id in elsewhere or (record.traits and record.traits.scope not in ("", viewer.project)):
             left_out.append(LeftOut(hit, "another project's"))
         elif record.traits and record.outdated and not history:
             left_out.append(LeftOut(hit, "no longer true"))

@@ -30,7 +30,7 @@ class Publisher:
         # An older release buried a sealed copy when the one that can be recalled took its place. That was no erasure.
         superseded = {id_mark(sealed_id(record_id)) for record_id in archive.owed.unsealed()}
         stones = archive.tombstones.named(set(news.values()) - superseded)
-        judge, pages = Judge.of(stones), archive.tombstones.suspects(stones)
+        judge, pages = Judge.of(stones), map(archive.inventory.with_ids, archive.tombstones.suspects(stones))
         spared = [stone for page in pages for sparing in judge.sparing(page).values() for stone in sparing]
         self._tell(spared, stones)
         archive.news.clear(news)

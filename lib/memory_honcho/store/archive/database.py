@@ -18,6 +18,7 @@ from . import migrations
 BUSY_SECONDS = 10
 CREATION_SECONDS = 0.3
 IDLE_CONNECTIONS = 4
+PAGE = 500  # rows
 
 COLUMNS = ", ".join(f"records.{name}" for name in FIELDS)
 # Takes `listed(values)`: one parameter, however many values there are.

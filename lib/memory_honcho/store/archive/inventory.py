@@ -12,10 +12,8 @@ from ...base.threads import blocked
 from ...errors import InputError, StorageError
 from ...model.records import Audience, ItemKind, Record
 from . import index
-from .database import COLUMNS, LISTED, Database, listed
+from .database import COLUMNS, LISTED, PAGE, Database, listed
 from .items import Items
-
-PAGE = 500
 
 _ITEMS_FIRST, _RECORDS_FIRST = "items CROSS JOIN records", "records CROSS JOIN items"
 _UNSPACED_CHAR = re.compile(f"[{UNSPACED}]")

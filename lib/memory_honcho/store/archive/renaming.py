@@ -6,9 +6,7 @@ from dataclasses import replace
 from ...base.text import digest
 from ...model.records import Record, person_key
 from . import counters, index
-from .database import COLUMNS
-
-PAGE = 500
+from .database import COLUMNS, PAGE
 
 
 def rename(db: sqlite3.Connection, old: str, new: str) -> None:

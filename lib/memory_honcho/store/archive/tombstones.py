@@ -16,8 +16,7 @@ from ...base.text import digest, fingerprint
 from ...model.journal import Tombstone
 from ...model.phrases import Matcher, Phrase
 from ...model.records import Record
-from .database import LISTED, Database, listed
-from .inventory import PAGE, Inventory
+from .database import LISTED, PAGE, Database, listed
 
 EVERYTHING_MARK = digest("everything")
 _EVERYBODY = "*"
@@ -217,8 +216,8 @@ class Tombstones:
         with self.database.connect() as db:
             return judge.sparing(kept) if kept and (judge := _judge(db)) else {}
 
-    def suspects(self, stones: Sequence[Tombstone], after: int = 0) -> Iterator[list[Record]]:
-        """A page at a time, the records past that row, less the messages that these plainly do not cover."""
+    def suspects(self, stones: Sequence[Tombstone], after: int = 0) -> Iterator[list[str]]:
+        """A page at a time, the ids past that row, less the messages that these plainly do not cover."""
         marks, (matcher, phrases) = {stone.mark for stone in stones}, Judge.of(stones).matcher
         query = f"""SELECT row, kind != 'message' OR audience = 'sealed', id, peer, person, conversation, fingerprint,
                     {"text" if phrases else "''"} FROM records WHERE row > ? ORDER BY row LIMIT {PAGE}"""
@@ -230,7 +229,7 @@ class Tombstones:
                 if is_other or not marks.isdisjoint(own + shared) or matcher.matches(text):
                     found.append(name)
             if found:
-                yield Inventory(self.database).with_ids(found)
+                yield found
 
     def named(self, marks: Iterable[str]) -> list[Tombstone]:
         with self.database.connect() as db:
