@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..model.journal import Tombstone
 from ..model.records import Record
 from ..store.archive import Archive
-from ..store.archive.tombstones import Judge, id_mark
+from ..store.archive.tombstones import Sieve, id_mark
 from .plan import Plan
 
 
@@ -19,29 +19,29 @@ def covered(
     spared: Callable[[list[str]], Collection[str]] = lambda _ids: (),
 ) -> tuple[Plan, Plan]:
     """What they name by id, and what else they cover. Only rows `after` are looked at, and the `spared` stay."""
-    named, others, judge = Plan(), Plan(), Judge.of(stones)
+    named, others, sieve = Plan(), Plan(), Sieve.of(stones)
     marks = {stone.mark for stone in stones}
     for page in map(archive.inventory.with_ids, archive.tombstones.suspects(stones, after)):
         remote_ids = archive.owed.remote_ids(server, (record.id for record in page))
-        kept = set(judge.survivors(page))
+        kept = set(sieve.survivors(page))
         for record in page:
             source = record.traits.source if record.traits and record.traits.author == "learner" else ""
             if any(id_mark(name) in marks for name in (record.id, remote_ids.get(record.id), source) if name):
                 named.include(record, ())
-            elif record not in kept and not spared([record.id]) and not _is_spared(archive, judge, record):
+            elif record not in kept and not spared([record.id]) and not _is_spared(archive, sieve, record):
                 others.include(record, ())
                 if record.kind == "card":
-                    others.cards.append(_rest_of(record, judge))
+                    others.cards.append(_rest_of(record, sieve))
     return named, others
 
 
-def _is_spared(archive: Archive, judge: Judge, record: Record) -> bool:
+def _is_spared(archive: Archive, sieve: Sieve, record: Record) -> bool:
     """By a mark that arrived before the tombstone that it answers."""
-    needed = judge.sparing([record]).get(record.id)
+    needed = sieve.sparing([record]).get(record.id)
     return bool(needed) and not archive.tombstones.lacking(needed or ())
 
 
-def _rest_of(card: Record, judge: Judge) -> Record:
-    lines = judge.survivors([replace(card, text=line) for line in card.text.splitlines()])
+def _rest_of(card: Record, sieve: Sieve) -> Record:
+    lines = sieve.survivors([replace(card, text=line) for line in card.text.splitlines()])
     rest = replace(card, text="\n".join(line.text for line in lines))
-    return rest if judge.survivors([rest]) else replace(card, text="")
+    return rest if sieve.survivors([rest]) else replace(card, text="")

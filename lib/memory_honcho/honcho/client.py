@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from ..base.clock import utc_time
 from ..config.route import Server
 from ..errors import HonchoError
-from ..model.journal import Bookmark, Entry
+from ..model.journal import Bookmark, JournalEntry
 from ..model.records import Record
 from . import transport, wire
 
@@ -258,7 +258,7 @@ class Client:
             if not has_more:
                 return
 
-    def append(self, log: str, entry: Entry) -> None:
+    def append(self, log: str, entry: JournalEntry) -> None:
         """Add to one of our own sessions, which Honcho is told not to reason about."""
         off = {"enabled": False}
         if log not in self._logs:
@@ -272,14 +272,16 @@ class Client:
         if not self._call(lambda: self._session(log).add_messages([message]), self.write_limit(PAGE // 5)):
             raise HonchoError(f"{self.server.address} did not confirm a write. Check base_url.", unfinished=True)
 
-    def entries_after(self, log: str, mark: Bookmark, *, in_haste: bool = False) -> tuple[list[Entry], Bookmark, bool]:
+    def entries_after(
+        self, log: str, mark: Bookmark, *, in_haste: bool = False
+    ) -> tuple[list[JournalEntry], Bookmark, bool]:
         """The entries, the next bookmark, and whether the log is no longer the one that `mark` was put in."""
         entries, end, read = [], mark, 0
         for page, end in self._after(log, mark, self.server.timeout if in_haste else None):  # noqa: B007
             read += len(page)
             for message in page:
                 with suppress(ValidationError):  # It is not ours, and must not hold up those that are.
-                    entry = Entry.model_validate_json(str(message.metadata.get("entry")))
+                    entry = JournalEntry.model_validate_json(str(message.metadata.get("entry")))
                     entries.append(entry.model_copy(update={"at": message.created_at.timestamp()}))
         if is_new := mark.count + read != end.count:
             self._logs.discard(log)

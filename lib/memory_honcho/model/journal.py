@@ -50,7 +50,7 @@ class ItemNews(BaseModel):
         return replace(conclusion, **{name: value for name, value in self if name != "remote_id"})
 
 
-class Entry(BaseModel):
+class JournalEntry(BaseModel):
     """The journal has tombstones and items, for every machine. The activity log has the rest, for mirrors."""
 
     model_config = ConfigDict(allow_inf_nan=False)

@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from .language import cues
 from .language.cues import Cue
 from .language.lexicon import Language
-from .language.phrases import Phrases
+from .language.phrase_lists import Phrases
 
 MONTHS = "january february march april may june july august september october november december".split()
 WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()

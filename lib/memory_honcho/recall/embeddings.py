@@ -77,7 +77,7 @@ def _centred(vectors: NDArray[np.float32], centre: NDArray[np.float32]) -> NDArr
     return np.asarray(moved / np.linalg.norm(moved, axis=1, keepdims=True), dtype=np.float32)
 
 
-class _Scale(NamedTuple):
+class _Calibration(NamedTuple):
     """Puts any model's similarities on one scale, going by what it makes of `calibration.PAIRS`."""
 
     centre: NDArray[np.float32]  # what all texts have in common
@@ -85,7 +85,7 @@ class _Scale(NamedTuple):
     factor: float
 
     @classmethod
-    def of(cls, embedder: Embedder) -> "_Scale":
+    def of(cls, embedder: Embedder) -> "_Calibration":
         requests, statements = (embedder.embed(texts) for texts in zip(*calibration.PAIRS, strict=True))
         own = np.eye(len(requests), dtype=bool)
         raw = requests @ statements.T
@@ -130,7 +130,7 @@ class VectorIndex:
 
     def __init__(self, vectors: Vectors, embedder: Embedder) -> None:
         self._vectors, self._embedder = vectors, embedder
-        self._scale = _Scale.of(embedder)
+        self._scale = _Calibration.of(embedder)
         self._shards: tuple[_Shard, ...] = ()
         self._through = 0
 

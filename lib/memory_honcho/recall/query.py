@@ -15,8 +15,8 @@ from .language import cues
 from .language.cues import Cue
 from .language.lexicon import Language, detect
 from .language.spelling import comparable, words_in
+from .term_finding import MAX_TERMS, lower_words, terms_in
 from .terms import REQUEST_WEIGHT, Term, is_function_word
-from .wording import MAX_TERMS, lower_words, terms_in
 
 BORROWED_WEIGHT = 0.6
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ..honcho.wire import ACTIVITY, JOURNAL, sealed_id
-from ..model.journal import Entry, ItemNews, Tombstone
+from ..model.journal import ItemNews, JournalEntry, Tombstone
 from ..model.records import Record
 from ..store.archive.changes import Change
-from ..store.archive.tombstones import Burial, Judge, id_mark
+from ..store.archive.tombstones import Burial, Sieve, id_mark
 from ..store.writer import Writer
 
 if TYPE_CHECKING:
@@ -30,8 +30,8 @@ class Publisher:
         # An older release buried a sealed copy when the one that can be recalled took its place. That was no erasure.
         superseded = {id_mark(sealed_id(record_id)) for record_id in archive.owed.unsealed()}
         stones = archive.tombstones.named(set(news.values()) - superseded)
-        judge, pages = Judge.of(stones), map(archive.inventory.with_ids, archive.tombstones.suspects(stones))
-        spared = [stone for page in pages for sparing in judge.sparing(page).values() for stone in sparing]
+        sieve, pages = Sieve.of(stones), map(archive.inventory.with_ids, archive.tombstones.suspects(stones))
+        spared = [stone for page in pages for sparing in sieve.sparing(page).values() for stone in sparing]
         self._tell(spared, stones)
         archive.news.clear(news)
 
@@ -54,13 +54,13 @@ class Publisher:
         sparing = archive.tombstones.sparing([*messages, *items, *in_honcho])
         self._tell([stone for stones in sparing.values() for stone in stones], [])
         if items:
-            self.client.append(JOURNAL, Entry(items=[ItemNews.of(item, remote_ids[item.id]) for item in items]))
-        activity = Entry(
+            self.client.append(JOURNAL, JournalEntry(items=[ItemNews.of(item, remote_ids[item.id]) for item in items]))
+        activity = JournalEntry(
             sessions=sorted({message.conversation for message in messages}),
             reread=sorted({message.conversation for message in messages if message.id in sparing}),
             cards=sorted({record.peer for record in records if record.kind == "card"}),
         )
-        if activity != Entry():
+        if activity != JournalEntry():
             self.client.append(ACTIVITY, activity)
 
     def _stays_here(self, item: Record) -> bool:
@@ -73,6 +73,6 @@ class Publisher:
         """What is spared goes first, since a reader may come between two entries."""
         told = spared + stones
         for start in range(0, len(told), ENTRY_TOMBSTONES):
-            self.client.append(JOURNAL, Entry(tombstones=told[start : start + ENTRY_TOMBSTONES]))
+            self.client.append(JOURNAL, JournalEntry(tombstones=told[start : start + ENTRY_TOMBSTONES]))
         if spared:
             self.writer.commit(Change(burial=Burial(copies=spared), relayed=True))

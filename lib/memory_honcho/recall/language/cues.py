@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from .lexicon import Language
-from .phrases import Phrases
+from .phrase_lists import Phrases
 from .spelling import comparable
 
 PATH = Path(__file__).with_name("cues.txt")

@@ -108,7 +108,7 @@ def buried_ids(db: sqlite3.Connection, ids: Iterable[str]) -> set[str]:
 
 
 @dataclass(frozen=True)
-class Judge:
+class Sieve:
     """Tells which of some tombstones keep a record out."""
 
     times: Callable[[Iterable[str]], dict[str, float]]
@@ -116,7 +116,7 @@ class Judge:
     is_on_card: Callable[[Record], bool] = lambda _line: False
 
     @classmethod
-    def of(cls, stones: Iterable[Tombstone]) -> "Judge":
+    def of(cls, stones: Iterable[Tombstone]) -> "Sieve":
         stones = sorted(stones, key=lambda stone: stone.at)
         times = {stone.mark: stone.at for stone in stones}
         return cls(lambda marks: {m: times[m] for m in marks if m in times}, [one for one in stones if one.length])
@@ -180,14 +180,14 @@ def _marks(copy: Record, undated: float | None) -> tuple[list[str], list[str]]:
     return for_good, until_then
 
 
-def _judge(db: sqlite3.Connection) -> Judge | None:
+def _sieve(db: sqlite3.Connection) -> Sieve | None:
     if not db.execute("SELECT 1 FROM tombstones LIMIT 1").fetchone():
         return None
-    return Judge(partial(_times, db), _read(db, _PHRASES), partial(_is_on_card, db))
+    return Sieve(partial(_times, db), _read(db, _PHRASES), partial(_is_on_card, db))
 
 
 def survivors(db: sqlite3.Connection, copies: Sequence[Record], undated: float | None = None) -> list[Record]:
-    return judge.survivors(copies, undated) if copies and (judge := _judge(db)) else list(copies)
+    return sieve.survivors(copies, undated) if copies and (sieve := _sieve(db)) else list(copies)
 
 
 def _is_on_card(db: sqlite3.Connection, line: Record) -> bool:
@@ -214,11 +214,11 @@ class Tombstones:
 
     def sparing(self, kept: Sequence[Record]) -> dict[str, list[Tombstone]]:
         with self.database.connect() as db:
-            return judge.sparing(kept) if kept and (judge := _judge(db)) else {}
+            return sieve.sparing(kept) if kept and (sieve := _sieve(db)) else {}
 
     def suspects(self, stones: Sequence[Tombstone], after: int = 0) -> Iterator[list[str]]:
         """A page at a time, the ids past that row, less the messages that these plainly do not cover."""
-        marks, (matcher, phrases) = {stone.mark for stone in stones}, Judge.of(stones).matcher
+        marks, (matcher, phrases) = {stone.mark for stone in stones}, Sieve.of(stones).matcher
         query = f"""SELECT row, kind != 'message' OR audience = 'sealed', id, peer, person, conversation, fingerprint,
                     {"text" if phrases else "''"} FROM records WHERE row > ? ORDER BY row LIMIT {PAGE}"""
         while rows := self.database.rows(query, after):
