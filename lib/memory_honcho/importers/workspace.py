@@ -19,7 +19,7 @@ from ..model.journal import Bookmark
 from ..model.records import Audience, Record, Terms, Traits
 from ..store.archive import Archive
 from ..store.archive.changes import Change
-from ..store.archive.tombstones import Judge, id_mark
+from ..store.archive.tombstones import Sieve, id_mark
 from .facts import conversation_of, fact_id
 from .pipeline import NOISE, Progress, Report, Source, chunks
 from .twins import Twins
@@ -56,7 +56,7 @@ class Workspace(Source):
         self._remote_ids: dict[str, str] = {}
         self._superseded: list[str] = []
         entries = client.entries_after(JOURNAL, Bookmark())[0]
-        self._judge = Judge.of(stone for entry in entries for stone in entry.believed)
+        self._judge = Sieve.of(stone for entry in entries for stone in entry.believed)
         self._items = {item.remote_id: item for entry in entries for item in entry.items}
 
     def survey(self, progress: Progress) -> None:

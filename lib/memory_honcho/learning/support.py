@@ -7,7 +7,7 @@ from ..base.text import UNSPACED, count_tokens, fold, plain
 from ..model.records import Record
 from ..recall.language.lexicon import detect, languages
 from ..recall.language.spelling import comparable
-from ..recall.wording import lower_words
+from ..recall.term_finding import lower_words
 
 STEM_CHARS = 4
 SMALL_RANK, RARE_RANK = 100, 1_000  # among a language's words, by frequency
