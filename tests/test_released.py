@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import yaml
 
 from memory_honcho import Memory
 from support.released import BO, CY, DATA, FIXTURES, ILKA, command, in_group, json_lines, released_home, run
@@ -16,6 +17,13 @@ from support.surface import breaks, surface
 EXPORT = json_lines((FIXTURES / "export.jsonl").read_text("utf-8"))
 EARLIER = json_lines((FIXTURES / "export-before-forgetting.jsonl").read_text("utf-8"))
 BOS_PEER = next(record["peer"] for record in EXPORT if "cello" in record["text"])
+
+RELEASED_OPTIONS = set(
+    """recall_mode enable_tools api_key base_url workspace peer_name ai_peer session_strategy context_tokens
+    timeout_seconds context_cadence recall_wait_ms recall_placement show_recall capture default_noise
+    redact_secrets unknown_senders machine_recall cross_session_search observe_assistant owner_observe_others
+    assistant_observe_others embedding_model""".split()
+)
 
 PEOPLE = {"ilka": ILKA, "bo": BO, "cy": CY, "group": in_group("444"), "other group": in_group("222", "-200")}
 READERS = {
@@ -307,3 +315,8 @@ def test_install_finds_the_host_where_it_was(fake, monkeypatch):
     package.mkdir()
     (package / "METADATA").write_text("Name: demiurge\nVersion: 0.8.0\n")
     assert str(Path("demiurge/bin/python").absolute()) in run("install", "--preview")[1]
+
+
+def test_demiurge_is_given_no_option_that_the_release_would_stop_at():
+    manifest = yaml.safe_load((Path(__file__).parents[1] / "package.yaml").read_text("utf-8"))
+    assert {option["id"] for option in manifest["options"]} == RELEASED_OPTIONS

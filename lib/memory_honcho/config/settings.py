@@ -211,4 +211,14 @@ class Settings(BaseModel):
         return self.recall_mode != "tools"
 
 
-OPTIONS = tuple(name for name in Settings.model_fields if name not in COLLECTIONS)
+# Demiurge writes every option to a file, and a name there that release 0.1.0 does not know keeps it from Honcho.
+_NEWER = (
+    "mirror",
+    "reasoning_cadence",
+    "keep_days",
+    "learn_with",
+    "learn_base_url",
+    "learn_api_key",
+    "learn_daily_tokens",
+)
+OPTIONS = tuple(name for name in Settings.model_fields if name not in COLLECTIONS + _NEWER)

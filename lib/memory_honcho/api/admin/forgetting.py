@@ -62,15 +62,16 @@ class Forgetting(Basis):
     def what_remains(self, plan: Plan) -> list[str]:
         """Where what was erased may still be found."""
         remains = ["In the host's own chat history and logs, and in any session that is still open."]
+        copies = "exports and backups, those in the data folder's `backups` too"
         if not self.configuration.route:
-            return [*remains, "In exports, backups and any Honcho server that this home was once connected to."]
+            return [*remains, f"In {copies}, and on any Honcho server that this home was once connected to."]
         if not plan.sessions or plan.conversations - plan.sessions:
             remains.append(
                 "In Honcho, the messages themselves: it deletes only whole sessions, which `forget --conversation` "
                 "does. No machine of yours will recall them again."
             )
         remains.append("In Honcho, whatever it has inferred in other words. See `show conclusions` and `show cards`.")
-        return [*remains, "On your other machines until their next contact with Honcho, and in exports and backups."]
+        return [*remains, f"On your other machines until their next contact with Honcho, and in {copies}."]
 
     def _commit(self, plan: Plan) -> None:
         route = self.configuration.route
