@@ -139,6 +139,8 @@ class Life:
                 gone.append(item)
             else:
                 self.unsure.add(item)
+                if item.kind == "conclusion" and covers(item):
+                    self.exposed.add(item)
         self.erasures.append(Erasure(covers, gone, {self.number}))
 
     def forget_by_tool(self):
