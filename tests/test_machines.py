@@ -376,6 +376,12 @@ def test_what_was_said_after_an_offline_erasure_outlives_the_sessions_deletion(s
     desk.poll()
     laptop.forget(conversation="garden")
     desk.say("After", origin=GARDEN)
+    desk.poll()
+    server.fail(503, "delete_session")
+    with pytest.raises(HonchoError):
+        laptop.poll()
+    assert len(server.named("delete_session")) == 1
+    server.heal()
     settle(desk, laptop, late := machine())
     assert server.texts() == ["After"]
     assert desk.holds() == late.holds() == ["After"]

@@ -238,9 +238,9 @@ class Drain:
 
     def _erase(self, sender: Sender, line: Line, erasure: Erasure) -> None:
         try:
-            if isinstance(erasure, SessionDeletion):
-                self._rescue(sender, erasure.conversation)
+            has_more = isinstance(erasure, SessionDeletion) and self._rescue(sender, erasure.conversation)
             sender.erase(erasure)
+            self._cut_short |= has_more  # Only now, or a deletion that keeps failing would be tried without a pause.
         except HonchoError as error:
             if error.status != 422:
                 raise
@@ -248,16 +248,17 @@ class Drain:
         else:
             self._remove([line])
 
-    def _rescue(self, sender: Sender, conversation: str) -> None:
+    def _rescue(self, sender: Sender, conversation: str) -> bool:
         """What other machines have said there since it was forgotten would go with the session, so it is sent again."""
-        server = sender.client.server
+        server, rescued = sender.client.server, False
         for page, _ in sender.client.messages_after(conversation, Bookmark(), self._settings.ai_peer):
             if later := self._archive.tombstones.survivors([one for one in page if one.audience != "sealed"]):
                 held = dict.fromkeys((record.id for record in later), "")
                 self._writer.commit(Change(later, copies=True, relayed=True, server=server.id, held=held))
                 self._archive.owed.owe(held, server.workspace)
                 self._writer.hand_over()
-                self._cut_short = True
+                rescued = True
+        return rescued
 
     def _confirm(self, batch: Sequence[_Queued]) -> None:
         if batch:
