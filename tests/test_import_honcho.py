@@ -139,6 +139,7 @@ def test_an_outage_fails_the_import(old, server, cli):
 
 
 def test_the_wizard_asks_about_each_session(old, memory, paths, monkeypatch):
+    monkeypatch.setattr(transfer, "on_terminal", lambda: True)
     monkeypatch.setattr(transfer, "confirm", lambda question, default: "workspace demiurge" in question)
     monkeypatch.setattr(importing, "confirm", lambda question: question == "Was notes your own private chat?")
     transfer.offer_imports(Place(paths, "demiurge"))
