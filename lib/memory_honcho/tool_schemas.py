@@ -16,7 +16,7 @@ from pydantic import (
 from .base.clock import local_time, typed_time
 from .config.settings import AnyCase
 from .errors import InputError
-from .model.records import ItemKind, Role
+from .model.records import MAX_ITEM_CHARS, ItemKind, Role
 
 Question = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100_000)]
 
@@ -158,7 +158,7 @@ class ConcludeTool(Tool):
     writes = needs_approval = True
 
     conclusion: str | None = Field(
-        default=None, max_length=2_000, description="The fact, as one self-contained sentence."
+        default=None, max_length=MAX_ITEM_CHARS, description="The fact, as one self-contained sentence."
     )
     kind: Annotated[ItemKind, AnyCase] | None = Field(
         default=None,

@@ -1,7 +1,6 @@
 """What a tool call may change: the speaker's own items, card and messages; a standing request only on their word."""
 
 import threading
-import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,7 +11,7 @@ from ..base.threads import QUESTIONS, wait
 from ..capture import clean
 from ..erasing.plan import Plan, replacing
 from ..errors import BusyError, HonchoError, InputError
-from ..model.records import MESSAGE_ID_PREFIX, Erasure, Record, Role, Terms, Traits
+from ..model.records import MESSAGE_ID_PREFIX, Erasure, Record, Role, Terms, Traits, new_id
 from ..recall.honcho_view import HonchoView
 from ..recall.inquiry import Inquiry
 from ..recall.knowing import own_copies
@@ -62,7 +61,7 @@ class Edits:
         with self._editing_card:  # A model may add two lines at once.
             present = [line.text for line in current_card(self._archive, viewer, call.role, honchos)]
             lines = self._lines(call.card) if call.card is not None else self._edited(present, call)
-            self._commit(Change([viewer.record(f"k_{uuid.uuid4().hex[:20]}", "card", call.role, "\n".join(lines))]))
+            self._commit(Change([viewer.record(new_id("card"), "card", call.role, "\n".join(lines))]))
         self._deliver()
         return {"peer": viewer.peer_of(call.role), "card": lines, "replaced": True}
 
@@ -81,7 +80,7 @@ class Edits:
         scope = viewer.project if call.project is True else call.project or ""
         if call.project is None:
             scope = next((item.traits.scope for item in old if item.traits), "")
-        record = viewer.record(f"c_{uuid.uuid4().hex[:20]}", "conclusion", call.role, text)
+        record = viewer.record(new_id("conclusion"), "conclusion", call.role, text)
         record = replace(record, traits=Traits(kind, scope, call.until or "", "model"))
         committed = self._commit(replacing(self._archive, self._route.server_id, record, old))
         if not committed.items:

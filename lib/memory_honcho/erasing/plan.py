@@ -1,13 +1,12 @@
 """What would go. Making a plan changes nothing."""
 
-import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ..base.text import fingerprint, one_line
-from ..model.records import ConclusionDeletion, Erasure, Record, SessionDeletion, Sweep
+from ..model.records import ConclusionDeletion, Erasure, Record, SessionDeletion, Sweep, new_id
 from ..store.archive import Archive
 from ..store.archive.changes import Change
 from ..store.archive.tombstones import Burial, id_mark, summary_mark, text_mark
@@ -74,7 +73,7 @@ class Plan:
         # Honcho builds each summary on the last, so one that has seen a message may hold it for good.
         summaries = map(summary_mark, self.conversations - self.sessions)
         marks = [*self.burial.marks, *map(id_mark, [*self.ids, *remote_ids]), *summaries]
-        cards = {card.id: replace(card, id=f"k_{uuid.uuid4().hex[:20]}") for card in self.cards}
+        cards = {card.id: replace(card, id=new_id("card")) for card in self.cards}
         # A sweep takes the same lines off Honcho's card, which may have more than ours.
         held = {rest.id: "" for old, rest in cards.items() if archive.owed.delivered_at(server, old) is not None}
         return Change(

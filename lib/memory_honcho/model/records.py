@@ -1,5 +1,6 @@
 """What is remembered, and who may read it."""
 
+import uuid
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from functools import lru_cache
@@ -18,6 +19,11 @@ ItemKind = Literal["instruction", "profile", "detail"]
 Author = Literal["model", "operator", "learner", "import"]
 
 MESSAGE_ID_PREFIX = "m_"
+MAX_ITEM_CHARS = 2_000
+
+
+def new_id(kind: Literal["conclusion", "card"]) -> str:
+    return f"{'k' if kind == 'card' else 'c'}_{uuid.uuid4().hex[:20]}"
 
 
 def message_id(*identity: str) -> str:

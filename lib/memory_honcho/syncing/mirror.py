@@ -1,7 +1,6 @@
 """Downloads what other machines wrote, and Honcho's conclusions, cards and summaries."""
 
 import time
-import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -17,7 +16,7 @@ from ..jobs.drain import SUSPECT_STATUSES
 from ..jobs.scheduler import Stopping
 from ..model.identity import Viewer
 from ..model.journal import Bookmark
-from ..model.records import Record, Traits
+from ..model.records import Record, Traits, new_id
 from ..store.archive import Archive
 from ..store.archive.bookmarks import CONCLUSIONS, COPY
 from ..store.archive.changes import Change
@@ -195,7 +194,7 @@ class Mirror:
             return
         # Honcho gives a card no time. It is no older than its peer's last words, or than the last word of a change.
         at = max(changed, self._marks.last_spoke(viewer.peer))
-        card = viewer.record(f"k_{uuid.uuid4().hex[:20]}", "card", "assistant" if is_assistant else "user", "")
+        card = viewer.record(new_id("card"), "card", "assistant" if is_assistant else "user", "")
         lines = [replace(card, text=clean(line, settings), at=at) for line in self.client.card(peer, peer)]
         text = "\n".join(line.text for line in archive.tombstones.survivors(lines) if line.text)
         if text != (ours.text if ours else "") and archive.card(viewer, peer) == ours:

@@ -1,7 +1,6 @@
 """Items, as the operator writes and reads them."""
 
 import time
-import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from ...errors import InputError
 from ...importers.facts import conversation_of
 from ...model.context import Context
 from ...model.identity import Origin, Viewer, identify
-from ...model.records import Record, Terms, Traits
+from ...model.records import MAX_ITEM_CHARS, Record, Terms, Traits, new_id
 from ...recall.block import LeftOut, Recall
 from ...recall.ranking import Hit
 from ...store.archive.index import Filters
@@ -23,7 +22,7 @@ from ...tool_schemas import ConcludeTool
 from .basis import Basis
 
 NEIGHBOURS = 3
-MAX_NOTE_CHARS = 2_000
+
 MAX_LEFT_OUT = 10
 MAX_CHATS_TRIED = 20
 
@@ -66,8 +65,8 @@ class Noting(Basis):
 
         With `group`, a conversation, all who are in it may read the item.
         """
-        if len(text) > MAX_NOTE_CHARS:
-            raise InputError(f"A note holds up to {MAX_NOTE_CHARS:,} characters. Shorten it, or make it several.")
+        if len(text) > MAX_ITEM_CHARS:
+            raise InputError(f"A note holds up to {MAX_ITEM_CHARS:,} characters. Shorten it, or make it several.")
         call = ConcludeTool.parse({"conclusion": text.strip() or " ", "kind": kind, "until": until})
         settings, old = self.configuration.settings, [self._item(record_id) for record_id in replaces]
         if not (text := clean(text, settings)):
@@ -78,7 +77,7 @@ class Noting(Basis):
         viewer = Viewer(person, settings.ai_peer, conversation_of(person, settings), private=True)
         if group:
             viewer = self._viewer(Reader(group, group=True), speaker=person)
-        record = viewer.record(f"c_{uuid.uuid4().hex[:20]}", "conclusion", "user", text)
+        record = viewer.record(new_id("conclusion"), "conclusion", "user", text)
         if old:  # It keeps the readers of what it corrects.
             record = replace(old[0], id=record.id, text=text, at=record.at, outdated=False)
         earlier = record.traits or Traits()

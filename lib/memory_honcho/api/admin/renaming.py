@@ -1,6 +1,5 @@
 """Moves a person's memory to another name, or merges two."""
 
-import uuid
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -8,7 +7,7 @@ from dataclasses import dataclass, replace
 from ...base.text import fingerprint
 from ...errors import InputError
 from ...model.identity import is_own_name, peer_named
-from ...model.records import Terms
+from ...model.records import Terms, new_id
 from ...store.archive.changes import Change
 from ...store.archive.database import BUSY_SECONDS
 from .basis import Basis
@@ -44,9 +43,7 @@ class Renaming(Basis):
         cards = [one for peer in (move.new, move.old) for one in records if (one.kind, one.peer) == ("card", peer)]
         lines = {fingerprint(line): line for card in cards for line in card.text.splitlines()}
         merged = [
-            replace(
-                card, id=f"k_{uuid.uuid4().hex[:20]}", peer=move.new, person=move.new, text="\n".join(lines.values())
-            )
+            replace(card, id=new_id("card"), peer=move.new, person=move.new, text="\n".join(lines.values()))
             for card in cards[-1:]
         ]
         self._parts.writer.commit(Change(merged, rename=(move.old, move.new), terms=Terms.on(self.configuration.route)))
