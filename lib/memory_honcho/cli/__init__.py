@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from ..base.text import one_line
-from ..errors import MemoryHonchoError, storage_errors
+from ..errors import InputError, MemoryHonchoError, storage_errors
 
 USAGE_ERROR = 2  # as typer has it; to us 2 is a storage error
 
@@ -29,6 +29,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A console may not have every script.
     try:
+        if arguments and (option := arguments[0].partition("=")[0]) in ("--host", "--home", "--core"):
+            raise InputError(f"Put {option} after the command's name, as in `memory-honcho status {option} ...`.")
         with storage_errors():
             build(wanted=[word for word in arguments if word != "--"][:1])(arguments, prog_name="memory-honcho")
     except MemoryHonchoError as error:

@@ -47,12 +47,18 @@ def config(
         raise InputError(f"Name the setting, as in `memory-honcho config {action} recall_mode`.")
     if action == Action.set and value is None:
         name, equals, value = name.partition("=")
-        value = (
-            value if equals else typer.prompt(name, hide_input=True) if on_terminal() else sys.stdin.readline().strip()
-        )
+        value = value if equals else _ask_value(name)
     if action == Action.set and setting_name(name) == "keep_days":
         confirm_keep_days(place, value or "", yes=yes)
     _change(place, name, value if action == Action.set else None)
+
+
+def _ask_value(name: str) -> str:
+    is_secret = known_name(name.partition(".")[0]) in SECRETS
+    if value := str(typer.prompt(name, hide_input=is_secret)) if on_terminal() else sys.stdin.readline().strip():
+        return value
+    how = "Type it on a terminal, or pipe it in" if is_secret else f"Run `memory-honcho config set {name} VALUE`"
+    raise InputError(f"{name} was given no value. {how}. `config unset {name}` clears it.")
 
 
 def described(configuration: Configuration) -> dict[str, dict[str, Any]]:
@@ -107,7 +113,7 @@ def _follow_up(admin: Admin, name: str, before: Settings, after: Settings) -> No
         _cut_link(admin)
     elif name in ("base_url", "api_key", "workspace") and (server := Server.of(after)):
         if (old := Server.of(before)) is None or old.id != server.id:
-            say("`memory-honcho doctor` checks the connection, and `memory-honcho resync` sends it earlier turns.")
+            _say_connected(server, mirror=after.mirror)
     elif name == "mirror" and after.mirror:
         say("A running host downloads the workspace in the background. `memory-honcho sync` does it now.")
     elif name == "peer_name" and before.peer_name != after.peer_name:
@@ -117,6 +123,13 @@ def _follow_up(admin: Admin, name: str, before: Settings, after: Settings) -> No
             old_peer, new_peer = (settings.peers.get(sender, safe_id(sender)) for settings in (before, after))
             if old_peer != new_peer and sender in after.peers and old_peer != after.peer_name:
                 _offer_move(admin, old_peer, new_peer)
+
+
+def _say_connected(server: Server, *, mirror: bool) -> None:
+    say(f"New turns go to {server.address}, workspace {server.workspace}.")
+    say("`memory-honcho doctor` checks the connection, and `memory-honcho resync` sends it earlier turns.")
+    if not mirror:
+        say("To see your other machines' memory in `show` and `ui`, run `config set mirror true` and `sync`.")
 
 
 def _offer_move(admin: Admin, old: str, new: str) -> None:

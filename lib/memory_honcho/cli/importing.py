@@ -88,7 +88,7 @@ def _say_what_next(admin: Admin, report: Report, *, asks: bool) -> None:
         for name in admin.likely_operators(report.people)[:MAX_OFFERS]:
             offer_rename(admin, name, operator, asks=asks)
     if (estimate := admin.estimate_learning()).turns:
-        first = "" if admin.configuration.settings.learns else " Choose the model first, with `config set learn_with`."
+        first = "" if admin.configuration.settings.learns else " Turn it on first: `config set learn_with host`."
         cost = f"about {counted(estimate.calls, 'call')} and {estimate.tokens:,} tokens"
         say(f"Next, `memory-honcho learn` has a model read {counted(estimate.turns, 'turn')} for facts: {cost}.{first}")
     say("`memory-honcho ui` shows what memory now holds.")

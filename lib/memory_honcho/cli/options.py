@@ -1,6 +1,7 @@
 """The options that every command takes, declared once, and the memory that they name."""
 
 import inspect
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,7 +14,9 @@ import typer
 
 from ..config.paths import DEFAULT_CORE, Paths
 from ..errors import InputError
+from ..hosts.installation import installation_file
 from ..install.host_variables import as_the_host_sees_it, host_home
+from .output import warn
 
 if TYPE_CHECKING:
     from ..api.memory import Memory
@@ -58,6 +61,15 @@ class Place:
             yield memory
 
 
+def _point_to_other_hosts(paths: Paths) -> None:
+    """Without Demiurge, a forgotten --host has `import` or `forget` work on a memory that the agent does not read."""
+    found = {host: installation_file(host_home(host)).find() for host in HostName if host != HostName.demiurge}
+    if others := [
+        f"--host {host}" for host, one in found.items() if one and one.release and Path(one.home) != paths.home
+    ]:
+        warn(f"This uses the memory in {paths.home}. For your agent's, add {' or '.join(others)}.")
+
+
 def placed(command: Callable[..., None]) -> Callable[..., None]:
     """Turns a command's first parameter, a `Place`, into --home, --core and --host."""
 
@@ -72,6 +84,9 @@ def placed(command: Callable[..., None]) -> Callable[..., None]:
         **own: Any,
     ) -> None:
         with as_the_host_sees_it(host, home, core) as paths:
+            is_named = home or os.environ.get("MEMORY_HONCHO_HOME") or host != HostName.demiurge
+            if not (is_named or paths.core_folder.is_dir() or command.__name__ == "demo"):
+                _point_to_other_hosts(paths)
             command(Place(paths, host), **own)
 
     own, shared = (list(inspect.signature(function).parameters.values()) for function in (command, run))

@@ -88,10 +88,12 @@ class SourceLocator:
     def _in_file(self, path: Path) -> list[Source]:
         suffix, document = path.suffix.lower(), InputFile(path)
         with path.open("rb") as file:
-            start = file.read(4)
+            start = file.read(16)
+        if start == b"SQLite format 3\0":
+            raise InputError(f"{path} is a database. For a backup, use `memory-honcho restore`. Else give {_FORMATS}.")
         if not start and suffix not in (*notes.TEXT_SUFFIXES, *_LINES_SUFFIXES):
             raise InputError(f"{path} is empty. Export or download it again.")
-        if start == b"PK\3\4" or suffix == ".zip":
+        if start.startswith(b"PK\3\4") or suffix == ".zip":
             return list(self._exports(list(_unpacked(document))))
         if _MANIFEST.fullmatch(path.name):  # It only lists the parts beside it.
             return list(self._in_folder(path.parent))

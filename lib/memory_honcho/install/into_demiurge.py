@@ -36,6 +36,7 @@ _FOLDERS = {
     "tools": "tool",
     "skills": "skill",
 }
+OTHER_HOSTS = "For another agent, add --host claude-code, codex, hermes or openclaw."
 SHARED_PEER_WARNING = (
     " (it stored everybody on your channels as {peer}, so Honcho's knowledge of {peer} may be about them; "
     "to start clean, give --option peer_name=NEW)"
@@ -96,7 +97,7 @@ class DemiurgeInstaller(Installer):
 
     def diagnose(self) -> Iterator[Check]:
         if not self.paths.core_folder.is_dir():
-            yield Check("host", "skipped", f"There is no Demiurge core in {self.paths.core_folder}.")
+            yield Check("host", "skipped", f"There is no Demiurge core in {self.paths.core_folder}. {OTHER_HOSTS}")
             return
         if (installed := self._installed()) != ALIAS:
             detail = f"{installed}/{PACKAGE_ID} is installed, not this one." if installed else "It is not installed."
@@ -159,14 +160,15 @@ class DemiurgeInstaller(Installer):
             return environment
         where = f"at {self.program}" if self.program else "on the PATH or in the home"
         raise InputError(
-            f"Demiurge was not found {where}. Give its command, its Python or its checkout with --demiurge."
+            f"Demiurge was not found {where}. Give its command, its Python or its checkout with --demiurge. "
+            + OTHER_HOSTS
         )
 
     def _require_core(self) -> None:
         if not (self.paths.core_folder / "agent.yaml").is_file():
             cores = sorted(path.parent.name for path in self.paths.home.glob("agents/*/agent.yaml"))
             advice = f"Choose {' or '.join(cores)} with --core." if cores else "Run `demiurge init`, or give --home."
-            raise InputError(f"There is no core {self.paths.core} in {self.paths.home}. {advice}")
+            raise InputError(f"There is no core {self.paths.core} in {self.paths.home}. {advice} {OTHER_HOSTS}")
 
     def _registered(self) -> dict[str, Any] | None:
         repositories = _read_yaml(self.paths.home / "config.yaml").get("packages", {}).get("repositories", {})
