@@ -81,3 +81,10 @@ def test_connecting_says_where_turns_go_and_how_to_see_other_machines(cli, serve
     said = cli("config", "set", "workspace", "ours").out
     assert f"New turns go to {server.url}, workspace ours." in said
     assert "config set mirror true" in said
+
+
+def test_the_commands_that_an_import_suggests_keep_its_host(cli, save):
+    chat = save("chat.jsonl", '{"role": "user", "text": "My kayak is orange."}\n')
+    said = cli("import", chat, "--host", "codex").out
+    for command in ("learn", "config set learn_with host", "ui"):
+        assert f"`memory-honcho {command} --host codex`" in said

@@ -49,7 +49,7 @@ def preview(admin: Admin, sources: Sequence[Source], *, as_json: bool = False) -
     say("Nothing has changed.")
 
 
-def run(admin: Admin, sources: Sequence[Source], *, as_json: bool = False, asks: bool = True) -> None:
+def run(admin: Admin, sources: Sequence[Source], host_flag: str, *, as_json: bool = False, asks: bool = True) -> None:
     report = Report()
     try:
         with progress("Checking") as advance:
@@ -80,18 +80,20 @@ def run(admin: Admin, sources: Sequence[Source], *, as_json: bool = False, asks:
         say(f"Honcho has confirmed {counted(delivered, 'write')}.")
     warn_of_rejects(len(admin.rejected()))
     if not as_json and report.added.total():
-        _say_what_next(admin, report, asks=asks)
+        _say_what_next(admin, report, host_flag, asks=asks)
 
 
-def _say_what_next(admin: Admin, report: Report, *, asks: bool) -> None:
+def _say_what_next(admin: Admin, report: Report, host_flag: str, *, asks: bool) -> None:
     if (operator := admin.configuration.settings.peer_name) not in report.people:
         for name in admin.likely_operators(report.people)[:MAX_OFFERS]:
             offer_rename(admin, name, operator, asks=asks)
     if (estimate := admin.estimate_learning()).turns:
-        first = "" if admin.configuration.settings.learns else " Turn it on first: `config set learn_with host`."
+        turns = counted(estimate.turns, "turn")
         cost = f"about {counted(estimate.calls, 'call')} and {estimate.tokens:,} tokens"
-        say(f"Next, `memory-honcho learn` has a model read {counted(estimate.turns, 'turn')} for facts: {cost}.{first}")
-    say("`memory-honcho ui` shows what memory now holds.")
+        say(f"Next, `memory-honcho learn{host_flag}` has a model read {turns} for facts: {cost}.")
+        if not admin.configuration.settings.learns:
+            say(f"Turn that on first, with `memory-honcho config set learn_with host{host_flag}`.")
+    say(f"`memory-honcho ui{host_flag}` shows what memory now holds.")
 
 
 def _fields(report: Report, sources: Sequence[Source]) -> dict[str, Any]:

@@ -43,6 +43,11 @@ class Place:
     def has_hooks(self) -> bool:
         return self.host in (HostName.claude_code, HostName.codex)
 
+    @property
+    def host_flag(self) -> str:
+        """For a command that is suggested to the user."""
+        return "" if self.host == HostName.demiurge else f" --host {self.host}"
+
     @contextmanager
     def open(self, *, strict: bool = True) -> Iterator["Memory"]:
         """A chat goes on past a wrong setting, but a `strict` command stops: its user is there to correct it."""

@@ -58,7 +58,7 @@ def import_(
         if preview:
             importing.preview(admin, sources, as_json=as_json)
         else:
-            importing.run(admin, sources, as_json=as_json, asks=not yes)
+            importing.run(admin, sources, place.host_flag, as_json=as_json, asks=not yes)
 
 
 def export(
@@ -108,22 +108,22 @@ def _history(admin: Admin, place: Place) -> Source:
 def _offer_history(admin: Admin, place: Place) -> None:
     if place.has_hooks:
         with suppress(NoTranscriptsError):
-            _offer(admin, [source := _history(admin, place)], source.name)
+            _offer(admin, place, [source := _history(admin, place)], source.name)
     elif database_of(place.paths).is_file():
-        _offer(admin, [admin.history()], "Demiurge's past chats")
+        _offer(admin, place, [admin.history()], "Demiurge's past chats")
 
 
 def _offer_memory_files(admin: Admin, place: Place) -> None:
     folder = place.paths.core_folder / "memory" if place.host == "demiurge" else host_home(place.host)
     if folder.is_dir() and not place.has_hooks:
-        _offer(admin, admin.sources(folder, memory_files_only=True), f"the memory files in {folder}")
+        _offer(admin, place, admin.sources(folder, memory_files_only=True), f"the memory files in {folder}")
 
 
-def _offer_workspace(admin: Admin, _place: Place, *, was_operators: WasOperators | None, yes: bool) -> None:
+def _offer_workspace(admin: Admin, place: Place, *, was_operators: WasOperators | None, yes: bool) -> None:
     if admin.configuration.route and admin.honcho_has_sessions():
         workspace = admin.configuration.settings.workspace
         if yes or confirm(f"Copy what the Honcho workspace {workspace} holds to this machine?", default=True):
-            importing.run(admin, [_survey(admin, was_operators, asks=on_terminal() and not yes)])
+            importing.run(admin, [_survey(admin, was_operators, asks=on_terminal() and not yes)], place.host_flag)
 
 
 def _survey(admin: Admin, was_operators: WasOperators | None, *, asks: bool) -> Source:
@@ -135,9 +135,9 @@ def _survey(admin: Admin, was_operators: WasOperators | None, *, asks: bool) -> 
     return workspace
 
 
-def _offer(admin: Admin, sources: list[Source], name: str) -> None:
+def _offer(admin: Admin, place: Place, sources: list[Source], name: str) -> None:
     with progress("Looking") as advance:
         found = admin.preview_import(sources, advance).added.total()
     also = " They are sent to Honcho too." if admin.configuration.route else ""
     if found and confirm(f"Import {counted(found, 'message')} from {name}?{also}", default=True):
-        importing.run(admin, sources)
+        importing.run(admin, sources, place.host_flag)
