@@ -1,6 +1,7 @@
 """From Hermes' own Honcho provider, and beside its built-in memory."""
 
 import json
+import signal
 import sqlite3
 import zipfile
 from contextlib import closing
@@ -152,6 +153,7 @@ def test_a_real_move_and_the_real_built_in_memory(cli, home, honcho, configure, 
     with StandInModel() as model:
         (home / "config.yaml").write_text(other_hosts.hermes_config(model) + "memory:\n  provider: honcho\n")
         with real_hermes(home, model) as hermes:
+            hermes.exit_codes.add(-signal.SIGABRT)  # With its own provider, and none of our code, it may abort at exit.
             hermes.ask(chat="before", say="Hello")
             hermes.ask(chat="before", say=FACT)
         assert cli("install", "--host", "hermes", "--program", HERMES_PYTHON, "--yes").code == 0

@@ -65,6 +65,7 @@ class Driven:
         pipe = subprocess.PIPE
         self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, encoding="utf-8", **options)
         self._lines = queue.Queue()
+        self.exit_codes = {0}
         threading.Thread(target=self._read, daemon=True).start()
 
     def _read(self):
@@ -83,7 +84,7 @@ class Driven:
     def __exit__(self, *_error):
         self._process.stdin.close()
         try:
-            assert self._process.wait(PATIENCE) == 0
+            assert self._process.wait(PATIENCE) in self.exit_codes
         finally:
             self._process.kill()
 
