@@ -99,7 +99,7 @@ def _explain(server: Server, error: Exception, seconds: float) -> HonchoError:
     at = f"Honcho at {server.address}"
     if status := getattr(error, "status", 0):
         cause = {
-            401: "refused the key (HTTP 401). Check api_key.",
+            401: "refused the key (HTTP 401). Check api_key, which `memory-honcho config set api_key` changes.",
             403: "denied access (HTTP 403). Check headers and any proxy.",
             404: "does not know what was asked for (HTTP 404). Check base_url.",
             422: "refused the content (HTTP 422).",

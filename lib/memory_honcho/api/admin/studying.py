@@ -87,7 +87,7 @@ class Studying(Basis):
         """
         settings, start = self.configuration.settings, _start(since)
         if not settings.learns:
-            raise InputError("Learning is off. Choose a model with `memory-honcho config set learn_with`.")
+            raise InputError("Learning is off. Choose a model with `memory-honcho config set learn_with host`.")
         model = self._parts.learner.model(settings)
         self._archive.lessons.take_up(start, history=not model)
         if model:
