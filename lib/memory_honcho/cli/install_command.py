@@ -44,7 +44,7 @@ def install(
     if place.host != "openclaw" and (agents or beside is not None):
         raise InputError("--beside, --replace and --agent are only for --host openclaw.")
     installer = installer_of(place.host)(paths, program, beside, agents or ())
-    settings = SettingsReader(paths).read().settings
+    settings = SettingsReader(paths).read(keep=False).settings
     semantic = semantic or bool(options.get("embedding_model", settings.embedding_model))
     _require_two_peers(settings, options)
     steps = installer.install_steps(options, semantic=semantic)
