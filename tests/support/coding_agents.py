@@ -126,6 +126,9 @@ def clean_environment(home, model):
         "ANTHROPIC_BASE_URL": model.url,
         "ANTHROPIC_API_KEY": "made-up",
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        # On a busy machine, Claude Code would begin without waiting for the tools.
+        "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "60000",
+        "MCP_CONNECT_TIMEOUT_MS": "60000",
         "STAND_IN_KEY": "made-up",
     }
 
