@@ -9,7 +9,7 @@ from ..api.admin.backing_up import Restoration
 from ..base.clock import when
 from ..base.text import counted
 from ..errors import InputError
-from .options import AsJson, Place, Yes
+from .options import AsJson, Place, Yes, refuse_unconfirmed_json
 from .output import confirm, progress, say, say_json, warn
 
 File = Annotated[Path, typer.Argument(metavar="PATH", help="The backup's file.", show_default=False)]
@@ -27,8 +27,7 @@ def backup(place: Place, path: File, as_json: AsJson = False) -> None:
 
 def restore(place: Place, path: File, yes: Yes = False, as_json: AsJson = False) -> None:
     """Replace this memory with a backup. What this home has forgotten since stays forgotten."""
-    if as_json and not yes:
-        raise InputError("--json shows nothing to confirm, so it needs --yes.")
+    refuse_unconfirmed_json(as_json, yes=yes)
     with place.open() as memory, (admin := memory.admin).checked_backup(path) as checked:
         if not as_json:
             _preview(checked)

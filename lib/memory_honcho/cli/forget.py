@@ -9,7 +9,7 @@ from ..erasing.plan import Plan
 from ..errors import HonchoError, InputError
 from ..install.host_memories import elsewhere
 from .deliver import drain
-from .options import AsJson, Place, Yes
+from .options import AsJson, Place, Yes, refuse_unconfirmed_json
 from .output import confirm, progress, say, say_json, table, warn
 
 
@@ -25,8 +25,7 @@ def forget(
     as_json: AsJson = False,
 ) -> None:
     """Erase something for good, after showing what will go."""
-    if as_json and not yes:
-        raise InputError("--json shows nothing to confirm, so it needs --yes.")
+    refuse_unconfirmed_json(as_json, yes=yes)
     with place.open() as memory:
         admin, queued = memory.admin, ""
         with progress("Looking"):

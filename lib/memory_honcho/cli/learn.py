@@ -9,7 +9,7 @@ import typer
 from ..api.admin.studying import Estimate, LearningStatus
 from ..base.text import counted
 from ..errors import InputError
-from .options import AsJson, Place, Yes
+from .options import AsJson, Place, Yes, refuse_unconfirmed_json
 from .output import confirm, progress, say, say_json
 
 
@@ -21,8 +21,7 @@ def learn(
     as_json: AsJson = False,
 ) -> None:
     """Have the model of `learn_with` read the chats that it has not read yet. Stop it at any time; it resumes."""
-    if as_json and not (yes or preview):
-        raise InputError("--json shows nothing to confirm, so it needs --yes or --preview.")
+    refuse_unconfirmed_json(as_json, yes=yes, preview=preview)
     with place.open() as memory:
         admin, lines = memory.admin, []
         estimate = admin.estimate_learning(since)

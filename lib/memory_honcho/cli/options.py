@@ -97,3 +97,9 @@ def placed(command: Callable[..., None]) -> Callable[..., None]:
     own, shared = (list(inspect.signature(function).parameters.values()) for function in (command, run))
     run.__signature__ = inspect.Signature([*own[1:], *shared[:-1]])  # type: ignore[attr-defined]
     return wraps(command, ("__name__", "__doc__"))(run)
+
+
+def refuse_unconfirmed_json(as_json: bool, **flags: bool) -> None:
+    """Each of `flags` is one that spares the command its question."""
+    if as_json and not any(flags.values()):
+        raise InputError(f"--json shows nothing to confirm, so it needs {' or '.join(f'--{name}' for name in flags)}.")

@@ -10,7 +10,7 @@ from ..api.admin import Admin
 from ..api.admin.renaming import Move
 from ..base.text import counted
 from ..errors import InputError
-from .options import AsJson, Place, Yes
+from .options import AsJson, Place, Yes, refuse_unconfirmed_json
 from .output import confirm, on_terminal, progress, say, say_json
 
 
@@ -23,8 +23,7 @@ def rename_peer(
     as_json: AsJson = False,
 ) -> None:
     """Move a person's memory to another name, or merge two people's."""
-    if as_json and not (yes or preview):
-        raise InputError("--json shows nothing to confirm, so it needs --yes or --preview.")
+    refuse_unconfirmed_json(as_json, yes=yes, preview=preview)
     with place.open() as memory:
         admin = memory.admin
         move = admin.plan_rename(old, new)
