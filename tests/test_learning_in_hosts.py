@@ -1,7 +1,6 @@
 """`learn_with: host` in the real hosts. The later message shares no word with the fact."""
 
 import json
-import socket
 import subprocess
 
 import pytest
@@ -63,16 +62,12 @@ def test_hermes(paths, cli, memory, homes, model):
 
 @needs_openclaw
 def test_openclaws_gateway(paths, cli, memory, homes, model):
-    with StandInTelegram() as bot, socket.create_server(("127.0.0.1", 0)) as free:
-        state, port = homes[1], free.getsockname()[1]
-        free.close()
-        anybody = {"dmPolicy": "open", "allowFrom": ["*"], "streaming": {"mode": "off"}}
-        config = other_hosts.openclaw_config(
+    with StandInTelegram() as bot:
+        state = homes[1]
+        config = other_hosts.openclaw_gateway_config(
             state,
             model,
-            gateway={"mode": "local", "bind": "loopback", "port": port, "auth": {"mode": "token", "token": "none"}},
-            session={"dmScope": "per-channel-peer"},
-            channels={"telegram": {"botToken": "42:none", "apiRoot": bot.url} | anybody},
+            bot,
             plugins={"allow": ["telegram"]},
         )
         (state / "openclaw.json").write_text(json.dumps(config))

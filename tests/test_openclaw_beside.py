@@ -1,7 +1,6 @@
 """OpenClaw's own memory, its `message` tool, and agents with a memory of their own."""
 
 import json
-import socket
 import subprocess
 from contextlib import closing
 
@@ -127,16 +126,11 @@ def test_real_turns_in_place_of_memory_core_and_beside_it(cli, state, memory, op
 
 @needs_openclaw
 def test_a_real_reply_through_the_message_tool(cli, state, memory):
-    with StandInModel() as model, StandInTelegram() as bot, socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-        free.close()
-        anybody = {"dmPolicy": "open", "allowFrom": ["*"], "streaming": {"mode": "off"}}
-        config = other_hosts.openclaw_config(
+    with StandInModel() as model, StandInTelegram() as bot:
+        config = other_hosts.openclaw_gateway_config(
             state,
             model,
-            gateway={"mode": "local", "bind": "loopback", "port": port, "auth": {"mode": "token", "token": "none"}},
-            session={"dmScope": "per-channel-peer"},
-            channels={"telegram": {"botToken": "42:none", "apiRoot": bot.url} | anybody},
+            bot,
             messages={"visibleReplies": "message_tool"},
             tools={"profile": "messaging"},
         )

@@ -3,6 +3,7 @@
 import json
 import os
 import queue
+import socket
 import subprocess
 import sys
 import sysconfig
@@ -111,6 +112,21 @@ def run_hermes(home, *arguments, typed=""):
     done = subprocess.run(command, env=variables, input=typed, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def openclaw_gateway_config(state, model, bot, **more):
+    """A gateway on a free port of loopback, whose Telegram bot anybody may write to."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    anybody = {"dmPolicy": "open", "allowFrom": ["*"], "streaming": {"mode": "off"}}
+    return openclaw_config(
+        state,
+        model,
+        gateway={"mode": "local", "bind": "loopback", "port": port, "auth": {"mode": "token", "token": "none"}},
+        session={"dmScope": "per-channel-peer"},
+        channels={"telegram": {"botToken": "42:none", "apiRoot": bot.url} | anybody},
+        **more,
+    )
 
 
 def openclaw_config(state, model, **more):
