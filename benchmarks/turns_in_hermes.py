@@ -3,20 +3,17 @@
 Needs HERMES_PYTHON and HONCHO_TEST_URL. A turn is timed inside Hermes, from the message to the reply.
 """
 
-import argparse
 import io
 import json
 import os
-import tempfile
-import time
 import uuid
 from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 from statistics import median
 
-from common import drop_own_settings
 from memory_honcho.cli import main as memory_honcho
-from real_hosts import WARM_UP, message
+from real_hosts import WARM_UP
+from rotation import added, rotate, run
 from slow_link import SlowLink
 from support.other_hosts import HERMES_PYTHON, hermes_config, real_hermes
 from support.stand_in_model import StandInModel
@@ -45,27 +42,11 @@ def compare(folder: Path, url: str, turns: int) -> None:
         for number, kind in enumerate(["bare", *links]):
             prepare(folder / str(number), kind, model, links.get(kind))
             hosts[kind] = stack.enter_context(real_hermes(folder / str(number), model))
-        times: dict[str, list[float]] = {kind: [] for kind in hosts}
-        for number in range(WARM_UP + turns):
-            for link in links.values() if number == WARM_UP else ():
-                link.paths.clear()
-            for kind, host in hosts.items():
-                times[kind].append(host.ask(chat="one", say=message(number), timed=True) * 1000)
-                time.sleep(1.5 if kind in links else 0)  # Honcho's own work must not fall on the next host.
+        times = rotate(hosts, links, turns, lambda kind, text: hosts[kind].ask(chat="one", say=text, timed=True))
         print(f"Bare Hermes: {median(times['bare'][WARM_UP:]):.0f} ms a turn")
         for kind, link in links.items():
-            added = median(a - b for a, b in list(zip(times[kind], times["bare"], strict=True))[WARM_UP:])
-            print(f"{kind}: {added:+.0f} ms, {len(link.paths) / turns:.1f} requests in all")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--turns", type=int, default=30)
-    arguments = parser.parse_args()
-    drop_own_settings()
-    with tempfile.TemporaryDirectory() as folder:
-        compare(Path(folder), os.environ["HONCHO_TEST_URL"], arguments.turns)
+            print(f"{kind}: {added(times, kind):+.0f} ms, {len(link.paths) / turns:.1f} requests in all")
 
 
 if __name__ == "__main__":
-    main()
+    run(compare, __doc__)
