@@ -67,7 +67,7 @@ class Life:
         """`server` is the fake, or None for a real Honcho, which cannot be made to fail."""
         self.rng, self.server, self.tally = random.Random(seed), server, tally
         self.model, self.erasures, self.erased_on = Model(), [], {}
-        self.unsure, self.exposed = set(), set()  # judged by a wrong clock; items whose session Honcho may delete
+        self.unsure, self.exposed = set(), set()  # judged by a wrong clock; items that an erasure may take from Honcho
         settings = PATIENT | settings | {"peers": LINKS}
         self.machines = [Machine(folder / str(n), settings | {"mirror": n < 2 or seed % 3 > 0}) for n in range(3)]
         self.seats = self.rng.sample(SEATS, 4)  # who speaks in this life; anybody asks
@@ -157,7 +157,8 @@ class Life:
 
     def forget_text(self):
         item = self.rng.choice(list(self.model.items.values()))
-        self.erase(lambda one: one is item, lambda: self.machine.forget(text=item.token))
+        covers = lambda one: one is item  # noqa: E731
+        self.erase(covers, lambda: self.machine.forget(text=item.token), covers)
 
     def forget_conversation(self):
         if held := self.held(self.machine):
@@ -241,6 +242,8 @@ class Life:
                 assert counts[item] in allowed, f"Machine {number} has {item} {counts[item]} times"
             if item.state == "forgotten":
                 self.erased_on[item] = {0, 1, 2}
+            else:
+                assert any(item in counts for counts in held), f"No machine has {item}"
         self.tally["judged by a wrong clock"] += len(self.unsure)
         self.erasures, self.unsure = [], set()
         if self.server:
