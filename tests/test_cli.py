@@ -329,3 +329,7 @@ class TestInstall:
     def test_the_wizards_defaults_are_embedded(self, paths, monkeypatch):
         self.answer(monkeypatch, "", "")
         assert wizard.ask(paths, {}, []) == {"peer_name": "owner"}
+
+
+def test_doctor_does_not_vouch_for_a_host_that_it_has_not_checked(cli):
+    assert "no host was checked" in cli("doctor").out

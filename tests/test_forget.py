@@ -181,3 +181,12 @@ def test_every_assistant_that_has_spoken_is_swept(still, server, cli):
     cli("forget", "--text", "plums", "--yes")
     assert [message["peer_id"] for message in server.workspace().messages] == ["owner", "agent-gardener"]
     assert server.workspace().conclusions == []
+
+
+@pytest.mark.parametrize(
+    ("choice", "left"), [(("--peer", "telegram:17"), "in a group"), (("--until", "2999-01-01"), "after that date")]
+)
+def test_it_says_what_that_way_of_choosing_leaves_in_honcho(server, still, cli, choice, left):
+    still.remember(THEM, SECRET, "Noted")
+    assert left not in cli("forget", "--text", "hallway", "--yes").out
+    assert left in cli("forget", *choice, "--yes").out

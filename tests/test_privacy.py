@@ -7,6 +7,7 @@ import pytest
 from honcho import Peer
 
 from memory_honcho import Origin
+from memory_honcho.base.text import safe_id
 from memory_honcho.capture.demiurge_origins import origin_of
 from memory_honcho.model.records import Record
 from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, put
@@ -244,3 +245,16 @@ def test_no_secret_leaves_its_audience_through_honcho(honcho, still, configure, 
 
     check_that_no_secret_strays(still, configure, seed, let_honcho_derive)
     assert Peer("demiurge-assistant", honcho).conclusions.list().total > 10
+
+
+def test_in_a_group_honcho_is_not_asked_what_it_knows_of_the_speaker(server, still):
+    server.workspace().cards[(safe_id("telegram:111"),) * 2] = ["Name: Annabel"]
+    asked = {"query": "Who is this?"}
+    in_the_group = [
+        still.recall(group("111"), "Who am I?").text,
+        still.run_tool(group("111"), "honcho_context", {}),
+        still.run_tool(group("111"), "honcho_reasoning", asked),
+    ]
+    assert "Annabel" not in json.dumps(in_the_group)
+    assert not server.named("chat")
+    assert "Annabel" in still.run_tool(direct("111"), "honcho_reasoning", asked)["answer"]

@@ -34,12 +34,8 @@ class Edits:
         context = inquiry.context
         if not context.viewer.writes:
             raise InputError("A scheduled run can read memory, but not change it.")
-        self._archive, self._writer, self._cache, self._delivery = (
-            parts.archive,
-            parts.writer,
-            parts.cache,
-            parts.delivery,
-        )
+        self._archive, self._cache = parts.archive, parts.cache
+        self._writer, self._delivery = parts.writer, parts.delivery
         self._viewer, self._settings, self._route = context.viewer, context.settings, context.route
         self._inquiry, self._shown, self._turn = inquiry, shown, parts.open_turns.get(context.viewer)
         self._editing_card: threading.Lock = parts.editing_card
@@ -113,10 +109,10 @@ class Edits:
         mentions = self._inquiry.search(" ".join(record.text[:200] for record in named), Filters(), MAX_MENTIONS)
         self._inquiry.degraded = degraded
         remains = ["This chat's own history, and the host's logs."]
-        remains += ["In Honcho, the messages (hidden from recall) and what it inferred in other words."] * bool(
-            self._route
-        )
-        remains += ["Perhaps the similar records below: give their ids too, if they are meant."] * bool(mentions)
+        if self._route:
+            remains.append("In Honcho, the messages (hidden from recall) and what it inferred in other words.")
+        if mentions:
+            remains.append("Perhaps the similar records below: give their ids too, if they are meant.")
         return {
             "forgotten": [record.id for record in gone],
             "remains": remains,

@@ -1,4 +1,4 @@
-"""`HookedMemory`: for a host that starts a process for each event, so that nothing of a turn can stay in memory."""
+"""For a host that starts a process for each event, so that nothing of a turn can stay in memory."""
 
 import threading
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from ..base.files import lock, open_to_append, remove_file
+from ..base.files import lock, open_to_append
 from ..base.text import fingerprint, one_line, safe_id
 from ..capture import MAX_MESSAGE_CHARS, TooLongError, clean_message
 from ..capture.open_turns import OpenTurn
@@ -15,6 +15,7 @@ from ..errors import BusyError, storage_errors
 from ..jobs.archiving import Archiving
 from ..jobs.learning import Learning
 from ..jobs.recall_notes import RecallNotes
+from ..jobs.scheduler import Job
 from ..model.context import Context
 from ..model.identity import Origin, Viewer
 from ..model.records import message_id
@@ -27,11 +28,46 @@ from .memory import Memory, _context
 
 Fits = Callable[[str], bool]
 
-# The child waits for a job that is due this soon, and gives one round of work this long.
-HORIZON_SECONDS = 3
-ROUND_SECONDS = 600
-
 _changing_turn = threading.Lock()
+
+
+class HookedMemory(Memory):
+    """For the tools' server and the commands. Like `Memory`'s calls for a turn, these never raise."""
+
+    def guidance(self, operator: Origin | None = None) -> str:
+        return briefing.guidance(self.settings)
+
+    def run_tool_in_turn(
+        self, otherwise: Origin, name: str, arguments: object, *, session: str = "", turn: str = "", call: str = ""
+    ) -> dict[str, Any]:
+        """In the turn with these ids, or that of an announced call. Outside any, nobody has said anything."""
+        turns, pending = self._parts.pending_turns, None
+        with self.guard("finding a tool call's turn"):
+            pending = turns.read(session, safe_id(turn)) if turn else turns.of_call(call)
+        origin = _origin_of(pending) if pending else otherwise
+        if name != "honcho_conclude":
+            return self.run_tool(origin, name, arguments)
+        with _changing_turn:
+            self._resume(origin, opened := OpenTurn(**pending.marks) if pending else OpenTurn())
+            result = self.run_tool(origin, name, arguments)
+            if pending and opened.gone:
+                with self.guard("noting what a turn has erased"), turns.locked():
+                    if pending := turns.read(pending.prompt.session, pending.prompt.turn):
+                        text = "" if opened.repeats_forgotten(pending.prompt.text) else pending.prompt.text
+                        marks = asdict(OpenTurn(**pending.marks) | opened)
+                        turns.write(replace(pending, prompt=replace(pending.prompt, text=text), marks=marks))
+        return result
+
+    def _runs(self, job: Job) -> bool:
+        return not isinstance(job, Learning)  # Only the hooks' child has the variables with which the host signs in.
+
+    def _viewer(self, origin: Origin) -> Viewer | None:
+        context = _context(self._parts, origin, self._configuration())
+        return context.viewer if context else None
+
+    def _resume(self, origin: Origin, opened: OpenTurn) -> None:
+        if viewer := self._viewer(origin):
+            self._parts.open_turns.resume(viewer, opened)
 
 
 class _NotAsking(Asker):
@@ -42,23 +78,10 @@ class _NotAsking(Asker):
         return Asked(degraded=context.route.problem or (outage.cause if outage else ""))
 
 
-class HookedMemory(Memory):
-    """Like `Memory`'s calls for a turn, these never raise."""
+class EventMemory(HookedMemory):
+    """For one event. Its exit is waited for, so it makes no request and starts no job that takes time."""
 
-    def leave_work_to_child(self) -> None:
-        """A hook's exit is waited for, so it makes no request and starts no job that takes time."""
-        parts = self._parts
-        entries = parts.scheduler.entries
-        for job in entries.keys() - {Archiving, RecallNotes}:
-            del entries[job]
-        parts.recaller = replace(parts.recaller, asker=_NotAsking(**vars(parts.recaller.asker)))
-
-    def leave_learning_to_child(self) -> None:
-        """The tools' server may lack the variables with which the host signs in."""
-        del self._parts.scheduler.entries[Learning]
-
-    def guidance(self, operator: Origin | None = None) -> str:
-        return briefing.guidance(self.settings)
+    _asker = _NotAsking
 
     def start_over(self, origin: Origin) -> None:
         """The model no longer sees what this session was given."""
@@ -69,7 +92,7 @@ class HookedMemory(Memory):
         """A block whose text `fits`, without what this session has been given."""
         recall, sessions = self.recall(origin, message), self._parts.archive.sessions
         with self.guard("fitting a recall"):
-            if recall and (viewer := self._viewer(origin)):
+            if not fits(recall.text) and (viewer := self._viewer(origin)):
                 recall = self._fitted(recall, viewer, fits)
             if recall:
                 given = sessions.briefing(origin.session)[0] | {fingerprint(hit.record.text) for hit in recall.hits}
@@ -126,33 +149,12 @@ class HookedMemory(Memory):
         with self.guard("noting a tool call"):
             self._parts.pending_turns.link(origin.session, safe_id(turn), call)
 
-    def run_tool_in_turn(
-        self, otherwise: Origin, name: str, arguments: object, *, session: str = "", turn: str = "", call: str = ""
-    ) -> dict[str, Any]:
-        """In the turn with these ids, or that of an announced call. Outside any, nobody has said anything."""
-        turns, pending = self._parts.pending_turns, None
-        with self.guard("finding a tool call's turn"):
-            pending = turns.read(session, safe_id(turn)) if turn else turns.of_call(call)
-        origin = _origin_of(pending) if pending else otherwise
-        if name != "honcho_conclude":
-            return self.run_tool(origin, name, arguments)
-        with _changing_turn:
-            self._resume(origin, opened := OpenTurn(**pending.marks) if pending else OpenTurn())
-            result = self.run_tool(origin, name, arguments)
-            if pending and opened.gone:
-                with self.guard("noting what a turn has erased"), turns.locked():
-                    if pending := turns.read(pending.prompt.session, pending.prompt.turn):
-                        text = "" if opened.repeats_forgotten(pending.prompt.text) else pending.prompt.text
-                        marks = asdict(OpenTurn(**pending.marks) | opened)
-                        turns.write(replace(pending, prompt=replace(pending.prompt, text=text), marks=marks))
-        return result
-
     def needs_child(self, ended: str = "") -> bool:
         """Asks for a round of background work, if there can be any. True unless a child is at work, and will see that.
 
         A session that has `ended` is learned from without waiting for it to go quiet.
         """
-        configuration, wanted = self._configuration(), self._wanted
+        configuration, wanted = self._configuration(), self.paths.work_wanted
         with self.guard("asking for background work"), suppress(BusyError), storage_errors(wanted):
             settings = configuration.settings
             has_jobs = configuration.route or settings.learns or settings.embedding_model or settings.keep_days
@@ -163,22 +165,8 @@ class HookedMemory(Memory):
                     return True
         return False
 
-    def work(self) -> bool:
-        """The child's life: rounds of every job, for as long as hooks ask for more. False if it could do none."""
-        wanted = self._wanted
-        with self.guard("working in the background"), suppress(BusyError), storage_errors(wanted), lock(wanted, 1):
-            while wanted.exists():
-                ended = set(wanted.read_bytes().decode(errors="replace").splitlines())
-                remove_file(wanted)
-                self._parts.scheduler.run_all(HORIZON_SECONDS, ROUND_SECONDS)
-                for session in ended:
-                    self._learn_from(session)
-            return True
-        return False
-
-    @property
-    def has_work(self) -> bool:
-        return self._wanted.exists()
+    def _runs(self, job: Job) -> bool:
+        return isinstance(job, Archiving | RecallNotes)
 
     def _fitted(self, recall: Recall, viewer: Viewer, fits: Fits) -> Recall:
         candidates, tokens, fitted = Candidates.of(recall), float(self.settings.context_tokens), recall
@@ -187,23 +175,6 @@ class HookedMemory(Memory):
             tokens = min(tokens, sum(part.tokens for part in fitted.parts)) * 0.85
             fitted = compose(candidates, viewer, tokens)
         return replace(fitted, degraded=recall.degraded)
-
-    def _learn_from(self, session: str) -> None:
-        with self.guard(Learning.doing), suppress(BusyError):
-            while self._parts.learner.step(self.settings, session) == 0:
-                pass
-
-    @property
-    def _wanted(self) -> Path:
-        return self.paths.data / "work_wanted"
-
-    def _viewer(self, origin: Origin) -> Viewer | None:
-        context = _context(self._parts, origin, self._configuration())
-        return context.viewer if context else None
-
-    def _resume(self, origin: Origin, opened: OpenTurn) -> None:
-        if viewer := self._viewer(origin):
-            self._parts.open_turns.resume(viewer, opened)
 
 
 def _origin_of(pending: PendingTurn) -> Origin:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from ..base.threads import QUESTIONS, READS, WRITES, wait
 from ..capture import Content
@@ -22,10 +22,12 @@ from ..jobs.adoption import Adoption
 from ..jobs.archiving import Archiving
 from ..jobs.delivery import unwatched
 from ..jobs.learning import Learning
+from ..jobs.scheduler import Job
 from ..learning.prompts import is_own_call
 from ..model.context import Context
 from ..model.identity import Claim, Origin, identify
 from ..recall import briefing
+from ..recall.asking import Asker
 from ..recall.block import Recall
 from ..recall.recaller import FAILED
 from ..store.archive.database import BUSY_SECONDS
@@ -47,6 +49,8 @@ class Memory:
     `guidance`, `recall`, `remember`, `run_tool` and `notices` never raise. What goes wrong in them is
     logged, and comes out of `notices` once.
     """
+
+    _asker: ClassVar[type[Asker]] = Asker
 
     def __init__(self, home: str | Path | None = None, core: str = DEFAULT_CORE) -> None:
         self.paths = Paths.find(home, core)
@@ -209,8 +213,12 @@ class Memory:
             self._own.learner.host = host
         return self._own
 
+    def _runs(self, job: Job) -> bool:
+        """Whether this process runs a job, or leaves it to another."""
+        return True
+
     def _new_parts(self) -> Parts:
-        parts = Parts(self.paths)
+        parts = Parts(self.paths, self._runs, self._asker)
         # A finalizer may run while any lock is held, so the stopping is left to another thread.
         weakref.finalize(self, WRITES.submit, parts.stop).atexit = False
         return parts

@@ -4,6 +4,7 @@ import atexit
 import os
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from weakref import WeakSet
 
@@ -22,7 +23,7 @@ from ..jobs.embedding import Embedding
 from ..jobs.learning import Learning
 from ..jobs.purging import Purging
 from ..jobs.recall_notes import RecallNotes
-from ..jobs.scheduler import Scheduler
+from ..jobs.scheduler import Job, Scheduler
 from ..learning.learner import Learner
 from ..model.context import Context
 from ..recall.asking import Asker
@@ -48,7 +49,7 @@ CLOSE_SECONDS = 1.0
 class Parts:
     """Nothing touches the disk or starts a thread until it is used. A forked child makes its own."""
 
-    def __init__(self, paths: Paths) -> None:
+    def __init__(self, paths: Paths, runs: Callable[[Job], bool], asker: type[Asker]) -> None:
         self.paths, self.pid = paths, os.getpid()
         self.guard = guard = Guard(paths.folder, paths.log)
         self.reader, self.clients = SettingsReader(paths), Clients()
@@ -57,26 +58,25 @@ class Parts:
         self.outbox, self.cache, self.health = Outbox(paths), Cache(paths, archive), Health(paths)
         self.writer = Writer(archive, self.outbox, LedgerFile(paths), guard, lambda done: self.scheduler.follow(done))
         waiting, self.projects = WaitingTurns(paths.waiting), Projects(paths)
-        self.pending_turns = PendingTurns(paths.data / "pending")
+        self.pending_turns = PendingTurns(paths.pending)
 
         self.turns = TurnQueue(self.writer, waiting, self.health, guard)
         self.open_turns, self.editing_card = self.turns.open_turns, threading.Lock()
         self.meaning = Meaning(archive.vectors, guard.tell, lambda: self.scheduler.wake(Embedding))
         self.sync = Sync(self.writer, self.clients, self.cache, self.health, self.turns)
-        asker = Asker(archive, self.clients, self.cache, self.health, guard, self._note_outage, self.sync.catch_up)
-        self.recaller = Recaller(archive, self.cache, self.meaning, asker, self.open_turns, guard)
+        asking = asker(archive, self.clients, self.cache, self.health, guard, self._note_outage, self.sync.catch_up)
+        self.recaller = Recaller(archive, self.cache, self.meaning, asking, self.open_turns, guard)
 
         self.adoption = Adoption(paths, self.writer)
         self.delivery = Delivery(self.writer, self.clients, self.cache, self.health, self.reader, self.sync.announce)
         self.purging = Purging(archive, self.outbox, self.cache, self.health, waiting, self.pending_turns)
         self.notes = RecallNotes(self.health, archive.counters)
-        jobs = [Archiving(self.turns), self.adoption, self.purging, self.delivery, Embedding(self.meaning), self.notes]
         self.learner = Learner(self.writer, paths)
-        jobs.append(Learning(self.learner))
         self.reasoning = Reasoning(archive, self.clients, self.cache, self.health)
         self.retention = Retention(self.writer, self.clients)
-        jobs += [self.sync, self.reasoning, self.retention]
-        self.scheduler: Scheduler = Scheduler(jobs, self._for_a_job, guard)
+        jobs = [Archiving(self.turns), self.adoption, self.purging, self.delivery, Embedding(self.meaning), self.notes]
+        jobs += [Learning(self.learner), self.sync, self.reasoning, self.retention]
+        self.scheduler: Scheduler = Scheduler(list(filter(runs, jobs)), self._for_a_job, guard)
         _open.add(self)
 
     def configuration(self) -> Configuration:

@@ -30,12 +30,8 @@ class ToolCall:
         self._archive, self._cache, self._shown = parts.archive, parts.cache, shown
         self._viewer, self._settings = context.viewer, context.settings
         self._inquiry = inquiry = parts.inquiry(context)
-        self._honcho, self._server, self._ask, self._answer = (
-            inquiry.honcho,
-            inquiry.server_id,
-            inquiry.ask,
-            inquiry.answer,
-        )
+        self._honcho, self._server = inquiry.honcho, inquiry.server_id
+        self._ask, self._answer = inquiry.ask, inquiry.answer
         self._learner = parts.learner
         self._edits = partial(Edits, parts, inquiry, shown)
 

@@ -12,7 +12,8 @@ SOUTH_EAST_ASIAN = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff"
 # Scripts in which spaces do not mark off words. Korean has spaces, but glues particles on.
 UNSPACED = HAN + HIRAGANA + KATAKANA + HANGUL + SOUTH_EAST_ASIAN
 
-_WIDE = re.compile(f"[\u1100-\u11ff\u2e80-\u33ff\uff00-\uffef{HAN}{HANGUL}]+")
+# A pattern with such wide classes takes milliseconds to compile, so it is kept as text for `re` to compile on use.
+_WIDE = f"[\u1100-\u11ff\u2e80-\u33ff\uff00-\uffef{HAN}{HANGUL}]+"
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -31,8 +32,12 @@ def plain(text: str) -> str:
     return " ".join(fold(text).replace("\u200b", "").split())
 
 
+def is_unspaced(word: str) -> bool:
+    return not word.isascii() and bool(re.match(f"[{UNSPACED}]", word))
+
+
 def digest(*parts: str) -> str:
-    joined = "".join(f"{len(part)}:{part}" for part in parts)
+    joined = "".join([f"{len(part)}:{part}" for part in parts])
     return hashlib.sha256(joined.encode(errors="surrogatepass")).hexdigest()[:20]
 
 
@@ -42,7 +47,7 @@ def fingerprint(text: str) -> str:
 
 
 def count_tokens(text: str) -> float:
-    wide = 0 if text.isascii() else len(text) - len(_WIDE.sub("", text))
+    wide = 0 if text.isascii() else len(text) - len(re.sub(_WIDE, "", text))
     return wide + (len(text) - wide) / 4
 
 

@@ -49,7 +49,7 @@ def clean_reply(text: str, settings: Settings) -> str:
 
 def clean_message(content: Content, settings: Settings, *, from_user: bool) -> str:
     """What is kept of a message: nothing, if it is noise."""
-    text = _as_text(content)
+    text = content if isinstance(content, str) else _as_text(content)
     if len(text) > MAX_MESSAGE_CHARS:
         raise TooLongError
     text = _visible(text)

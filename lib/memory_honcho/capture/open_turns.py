@@ -15,7 +15,7 @@ MAX_OPEN_TURNS = 1_000
 MAX_CHARS = 4_000  # of each end of a message; the middle of a longer one is pasted
 STEM_CHARS = 4
 
-_WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
+_WORD = rf"[{UNSPACED}]|[^\W{UNSPACED}]+"
 # What a model adds when it writes a request down. None of these can say what is to be done.
 _FRAMING = frozenset(
     """a about always an and answer answers any are as ask asked asks assistant be by every for from give he her him his
@@ -31,7 +31,7 @@ _ASKS_TO_DROP = re.compile(
 
 
 def _words(text: str) -> set[str]:
-    return set(_WORD.findall(fold(text)))
+    return set(re.findall(_WORD, fold(text)))
 
 
 def _stems(words: set[str]) -> set[str]:

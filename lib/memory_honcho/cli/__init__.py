@@ -1,6 +1,9 @@
 """`memory-honcho`. A command parses its arguments, calls the lib and prints."""
 
+import atexit
+import gc
 import io
+import os
 import sys
 from collections.abc import Sequence
 
@@ -17,12 +20,23 @@ class Finished(Exception):
         self.exit_code = exit_code
 
 
+def _start_quickly() -> None:
+    """Modules hold no garbage, so looking through them for it, while they load and at exit, is wasted."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "true")  # Looking for one reads every package's metadata.
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments, is_whole_process = (sys.argv[1:], True) if arguments is None else (arguments, False)
+    if is_whole_process := arguments is None:
+        _start_quickly()
+    arguments = sys.argv[1:] if arguments is None else arguments
     if arguments and arguments[0] == "hook" and list(arguments[1:]) != ["--help"]:
         from .hook import run
 
-        run(arguments[1:], hurry=is_whole_process and "--child" not in arguments)
+        run(arguments[1:])
+        if is_whole_process:
+            sys.stdout = sys.stderr = io.StringIO()  # A pipe that the host has closed would fail again at exit.
         return 0
     from .app import build
 

@@ -1,10 +1,7 @@
 """`hook`. It runs before every prompt, so it goes without typer, and exit code 2 would block that prompt."""
 
-import gc
 import getopt
-import io
 import json
-import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -28,25 +25,18 @@ def hook(place: "Place") -> None:
     run(["--host", place.host, "--home", str(place.paths.home), "--core", place.paths.core])
 
 
-def run(arguments: Sequence[str], *, hurry: bool = False) -> None:
-    """A process that does nothing else may `hurry`: collecting garbage, then and at exit, is wasted on it."""
-    if hurry:
-        gc.disable()
-        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "true")
+def run(arguments: Sequence[str]) -> None:
     try:
         _run(arguments)
     except BaseException as error:  # noqa: BLE001 - Nothing may cost the user their prompt.
         known = isinstance(error, MemoryHonchoError | getopt.GetoptError)  # Any other might quote the chat.
         with suppress(OSError):
             print(f"memory-honcho hook: {error if known else type(error).__name__}", file=sys.stderr, flush=True)
-    if hurry:
-        gc.freeze()
-        sys.stdout = sys.stderr = io.StringIO()  # A pipe that the host has closed would fail again at exit.
 
 
 def _run(arguments: Sequence[str]) -> None:
     raw = sys.stdin.buffer.read(MAX_EVENT_BYTES)  # First, or the host's write fails when a flag is wrong.
-    from ..api.hooked import HookedMemory
+    from ..api.hooked import EventMemory
     from ..config.paths import DEFAULT_CORE
     from ..hosts.coding.agents import AGENTS
     from ..hosts.coding.events import answer
@@ -58,18 +48,18 @@ def _run(arguments: Sequence[str]) -> None:
     home = Path(flags["--home"]) if "--home" in flags else None
     with as_the_host_sees_it(agent.name, home, flags.get("--core", DEFAULT_CORE)) as paths:
         if "--child" in flags:
+            from ..api.hook_child import ChildMemory
             from ..hosts.coding.own_model import own_model
 
-            with HookedMemory(paths.home, paths.core) as memory:
-                memory.use_host_model(own_model(agent.name, host_home(agent.name)))
-                worked = memory.work()
+            with ChildMemory(paths.home, paths.core) as child:
+                child.use_host_model(own_model(agent.name, host_home(agent.name)))
+                worked = child.work()
             _let_go()
-            if worked and memory.has_work:  # A hook asked just as this child was leaving.
+            if worked and paths.work_wanted.exists():  # A hook asked just as this child was leaving.
                 _start_child(agent.name, paths)
             return
         event = _event(raw)
-        with HookedMemory(paths.home, paths.core) as memory, memory.steady_settings():
-            memory.leave_work_to_child()
+        with EventMemory(paths.home, paths.core) as memory, memory.steady_settings():
             if output := answer(memory, agent, event, lambda: _start_child(agent.name, paths)):
                 print(json.dumps(output), flush=True)
 

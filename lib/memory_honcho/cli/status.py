@@ -78,5 +78,8 @@ def doctor(
             (c.state.upper() if c in failed else c.state, c.name, c.detail + (c.fix and f"\nFix: {c.fix}"))
             for c in checks
         )
-        say(f"\n{counted(len(failed), 'check')} failed." if failed else "\nMemory is healthy.")
+        healthy = "Memory is healthy."
+        if any((check.name, check.state) == ("host", "skipped") for check in checks):
+            healthy = "Memory is healthy, but no host was checked. See `host` above."
+        say(f"\n{counted(len(failed), 'check')} failed." if failed else f"\n{healthy}")
     raise Finished(failed[0].exit_code if failed else 0)

@@ -91,6 +91,18 @@ class Paths:
         return self.data / "connection.json"
 
     @cached_property
+    def learning(self) -> Path:
+        return self.data / "learning.json"
+
+    @cached_property
+    def pending(self) -> Path:
+        return self.data / "pending"
+
+    @cached_property
+    def work_wanted(self) -> Path:
+        return self.data / "work_wanted"
+
+    @cached_property
     def backups(self) -> Path:
         return self.data / "backups"
 

@@ -33,6 +33,7 @@ class Plan:
     burial: Burial = field(default_factory=Burial)
     erasures: list[Erasure] = field(default_factory=list)
     cards: list[Record] = field(default_factory=list)  # what is left of each card that loses lines
+    left_in_honcho: list[str] = field(default_factory=list)  # what this way of choosing does not reach
     last_row: int | None = None  # of the archive, when the operator was shown this
 
     @property

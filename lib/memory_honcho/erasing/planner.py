@@ -37,10 +37,8 @@ class Planner:
     until: float | None = None  # only what is older
 
     def by_id(self, record_id: str) -> Plan:
-        plan, record = (
-            Plan(),
-            self.archive.find(record_id) or next((r for r in self._queued() if r.id == record_id), None),
-        )
+        plan = Plan()
+        record = self.archive.find(record_id) or next((r for r in self._queued() if r.id == record_id), None)
         if not record and self.archive.tombstones.among([record_id]):
             return plan
         plan.burial.marks.append(id_mark(record_id))
@@ -103,6 +101,7 @@ class Planner:
             [peer], whole_card=self.until is None or "card" in plan.counts, any_date=self.until is None
         )
         plan.erasures += [*self._sweeps(self._assistants), *self._deletions(own)]
+        plan.left_in_honcho.append("its conclusions about the assistant in a group, which may mention the person")
         return plan
 
     def everything(self) -> Plan:
@@ -118,9 +117,10 @@ class Planner:
         return sorted({self.settings.ai_peer, *self.archive.inventory.assistants()})
 
     def _plan(self, records: Iterable[Record]) -> Plan:
-        plan = Plan(last_row=self.archive.vectors.last_row())
-        # What is said later that day is new.
-        plan.burial.until = None if self.until is None else min(self.until, time.time())
+        plan = Plan(last_row=self.archive.database.last_row())
+        if self.until is not None:
+            plan.burial.until = min(self.until, time.time())  # What is said later that day is new.
+            plan.left_in_honcho.append("conclusions that it derived after that date, even from older messages")
         for record in records:
             plan.include(record)
         return plan
@@ -134,8 +134,7 @@ class Planner:
         return filter(self._is_old, chain(self.archive.inventory.records(**narrowed), unarchived))
 
     def _queued(self) -> Iterator[Record]:
-        items = (line.write.item for line in chain(self.outbox.lines(), self.outbox.rejected_lines()) if line.write)
-        return (item for item in items if isinstance(item, Record))
+        return (write.item for write in self.outbox.writes(rejected=True) if isinstance(write.item, Record))
 
     def _require(
         self, typed: str, name: str, noun: str, known: list[str], in_honcho: Callable[["Client"], Collection[str]]

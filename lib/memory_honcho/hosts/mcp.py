@@ -114,10 +114,6 @@ class HookedMcpAdapter(McpAdapter):
     _memory: HookedMemory
     _remembers = False
 
-    def __init__(self, memory: HookedMemory) -> None:
-        super().__init__(memory)
-        memory.leave_learning_to_child()
-
     def instructions(self) -> str:
         return ""  # The hook gives them at the start of a session.
 

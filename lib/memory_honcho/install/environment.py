@@ -5,9 +5,10 @@ import json
 import os
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from packaging.requirements import Requirement
 
@@ -65,14 +66,14 @@ def _pythons(place: Path) -> Iterator[Path]:
             yield Path(first_line[2:])
 
 
-def requirements(*, semantic: bool) -> list[Requirement]:
+def requirements(*, semantic: bool, also: Collection[str] = ()) -> list[Requirement]:
     """What a host needs, with the ranges that our own metadata gives."""
     ours = map(Requirement, importlib.metadata.requires("memory-honcho") or ())
-    extra = {"extra": "semantic" if semantic else ""}
+    names, extra = (*HOST_DEPENDENCIES.values(), STEMMERS, *also), {"extra": "semantic" if semantic else ""}
     return [
         Requirement(f"{need.name}{need.specifier}")
         for need in ours
-        if need.name in (*HOST_DEPENDENCIES.values(), STEMMERS) or (need.marker and need.marker.evaluate(extra))
+        if need.name in names or (need.marker and need.marker.evaluate(extra))
     ]
 
 
@@ -81,6 +82,7 @@ class Environment:
     python: Path
     versions: dict[str, str]
     has_fts5: bool
+    also_needs: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def find(cls, distribution: str, places: Iterable[str | Path | None]) -> "Environment | None":
@@ -95,7 +97,7 @@ class Environment:
     def missing(self, *, semantic: bool) -> list[str]:
         return [
             str(need)
-            for need in requirements(semantic=semantic)
+            for need in requirements(semantic=semantic, also=self.also_needs)
             if need.name not in self.versions or not need.specifier.contains(self.versions[need.name], True)
         ]
 

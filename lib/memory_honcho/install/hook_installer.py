@@ -1,13 +1,10 @@
 """What the Claude Code and Codex installers share. Both hosts run this command's own Python."""
 
-import importlib.metadata
 import sys
 from abc import abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-
-from packaging.requirements import Requirement
 
 from ..config.sources import load
 from ..errors import InputError
@@ -22,10 +19,7 @@ TIMEOUTS = {"SessionStart": 30, "UserPromptSubmit": 30, "Stop": 30, "SessionEnd"
 
 
 class _WithMcp(Environment):
-    def missing(self, *, semantic: bool) -> list[str]:
-        ours = map(Requirement, importlib.metadata.requires("memory-honcho") or ())
-        sdk = [f"mcp{need.specifier}" for need in ours if need.name == "mcp" and "mcp" not in self.versions]
-        return [*super().missing(semantic=semantic), *sdk]
+    also_needs = ("mcp",)
 
 
 class HookInstaller(PluginInstaller):

@@ -1,14 +1,11 @@
 """What the plugin runs: a copy of the lib and a Python environment of its own, which outlive this command's."""
 
-import importlib.metadata
 import json
 import os
 import shutil
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
-
-from packaging.requirements import Requirement
 
 from .. import __version__
 from ..config.paths import Paths
@@ -23,15 +20,10 @@ _START = (
     "import sys; sys.path.insert(0, sys.argv[1]); "
     "from memory_honcho.hosts.openclaw.child import main; main(*sys.argv[2:])"
 )
-_FROM_OTHER_HOSTS = ("httpx", "pydantic", "pyyaml")  # A Python host has these already.
 
 
 class _Bare(Environment):
-    def missing(self, *, semantic: bool) -> list[str]:
-        ours = map(Requirement, importlib.metadata.requires("memory-honcho") or ())
-        basics = [need for need in ours if need.name in _FROM_OTHER_HOSTS]
-        lacking = [need for need in basics if not need.specifier.contains(self.versions.get(need.name, "0"), True)]
-        return [*super().missing(semantic=semantic), *map(str, lacking)]
+    also_needs = ("httpx", "pydantic", "pyyaml")  # A Python host has these already.
 
 
 @dataclass(frozen=True)

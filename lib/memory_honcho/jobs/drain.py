@@ -67,12 +67,7 @@ class Drain:
         settings: Settings,
         progress: Callable[[int], object],
     ) -> None:
-        self._outbox, self._archive, self._file, self._log = (
-            writer.outbox,
-            writer.archive,
-            writer.ledger,
-            writer.guard.log,
-        )
+        self._outbox, self._archive, self._file = writer.outbox, writer.archive, writer.ledger
         self._clients, self._health, self.server, self._settings = clients, health, server, settings
         self._writer, self._progress = writer, progress
         longest_doubt = clients.of(server).write_limit(wire.MAX_BATCH) + SETTLE_TIMEOUTS * server.timeout
@@ -274,7 +269,7 @@ class Drain:
         self._outbox.set_aside(line, reason)
         self._removed += 1
         self._health.count("set_aside")
-        self._log(f"Set a write aside: {reason}")
+        self._writer.guard.log(f"Set a write aside: {reason}")
 
 
 def _only_erases(lines: Sequence[tuple[Line, Write]]) -> bool:

@@ -35,7 +35,7 @@ REASONING_SECONDS = 60
 class Learner:
     def __init__(self, writer: Writer, paths: Paths) -> None:
         self._writer, self._archive, self._lessons = writer, writer.archive, writer.archive.lessons
-        self._path = paths.data / "learning.json"
+        self._path = paths.learning
         self.spending = Spending(self._path)
         self.host: HostModel | None = None
 

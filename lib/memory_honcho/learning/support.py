@@ -13,7 +13,7 @@ STEM_CHARS = 4
 SMALL_RANK, RARE_RANK = 100, 1_000  # among a language's words, by frequency
 LEAST_QUOTE_TOKENS = 2  # Less, such as "I", is found anywhere.
 
-_WORD = re.compile(rf"[{UNSPACED}]|\d+|[^\W\d_{UNSPACED}]+")
+_WORD = rf"[{UNSPACED}]|\d+|[^\W\d_{UNSPACED}]+"
 _CAPITAL = r"[A-ZÀ-ÞА-Я][^\W\d_]{2,}"
 # A first word is a name in "Maria has moved", but not in "Manager is Maria".
 _NAME = re.compile(rf"(?<=[\w,] ){_CAPITAL}|^{_CAPITAL}(?= (?:is|has|was) [a-z]|['’]s\b)")
@@ -22,23 +22,12 @@ _TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
 # A model may work these out from a date, or use them for the speaker.
 _NO_NAMES = """january february march april may june july august september october november december
     monday tuesday wednesday thursday friday saturday sunday user"""
-_SCRIPTS = tuple(
-    re.compile(f"[{letters}]")
-    for letters in (
-        "a-z",
-        "\u0370-\u03ff",
-        "\u0400-\u052f",
-        "\u0590-\u05ff",
-        "\u0600-\u06ff",
-        "\u0900-\u0dff",
-        UNSPACED,
-    )
-)
+_SCRIPTS = ("a-z", "\u0370-\u03ff", "\u0400-\u052f", "\u0590-\u05ff", "\u0600-\u06ff", "\u0900-\u0dff", UNSPACED)
 
 
 def stems(text: str) -> set[str]:
     empty = languages()["en"].function_words
-    return {word[:STEM_CHARS] for word in _WORD.findall(fold(text)) if word not in empty}
+    return {word[:STEM_CHARS] for word in re.findall(_WORD, fold(text)) if word not in empty}
 
 
 def _comparable(text: str) -> str:
@@ -70,7 +59,7 @@ class Support:
 
     def is_foreign(self, text: str) -> bool:
         """Whether it is in a script, or has the small words of a language, that the person did not use."""
-        if any(script.search(fold(text)) and not script.search(self._said) for script in _SCRIPTS):
+        if any(re.search(f"[{one}]", fold(text)) and not re.search(f"[{one}]", self._said) for one in _SCRIPTS):
             return True
         words = lower_words(text)
         if not self._languages.isdisjoint(likely := detect(words)):

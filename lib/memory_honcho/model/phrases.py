@@ -3,18 +3,15 @@
 A phrase is known by its digest, so it can still be found once its text has been forgotten.
 """
 
-import re
 import unicodedata
 import zlib
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ..base.text import UNSPACED, digest, one_line, plain
+from ..base.text import digest, is_unspaced, one_line, plain
 
 CONTEXT_CHARS = 40
-
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 class Phrase(NamedTuple):
@@ -46,7 +43,7 @@ def _hint(char: str) -> int:
 
 def _continues_word(text: str, place: int) -> bool:
     pair = text[place - 1 : place + 1] if 0 < place < len(text) else " "
-    return all(unicodedata.category(char)[0] in "LMN" and not _UNSPACED.match(char) for char in pair)
+    return all(unicodedata.category(char)[0] in "LMN" and not is_unspaced(char) for char in pair)
 
 
 class Matcher:

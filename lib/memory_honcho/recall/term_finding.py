@@ -5,8 +5,9 @@ import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
+from ..base.text import is_unspaced
 from .language.lexicon import Language
-from .language.spelling import comparable, is_unspaced, words_in
+from .language.spelling import comparable, words_in
 from .terms import Term, compound_term, is_function_word, part_term, phrase_term, run_terms, word_term
 
 MAX_TERMS = 32

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
 
-from ..base.text import HAN, HANGUL
+from ..base.text import HAN, HANGUL, is_unspaced
 from .language import cues, relatives
 from .language.cues import Cue
 from .language.inflection import MIN_STEM, bare_forms, stem_of
 from .language.lexicon import UNLISTED_RANK, Language
-from .language.spelling import comparable, is_letter, is_lossy, is_unspaced, pointed, spellings
+from .language.spelling import comparable, is_letter, is_lossy, pointed, spellings
 
 EMPTY_RANK = 100  # A word this frequent says nothing about a subject.
 COMMON = 0.3  # of `information`

@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -124,6 +125,11 @@ class Outbox:
 
     def lines(self) -> Iterator[Line]:
         return _read(self._path)
+
+    def writes(self, *, rejected: bool) -> Iterator[Write]:
+        """The oldest first. With `rejected`, those that were set aside too."""
+        lines = chain(_read(self._rejected) if rejected else (), _read(self._path))
+        return (line.write for line in lines if line.write)
 
     def windows(self) -> Generator[list[Line], None, None]:
         """The lines that are there now. One that is appended meanwhile may be half written, and waits."""

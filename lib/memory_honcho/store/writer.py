@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain
 
 from ..base.guard import Guard
 from ..errors import BusyError
@@ -57,8 +56,7 @@ class Writer:
         ids = set(self.archive.owed.record_ids())  # First, since writes move from here to the outbox.
         if (rejected and self.outbox.rejected()) or not self.outbox.is_empty():
             with self.outbox.draining(0.2):
-                lines = chain(self.outbox.lines(), self.outbox.rejected_lines() if rejected else ())
-                ids |= {line.write.item.id for line in lines if line.write and isinstance(line.write.item, Record)}
+                ids |= {one.item.id for one in self.outbox.writes(rejected=rejected) if isinstance(one.item, Record)}
         return ids
 
     def queue_unarchived(self, writes: Iterable[Write]) -> None:

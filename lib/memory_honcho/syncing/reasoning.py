@@ -40,7 +40,7 @@ class Reasoning(Job):
         settings, route, counters = configuration.settings, configuration.route, self.archive.counters
         if not (settings.reasoning_cadence and settings.injects and route.server) or self.health.known_outage(route):
             return
-        [counted], last = counters.read(_COUNTED), self.archive.vectors.last_row()
+        [counted], last = counters.read(_COUNTED), self.archive.database.last_row()
         # Only who has just spoken, or an import would pay for an answer about everybody.
         for person in self.archive.sessions.speakers(counted, time.time() - RECENT_SECONDS):
             cursor = f"reasoned {digest(person)}"

@@ -54,7 +54,7 @@ class Receiver:
 
     def _erase(self, stones: Sequence[Tombstone], wait: float) -> int:
         writer, server = self.writer, self.client.server
-        last = writer.archive.vectors.last_row()
+        last = writer.archive.database.last_row()
         named, others = covered(writer.archive, stones, server.id)
         with writer.outbox.draining(wait):  # A write that is on its way must have its receipt first.
             self._finish(others)

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -106,9 +105,8 @@ class BackingUp(Basis):
         return kept
 
     def _pending(self) -> list[Write]:
-        lines = chain(self._parts.outbox.rejected_lines(), self._parts.outbox.lines())
         with self._parts.outbox.appending():
-            return [line.write for line in lines if line.write]
+            return list(self._parts.outbox.writes(rejected=True))
 
     def _write(self, target: Path, pending: Callable[[], list[Write]]) -> None:
         configuration = self.configuration

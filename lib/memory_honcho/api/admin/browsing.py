@@ -9,7 +9,7 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from ...base.clock import today, typed_time
-from ...base.text import UNSPACED, fingerprint, one_line
+from ...base.text import UNSPACED, fingerprint, is_unspaced, one_line
 from ...errors import InputError
 from ...model.records import ItemKind, Record, person_key
 from ...recall.inquiry import Inquiry
@@ -32,7 +32,7 @@ NEW_DAYS = 3
 
 _LAST_POSITION = 2**62
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0670\u0900-\u0963\u0966-\u0dff"  # in words, but not in `\w`
-_WORD = re.compile(rf"[{UNSPACED}]+|(?:[^\W_{UNSPACED}]|[{_MARKS}])+(?:\+\+|#)?")
+_WORD = rf"[{UNSPACED}]+|(?:[^\W_{UNSPACED}]|[{_MARKS}])+(?:\+\+|#)?"
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ class Browsing(Basis):
     ) -> Page[Record]:
         """Every message on this machine that holds all of the words, the last to arrive first."""
         among, inventory = self._among(peer, project, since, until), self._archive.inventory
-        if len(words := _WORD.findall(one_line(query))) > MAX_WORDS or len(query) > 50 * MAX_WORDS:
+        if len(words := re.findall(_WORD, one_line(query))) > MAX_WORDS or len(query) > 50 * MAX_WORDS:
             raise InputError(f"That is too long to search for. Give up to {MAX_WORDS} words.")
         return _page(
             page, PAGE_SIZE, lambda start, limit: inventory.messages(among, limit, start, words) if words else []
@@ -143,13 +143,13 @@ class Browsing(Basis):
 
     def matching(self, query: str, text: str) -> list[tuple[int, int]]:
         """Where a text holds the words that `find` looks for, in any of their forms."""
-        words = _WORD.findall(query)[:MAX_WORDS]
-        unspaced = [word for word in words if re.match(f"[{UNSPACED}]", word)]
+        words = re.findall(_WORD, query)[:MAX_WORDS]
+        unspaced = list(filter(is_unspaced, words))
         spans = [found.span() for found in re.finditer("|".join(unspaced), text)] if unspaced else []
         if spaced := [word for word in words if word not in unspaced]:
-            seen = list(set(_WORD.findall(text)))
+            seen = list(set(re.findall(_WORD, text)))
             forms = {seen[place] for place in match_texts([list(map(searchable, spaced))], seen)[0]}
-            spans += [found.span() for found in _WORD.finditer(text) if found[0] in forms]
+            spans += [found.span() for found in re.finditer(_WORD, text) if found[0] in forms]
         return sorted(spans)
 
     def stretch(self, conversation: str, *, last: int | None = None, around: str | None = None) -> Stretch:

@@ -30,11 +30,8 @@ _SWITCHES = {
 class Examination:
     def __init__(self, parts: Parts, configuration: Configuration) -> None:
         self._parts, self._archive, self._inventory = parts, parts.archive, parts.archive.inventory
-        self._settings, self._route, self._problems = (
-            configuration.settings,
-            configuration.route,
-            configuration.problems,
-        )
+        self._settings, self._route = configuration.settings, configuration.route
+        self._problems = configuration.problems
 
     def parts(self, host: Callable[[], Iterable[Check]]) -> dict[str, Callable[[], Iterable[Check]]]:
         return {

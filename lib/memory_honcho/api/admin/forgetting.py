@@ -70,6 +70,7 @@ class Forgetting(Basis):
                 "In Honcho, the messages themselves: it deletes only whole sessions, which `forget --conversation` "
                 "does. No machine of yours will recall them again."
             )
+        remains += [f"In Honcho, {left}." for left in plan.left_in_honcho]
         remains.append("In Honcho, whatever it has inferred in other words. See `show conclusions` and `show cards`.")
         return [*remains, f"On your other machines until their next contact with Honcho, and in {copies}."]
 

@@ -107,12 +107,12 @@ class Noting(Basis):
         around = items.annotate(self._archive.sessions.around((source or record).id, NEIGHBOURS))
         replaced_by = items.annotate([successor])[0] if successor else None
         return Detail(
-            record, source, around, items.replaced_by(record.id), replaced_by, items.from_messages([record.id])
+            record, source, around, items.replaced_by([record.id]), replaced_by, items.from_messages([record.id])
         )
 
     def provenance(self, items: Sequence[Record]) -> list[Provenance]:
         sources = {message.id: message for message in self._archive.inventory.sources_of(items)}
-        replaced = self._archive.inventory.replaced_by_any([item.id for item in items])
+        replaced = self._archive.items.replaced_by(item.id for item in items)
         return [
             Provenance(
                 item,

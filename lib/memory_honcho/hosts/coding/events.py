@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ...api.hooked import HookedMemory
+from ...api.hooked import EventMemory
 from ...base.text import encodable
 from ...capture.coding_prompts import typed_words
 from ...model.identity import Origin
@@ -12,7 +12,7 @@ from .agents import CodingAgent
 
 
 def answer(
-    memory: HookedMemory, agent: CodingAgent, event: Mapping[str, Any], start_child: Callable[[], object]
+    memory: EventMemory, agent: CodingAgent, event: Mapping[str, Any], start_child: Callable[[], object]
 ) -> dict[str, Any]:
     def field(name: str) -> str:
         return encodable(value) if isinstance(value := event.get(name), str) else ""
@@ -46,7 +46,7 @@ def answer(
     return {key: value for key, value in (output | {"systemMessage": "\n".join(notices)}).items() if value}
 
 
-def _briefing(memory: HookedMemory, agent: CodingAgent, origin: Origin, source: str) -> str:
+def _briefing(memory: EventMemory, agent: CodingAgent, origin: Origin, source: str) -> str:
     guidance = memory.guidance()
     if source in ("compact", "clear"):
         memory.start_over(origin)

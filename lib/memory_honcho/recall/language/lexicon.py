@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
-from .spelling import comparable, is_unspaced
+from ...base.text import is_unspaced
+from .spelling import comparable
 
 PATH = Path(__file__).with_name("lexicon.txt")
 SAMPLE_WORDS = 24

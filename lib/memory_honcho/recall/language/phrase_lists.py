@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from .spelling import is_letter, is_unspaced
+from ...base.text import is_unspaced
+from .spelling import is_letter
 
 
 class Phrases:

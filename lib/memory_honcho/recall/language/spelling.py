@@ -24,8 +24,8 @@ _OPTIONAL = re.compile(f"[{_OPTIONAL_MARKS}]")
 _ABJAD = re.compile("[\u05d0-\u05ea\u0620-\u06d3]+")
 _LOSSY = re.compile(f"[{_VOWEL_SIGNS}\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff]")
 
-# The one pattern with these wide classes, which are slow to compile. Its group is a word of a spaced script.
-_WORD = re.compile(rf"[{UNSPACED}]+|((?:[^\W_{UNSPACED}]|[\u0300-\u036f{_VOWEL_SIGNS}{_OPTIONAL_MARKS}])+)")
+# Its group is a word of a spaced script.
+_WORD = rf"[{UNSPACED}]+|((?:[^\W_{UNSPACED}]|[\u0300-\u036f{_VOWEL_SIGNS}{_OPTIONAL_MARKS}])+)"
 
 
 def comparable(text: str) -> str:
@@ -36,18 +36,14 @@ def comparable(text: str) -> str:
 
 def words_in(text: str) -> list[str]:
     """Where a script has no spaces, a whole run of it is one."""
-    return [found[0] for found in _WORD.finditer(text)]
+    return [found[0] for found in re.finditer(_WORD, text)]
 
 
 def is_letter(text: str, place: int) -> bool:
     """Whether a word of a spaced script goes on at this place."""
     if not 0 <= place < len(text):
         return False
-    return char.isalnum() if (char := text[place]).isascii() else bool((found := _WORD.match(char)) and found[1])
-
-
-def is_unspaced(word: str) -> bool:
-    return not word.isascii() and bool((found := _WORD.match(word[0])) and not found[1])
+    return char.isalnum() if (char := text[place]).isascii() else bool((found := re.match(_WORD, char)) and found[1])
 
 
 def is_lossy(word: str) -> bool:

@@ -89,6 +89,9 @@ class Database:
     def records(self, where: str, *values: object) -> list[Record]:
         return [Record(*row) for row in self.rows(f"SELECT {COLUMNS} FROM records WHERE {where}", *values)]
 
+    def last_row(self) -> int:
+        return int(self.column("SELECT max(row) FROM records")[0] or 0)
+
     def close(self) -> None:
         idle, self._idle = self._idle, []
         for db in idle:

@@ -20,7 +20,6 @@ MAX_PERIOD_ROWS = 10_000
 FEW_READABLE = 10  # A reader has few of the rows if there are this many times more.
 PREVIEW_CHARS = 1_200
 
-_UNSPACED_CHAR = re.compile(f"([{UNSPACED}])")
 _SYMBOL_NAMES = re.compile(r"\b([a-z])(\+\+|#)")
 
 
@@ -34,7 +33,7 @@ def searchable(text: str) -> str:
 
 def _tokens(text: str) -> str:
     # One token a character: a phrase query then finds a word of any length, with no dictionary.
-    return text if text.isascii() else _UNSPACED_CHAR.sub(r" \1 ", text)
+    return text if text.isascii() else re.sub(f"([{UNSPACED}])", r" \1 ", text)
 
 
 @lru_cache(maxsize=1024)
@@ -49,18 +48,21 @@ def _any_of(forms: Sequence[str]) -> str:
     return f"text : ({' OR '.join(phrases)})"
 
 
+def all_of(words: Sequence[str]) -> str:
+    return " AND ".join(_any_of([searchable(word)]) for word in words)
+
+
 def entry_of(record: Record) -> tuple[str, str]:
     """Its readers and its text, as they are indexed."""
     return " ".join(map(reader_token, record.readers)), _tokens(searchable(record.text))
 
 
 def update(db: sqlite3.Connection, records: Sequence[tuple[int, Record]], *, remove: bool = False) -> None:
-    counts: Counter[str] = Counter()
     entries = []
     for row, record in records:
-        if record.kind != "card" and (tokens := [reader_token(key) for key in record.readers]):
+        if record.kind != "card" and record.readers:
             entries.append(("delete" if remove else None, row, *entry_of(record)))
-            counts.update(tokens)
+    counts = Counter(token for _, _, readers, _ in entries for token in readers.split())
     db.executemany("INSERT INTO words (words, rowid, readers, text) VALUES (?, ?, ?, ?)", entries)
     db.executemany(
         "INSERT INTO readers VALUES (?, ?) ON CONFLICT DO UPDATE SET records = records + excluded.records",
@@ -167,7 +169,7 @@ class Search:
         """The newest readable rows of a period, by whichever walk is shorter: the period's rows, or the reader's."""
         tests: dict[str, object] = {"at >= ?": start, "at < ?": end}
         source, order = "records", "at"
-        if self._readers_clause and self.size() * FEW_READABLE < self.last_row():
+        if self._readers_clause and self.size() * FEW_READABLE < self.database.last_row():
             source, order = "words CROSS JOIN records ON row = words.rowid", "words.rowid"
             tests["words MATCH ?"] = self._readers_clause.removeprefix(" AND ")
         query = f"SELECT row, audience, person, conversation FROM {source} WHERE {' AND '.join(tests)}"
@@ -176,9 +178,6 @@ class Search:
             found.execute(f"{query} ORDER BY {order} DESC", tuple(tests.values()))
             readable = (row for row, *place in found if not keys.isdisjoint(readers_of(*place)))
             return list(islice(readable, MAX_PERIOD_ROWS))
-
-    def last_row(self) -> int:
-        return int(self.database.column("SELECT max(row) FROM records")[0] or 0)
 
     def glance(self, rows: Collection[int]) -> dict[int, Glance]:
         """Enough of each readable row to rank it roughly and to skip repeats, without reading its text."""

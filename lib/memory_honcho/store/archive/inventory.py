@@ -1,13 +1,12 @@
 """The whole archive at a glance, and its upkeep. For the operator's commands, never for a turn."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from ...base.clock import today
-from ...base.text import UNSPACED, digest, id_stem, safe_id
+from ...base.text import digest, id_stem, safe_id
 from ...base.threads import blocked
 from ...errors import InputError, StorageError
 from ...model.records import Audience, ItemKind, Record
@@ -16,7 +15,6 @@ from .database import COLUMNS, LISTED, PAGE, Database, listed
 from .items import Items
 
 _ITEMS_FIRST, _RECORDS_FIRST = "items CROSS JOIN records", "records CROSS JOIN items"
-_UNSPACED_CHAR = re.compile(f"[{UNSPACED}]")
 
 
 @dataclass(frozen=True)
@@ -154,9 +152,8 @@ class Inventory:
         """The last to arrive first. With `words`, those that hold them all."""
         (where, values), tables, order = among.as_sql(), "records", "position" if among.conversation else "row"
         if words:
-            spaced = (_UNSPACED_CHAR.sub(r" \g<0> ", index.searchable(word)).replace('"', " ") for word in words)
             tables, order = "words(?) CROSS JOIN records ON row = words.rowid", "words.rowid"
-            values.insert(0, " AND ".join(f'text : "{word}"' for word in spaced))
+            values.insert(0, index.all_of(words))
         query = f"SELECT {COLUMNS} FROM {tables} WHERE kind = 'message' AND {where} ORDER BY {order} DESC LIMIT ?, ?"
         return [Record(*row) for row in self.database.rows(query, *values, start, limit)]
 
@@ -220,9 +217,6 @@ class Inventory:
         where = "conversation = ? AND position IS NULL ORDER BY row DESC"
         return self._items(_RECORDS_FIRST, where, conversation, start, limit)
 
-    def replaced_by_any(self, ids: Sequence[str]) -> list[Record]:
-        return self._items(_ITEMS_FIRST, f"replaced_by != '' AND replaced_by IN {LISTED}", listed(ids), 0, -1)
-
     def sources_of(self, items: Sequence[Record]) -> list[Record]:
         return self.database.records(f"id IN {LISTED}", listed(item.traits.source for item in items if item.traits))
 
@@ -256,10 +250,8 @@ class Inventory:
         return found.pop() if found else safe_id(name)
 
     def newest_message(self) -> Record | None:
-        return next(
-            iter(self.database.records("kind = 'message' AND audience != 'sealed' ORDER BY row DESC LIMIT 1")),
-            None,
-        )
+        newest = self.database.records("kind = 'message' AND audience != 'sealed' ORDER BY row DESC LIMIT 1")
+        return newest[0] if newest else None
 
     def messages_since(self, conversation: str, at: float) -> int:
         query = "SELECT count(*) FROM records WHERE conversation = ? AND position IS NOT NULL AND at > ?"

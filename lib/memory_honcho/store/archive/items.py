@@ -132,8 +132,8 @@ class Items:
     def from_messages(self, ids: Iterable[str]) -> list[Record]:
         return self._where(f"source != '' AND source IN {LISTED}", listed(ids))
 
-    def replaced_by(self, record_id: str) -> list[Record]:
-        return self._where("replaced_by != '' AND replaced_by = ?", record_id)
+    def replaced_by(self, ids: Iterable[str]) -> list[Record]:
+        return self._where(f"replaced_by != '' AND replaced_by IN {LISTED}", listed(ids))
 
     def all(self, person: str | None = None) -> list[Record]:
         """History too, the most recently confirmed first."""

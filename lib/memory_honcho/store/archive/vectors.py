@@ -62,4 +62,4 @@ class Vectors:
         return [(row, readers_of(*place), start + (more or b"")) for row, start, more, *place in rows]
 
     def last_row(self) -> int:
-        return int(self.database.column("SELECT max(row) FROM records")[0] or 0)
+        return self.database.last_row()
