@@ -14,8 +14,8 @@ from honcho.api_types import SessionPeerConfig
 
 from common import put, throwaway
 from memory_honcho import Memory, Origin
-from memory_honcho.capture.turns import hand_over
 from memory_honcho.model.identity import identify
+from memory_honcho.model.records import Terms
 from slow_link import SlowLink
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -32,11 +32,11 @@ def text(number: int, role: str) -> str:
 def queue(memory: Memory, turns: int) -> None:
     """As an outage would leave it, with the worker stopped."""
     memory.close()
-    viewer, debt = identify(Origin(), memory.settings), memory._parts.link.debt(memory._parts.configuration())
+    viewer, terms = identify(Origin(), memory.settings), Terms.on(memory.admin.configuration.route)
     for start in range(0, turns, 250):
         numbers = range(start, min(start + 250, turns))
         records = [viewer.record(f"m_{n}{r}", "message", r, text(n, r), turn=f"t{n}") for n in numbers for r in ROLES]
-        hand_over(memory.stores, put(memory, records, debt))
+        put(memory, records, terms)
 
 
 def seconds(job: Callable[[], object]) -> float:

@@ -4,6 +4,8 @@ import importlib.metadata
 import re
 import runpy
 import shlex
+import subprocess
+import sys
 
 import pytest
 import typer.main
@@ -106,3 +108,9 @@ def test_the_public_names_and_the_version():
         "Recall",
     ]
     assert memory_honcho.__version__ == importlib.metadata.version("memory-honcho")
+
+
+def test_every_benchmark_can_still_be_imported():
+    names = sorted(path.stem for path in (ROOT / "benchmarks").glob("*.py"))
+    assert "backlog" in names
+    subprocess.run([sys.executable, "-c", f"import {', '.join(names)}"], cwd=ROOT / "benchmarks", check=True)

@@ -26,7 +26,7 @@ class Writer:
 
     def commit(self, change: Change, patience: float = BUSY_SECONDS) -> Committed:
         """Check against what was forgotten, store, index and owe Honcho: durably, and all or nothing."""
-        with self.archive.database.transaction(patience=patience) as db:
+        with self.archive.database.transaction(patience=patience, small_steps=not change.rename) as db:
             if change.claim and not self.archive.sessions.admit_within(db, change.claim):
                 return Committed(refused=True)
             if change.lesson and lessons.is_stale(db, change.lesson):

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-TOKEN = re.compile(r"zq\d+x")
+TOKEN = re.compile(r"(?<![\w-])zq\d+x(?![\w-])")  # Within one of Honcho's random ids, it is chance.
 
 
 @dataclass(frozen=True)

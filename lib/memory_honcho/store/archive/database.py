@@ -63,12 +63,17 @@ class Database:
             raise self._explain(error) from error
 
     @contextmanager
-    def transaction(self, *, durable: bool = True, patience: float = BUSY_SECONDS) -> Iterator[sqlite3.Connection]:
+    def transaction(
+        self, *, durable: bool = True, patience: float = BUSY_SECONDS, small_steps: bool = False
+    ) -> Iterator[sqlite3.Connection]:
+        """With `small_steps` no statement changes many rows, so what would undo one can stay out of temporary files."""
         with self.connect(patience=patience) as db:
             db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            db.execute(f"PRAGMA temp_store = {'MEMORY' if small_steps else 'DEFAULT'}")
             with db:
                 db.execute("BEGIN IMMEDIATE")
                 yield db
+            db.execute("PRAGMA temp_store = DEFAULT")
             if db.file != self._file_now():
                 raise StorageError(f"{self.path} was replaced while it was being written. Try again.")
 
