@@ -5,8 +5,8 @@ import pytest
 from memory_honcho.config.paths import Paths
 from memory_honcho.config.settings import Settings
 from memory_honcho.errors import InputError
-from memory_honcho.hosts.hermes.origins import origin_of, own_words
 from memory_honcho.hosts.hermes.provider import Provider
+from memory_honcho.hosts.hermes.speakers import origin_of, own_words
 from memory_honcho.hosts.installation import ConfigEdit, Installation, installation_file
 from memory_honcho.install.yaml_config import YamlConfig
 from memory_honcho.model.identity import identify

@@ -9,11 +9,11 @@ from contextlib import closing
 import pytest
 
 from memory_honcho.config.settings import Settings
-from memory_honcho.hosts.openclaw.adapter import OpenClawAdapter
 from memory_honcho.hosts.openclaw.child import serve
+from memory_honcho.hosts.openclaw.exchange import new_exchange, own_words
 from memory_honcho.hosts.openclaw.origins import origin_of
+from memory_honcho.hosts.openclaw.plugin_requests import OpenClawAdapter
 from memory_honcho.hosts.openclaw.routing import Routing
-from memory_honcho.hosts.openclaw.transcript import new_exchange, own_words
 from memory_honcho.install.staging import LIB
 from memory_honcho.model.identity import identify
 from memory_honcho.tool_schemas import TOOLS

@@ -8,7 +8,7 @@ import pytest
 
 from memory_honcho.config.paths import Paths
 from memory_honcho.config.sources import load
-from memory_honcho.hosts.openclaw.adapter import OpenClawAdapter
+from memory_honcho.hosts.openclaw.plugin_requests import OpenClawAdapter
 from memory_honcho.install.json5_config import Json5Config
 from support import other_hosts
 from support.helpers import archived, eventually

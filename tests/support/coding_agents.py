@@ -5,10 +5,10 @@ import os
 import re
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+
+from .loopback import Loopback
 
 PROGRAMS = {"claude-code": os.environ.get("CLAUDE_BIN"), "codex": os.environ.get("CODEX_BIN")}
 REAL = [
@@ -58,38 +58,20 @@ def _openai(text, call, tools):
     ]
 
 
-class _Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        request, model = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.server
-        if not (api := re.search(r"/v1/(messages|responses)(\?|$)", self.path)):
-            self.send_error(404)
-            return
-        model.requests.append(request)
-        call = model.calls.pop(0) if model.calls and request.get("tools") else None
-        events = (_anthropic if api[1] == "messages" else _openai)(model.reply(request), call, request.get("tools"))
-        body = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events).encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_arguments):
-        pass
-
-
-class CodingModel(ThreadingHTTPServer):
+class CodingModel(Loopback):
     """Makes the tool calls in `calls`, one a request, and then says `Noted.`"""
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.requests, self.calls, self.reply = [], [], lambda _request: "Noted."
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        super().__init__()
+        self.calls, self.reply = [], lambda _request: "Noted."
 
-    def __exit__(self, *_error):
-        self.shutdown()
-        self.server_close()
+    def answer(self, path, _headers, request):
+        if not (api := re.search(r"/v1/(messages|responses)(\?|$)", path)):
+            return self.NOT_FOUND
+        self.requests.append(request)
+        call = self.calls.pop(0) if self.calls and request.get("tools") else None
+        events = (_anthropic if api[1] == "messages" else _openai)(self.reply(request), call, request.get("tools"))
+        return 200, "text/event-stream", "".join(f"event: {one['type']}\ndata: {json.dumps(one)}\n\n" for one in events)
 
     @property
     def last_prompt(self):

@@ -2,9 +2,9 @@
 
 import json
 import sqlite3
-import threading
 from contextlib import closing
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from .loopback import Loopback
 
 
 def item(text, quote, kind="profile", **more):
@@ -25,35 +25,20 @@ def let_chats_go_quiet(paths, seconds=3600):
         db.execute("UPDATE items SET ended_at = ended_at - ?", (seconds,))
 
 
-class _Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append(request | {"path": self.path, "key": self.headers["Authorization"]})
-        answer = self.server.replies.pop(0) if self.server.replies else reply()
-        answer = answer() if callable(answer) else answer
-        status, answer = (answer, "") if isinstance(answer, int) else (200, answer)
-        body = json.dumps({"choices": [{"message": {"content": answer}}], "usage": self.server.usage}).encode()
-        self.send_response(status)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_arguments):
-        pass
-
-
-class ScriptedModel(ThreadingHTTPServer):
+class ScriptedModel(Loopback):
     """Each of `replies` is a text, an HTTP status, or a function that gives one."""
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.requests, self.replies, self.usage = [], [], None
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        super().__init__("/v1")
+        self.replies, self.usage = [], None
 
-    def __exit__(self, *_error):
-        self.shutdown()
-        self.server_close()
+    def answer(self, path, headers, request):
+        self.requests.append(request | {"path": path, "key": headers["Authorization"]})
+        said = self.replies.pop(0) if self.replies else reply()
+        said = said() if callable(said) else said
+        status, said = (said, "") if isinstance(said, int) else (200, said)
+        body = {"choices": [{"message": {"content": said}}], "usage": self.usage}
+        return status, "application/json", json.dumps(body)
 
     @property
     def prompts(self):

@@ -2,10 +2,10 @@
 
 import json
 import re
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from memory_honcho.learning.prompts import OWN_CALL
+
+from .loopback import Loopback
 
 
 def text_of(message):
@@ -25,47 +25,27 @@ def _answer(messages):
     return {"role": "assistant", "content": "Noted."}, "stop"
 
 
-class _Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if not self.path.endswith("/chat/completions"):
-            self.send_error(404)
-            return
-        self.server.requests.append(request)
+class StandInModel(Loopback):
+    def __init__(self):
+        super().__init__("/v1")
+        self.lesson, self.lessons = {"items": []}, []  # the reply to the learner, and its requests
+
+    def answer(self, path, _headers, request):
+        if not path.endswith("/chat/completions"):
+            return self.NOT_FOUND
         if OWN_CALL in text_of(request["messages"][0]):
-            self.server.lessons.append(self.server.requests.pop())
-            message, reason = {"role": "assistant", "content": json.dumps(self.server.lesson)}, "stop"
+            self.lessons.append(request)
+            message, reason = {"role": "assistant", "content": json.dumps(self.lesson)}, "stop"
         else:
+            self.requests.append(request)
             message, reason = _answer(request["messages"])
         head = {"id": "stand-in", "created": 0, "model": request["model"]}
         if request.get("stream"):
             choices = [{"index": 0, "delta": message}, {"index": 0, "delta": {}, "finish_reason": reason}]
             chunks = [json.dumps(head | {"object": "chat.completion.chunk", "choices": [one]}) for one in choices]
-            kind, body = "text/event-stream", "".join(f"data: {chunk}\n\n" for chunk in [*chunks, "[DONE]"])
-        else:
-            choice = {"index": 0, "message": message, "finish_reason": reason}
-            kind, body = "application/json", json.dumps(head | {"object": "chat.completion", "choices": [choice]})
-        self.send_response(200)
-        self.send_header("Content-Type", kind)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body.encode())
-
-    def log_message(self, *_arguments):
-        pass
-
-
-class StandInModel(ThreadingHTTPServer):
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.requests = []
-        self.lesson, self.lessons = {"items": []}, []  # the reply to the learner, and its requests
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-
-    def __exit__(self, *_error):
-        self.shutdown()
-        self.server_close()
+            return 200, "text/event-stream", "".join(f"data: {chunk}\n\n" for chunk in [*chunks, "[DONE]"])
+        choice = {"index": 0, "message": message, "finish_reason": reason}
+        return 200, "application/json", json.dumps(head | {"object": "chat.completion", "choices": [choice]})
 
     def was_sent(self, role):
         """The messages of one role in the latest request."""

@@ -15,7 +15,7 @@ class _LastGood(Document):
     files: dict[str, dict[str, Any]] = {}
 
 
-class _Connection(Document):
+class _UsedServer(Document):
     address: str = ""
 
 
@@ -23,7 +23,7 @@ class SettingsReader:
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
         self._last_good = JsonFile(paths.last_good_settings, _LastGood, durable=True)
-        self._connection = JsonFile(paths.connection, _Connection, durable=True)
+        self._connection = JsonFile(paths.connection, _UsedServer, durable=True)
         self._latest: Configuration | None = None
 
     def read(self, *, keep: bool = True) -> Configuration:
@@ -45,7 +45,7 @@ class SettingsReader:
     def note_use(self, route: Route) -> None:
         if route.server and self._connection.read().address != route.server.address:
             self._paths.folder.require()
-            self._connection.write(_Connection(address=route.server.address))
+            self._connection.write(_UsedServer(address=route.server.address))
 
     def disconnect(self) -> None:
         self._paths.connection.unlink(missing_ok=True)

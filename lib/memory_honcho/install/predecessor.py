@@ -9,7 +9,7 @@ from ..base.text import safe_id
 from ..config.sources import checked, read_first
 from ..errors import InputError
 from ..hosts.nested import lookup
-from ..hosts.openclaw.adapter import AGENT_PREFIX
+from ..hosts.openclaw.plugin_requests import AGENT_PREFIX
 from ..hosts.openclaw.routing import enabled_channels
 from .host_config import HostConfig
 from .host_variables import openclaw_variables

@@ -19,11 +19,8 @@ def answer(
 
     if not field("session_id") or field("agent_id"):  # A sub-agent's prompt is a model's text.
         return {}
-    name, origin, turn = (
-        field("hook_event_name"),
-        agent.origin(field("session_id"), field("cwd")),
-        field(agent.turn_field),
-    )
+    name, turn = field("hook_event_name"), field(agent.turn_field)
+    origin = agent.origin(field("session_id"), field("cwd"))
     context, recall = "", Recall()
     match name:
         case "SessionStart" if field("source") != "resume":  # A resumed session still has what it was given.

@@ -18,7 +18,7 @@ from ...tool_schemas import TOOLS
 from ..installation import installation_file
 from . import NAME
 from .built_in import TARGETS, BuiltInMemory
-from .origins import origin_of, own_words
+from .speakers import origin_of, own_words
 
 # The gateway has a provider for each chat. They share one `Memory`, and the last to leave closes it.
 _open: dict[Paths, tuple[MemoryBeside, set[int]]] = {}
@@ -91,9 +91,10 @@ class Provider:
             self.memory.begin_turn(self._origin(session_id), "")
             return ""
         self._asked, origin = (query, time.time()), self._origin(session_id)
-        recall = self.memory.recall(origin, words, given=tuple(self._given))
+        with self.memory.steady_settings():
+            recall = self.memory.recall(origin, words, given=tuple(self._given))
+            self._tell(origin, recall)
         self._given.update(hit.record.text for hit in recall.hits)
-        self._tell(origin, recall)
         return recall.body  # Hermes adds the fence, and would delete a block that came with one.
 
     def sync_turn(self, user_content: str, assistant_content: str, *, session_id: str = "") -> None:

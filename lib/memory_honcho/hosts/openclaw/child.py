@@ -20,7 +20,7 @@ from ...base.threads import DOORS
 from ...config.paths import Paths
 from ...errors import ModelError
 from ...learning.models import CALL_SECONDS
-from .adapter import OpenClawAdapter, Request
+from .plugin_requests import OpenClawAdapter, Request
 
 
 def serve(adapter: OpenClawAdapter, requests: Iterable[bytes], replies: BinaryIO) -> None:
@@ -29,10 +29,8 @@ def serve(adapter: OpenClawAdapter, requests: Iterable[bytes], replies: BinaryIO
     calls: dict[str, Future[Request]] = {}
 
     def send(reply: dict[str, Any]) -> None:
-        line = (
-            json.dumps(reply | {"waitMs": max(one.settings.recall_wait_ms for one in adapter.memories)}).encode()
-            + b"\n"
-        )
+        wait_ms = max(one.settings.recall_wait_ms for one in adapter.memories)
+        line = json.dumps(reply | {"waitMs": wait_ms}).encode() + b"\n"
         with writing, suppress(OSError):  # The host has gone, but the turns that it sent are still to be stored.
             replies.write(line)
             replies.flush()

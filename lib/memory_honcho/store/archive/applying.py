@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from ...base.text import fingerprint
 from ...model.records import FIELDS, Record
-from . import counters, expiry, index, items, lessons, news, owed, renaming, tombstones
+from . import counters, expiry, index, items, lessons, moving, news, owed, tombstones
 from .changes import Change, Committed
 from .database import COLUMNS, LISTED, listed
 from .tombstones import Burial
@@ -43,7 +43,7 @@ def _take_out(db: sqlite3.Connection, change: Change) -> None:
         counters.note_unswept(db, burial.readers)
 
     if change.rename:
-        renaming.rename(db, *change.rename)
+        moving.rename(db, *change.rename)
 
 
 def _put_in(db: sqlite3.Connection, change: Change) -> Committed:

@@ -7,9 +7,9 @@ from typing import Any
 from ...api.memory import Memory
 from ...config.paths import Paths
 from ...model.identity import Origin
+from .exchange import new_exchange, own_words, with_sent_replies
 from .origins import origin_of
 from .routing import Routing
-from .transcript import new_exchange, own_words, with_sent_replies
 
 Request = Mapping[str, Any]
 
