@@ -6,12 +6,14 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 
 from memory_honcho import Memory, Origin
+from memory_honcho.jobs.delivery import Delivery
 from support.doors import DAY, clock_off_by, heard, import_rows, locked, meanwhile, run_python, stored
 from support.helpers import OPERATOR, direct, eventually
 
@@ -210,3 +212,15 @@ def test_a_session_keeps_its_audience_for_good(open_memory):
         memory.flush()
         assert "orange" in heard(memory, Origin("mine"), "What colour is my kayak?")
         assert "orange" not in heard(memory, Origin("theirs"), "What colour is my kayak?")
+
+
+def test_delivery_waits_for_the_turn_to_end_but_not_past_closing(server, memory, monkeypatch):
+    memory.remember(OPERATOR, "First", "")
+    eventually(lambda: server.texts() == ["First"])
+    memory._parts.scheduler.run_all(0.3, 20)
+    monkeypatch.setattr("memory_honcho.jobs.scheduler.AFTER_TURN_SECONDS", 600)
+    memory.remember(OPERATOR, "Second", "")
+    delivery = memory._parts.scheduler.entries[Delivery]
+    assert delivery.due > time.monotonic() + 300
+    memory.close(20)
+    assert server.texts() == ["First", "Second"]

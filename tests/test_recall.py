@@ -280,7 +280,7 @@ def test_a_stuck_archive_does_not_hold_the_turn_and_the_miss_is_counted(memory, 
 class TestNotes:
     @pytest.fixture(autouse=True)
     def only_at_close(self, monkeypatch):
-        monkeypatch.setattr("memory_honcho.jobs.recall_notes.DELAY_SECONDS", 600)
+        monkeypatch.setattr("memory_honcho.api.memory.AFTER_TURN_SECONDS", 600)
 
     def test_they_are_kept_out_of_the_turn_and_closing_writes_the_last_block_and_every_miss(
         self, memory, paths, monkeypatch, bugs

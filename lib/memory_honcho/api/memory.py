@@ -17,12 +17,12 @@ from ..config.settings import Settings
 from ..config.sources import Configuration
 from ..errors import BusyError, HonchoError, InputError, StorageError
 from ..honcho.clients import require_dependencies
-from ..jobs import recall_notes
 from ..jobs.adoption import Adoption
 from ..jobs.archiving import Archiving
 from ..jobs.delivery import unwatched
 from ..jobs.learning import Learning
-from ..jobs.scheduler import Job
+from ..jobs.recall_notes import RecallNotes
+from ..jobs.scheduler import AFTER_TURN_SECONDS, Job
 from ..learning.prompts import is_own_call
 from ..model.context import Context
 from ..model.identity import Claim, Origin, identify
@@ -125,7 +125,7 @@ class Memory:
             # Without a session it is a dry run, which `show recall` and `status` leave out.
             if origin.session and (recall or recall.degraded):
                 parts.notes.add(recall)
-                parts.scheduler.wake(recall_notes.RecallNotes, recall_notes.DELAY_SECONDS)
+                parts.scheduler.wake(RecallNotes, AFTER_TURN_SECONDS)
         return recall
 
     def remember(

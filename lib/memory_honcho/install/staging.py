@@ -14,6 +14,7 @@ PACKAGE = LIB / "_package" if (LIB / "_package").is_dir() else LIB.parents[1]
 # No host runs these.
 _FOR_COMMANDS = """
     _package __main__.py admin cli importers install *installer.py web
+    checks.py planner.py snapshots.py
     coding coding_prompts.py hook_child.py hooked.py mcp.py
 """.split()
 

@@ -9,9 +9,6 @@ from ..store.archive.counters import Counters
 from ..store.health import Health
 from .scheduler import Job, Stopping
 
-# Written at once, a note would compete for the interpreter with the host, which is busy with the same turn.
-DELAY_SECONDS = 0.25
-
 
 @dataclass
 class RecallNotes(Job):

@@ -18,6 +18,8 @@ from ..store.archive.changes import Change
 
 THREADS_PER_JOB = 4  # for all of a process's memories
 MAX_BUSY_SECONDS = 2.0
+# Begun at once, work that follows a turn would compete for the interpreter with the host, which is still at that turn.
+AFTER_TURN_SECONDS = 0.25
 
 Stopping = Callable[[], bool]
 
@@ -66,7 +68,7 @@ class Scheduler:
     def follow(self, change: Change) -> None:
         for job, entry in self.entries.items():
             if entry.job.follows(change):
-                self.wake(job)
+                self.wake(job, 0 if change.began is None else AFTER_TURN_SECONDS)
 
     def wake(self, job: type[Job], after: float = 0) -> None:
         if (entry := self.entries.get(job)) and self._started and self._stops_at is None:
