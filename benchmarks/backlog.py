@@ -23,6 +23,7 @@ from support.fake_server import FakeServer
 
 ROLES = ("user", "assistant")
 REAL_TURNS = 500
+SETTLE_SECONDS = 8  # Honcho goes on embedding one run's messages, which must not fall on the next.
 
 
 def text(number: int, role: str) -> str:
@@ -76,10 +77,12 @@ def bare_loop(url: str) -> None:
 def against_a_bare_loop(url: str) -> None:
     link, bare, ours, requests = SlowLink(url), [], [], 0
     for _ in range(5):
+        time.sleep(SETTLE_SECONDS)
         bare.append(seconds(lambda: bare_loop(link.url)))
         with throwaway(base_url=link.url, workspace=f"benchmark-{uuid.uuid4().hex}") as memory:
             queue(memory, REAL_TURNS)
             link.paths.clear()
+            time.sleep(SETTLE_SECONDS)
             ours.append(seconds(memory.flush))
             requests = max(requests, len(link.paths))
     print(
