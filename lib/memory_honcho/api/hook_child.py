@@ -22,11 +22,7 @@ class ChildMemory(Memory):
                 remove_file(wanted)
                 self._parts.scheduler.run_all(HORIZON_SECONDS, ROUND_SECONDS)
                 for session in ended:
-                    self._learn_from(session)
+                    with self.guard(Learning.doing), suppress(BusyError):
+                        self.admin.learn_due(ended=session)
             return True
         return False
-
-    def _learn_from(self, session: str) -> None:
-        with self.guard(Learning.doing), suppress(BusyError):
-            while self._parts.learner.step(self.settings, session) == 0:
-                pass

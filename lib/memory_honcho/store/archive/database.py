@@ -69,11 +69,13 @@ class Database:
         """With `small_steps` no statement changes many rows, so what would undo one can stay out of temporary files."""
         with self.connect(patience=patience) as db:
             db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-            db.execute(f"PRAGMA temp_store = {'MEMORY' if small_steps else 'DEFAULT'}")
+            if small_steps:
+                db.execute("PRAGMA temp_store = MEMORY")
             with db:
                 db.execute("BEGIN IMMEDIATE")
                 yield db
-            db.execute("PRAGMA temp_store = DEFAULT")
+            if small_steps:
+                db.execute("PRAGMA temp_store = DEFAULT")
             if db.file != self._file_now():
                 raise StorageError(f"{self.path} was replaced while it was being written. Try again.")
 
