@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_serializer
 
 from .records import Audience, Record, Traits
 
@@ -28,6 +28,7 @@ class Tombstone(NamedTuple):
     length: int = 0
     whole_word: bool = False
     peers: str = ""  # their marks
+    of_text: bool = False  # It is of a phrase or a whole text, so its mark can be guessed.
 
 
 class ItemNews(BaseModel):
@@ -61,6 +62,11 @@ class JournalEntry(BaseModel):
     sessions: list[str] = []  # that have new messages
     reread: list[str] = []  # sessions with a message that has been spared, and may have been passed over
     cards: list[str] = []  # by peer
+
+    @field_serializer("tombstones")
+    def _without_of_text(self, stones: list[Tombstone]) -> list[tuple[object, ...]]:
+        """A machine that has not been upgraded passes over an entry whose tombstones have a seventh field."""
+        return [stone[:6] for stone in stones]
 
     @property
     def misdated(self) -> list[Tombstone]:
