@@ -14,6 +14,11 @@ class InputError(MemoryHonchoError):
     """A setting, an argument or a file that the user or the model has to correct."""
 
 
+class PlanChangedError(InputError):
+    def __init__(self) -> None:
+        super().__init__("What matches has changed since the preview, so nothing was erased. Look again.")
+
+
 class StorageError(MemoryHonchoError):
     """A local file cannot be read or written."""
 

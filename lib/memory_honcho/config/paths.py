@@ -63,6 +63,10 @@ class Paths:
         return self.data / "archive.sqlite3"
 
     @cached_property
+    def secret(self) -> Path:
+        return self.data / "secret"
+
+    @cached_property
     def outbox(self) -> Path:
         return self.data / "outbox.jsonl"
 

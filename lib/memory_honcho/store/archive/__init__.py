@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 
 from ...base.files import lock
+from ...base.sealing import secret_at
 from ...config.paths import Paths
 from ...model.identity import Viewer
 from ...model.records import Record
@@ -24,6 +25,7 @@ from .vectors import Vectors
 
 class Archive:
     def __init__(self, paths: Paths, on_swap: Callable[[str], object]) -> None:
+        self._paths = paths
         self.database = Database(paths.archive, paths.folder, on_swap)
         self.bookmarks = Bookmarks(self.database)
         self.expiry = Expiry(self.database)
@@ -36,6 +38,12 @@ class Archive:
         self.sessions = Sessions(self.database)
         self.tombstones = Tombstones(self.database)
         self.vectors = Vectors(self.database)
+
+    @property
+    def secret(self) -> bytes:
+        """The home's own. It is kept outside the archive, so that a copy of that gives no forgotten text away."""
+        self._paths.folder.require()
+        return secret_at(self._paths.secret)
 
     def exists(self) -> bool:
         """Any other use creates it, which a preview must not."""
