@@ -31,6 +31,7 @@ from ..recall.inquiry import Inquiry
 from ..recall.meaning import Meaning
 from ..recall.recaller import Recaller
 from ..store.archive import Archive
+from ..store.archive.changes import Change
 from ..store.cache import Cache
 from ..store.health import Health
 from ..store.ledger import LedgerFile
@@ -38,6 +39,7 @@ from ..store.outbox import Outbox
 from ..store.pending import PendingTurns
 from ..store.projects import Projects
 from ..store.waiting import WaitingTurns
+from ..store.witness import Witness
 from ..store.writer import Writer
 from ..syncing.job import Sync
 from ..syncing.reasoning import Reasoning
@@ -56,7 +58,8 @@ class Parts:
 
         self.archive = archive = Archive(paths, guard.tell)
         self.outbox, self.cache, self.health = Outbox(paths), Cache(paths, archive), Health(paths)
-        self.writer = Writer(archive, self.outbox, LedgerFile(paths), guard, lambda done: self.scheduler.follow(done))
+        self.writer = Writer(archive, self.outbox, LedgerFile(paths), guard, self._follow)
+        self.witness = Witness(paths, archive)
         waiting, self.projects = WaitingTurns(paths.waiting), Projects(paths)
         self.pending_turns = PendingTurns(paths.pending)
 
@@ -105,6 +108,10 @@ class Parts:
             if self.turns:
                 self.scheduler.wake(Archiving)
             self.scheduler.stop(seconds, then=self._release)
+
+    def _follow(self, change: Change) -> None:
+        self.witness.note_use()
+        self.scheduler.follow(change)
 
     def _release(self) -> None:
         self.clients.close()

@@ -58,21 +58,29 @@ def replace_file(path: Path, chunks: Iterable[bytes], *, durable: bool = True) -
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())
-            patiently(lambda: Path(draft).replace(path))
+            put_in_place(Path(draft), path, durable=durable)
         finally:
             remove_file(Path(draft))
-        if durable and os.name == "posix":  # The new name is durable only once its folder is.
-            folder = os.open(path.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+
+
+def put_in_place(draft: Path, path: Path, *, durable: bool = True) -> None:
+    patiently(lambda: draft.replace(path))
+    if durable and os.name == "posix":  # The new name is durable only once its folder is.
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
 
 def remove_drafts(path: Path) -> None:
     """Remove the copies that a process killed in `replace_file` left. Call it under the file's lock."""
     for draft in path.parent.glob(f".{path.name}.*.draft"):
         remove_file(draft)
+
+
+def lock_file(path: Path) -> Path:
+    return path.with_name(f".{path.name}.lock")
 
 
 @contextmanager
@@ -85,7 +93,7 @@ def lock(path: Path, timeout: float, *, optional: bool = False) -> Iterator[None
             if not optional:
                 raise NoLockError from None
         else:
-            file_lock = filelock.FileLock(path.with_name(f".{path.name}.lock"), mode=0o600)
+            file_lock = filelock.FileLock(lock_file(path), mode=0o600)
             with storage_errors(path):
                 make_folder(path.parent)
                 try:

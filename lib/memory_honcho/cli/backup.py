@@ -19,6 +19,9 @@ def backup(place: Place, path: File, as_json: AsJson = False) -> None:
     """Write records, items, tombstones, pending writes and settings to one file, without keys. Hosts may go on."""
     with place.open() as memory, progress("Backing up"):
         target = memory.admin.backup(path)
+        loss = memory.admin.loss()
+    if loss:
+        warn(loss)
     if as_json:
         say_json({"output": str(target), "bytes": target.stat().st_size})
     else:
@@ -48,7 +51,7 @@ def _preview(checked: Restoration) -> None:
     if checked.forgotten:
         say(f"It leaves out {counted(checked.forgotten, 'record')} that this home has forgotten since.")
     if checked.replaces is None:
-        warn("The present archive is damaged, so what was forgotten since may come back. `sync` erases it again.")
+        warn("The present archive is damaged, and will be set aside. What it still shows as forgotten stays out.")
     else:
         say(f"It replaces {_listed(checked.replaces)}.")
     if checked.settings:

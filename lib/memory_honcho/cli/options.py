@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ..base.drafts import remove_abandoned
 from ..config.paths import DEFAULT_CORE, Paths
 from ..errors import InputError
 from ..hosts.installation import installation_file
@@ -92,6 +93,7 @@ def placed(command: Callable[..., None]) -> Callable[..., None]:
             is_named = home or os.environ.get("MEMORY_HONCHO_HOME") or host != HostName.demiurge
             if not (is_named or paths.core_folder.is_dir() or command.__name__ == "demo"):
                 _point_to_other_hosts(paths)
+            remove_abandoned(paths.drafts)
             command(Place(paths, host), **own)
 
     own, shared = (list(inspect.signature(function).parameters.values()) for function in (command, run))

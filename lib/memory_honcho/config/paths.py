@@ -111,5 +111,13 @@ class Paths:
         return self.data / "backups"
 
     @cached_property
+    def drafts(self) -> Path:
+        return self.data / "drafts"
+
+    @cached_property
+    def witness(self) -> Path:
+        return self.data / "archive.used"
+
+    @cached_property
     def log(self) -> Path:
         return self.data / "memory.log"

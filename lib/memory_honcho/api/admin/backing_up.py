@@ -1,23 +1,23 @@
 """Backups, and restoring one without bringing back what has been forgotten since."""
 
-import os
 import shutil
-import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ...base.clock import local_time
-from ...base.files import lock, make_folder, patiently, remove_file
+from ...base.drafts import drafting
+from ...base.files import lock, make_folder, put_in_place
+from ...base.text import counted
 from ...config import editing
 from ...config.paths import Paths
 from ...config.settings import SECRETS, Settings
 from ...config.sources import checked
 from ...erasing.relay import covered
-from ...errors import DamagedError, InputError, StorageError, storage_errors
+from ...errors import InputError, StorageError, storage_errors
 from ...model.records import Write
 from ...store.archive import Archive, snapshots
 from ...store.archive.changes import Change
@@ -36,45 +36,55 @@ class Restoration:
     made_at: float
     counts: dict[str, int]  # of what it brings
     forgotten: int  # its records that this home has forgotten since, which stay out
-    replaces: dict[str, int] | None  # None for an archive that is damaged, whose tombstones cannot be read
+    replaces: dict[str, int] | None  # None for an archive that is damaged
     settings: dict[str, Any]  # those that it changes; None unsets
     keys: list[str]  # the secrets that were set when it was made, and are not now
     archive: Archive
-    revision: int
+    revision: int | None  # None if it cannot be read
 
 
 class BackingUp(Basis):
     def backup(self, path: Path) -> Path:
-        """Write one consistent file, while hosts run. It replaces only an earlier backup."""
+        """Write one consistent file, while hosts run. It replaces only an earlier backup, and none that holds more."""
         parts, target = self._parts, path.expanduser().resolve()
         if target.is_relative_to(parts.paths.data.parent.resolve()):
             raise InputError(f"{path} is among memory_honcho's own files. Give a path somewhere else.")
         if target.exists() and not snapshots.is_backup(target):
             raise InputError(f"{path} exists and is not a backup. Give the name of a new file.")
         if not self._archive.exists():
-            raise InputError(f"There is no memory in {parts.paths.data} yet. Check --home, --core and --host.")
+            unused = f"There is no memory in {parts.paths.data} yet. Check --home, --core and --host."
+            raise InputError(self.loss() or unused)
         parts.turns.save(BUSY_SECONDS)
         self._write(target, self._pending)
         return target
+
+    def loss(self) -> str:
+        """What to tell the operator if the archive has been emptied or removed, and otherwise nothing."""
+        return self._parts.witness.loss()
 
     @contextmanager
     def checked_backup(self, path: Path) -> Iterator[Restoration]:
         """What `restore` would do. It changes nothing."""
         if not path.expanduser().is_file():
             raise InputError(f"{path} is not a file. Give one that `memory-honcho backup` wrote.")
-        paths = Paths(self._parts.paths.backups / ".restoring")
-        with lock(paths.home, 0), storage_errors():
-            try:
-                shutil.rmtree(paths.home, ignore_errors=True)
-                make_folder(paths.data)
-                paths.archive.touch(0o600)
-                shutil.copyfile(path.expanduser(), paths.archive)
-                made_at, settings = snapshots.unpack(paths.archive, path)
-                staged = Archive(paths, self._parts.guard.log)
-                with closing(staged.database):
-                    yield self._prepared(staged, made_at, settings)
-            finally:
-                shutil.rmtree(paths.home, ignore_errors=True)
+        home, log = self._parts.paths, self._parts.guard.log
+        with lock(home.backups / "restoring", 0), ExitStack() as stack:
+            folder = stack.enter_context(drafting(home.drafts, home.backups / "restoring"))
+            paths = Paths(folder, "backup")
+            make_folder(paths.data)
+            paths.archive.touch(0o600)
+            shutil.copyfile(path.expanduser(), paths.archive)
+            made_at, settings = snapshots.unpack(paths.archive, path)
+            staged, current = Archive(paths, log), self._archive
+            stack.callback(staged.database.close)
+            revision = self._revision()
+            if snapshots.is_damaged(home.archive):
+                self._archive.database.close()
+                current = Archive(Paths(folder, "salvage"), log)
+                stack.callback(current.database.close)
+                snapshots.salvage(home.archive, current.database)
+                snapshots.inherit(staged.database, current.database)
+            yield self._prepared(staged, current, revision, made_at, settings)
 
     def restore(self, restoration: Restoration) -> Path:
         """Returns where what it has replaced is kept."""
@@ -82,23 +92,26 @@ class BackingUp(Basis):
         kept = parts.paths.backups / f"before-restore-{local_time(time.time()):%Y%m%d-%H%M%S-%f}"
         editing.edited(parts.paths, restoration.settings)  # Raises now, if it ever will.
 
-        def keep_a_copy() -> None:
-            if archive.counters.revision().anybody != restoration.revision:
+        def refuse_if_stale() -> None:
+            if self._revision() not in (restoration.revision, None):
                 raise StorageError("Something has been forgotten since the backup was checked. Run `restore` again.")
+
+        def keep_a_copy() -> None:
+            refuse_if_stale()
             self._write(kept, lambda: pending)
 
+        staged = restoration.archive
         if restoration.replaces is None:
-            archive.database.close()
-            with storage_errors():
-                for ending in ("-wal", "-shm", ""):
-                    if (damaged := Path(f"{parts.paths.archive}{ending}")).exists():
-                        damaged.replace(f"{kept}{ending}")
+            refuse_if_stale()
+            self._set_aside(kept, staged)
         with parts.sync.exchanging(-1), parts.outbox.draining(-1):
             parts.writer.hand_over()
             pending = self._pending()
             with parts.outbox.appending():
-                snapshots.inherit(restoration.archive.database, archive.database)
-                snapshots.swap(restoration.archive.database, archive.database, bool if kept.exists() else keep_a_copy)
+                snapshots.inherit(staged.database, archive.database)
+                staged.counters.advance(snapshots.LINEAGE, time.time_ns())
+                snapshots.swap(staged.database, archive.database, bool if kept.exists() else keep_a_copy)
+        parts.witness.note_use()
         editing.save(parts.paths, restoration.settings)
         parts.cache.clear()
         parts.health.clear_recall()
@@ -108,27 +121,48 @@ class BackingUp(Basis):
         with self._parts.outbox.appending():
             return list(self._parts.outbox.writes(rejected=True))
 
+    def _revision(self) -> int | None:
+        with suppress(StorageError):
+            return self._archive.counters.revision().anybody
+        return None
+
+    def _set_aside(self, kept: Path, staged: Archive) -> None:
+        stones = staged.tombstones.all()
+        self._archive.database.close()
+        with storage_errors():
+            for ending in ("-wal", "-shm", ""):
+                if (damaged := Path(f"{self._parts.paths.archive}{ending}")).exists():
+                    damaged.replace(f"{kept}{ending}")
+        # Were this restore killed, the next one would need them.
+        replace(self._parts.writer, on_commit=bool).commit(Change(burial=Burial(copies=stones), relayed=True))
+
     def _write(self, target: Path, pending: Callable[[], list[Write]]) -> None:
         configuration = self.configuration
         values = configuration.settings.model_dump(mode="json", include=set(configuration.sources))
-        with storage_errors(target):
-            make_folder(target.parent)
-            handle, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.", suffix=".draft")
-            os.close(handle)
-            try:
-                settings = {name: None if name in SECRETS else value for name, value in values.items()}
-                snapshots.write(self._archive.database, Path(draft), pending, settings)
-                patiently(lambda: Path(draft).replace(target))
-            finally:
-                remove_file(Path(draft))
+        settings = {name: None if name in SECRETS else value for name, value in values.items()}
+        with drafting(self._parts.paths.drafts, target) as folder:
+            draft = folder / "backup"
+            draft.touch(0o600)
+            snapshots.write(self._archive.database, draft, pending, settings)
+            if target.exists():
+                self._refuse_to_lose(target, draft)
+            put_in_place(draft, target)
 
-    def _prepared(self, staged: Archive, made_at: float, saved: dict[str, Any]) -> Restoration:
-        current, before = self._archive, sum(_counts(staged).values())
-        try:
-            revision, replaces = current.counters.revision().anybody, _counts(current)
-            self._forget_again(staged)
-        except DamagedError:
-            revision, replaces = 0, None
+    def _refuse_to_lose(self, earlier: Path, draft: Path) -> None:
+        missing = snapshots.unexplained(earlier, draft)
+        lost = len(missing) - len(self._archive.tombstones.among(missing))
+        if lost:
+            raise InputError(
+                f"{earlier} holds {counted(lost, 'record')} that this memory lacks and nobody erased, so it is left "
+                "as it is. Bring them back with `memory-honcho restore`, or give the name of a new file."
+            )
+
+    def _prepared(
+        self, staged: Archive, current: Archive, revision: int | None, made_at: float, saved: dict[str, Any]
+    ) -> Restoration:
+        before = sum(_counts(staged).values())
+        replaces = _counts(current) if current is self._archive else None
+        self._forget_again(staged, current)
         counts, sources = _counts(staged), self.configuration.sources
         kept = {name for group in _CONNECTIONS if sources.keys() & set(group[:2]) for name in group}
         for name in saved.keys() & Settings.model_fields.keys() - {*SECRETS}:
@@ -142,8 +176,8 @@ class BackingUp(Basis):
         keys = [name for name in SECRETS if name in saved and name not in sources]
         return Restoration(made_at, counts, before - sum(counts.values()), replaces, settings, keys, staged, revision)
 
-    def _forget_again(self, staged: Archive) -> None:
-        current, server = self._archive, self.configuration.route.server_id
+    def _forget_again(self, staged: Archive, current: Archive) -> None:
+        server = self.configuration.route.server_id
         if (own := staged.tombstones.all()) and not current.tombstones.lacking(own):
             snapshots.drop_made_erasures(staged.database)
         if stones := staged.tombstones.lacking(current.tombstones.all()):

@@ -12,6 +12,7 @@ from ...model.identity import Origin, identify, is_own_name
 from ...model.records import person_key
 from ...recall.query import read_search
 from ...recall.retrieval import Retrieval
+from ...store.archive import snapshots
 from ...store.archive.index import Filters
 from ...store.cache import STALE_SECONDS
 from ...store.health import COUNTED
@@ -55,11 +56,15 @@ class Examination:
             yield Check(
                 "waiting", "note", f"{counted(waiting, 'turn')} not archived yet, in {self._parts.paths.waiting}."
             )
-        schema, path = self._inventory.schema(), self._parts.paths.archive
-        if not self._inventory.is_intact():
-            fix = "Save what can be read with `export`, move the file away, and `import` that or restore a backup."
+        path = self._parts.paths.archive
+        if snapshots.is_damaged(path):
+            fix = "Run `memory-honcho restore` on a backup. Without one: `export`, move the file away, and `import`."
             yield Check("archive", "failed", f"{path} is damaged, and is left as it is.", fix, 2)
             return
+        if loss := self._parts.witness.loss():
+            yield Check("archive", "failed", loss, exit_code=2)
+            return
+        schema = self._inventory.schema()
         messages = counted(self._inventory.counts()["messages"], "message")
         yield Check("archive", "ok", f"Intact, schema {schema}, {messages}.")
         if self._inventory.index_is_complete():

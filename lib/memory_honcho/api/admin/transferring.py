@@ -5,7 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...base.files import replace_file
+from ...base.drafts import drafting
+from ...base.files import put_in_place, replace_file
 from ...errors import InputError, storage_errors
 from ...importers import pipeline
 from ...importers.notes import NoteHistory
@@ -101,5 +102,7 @@ class Transferring(Delivering):
                 progress(1)
                 yield line
 
-        replace_file(target, lines())
+        with drafting(self._parts.paths.drafts, target) as folder:
+            replace_file(folder / "export", lines())
+            put_in_place(folder / "export", target)
         return written
