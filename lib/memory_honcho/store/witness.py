@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from ..config.paths import Paths
 from ..errors import StorageError
 from .archive import Archive
-from .archive.snapshots import LINEAGE
+
+LINEAGE = "lineage"  # A counter that tells archives apart. Each gets its own, and a new one when it is restored.
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from ...store.archive import Archive, snapshots
 from ...store.archive.changes import Change
 from ...store.archive.database import BUSY_SECONDS
 from ...store.archive.tombstones import Burial
+from ...store.witness import LINEAGE
 from .basis import Basis
 
 # A key of this home's must not go to an address that a backup names, so each group is kept or restored whole.
@@ -45,7 +46,7 @@ class Restoration:
 
 class BackingUp(Basis):
     def backup(self, path: Path) -> Path:
-        """Write one consistent file, while hosts run. It replaces only an earlier backup, and none that holds more."""
+        """Write one consistent file, while hosts run. It replaces only an earlier backup, and loses none of its records."""
         parts, target = self._parts, path.expanduser().resolve()
         if target.is_relative_to(parts.paths.data.parent.resolve()):
             raise InputError(f"{path} is among memory_honcho's own files. Give a path somewhere else.")
@@ -109,7 +110,7 @@ class BackingUp(Basis):
             pending = self._pending()
             with parts.outbox.appending():
                 snapshots.inherit(staged.database, archive.database)
-                staged.counters.advance(snapshots.LINEAGE, time.time_ns())
+                staged.counters.advance(LINEAGE, time.time_ns())
                 snapshots.swap(staged.database, archive.database, bool if kept.exists() else keep_a_copy)
         parts.witness.note_use()
         editing.save(parts.paths, restoration.settings)

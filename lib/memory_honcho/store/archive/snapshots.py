@@ -13,10 +13,10 @@ from typing import Any
 from ...base.files import FORMAT_VERSION, refuse_newer
 from ...errors import BusyError, DamagedError, InputError, StorageError
 from ...model.records import Record, Terms, Write
+from ..witness import LINEAGE
 from . import counters, migrations, owed
 from .database import BUSY_SECONDS, Database
 
-LINEAGE = "lineage"  # A counter that tells archives apart. Each gets its own, and a new one when it is restored.
 _STEP_PAGES = 16  # fewer than any archive has
 _HEADER_BYTES, _PAGE_COUNT = 100, slice(28, 32)
 _SIGNS_OF_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
