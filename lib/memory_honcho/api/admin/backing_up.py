@@ -46,7 +46,7 @@ class Restoration:
 
 class BackingUp(Basis):
     def backup(self, path: Path) -> Path:
-        """Write one consistent file, while hosts run. It replaces only an earlier backup, and loses none of its records."""
+        """Write one consistent file, while hosts run. It replaces only a backup, and only if nothing has been lost."""
         parts, target = self._parts, path.expanduser().resolve()
         if target.is_relative_to(parts.paths.data.parent.resolve()):
             raise InputError(f"{path} is among memory_honcho's own files. Give a path somewhere else.")
