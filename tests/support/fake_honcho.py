@@ -4,6 +4,7 @@ Where released servers differ in what they let into a group's recall, this one l
 """
 
 import operator
+import random
 import re
 import secrets
 from dataclasses import dataclass, field
@@ -11,8 +12,9 @@ from datetime import UTC, datetime
 
 LEGAL_ID = re.compile(r"[a-zA-Z0-9_-]{1,512}")
 REFUSED_TOKENS = ("<|endoftext|>", "<|endofprompt|>")
-COMPARISONS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt}
+COMPARISONS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 LOGS = ("memory-honcho-journal", "memory-honcho-activity")
+SCRIBE = "memory-honcho-sync"
 CRASHING_TOKENS = ("<|fim_prefix|>", "<|fim_middle|>", "<|fim_suffix|>")
 
 
@@ -22,7 +24,7 @@ class Refusal(Exception):
 
 
 def now():
-    return datetime.now(UTC).isoformat()
+    return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
 def new_id():
@@ -35,7 +37,14 @@ def similarity(query, text):
 
 
 def passes(item, filters):
-    return all(holds(item.get(name), test, name) for name, test in (filters or {}).items())
+    return all(meets(item, name, test) for name, test in (filters or {}).items())
+
+
+def meets(item, name, test):
+    if name not in ("AND", "OR", "NOT"):
+        return holds(item.get(name), test, name)
+    results = [passes(item, part) for part in test]
+    return {"AND": all(results), "OR": any(results), "NOT": not any(results)}[name]
 
 
 def holds(value, test, name):
@@ -43,6 +52,8 @@ def holds(value, test, name):
         return passes(value, test)
     if not isinstance(test, dict):
         return test in ("*", value)
+    if "contains" in test:
+        return test["contains"].lower() in value.lower()
     if "in" in test:
         return "*" in test["in"] or value in test["in"]
     at, bounds = datetime.fromisoformat(value), {op: datetime.fromisoformat(bound) for op, bound in test.items()}
@@ -56,6 +67,13 @@ def page(items, query):
     items = items[::-1] if query.get("reverse") == "true" else items
     shown = items[(number - 1) * size : number * size]
     return {"items": shown, "total": len(items), "page": number, "size": size, "pages": -(-len(items) // size)}
+
+
+def page_by_time(items, body, query, *, newest_first=False):
+    """The database orders these by their time alone, so each page may have its own idea of how ties go."""
+    items = [item for item in items if passes(item, body.get("filters"))]
+    random.Random(query.get("page", "1")).shuffle(items)
+    return page(sorted(items, key=operator.itemgetter("created_at"), reverse=newest_first), query)
 
 
 def require_id(name, status=422):
@@ -78,6 +96,7 @@ class Workspace:
     deleting: set = field(default_factory=set)
     messages: list = field(default_factory=list)
     conclusions: list = field(default_factory=list)
+    spares: list = field(default_factory=list)  # the scribe's conclusions, kept apart so that tests can count facts
     cards: dict = field(default_factory=dict)  # (observer, observed) -> lines
     summaries: dict = field(default_factory=dict)
     created: dict = field(default_factory=dict)
@@ -89,8 +108,9 @@ class Workspace:
     def conclude(self, peer, text, session=None, level="explicit", observer=None):
         self.peers.add(peer)
         conclusion = {"id": new_id(), "content": text, "observer_id": observer or peer, "observed_id": peer}
-        self.conclusions.append(conclusion | {"session_id": session, "level": level, "created_at": now()})
-        return self.conclusions[-1]
+        conclusion |= {"session_id": session, "level": level, "created_at": now()}
+        (self.spares if observer == SCRIBE else self.conclusions).append(conclusion)
+        return conclusion
 
     def say(self, session, peer, text, metadata=None, created_at=None):
         self.peers.add(peer)
@@ -129,11 +149,10 @@ class Workspace:
         return self._resource(body["id"])
 
     def list_peers(self, body, query):
-        return page([self._resource(peer) for peer in sorted(self.peers | self._scribes())], query)
+        return page_by_time(map(self._resource, sorted(self.peers | self._scribes())), body, query)
 
     def list_sessions(self, body, query):
-        sessions = map(self._resource, [*self.sessions, *self.logs])
-        return page([session for session in sessions if passes(session, body.get("filters"))], query)
+        return page_by_time(map(self._resource, [*self.sessions, *self.logs]), body, query)
 
     def _scribes(self):
         return {entry["peer_id"] for log in self.logs.values() for entry in log}
@@ -171,6 +190,7 @@ class Workspace:
         self.created.pop(session, None)
         self.messages = [message for message in self.messages if message["session_id"] != session]
         self.conclusions = [one for one in self.conclusions if one["session_id"] != session]
+        self.spares = [one for one in self.spares if one["session_id"] != session]
         return {"message": "Session deleted"}
 
     def set_flags(self, body, query, session, peer):
@@ -232,16 +252,20 @@ class Workspace:
     def create_conclusions(self, body, query):
         for one in body["conclusions"]:
             require_plain(one["content"])
+            self._require_peer(one["observer_id"])
             self._require_peer(one["observed_id"])
             if one.get("session_id") and one["session_id"] not in self.sessions:
                 raise Refusal(404)
-        return [
+        made = [
             self.conclude(one["observed_id"], one["content"], one.get("session_id"), observer=one["observer_id"])
             for one in body["conclusions"]
         ]
+        for one in made:  # One transaction has one time.
+            one["created_at"] = made[0]["created_at"]
+        return made
 
     def list_conclusions(self, body, query):
-        return page([one for one in reversed(self.conclusions) if passes(one, body.get("filters"))], query)
+        return page_by_time(self.conclusions + self.spares, body, query, newest_first=True)
 
     def query_conclusions(self, body, query):
         require_plain(body["query"])
@@ -250,9 +274,10 @@ class Workspace:
         return [one for _, one in sorted(near, key=lambda pair: -pair[0])[: body["top_k"]]]
 
     def delete_conclusion(self, body, query, conclusion):
-        if not any(one["id"] == conclusion for one in self.conclusions):
+        if not any(one["id"] == conclusion for one in self.conclusions + self.spares):
             raise Refusal(404)
         self.conclusions = [one for one in self.conclusions if one["id"] != conclusion]
+        self.spares = [one for one in self.spares if one["id"] != conclusion]
 
     def queue(self, body, query):
         return {f"{name}_work_units": 0 for name in ("total", "completed", "in_progress", "pending")}

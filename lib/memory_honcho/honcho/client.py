@@ -1,16 +1,17 @@
 """The calls that we make to one Honcho workspace. Each is one request, with no retry."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from typing import Any, Literal, TypeVar
 
 from honcho import Honcho, Message, Peer, Session
 from honcho.api_types import ConclusionResponse, SessionConfiguration, SessionPeerConfig
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from ..base.clock import utc_time
 from ..config.route import Server
@@ -44,6 +45,19 @@ class Conclusions:
     records: Sequence[Record]
     explicit: set[str]  # the ids of those that draw on their own session alone
     newest: float
+    with_spare: set[str]  # the ids of items' conclusions that have a spare, whether or not they are still there
+
+
+class _Listed(BaseModel):
+    id: str
+    created_at: datetime
+
+
+class _Conclusion(ConclusionResponse):
+    level: Any = None  # which SDK 2.2 lacks
+
+
+L = TypeVar("L", _Listed, _Conclusion)
 
 
 class Client:
@@ -62,6 +76,7 @@ class Client:
         )
         self._workspace_exists = False
         self._logs: set[str] = set()  # that have been declared
+        self._has_scribe = False
         self._open_calls: list[object] = []
 
     def close(self) -> None:
@@ -92,9 +107,42 @@ class Client:
             self.check()
         return None
 
-    def _pages(self, page: Callable[..., Any]) -> Iterator[Any]:
+    def _listed(self, what: str, shape: type[L], filters: dict[str, Any] | None = None) -> Iterator[list[L]]:
+        """Conclusions from the newest, or sessions or peers from the oldest, a page at a time.
+
+        Numbered pages would lose some: Honcho orders by time alone, so ties straddle them, and a deletion shifts them.
+        So each request is for the first page of what has not been seen.
+        """
+        path = f"/v3/workspaces/{self.server.workspace}/{what}/list"
+        onwards = "lte" if what == "conclusions" else "gte"
+
+        def first_page(wanted: dict[str, Any] | None) -> tuple[list[L], bool]:
+            reply = self._sdk._http.post(path, body={"filters": wanted}, query={"page": 1, "size": PAGE})
+            return [shape.model_validate(item) for item in reply["items"]], reply["total"] > len(reply["items"])
+
+        wanted, reached = filters or None, None
+        tied: list[str] = []
+        while True:
+            page, has_more = self._call(partial(first_page, wanted), self.write_limit(PAGE // 5))
+            if any(item.id in tied for item in page):
+                raise HonchoError(f"{self.server.address} ignores the filters of a list. Check base_url.")
+            yield page
+            if not (page and has_more):
+                return
+            if page[-1].created_at != reached:
+                reached, tied = page[-1].created_at, []
+            tied += [item.id for item in page if item.created_at == reached]
+            unseen = {"created_at": {onwards: page[-1].created_at.isoformat()}, "NOT": [{"id": {"in": tied}}]}
+            wanted = {"AND": [filters, unseen]} if filters else unseen
+
+    def _conclusions(self, filters: dict[str, Any]) -> Iterator[_Conclusion]:
+        return chain.from_iterable(self._listed("conclusions", _Conclusion, filters))
+
+    def _messages(self, conversation: str, filters: dict[str, Any] | None = None) -> Iterator[Message]:
+        """A session's list only grows, and has no ties."""
         for number in count(1):
-            reply = self._call(partial(page, page=number, size=PAGE), self.write_limit(PAGE // 5))
+            request = partial(self._session(conversation).messages, filters=filters, page=number, size=PAGE)
+            reply = self._call(request, self.write_limit(PAGE // 5))
             yield from reply.items
             if not reply.has_next_page():
                 return
@@ -131,7 +179,7 @@ class Client:
 
     def stored_messages(self, conversation: str, ids: Sequence[str]) -> set[str]:
         filters = {"metadata": {"message": {"in": list(ids)}}}
-        found = self._pages(partial(self._session(conversation).messages, filters=filters))
+        found = self._messages(conversation, filters)
         return {message.metadata.get("message") for message in found} & set(ids)
 
     def context(self, conversation: str, peer: str | None, query: str = "") -> SessionContext:
@@ -175,10 +223,7 @@ class Client:
 
     def conclusions(self, observer: str, peer: str, filters: dict[str, Any], assistant: str) -> Iterator[Record]:
         """The newest first, fetched a page at a time."""
-        filters = dict(filters)
-        session = filters.pop("session_id") if isinstance(filters.get("session_id"), str) else None
-        view = self._peer(observer).conclusions_of(peer)
-        found = self._pages(partial(view.list, session=session, filters=filters or None))
+        found = self._conclusions(filters | {"observer_id": observer, "observed_id": peer})
         return (wire.from_conclusion(conclusion, assistant) for conclusion in found)
 
     def count_conclusions(self, observer: str, peer: str) -> int:
@@ -198,6 +243,22 @@ class Client:
     def delete_conclusion(self, peer: str, conclusion: str) -> None:
         self._unless_unknown(lambda: self._peer(peer).conclusions.delete(conclusion))
 
+    def add_spare(self, item: Record, remote_id: str) -> None:
+        if not self._has_scribe:
+            self.create_peer(wire.SCRIBE)
+        self._has_scribe = False  # If this fails, it may be because the workspace was made anew.
+        new = {"content": wire.spare_of(item, remote_id), "session_id": item.conversation or None}
+        self._call(lambda: self._peer(wire.SCRIBE).conclusions_of(item.peer).create([new]), self.write_limit(1))
+        self._has_scribe = True
+
+    def spares(self, filters: dict[str, Any], assistant: str) -> list[wire.Spare]:
+        return wire.spares_among(self._conclusions(filters | {"observer_id": wire.SCRIBE}), assistant)
+
+    def spares_of(self, ids: Collection[str], assistant: str) -> list[wire.Spare]:
+        """By the ids of items, or by Honcho's for them."""
+        found = self.spares({"OR": [{"content": {"contains": name}} for name in ids]}, assistant) if ids else []
+        return [spare for spare in found if spare.item.id in ids or spare.remote_id in ids]
+
     def delete_session(self, conversation: str) -> None:
         self._unless_unknown(self._session(conversation).delete)
 
@@ -212,16 +273,16 @@ class Client:
         return {"waiting": status.pending_work_units, "running": status.in_progress_work_units}
 
     def peers(self) -> list[str]:
-        return [peer.id for peer in self._pages(self._sdk.peers) if peer.id != wire.SCRIBE]
+        return [peer.id for page in self._listed("peers", _Listed) for peer in page if peer.id != wire.SCRIBE]
 
     def sessions(self, since: float = 0) -> dict[str, float]:
         """When each was created, by Honcho's clock."""
-        found = self._pages(partial(self._sdk.sessions, filters=_since(since)))
+        found = chain.from_iterable(self._listed("sessions", _Listed, _since(since)))
         return {one.id: wire.timestamp(one.created_at) for one in found if one.id not in (wire.JOURNAL, wire.ACTIVITY)}
 
     def messages(self, conversation: str, assistant: str) -> Iterator[Record]:
         """A whole session in order."""
-        return wire.whole_messages(self._pages(self._session(conversation).messages), assistant)
+        return wire.whole_messages(self._messages(conversation), assistant)
 
     def messages_after(
         self, conversation: str, mark: Bookmark, assistant: str
@@ -238,25 +299,13 @@ class Client:
 
     def all_conclusions(self, assistant: str, since: float = 0, ids: Sequence[str] = ()) -> Iterator[Conclusions]:
         """A page at a time, of what each peer is known for in their own view."""
-        body = {"filters": {"id": {"in": list(ids)}} if ids else _since(since)}
-        path = f"/v3/workspaces/{self.server.workspace}/conclusions/list"
-
-        def page(number: int) -> tuple[Conclusions, bool]:
-            # SDK 2.2 lists them only for one peer at a time.
-            reply = self._sdk._http.post(path, body=body, query={"page": number, "size": PAGE})
-            found = [ConclusionResponse.model_validate(item) for item in reply["items"]]
-            listed = Conclusions(
+        for found in self._listed("conclusions", _Conclusion, {"id": {"in": list(ids)}} if ids else _since(since)):
+            yield Conclusions(
                 [wire.from_conclusion(one, assistant) for one in found if one.observer_id == one.observed_id],
-                {item["id"] for item in reply["items"] if item.get("level") == "explicit"},
+                {one.id for one in found if one.level == "explicit"},
                 max((one.created_at.timestamp() for one in found), default=0),
+                {spare.remote_id for spare in wire.spares_among(found, assistant)},
             )
-            return listed, number < reply["pages"]
-
-        for number in count(1):
-            listed, has_more = self._call(partial(page, number), self.write_limit(PAGE // 5))
-            yield listed
-            if not has_more:
-                return
 
     def append(self, log: str, entry: JournalEntry) -> None:
         """Add to one of our own sessions, which Honcho is told not to reason about."""

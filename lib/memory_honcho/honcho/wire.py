@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from pydantic import ValidationError
 
 from ..base.text import digest, split_text
+from ..model.journal import ItemNews
 from ..model.records import MESSAGE_ID_PREFIX, Record
 
 if TYPE_CHECKING:
@@ -20,6 +24,18 @@ MAX_QUERY_CHARS = 400
 JOURNAL, ACTIVITY, SCRIBE = "memory-honcho-journal", "memory-honcho-activity", "memory-honcho-sync"
 
 _OBSERVATION = re.compile(r"(?:\[id:[^\]]*\] *)?(?:\[(\d{4}-\d\d-\d\d[ T][\d:]{8})\] *)?(?:[-*] )?(.*)")
+
+
+class Spare(NamedTuple):
+    """A second conclusion for an item, with its traits.
+
+    Honcho's deriver and dreamer delete a peer's conclusions that are near twins of theirs. A spare is in the scribe's
+    view of the peer, which they never touch and no recall reads. Unlike a message in the journal, it can be deleted.
+    """
+
+    id: str
+    remote_id: str  # of the item's own conclusion
+    item: Record
 
 
 def defuse(text: str) -> str:
@@ -76,6 +92,20 @@ def from_conclusion(conclusion: "Conclusion | ConclusionResponse", assistant: st
         conversation=conclusion.session_id or "",
         audience="sealed",
     )
+
+
+def spare_of(item: Record, remote_id: str) -> str:
+    return defuse(f"{ItemNews.of(item, remote_id).model_dump_json()}\n{item.text}")
+
+
+def spares_among(conclusions: Iterable["ConclusionResponse"], assistant: str) -> list[Spare]:
+    spares = []
+    for found in (from_conclusion(one, assistant) for one in conclusions if one.observer_id == SCRIBE):
+        head, _, text = found.text.partition("\n")
+        with suppress(ValidationError):  # It is not ours.
+            news = ItemNews.model_validate_json(head)
+            spares.append(Spare(found.id, news.remote_id, news.record(replace(found, text=text))))
+    return spares
 
 
 def sealed_id(record_id: str) -> str:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 
 from ..config.route import Server
@@ -245,8 +246,11 @@ class Drain:
 
     def _rescue(self, sender: Sender, conversation: str) -> bool:
         """What other machines have said there since it was forgotten would go with the session, so it is sent again."""
-        server, rescued = sender.client.server, False
-        for page, _ in sender.client.messages_after(conversation, Bookmark(), self._settings.ai_peer):
+        client, assistant = sender.client, self._settings.ai_peer
+        server, rescued = client.server, False
+        messages = (page for page, _ in client.messages_after(conversation, Bookmark(), assistant))
+        items = [spare.item for spare in client.spares({"session_id": conversation}, assistant)]
+        for page in chain(messages, [items]):
             if later := self._archive.tombstones.survivors([one for one in page if one.audience != "sealed"]):
                 held = dict.fromkeys((record.id for record in later), "")
                 self._writer.commit(Change(later, copies=True, relayed=True, server=server.id, held=held))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ..config.settings import Settings
 from ..errors import HonchoError, StorageError
+from ..honcho.wire import SCRIBE
 from ..model.records import ConclusionDeletion, Erasure, Record, SessionDeletion, Sweep
 from ..store.archive import Archive
 from ..store.archive.tombstones import conversation_mark
@@ -28,13 +29,13 @@ class Sender:
     def landed(self, records: Sequence[Record]) -> set[str]:
         """The ids of those that Honcho already has."""
         first = records[0]
+        with suppress(StorageError):
+            if first.kind != "card" and self.archive.tombstones.has(conversation_mark(first.conversation)):
+                self.declare(records)  # Fails while Honcho is deleting the session, whose records it still lists.
         if first.kind == "message":
-            with suppress(StorageError):
-                if self.archive.tombstones.has(conversation_mark(first.conversation)):
-                    self.declare(records)  # Fails while Honcho is deleting the session, whose messages it still lists.
             return self.client.stored_messages(first.conversation, [record.id for record in records])
         if first.kind == "conclusion" and (remote_id := self.client.same_conclusion(first)):
-            self._receive(first, remote_id)
+            self._keep_spare(first, remote_id)
             return {first.id}
         # A card that was delivered before must not replace what Honcho has added to it since.
         was_delivered = first.kind == "card" and self.archive.owed.delivered_at(self.client.server.id, first.id)
@@ -63,7 +64,7 @@ class Sender:
         if first.kind == "message":
             self.client.add_messages(first.conversation, records)
         elif first.kind == "conclusion":
-            self._receive(first, self.client.add_conclusion(first))
+            self._keep_spare(first, self.client.add_conclusion(first))
         else:
             self.client.set_card(first.peer, first.peer, first.text.splitlines())
             self._receive(first, "")
@@ -74,6 +75,8 @@ class Sender:
             self.undeclare(erasure.conversation)
         elif isinstance(erasure, ConclusionDeletion):
             self.client.delete_conclusion(erasure.peer, erasure.conclusion)
+            for spare in self.client.spares_of([erasure.conclusion], self.settings.ai_peer):
+                self.client.delete_conclusion(SCRIBE, spare.id)
         else:
             self._sweep_conclusions(erasure)
             if not erasure.conversation:
@@ -93,14 +96,38 @@ class Sender:
             with suppress(HonchoError):
                 self.client.delete_session(conversation)
 
+    def _keep_spare(self, record: Record, remote_id: str) -> None:
+        """The receipt comes last: without one, an erasure sweeps the session, and so finds both."""
+        spares = self.client.spares_of([record.id], self.settings.ai_peer)
+        for spare in spares:
+            if spare.remote_id != remote_id:  # An erasure would not find it.
+                self.client.delete_conclusion(SCRIBE, spare.id)
+        if not any(spare.remote_id == remote_id for spare in spares):
+            [item] = self.archive.items.with_traits([record])
+            self.client.add_spare(item, remote_id)
+        self._receive(record, remote_id)
+
     def _sweep_conclusions(self, sweep: Sweep) -> None:
         filters = {"session_id": sweep.conversation} if sweep.conversation else {}
         found = list(self.client.conclusions(sweep.observer, sweep.peer, filters, self.settings.ai_peer))
-        survivors = set() if sweep.any_date else set(self.archive.tombstones.survivors(found))
+        spares = []
+        if sweep.observer == sweep.peer:
+            spares = self.client.spares(filters | {"observed_id": sweep.peer}, self.settings.ai_peer)
+        # A spare tells an item that another machine has saved since from what Honcho has derived.
+        kept = self._kept(sweep, [*found, *(spare.item for spare in spares)])
+        for spare in spares:
+            if spare.item.id in kept:
+                kept.add(spare.remote_id)
+            else:
+                self.client.delete_conclusion(SCRIBE, spare.id)
         for conclusion in found:
-            # One that is in the archive was concluded again after its words had been forgotten.
-            if conclusion not in survivors and not self.archive.find(conclusion.id):
+            if conclusion.id not in kept:
                 self.client.delete_conclusion(sweep.observer, conclusion.id)
+
+    def _kept(self, sweep: Sweep, found: Sequence[Record]) -> set[str]:
+        survivors = set() if sweep.any_date else {one.id for one in self.archive.tombstones.survivors(found)}
+        # One that is in the archive was concluded again after its words had been forgotten.
+        return {one.id for one in found if one.id in survivors or self.archive.find(one.id)}
 
     def _sweep_card(self, sweep: Sweep) -> None:
         card = self.client.card(sweep.observer, sweep.peer)

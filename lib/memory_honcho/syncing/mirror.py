@@ -155,8 +155,8 @@ class Mirror:
             marks.want(server, "card", self.client.peers())
         for page in pages:
             newest = max(newest, page.newest)
-            for found in page.records:
-                vanished.pop(found.id, None)
+            for remote_id in page.with_spare.union(found.id for found in page.records):
+                vanished.pop(remote_id, None)
             buried = archive.tombstones.among(found.id for found in page.records)
             new = [one for one in page.records if one.id not in buried and not archive.find(one.id)]
             placed = {one.id: self._placed(one, is_explicit=one.id in page.explicit) for one in new}

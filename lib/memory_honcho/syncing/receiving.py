@@ -10,7 +10,7 @@ from ..erasing.plan import Plan
 from ..erasing.relay import covered
 from ..honcho import wire
 from ..model.journal import Bookmark, ItemNews, Tombstone
-from ..model.records import MESSAGE_ID_PREFIX, Record, Terms
+from ..model.records import MESSAGE_ID_PREFIX, ConclusionDeletion, Record, Terms
 from ..store.archive.bookmarks import CONCLUSIONS
 from ..store.archive.changes import Change
 from ..store.archive.tombstones import Burial, conversation_mark, summary_mark
@@ -58,6 +58,7 @@ class Receiver:
         named, others = covered(writer.archive, stones, server.id)
         with writer.outbox.draining(wait):  # A write that is on its way must have its receipt first.
             self._finish(others)
+            self._withdraw(named.conclusions)
             writer.commit(Change(erase=named.ids, burial=Burial(copies=stones), relayed=True))
             late = covered(writer.archive, stones, server.id, after=last)
             for plan in late:
@@ -103,13 +104,26 @@ class Receiver:
         texts = {record_id: archive.find(record_id) for record_id in unknown}
         for page in self.client.all_conclusions(self.settings.ai_peer, ids=list(unknown)) if unknown else ():
             texts |= {one.id: replace(one, text=clean(one.text, self.settings)) for one in page.records}
+        gone = {item.id: item for item in unknown.values() if not texts[item.remote_id] and not item.traits.ended_at}
+        for spare in self.client.spares_of(gone, self.settings.ai_peer):
+            texts[gone[spare.item.id].remote_id] = replace(spare.item, text=clean(spare.item.text, self.settings))
         new = [unknown[remote_id].record(found) for remote_id, found in texts.items() if found and found.text]
+        self._withdraw([item for item in revised if item.traits and item.traits.ended_at is not None])
         if new or revised:
             held = {item.id: item.remote_id for item in unknown.values()}
             server = self.client.server.id
             self.writer.commit(
                 Change(new, copies=True, drop=superseded, revised=revised, relayed=True, server=server, held=held)
             )
+
+    def _withdraw(self, items: Sequence[Record]) -> None:
+        """What this machine sent, it deletes. The other may not know of the spare, or of a later sending."""
+        owed, server = self.writer.archive.owed, self.client.server
+        sent = [item for item in items if owed.delivered_at(server.id, item.id)]
+        remote_ids = owed.remote_ids(server.id, (item.id for item in sent))
+        deletions = [ConclusionDeletion(remote_ids[item.id], item.peer, item.conversation) for item in sent]
+        if deletions:
+            self.writer.commit(Change(erasures=deletions, terms=Terms(server.workspace), relayed=True))
 
 
 def _latest(items: Sequence[ItemNews]) -> list[ItemNews]:
