@@ -38,7 +38,7 @@ def test_whole_blocks_go(text, expected):
         "Why does my parser choke on `</memory-context>`? It worked on Monday.",
         "Open with `<memory-context>` and close with `</memory-context>`, please.",
         "</memory-context> comes before <memory-context> here",
-        "my locker password is x",
+        "my locker password is too short",
         "The secret: always use cold butter.",
         "I forgot my password: can you help me reset it?",
         "Each token: a word or part of one",

@@ -9,9 +9,9 @@ from typing import Any
 from ..base.text import encodable
 from ..config.settings import Settings, noise_regex
 from ..errors import InputError
-from .credentials import redact
-from .fences import disarm_tags, strip_blocks
-from .markup import is_silent, strip_escapes, strip_markup, strip_planning
+from .fences import disarm_fence, strip_blocks
+from .markup import is_silent, strip_escapes, strip_markup, strip_planning, strip_tag_characters
+from .redaction import Redactor
 
 # A message as hosts give it: text, a list of text parts and attachments, one such part, a number or nothing.
 Content = str | Sequence[str | Mapping[str, Any]] | Mapping[str, Any] | float | None
@@ -37,25 +37,25 @@ class TooLongError(InputError):
         super().__init__(f"A message of more than {MAX_MESSAGE_CHARS:,} characters was not stored.")
 
 
-def clean(text: str, settings: Settings) -> str:
+def clean(text: str, settings: Settings, redactor: Redactor | None = None) -> str:
     """What may be written or sent of any text."""
-    return _clean(_visible(text), settings, reply=False)
+    return _clean(_visible(text), settings, redactor, reply=False)
 
 
 def clean_reply(text: str, settings: Settings) -> str:
     """What is kept of a summary, a conclusion or an answer that Honcho's model wrote."""
-    return _clean(strip_planning(_visible(text)), settings, reply=True)
+    return _clean(strip_planning(_visible(text)), settings, None, reply=True)
 
 
-def clean_message(content: Content, settings: Settings, *, from_user: bool) -> str:
-    """What is kept of a message: nothing, if it is noise."""
+def clean_message(content: Content, settings: Settings, *, from_user: bool, redactor: Redactor | None = None) -> str:
+    """What is kept of a message: nothing, if it is noise. The texts of one turn share a `redactor`."""
     text = content if isinstance(content, str) else _as_text(content)
     if len(text) > MAX_MESSAGE_CHARS:
         raise TooLongError
     text = _visible(text)
     if from_user and (merged := _MERGED_BY_HOST.search(text)):
         text = text[: merged.start()]
-    text = _clean(text, settings, reply=not from_user)
+    text = _clean(text, settings, redactor, reply=not from_user)
     if not from_user and is_silent(text):
         return ""
     patterns = _noise(settings.noise_patterns, settings.default_noise)
@@ -64,16 +64,18 @@ def clean_message(content: Content, settings: Settings, *, from_user: bool) -> s
 
 def _visible(text: str) -> str:
     """The first step, since taking these out later could put a credential or a tag together."""
-    return strip_escapes(encodable(text).replace("\0", ""))
+    return strip_escapes(strip_tag_characters(encodable(text).replace("\0", "")))
 
 
-def _clean(text: str, settings: Settings, *, reply: bool) -> str:
+def _clean(text: str, settings: Settings, redactor: Redactor | None, *, reply: bool) -> str:
     stripped = strip_markup(strip_blocks(text), reply=reply)
     # What was on both sides of a cut may now read as a block. To cut again and again would not be linear.
-    text = disarm_tags(stripped) if stripped != text and strip_blocks(stripped) != stripped else stripped
+    text = disarm_fence(stripped) if stripped != text and strip_blocks(stripped) != stripped else stripped
     if ";base64," in text:
         text = _INLINE_DATA.sub(r"[\1]", text)
-    return (redact(text) if settings.redact_secrets else text).strip()
+    if settings.redact_secrets:
+        text = (redactor or Redactor()).redact(text)
+    return text.strip()
 
 
 @lru_cache(maxsize=8)

@@ -16,6 +16,7 @@ from ..store.archive.changes import Change
 from ..store.writer import Writer
 from . import TooLongError, clean_message
 from .demiurge_origins import enabled_channels
+from .redaction import Redactor
 
 
 class _Session(BaseModel):
@@ -73,9 +74,10 @@ def _records(turn: _BuiltinTurn, settings: Settings, alone: bool) -> Iterator[Re
         ("user", session.user_peer_id, turn.user_text),
         ("assistant", session.assistant_peer_id, turn.assistant_text),
     ]
+    redactor = Redactor()
     for role, peer, content in said:
         with suppress(TooLongError):
-            if text := clean_message(content or "", settings, from_user=role == "user"):
+            if text := clean_message(content or "", settings, from_user=role == "user", redactor=redactor):
                 yield Record(
                     id=message_id("built-in", turn.turn_id, role),
                     kind="message",

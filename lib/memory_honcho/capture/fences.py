@@ -1,16 +1,31 @@
-"""The `<memory-context>` fence: taking whole blocks out of text, and keeping text from closing one."""
+"""The `<memory-context>` fence: taking whole blocks out of text, and keeping text from closing any wrapper."""
 
 import re
 from bisect import bisect
+from typing import Any
 
-from .markup import CODE
+from ..base.text import fold
+from .markup import CODE, HOST_TAGS, strip_tag_characters
 
 OPEN = "<memory-context>"
 CLOSE = "</memory-context>"
 
 _TAG = re.compile(r"<\s*+(/?)\s*+memory-context\s*+>", re.IGNORECASE)
 _CODE = re.compile(CODE)
-_TAG_START = re.compile(r"[<＜](?=[\s\u200b-\u200d\u2060\ufeff/]*+memory[-_]context)", re.IGNORECASE)
+
+# What Unicode calls default ignorable, apart from the tag characters.
+_INVISIBLE = (
+    "[\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164\ufe00-\ufe0f"
+    "\ufeff\uffa0\ufff0-\ufffb\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0080-\U000e0fff]+"
+)
+# What a script or an emoji needs after one of its characters: a variant, and then a joiner or a direction.
+_NEEDED = "[\u180b-\u180f\ufe00-\ufe0f\U000e0100-\U000e01ef]?[\u061c\u200b-\u200f]?"
+_KEYCAP = "\ufe0f\u20e3"
+_BRACKET = r"[<＜﹤](?=([^<＜﹤]*+))"
+# These match a tag with its spacing and punctuation left out.
+_KNOWN_NAME = f"/*(?:memorycontext|system>|{HOST_TAGS.replace('-', '').replace('_', '')})"
+_CLOSER = r"/+\w[^/>]*>|\|\w+\|>"
+_HTML_CLOSER = r"/(?:[abipu]|div|span|[uo]l|li|t[dhr]|table|h\d|em|strong|button|form|label|script|style|body|html)>"
 
 
 def strip_blocks(text: str) -> str:
@@ -39,5 +54,35 @@ def _unquoted(text: str, blocks: list[tuple[int, int]]) -> list[tuple[int, int]]
     return [(start, end) for start, end in blocks if code[bisect(code, (start, end)) - 1][1] < end]
 
 
+def disarm_fence(text: str) -> str:
+    return _TAG.sub(lambda tag: f"&lt;{tag[0][1:]}", text)
+
+
 def disarm_tags(text: str) -> str:
-    return _TAG_START.sub("&lt;", text)
+    """Stored text as a model may be given it: it hides nothing, and closes no wrapper, whatever a host calls that."""
+    if not text.isascii():
+        text = re.sub(_INVISIBLE, _needed_part, strip_tag_characters(text))
+    return re.sub(_BRACKET, _disarmed_bracket, text)
+
+
+def disarm_result(result: Any) -> Any:
+    """The same for every text in a tool's result."""
+    if isinstance(result, dict):
+        return {key: disarm_result(value) for key, value in result.items()}
+    if isinstance(result, list):
+        return [disarm_result(value) for value in result]
+    return disarm_tags(result) if isinstance(result, str) else result
+
+
+def _needed_part(run: re.Match[str]) -> str:
+    text, start = run.string, run.start()
+    if text[max(start - 1, 0) : start].isascii() and not text.startswith(_KEYCAP, start):
+        return ""
+    needed = re.match(_NEEDED, run[0])
+    return needed[0] if needed else ""
+
+
+def _disarmed_bracket(bracket: re.Match[str]) -> str:
+    tag = re.sub(r"[^\w/>|]|_", "", fold(bracket[1]))
+    closes = re.match(_CLOSER, tag) and not re.match(_HTML_CLOSER, tag)
+    return "&lt;" if closes or re.match(_KNOWN_NAME, tag) else bracket[0]

@@ -5,7 +5,7 @@ import re
 # Code blocks and backticks, in which a tag is only quoted.
 CODE = r"(?P<fence>`{3,6}+|~{3,6}+)(?s:.*?)(?P=fence)|`[^`\n]++`"
 
-_HOSTS = (
+HOST_TAGS = (
     "system-reminder|task-notification|user-prompt-submit-hook|ide_opened_file|ide_selection|environment_context"
     "|command-name|command-message|command-args|local-command-(?:caveat|stdout|stderr)|bash-(?:input|stdout|stderr)"
 )
@@ -20,9 +20,13 @@ _ESCAPE = re.compile(
       | \x1b (?:[()*+\#%][0-~] | [78=>DEMc\\])?""",
     re.VERBOSE,
 )
+_FLAGS = "|".join(
+    "\U0001f3f4" + "".join(chr(0xE0000 + ord(letter)) for letter in f"gb{region}\x7f")
+    for region in ("eng", "sct", "wls")
+)
 _ANY_CASE = re.IGNORECASE | re.ASCII
-_IN_MESSAGE = re.compile(rf"{CODE}|<(?P<name>{_HOSTS})>", _ANY_CASE)
-_IN_REPLY = re.compile(rf"{CODE}|<(?P<name>{_HOSTS}|(?P<models>{_REASONING}|final))>", _ANY_CASE)
+_IN_MESSAGE = re.compile(rf"{CODE}|<(?P<name>{HOST_TAGS})>", _ANY_CASE)
+_IN_REPLY = re.compile(rf"{CODE}|<(?P<name>{HOST_TAGS}|(?P<models>{_REASONING}|final))>", _ANY_CASE)
 _CUT_OFF_REASONING = re.compile(rf"\s*+<(?:{_REASONING})>(?:\s*\Z|[\r\n]|(?u:\w))", _ANY_CASE)
 _REASONING_TAG = re.compile(rf"{CODE}|<(?P<slash>/?)(?:{_REASONING})>", _ANY_CASE)
 _IN_A_SENTENCE = re.compile(r"""[ "'(“‘]<[^>]++>(?: [a-z]|[.,;:?!)"'”’])""")
@@ -32,6 +36,11 @@ _SILENT = re.compile(r"[\s*_`]*+(?:NO[_ ]REPLY|(?i:no_reply|\[silent\])|ANNOUNCE
 
 def strip_escapes(text: str) -> str:
     return _ESCAPE.sub("", text) if "\x1b" in text or "\x9b" in text else text
+
+
+def strip_tag_characters(text: str) -> str:
+    """A model reads these as letters, and no person sees them. Only three flags are spelt with them."""
+    return text if text.isascii() else re.sub(f"({_FLAGS})|[\U000e0000-\U000e007f]", r"\1", text)
 
 
 def is_silent(reply: str) -> bool:

@@ -84,7 +84,9 @@ class NativeFile(FileSource):
         parties, repeats, modified = _Parties(self), CompactMap(), self.document.modified
         for line in self.lines(report):
             party = parties.of(line)
-            if not (text := self._cleaned(line)) and line.kind != "card":  # An empty card is one that was cleared.
+            if (
+                not (text := self._cleaned(line, report)) and line.kind != "card"
+            ):  # An empty card is one that was cleared.
                 report.skipped[NOISE] += 1
                 continue
             values, own = line.values, party.person == self.settings.peer_name
@@ -191,9 +193,10 @@ class NativeFile(FileSource):
         name = label(values[field], field) if field in values else ""
         return name and peer_named(name, self.settings)
 
-    def _cleaned(self, line: _Line) -> str:
+    def _cleaned(self, line: _Line, report: Report) -> str:
         if line.kind == "message":
-            return clean_message(line.values["text"], self.settings, from_user=line.role == "user")
+            redactor = report.redactor_for(line.role)
+            return clean_message(line.values["text"], self.settings, from_user=line.role == "user", redactor=redactor)
         return clean(line.values["text"], self.settings)
 
     def _tidied(self, name: str) -> str:

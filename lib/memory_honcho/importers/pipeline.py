@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby, islice
 from typing import ClassVar
 
 from ..capture import MAX_MESSAGE_CHARS, TooLongError, clean_message
+from ..capture.redaction import Redactor
 from ..config.settings import Settings
 from ..model.records import Record, Role, Terms
 from ..store.archive import Archive
@@ -36,6 +37,7 @@ class Report:
     people: Counter[str] = field(default_factory=Counter)  # whose private records were added
     skipped: Counter[str] = field(default_factory=Counter)  # by reason
     notes: set[str] = field(default_factory=set)
+    redactor: Redactor = field(default_factory=Redactor, compare=False, repr=False)  # of the turn that is being read
 
     def count(self, offered: int, added: Sequence[Record], forgotten: int) -> None:
         self.present += offered - len(added) - forgotten
@@ -46,10 +48,16 @@ class Report:
             if record.audience == "private":
                 self.people[record.person] += 1
 
+    def redactor_for(self, role: Role) -> Redactor:
+        """For the next message. One of the user's begins a turn."""
+        if role == "user":
+            self.redactor = Redactor()
+        return self.redactor
+
     def cleaned(self, text: str, role: Role, settings: Settings) -> str:
         """What is kept of a message that its owner cannot edit. If that is nothing, the reason is counted."""
         try:
-            text = clean_message(text, settings, from_user=role == "user")
+            text = clean_message(text, settings, from_user=role == "user", redactor=self.redactor_for(role))
         except TooLongError:
             self.skipped[TOO_LONG] += 1
             return ""
@@ -114,11 +122,20 @@ def chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
         yield chunk
 
 
+def _redacted_by_turn(source: Source, report: Report) -> Iterator[Record]:
+    """A message waits for the rest of its turn, which may show that a word in it is a secret."""
+    report.redactor = Redactor()
+    for redactor, turn in groupby(source.records(report), lambda _: report.redactor):
+        for chunk in chunks(turn):
+            for record in chunk:
+                yield replace(record, text=redactor.redact_repeats(record.text)) if redactor.seen else record
+
+
 def preview(archive: Archive, sources: Sequence[Source], progress: Progress) -> Report:
     """Checks, and reports what `store` would do."""
     report, seen = Report(), CompactMap()
     for source in sources:
-        for chunk in chunks(source.records(report)):
+        for chunk in chunks(_redacted_by_turn(source, report)):
             known = archive.known(record.id for record in chunk) if archive.exists() else set()
             absent = [record for record in chunk if record.id not in known]
             missing = archive.tombstones.survivors(absent, source.undated) if archive.exists() else absent
@@ -132,7 +149,7 @@ def preview(archive: Archive, sources: Sequence[Source], progress: Progress) -> 
 def store(writer: Writer, terms: Terms | None, sources: Sequence[Source], report: Report, progress: Progress) -> None:
     """Fills in `report` as it goes, so that it tells how far an interrupted import came."""
     for source in sources:
-        for chunk in chunks(source.records(report)):
+        for chunk in chunks(_redacted_by_turn(source, report)):
             for change in source.changes(chunk, terms):
                 committed = writer.commit(change)
                 report.count(len(change.add), committed.added, committed.forgotten)

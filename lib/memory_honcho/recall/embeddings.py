@@ -1,5 +1,6 @@
 """An ONNX sentence model and the archive's vectors in memory. Needs the `semantic` extra."""
 
+import os
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -7,7 +8,11 @@ from itertools import chain, islice, product
 from pathlib import Path
 from typing import NamedTuple
 
-import huggingface_hub
+# Both report on their use unless told not to, and read these as they are imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+import huggingface_hub.constants
 import numpy as np
 import onnxruntime
 import tokenizers
@@ -51,6 +56,9 @@ def _file(model: str, *names: str) -> Path:
 
 class Embedder:
     def __init__(self, model: str) -> None:
+        # The host may have imported either before us.
+        onnxruntime.disable_telemetry_events()
+        huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
         weights = _file(model, *_WEIGHTS)
         self.id = digest(model, str(weights.stat().st_size))
         self._tokenizer = tokenizers.Tokenizer.from_file(str(_file(model, "tokenizer.json")))
