@@ -59,6 +59,8 @@ FORMS = [
     ("我的密码是{}，别忘了", "hunter2"),
     ("пароль от почты: {}", "hunter2"),
     ("seed phrase: {}", " ".join(["apple", "river", "stone"] * 4)),
+    ("Sign in as ilka@example.com, then {} at the prompt", "Gl4ze!Kiln"),
+    ("keytool -storepass {}", "hunter2"),
     ("try {}", "shpat_" + HEX),
 ]
 
@@ -88,6 +90,7 @@ def test_a_pasted_secret_is_not_stored(memory, form, value):
         "curl -u $USER:$TOKEN https://example.com; postgres://ilka:${PASSWORD}@db",
         "OPENAI_API_KEY=your-key-here\nTOKEN=xxxxxxxx\npassword: ${{ secrets.DB }}",
         "const token = accessToken;\nself.password = new_password\npassword: z.string().min(8)",
+        "$password = $_GET['p']; arn:aws:secretsmanager:eu-west-1:000000000000:secret:kiln-a1B2c3",
         "Use the --password flag, or --password-stdin.",
         "The commit for the password reset is 9fceb02.",
     ],

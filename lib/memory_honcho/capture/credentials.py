@@ -33,6 +33,7 @@ def find_credentials(text: str) -> Iterator[Credential]:
     for cue, form in _FORMS:
         if cue in text:
             yield from _in_form(form, text)
+    yield from _near_a_login(text)
     if re.search(_CUE, text.lower()):
         yield from _assigned(text)
         yield from _told(text)
@@ -41,12 +42,14 @@ def find_credentials(text: str) -> Iterator[Credential]:
 
 # Values
 
-_PLACEHOLDER = r"""(?x) \$[A-Z_][A-Z_\d]*$ | \$[a-z_][A-Za-z_:]*$ | \$\d$ | \$[({] | [#%]?\{.*\} | \{\{ | <.*>$ | <\w+> | <%
+_PLACEHOLDER = r"""(?x)
+    \$[A-Z_][A-Z_\d]*$ | \$[a-z_][A-Za-z_:]*$ | \$\d$ | \$[({] | [#%]?\{.*\} | \{\{ | <.*>$ | <\w+> | <%
     | .*\[credential\] | [\w-]{0,12}(?:\*{3}|\.{3}|…|•|[xX]{4})[-*.…•xX]*$ | \W{1,3}$ | %\(?\w+\)?[s%]$ | %[sv]$
     | (?i: (?:\w{2,4}[-_])?(?:your|insert|replace|enter)[-_ ]
       | .*[-_]here$ | \[?(?:redacted|hidden|filtered|masked)\]?$
       | (?:none|null|nil|true|false|yes|no|undefined|todo|tbd|n/a|include|omit|same-origin)$ )"""
 _CODE = r"""(?x) [A-Za-z_][\w.:]*[(\[<](?:$|["'(\[]|[\w.*&]*(?:$|[)\]>,=(])) | [(\[{] | ![A-Za-z]+$
+    | \$\w+\[ | [A-Z][a-z]+(?:To|From)?-[A-Z][A-Za-z]+$
     | [$@&*]?[A-Za-z_]+(?:(?:\??\.|::|->)[A-Za-z_]+)+\W*$
     | (?i:str|string|bytes|int|bool|boolean|text|any|secretstr|await|new|lambda|required|optional)\W*$"""
 _LOCATION = r"(?:~|\.{1,2})?/[a-z._-]+(?:/|$)|[A-Z]:\\|\w+://|arn:|[\w/-]+\.(?:json|pem|key|txt|ya?ml|env|py|[jt]s)$"
@@ -137,7 +140,7 @@ _QUOTED = r"""(?P<open>\\?["'`]|[“‘«「])(?P<quoted>(?:\\.|[^\\\n“‘«�
 _BARE = r"""(?P<bare>[^\s"'`\u3000-\u9fff\uff00-\uffef]+?)
     (?= [,;]?(?:[\s\u3000-\u9fff\uac00-\ud7a3\uff00-\uffef"'`]|$) | [;&,][A-Za-z_][\w. -]{0,30}= | && | \\n | </ )"""
 _VALUE = rf"""(?x) (?:[bru@](?=["']))? (?:{_QUOTED} | (?:["'](?=\w))?{_BARE})"""
-_ASSIGNMENT = r"""(?x) (?<![\w.-]) (?P<quote>\\?["'])? (?P<name>[\w.-]{2,80}+) (?(quote)(?P=quote))
+_ASSIGNMENT = r"""(?x) (?<![\w.-]) (?<!\d:) (?P<quote>\\?["'])? (?P<name>[\w.-]{2,80}+) (?(quote)(?P=quote))
     (?: (?P<apart> \][ ]?=(?!=)[ ]? | (?<=["'])(?:,[ ]?|\)[ ](?:or|\|\||\?\?)[ ])(?=["'])
                  | \((?=["']) | >(?=[^<\n]{1,200}</)
                  | (?:,?\s{1,40}["']?value["']?[ ]?[:=][ ]?) | [ ](?:===?|!==?|\|\||\?\?)[ ](?=["'])
@@ -158,7 +161,7 @@ def _assigned(text: str) -> Iterator[Credential]:
         value = _value_of(found)
         if _is_assigned(kind, named, found, value.value):
             position = found.end() if found["quoted"] else value.end
-            keeps_name = named["apart"] or (named["space"] and not named["name"].startswith("--"))
+            keeps_name = named["apart"] or (named["space"] and not named["name"].startswith("-"))
             yield value if keeps_name else Credential(named.start(), position, value.value)
         else:
             position = max(position, found.end() - _REREAD_CHARS)  # It may hold a name: "my token api_key=...".
@@ -180,7 +183,7 @@ def _is_assigned(kind: _Name, named: re.Match[str], found: re.Match[str], value:
     if name.lower() == "pwd" and value.startswith("/"):
         return False
     if named["space"]:
-        if name.startswith("--"):
+        if name.startswith("-"):
             return not value.startswith("-") and not re.fullmatch(_STATE + "|flag|option|[is]s|and|or|to", value)
         is_setting = re.search(r"[a-z]_|[A-Z]{2}|requirepass", name)
         return _is_random(value) if kind is not _Name.PASSWORD and not is_setting else _stands_out(found, value)
@@ -226,7 +229,7 @@ _TELLING = rf"""(?xi)
     (?: [ ](?:for|to|of|on|at|in|de|del|du|da|do|für|от|для)(?:[ ][^\s,:;]{{1,40}}+){{1,5}}? )??
     (?: (?:[ ](?:is|was|will[ ]be|should[ ]be)|['’]s)(?:[ ](?:now|still|just|actually|set[ ]to))?(?P<is>:?[ ])
       | [ ](?:(?:has[ ]been[ ]|was[ ])?(?:changed|reset)[ ])?(?P<to>to)[ ]
-      | [ ](?:es|est|ist|lautet|é|è|[-—–=])[ ] | [ ]?[:：]\s{{0,4}} | [ ]?(?:是|为|は|는)[:：]?[ ]? )
+      | [ ](?:es|(?:c['’])?est|ist|lautet|é|è|[-—–=])[ ] | [ ]?[:：]\s{{0,4}} | [ ]?(?:是|为|は|는)[:：]?[ ]? )
     (?:\*\*)?"""
 _CLAUSE_END = r"[.,;!)]|[ ]*(?:$|\n)|[ ](?:and|but|if|so|btw|[-—(])(?![a-z])"
 
@@ -261,6 +264,18 @@ def _is_told(told: re.Match[str], found: re.Match[str], value: str) -> bool:
         return True
     ends_clause = re.compile(_CLAUSE_END).match(found.string, found.start("bare") + len(value))
     return bool(told["is"] and ends_clause) and value.isalpha()
+
+
+_LOGIN = rf"(?i)(?:{_PASSWORD}|\b(?:log|sign)[ -]?in\b|\buser(?:name)?[ :=]|\bcreds\b|securestring|jdbc:)"
+# What rules for passwords make people write: letters, a digit, and a sign that names and addresses do not have.
+_BY_THE_RULES = r"""(?x) (?<![^\s"'`(]) (?=\S{0,40}\d) (?=\S{0,40}[A-Z]) (?=\S{0,40}[a-z]{2}) (?=\w\S{0,40}[!#$*@])
+    [\w!#$%&*@;^+-]{8,40}+ (?=[.,]?(?:[\s"'`)]|$))"""
+
+
+def _near_a_login(text: str) -> Iterator[Credential]:
+    for login in re.finditer(_LOGIN + r"[^\n]{0,120}\S{0,40}", text):
+        for word in re.compile(_BY_THE_RULES).finditer(text, *login.span()):
+            yield Credential(*word.span(), word[0])
 
 
 # CSV and Markdown tables
@@ -341,7 +356,7 @@ _FORMS = (
     (" '", rf"(?i:identified[ ](?:with[ ]\w++[ ])?by)[ ](?='){_ARGUMENT}"),
     ("(", rf"""(?:auth=|Auth|\.login|Credentials?)\([^\s,()]{{1,100}}+,[ ]?(?=["']){_ARGUMENT}"""),
     ("machine ", rf"\bmachine[ ]\S++\s++login[ ]\S++\s++password[ ]{_ARGUMENT}"),
-    (":5432:", r"(?m:^[\w.*-]++:5432:[\w*-]++:[\w-]++:(?P<value>\S++)$)"),
+    (":5432:", r":5432:[\w*-]++:[\w-]++:(?P<value>\S++)"),
     (" / ", r"(?i:\b(?:login|creds|credentials)(?:[ ]is|[ ]are|:))[ ][\w.@-]++[ ]/[ ](?P<value>\S{4,200}\w!?)"),
     (
         "",
