@@ -1,7 +1,7 @@
 """The one path that cleans turns, imports, tool arguments and recall queries."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from numbers import Number
 from typing import Any
@@ -60,6 +60,15 @@ def clean_message(content: Content, settings: Settings, *, from_user: bool, reda
         return ""
     patterns = _noise(settings.noise_patterns, settings.default_noise)
     return "" if any(pattern.search(text) for pattern in patterns) else text
+
+
+def with_each_text(value: Any, change: Callable[[str], str]) -> Any:
+    """A tool's arguments or result, with every text in it changed."""
+    if isinstance(value, Mapping):
+        return {key: with_each_text(one, change) for key, one in value.items()}
+    if isinstance(value, list):
+        return [with_each_text(one, change) for one in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def _visible(text: str) -> str:

@@ -222,7 +222,7 @@ def _stands_out(found: re.Match[str], value: str) -> bool:
 # Prose
 
 _TELLING = rf"""(?xi)
-    (?: (?<![a-z]) (?: (?P<password>{_PASSWORD}|pw|mot[ ]de[ ]passe|clave|비밀번호|(?:wi-?fi|network|wpa2?)[ ]key)
+    (?: (?<![a-z:]) (?: (?P<password>{_PASSWORD}|pw|mot[ ]de[ ]passe|clave|비밀번호|(?:wi-?fi|network|wpa2?)[ ]key)
       | (?P<pin>pin(?:[ ](?:code|number))?|cv[vc]|combination
           |(?:door|gate|alarm|lock|locker|safe|garage|access|entry|security|keypad|backup|recovery)[ ]code)
       | (?P<token>(?:{_KEY_KINDS})[ ]key|token|secret) | key ) (?![a-z_]) )

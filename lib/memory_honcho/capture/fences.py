@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect
-from typing import Any
 
 from ..base.text import fold
 from .markup import CODE, HOST_TAGS, strip_tag_characters
@@ -63,15 +62,6 @@ def disarm_tags(text: str) -> str:
     if not text.isascii():
         text = re.sub(_INVISIBLE, _needed_part, strip_tag_characters(text))
     return re.sub(_BRACKET, _disarmed_bracket, text)
-
-
-def disarm_result(result: Any) -> Any:
-    """The same for every text in a tool's result."""
-    if isinstance(result, dict):
-        return {key: disarm_result(value) for key, value in result.items()}
-    if isinstance(result, list):
-        return [disarm_result(value) for value in result]
-    return disarm_tags(result) if isinstance(result, str) else result
 
 
 def _needed_part(run: re.Match[str]) -> str:

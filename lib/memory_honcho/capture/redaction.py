@@ -27,6 +27,14 @@ class Redactor:
     salt: str = field(default_factory=lambda: os.urandom(16).hex())
     # By the digest of a value's longest word: each value's digest, with that word's offset and the value's length.
     seen: dict[str, dict[str, list[int]]] = field(default_factory=dict)
+    blurred: bool = False
+
+    def blur(self) -> "Redactor":
+        """A copy that may outlast the turn. It cannot confirm a guess: one in 16 words of a value's form fits it."""
+        seen: dict[str, dict[str, list[int]]] = {}
+        for word, values in self.seen.items():
+            seen.setdefault(_blurred(word), {}).update({_blurred(value): place for value, place in values.items()})
+        return Redactor(self.salt, seen, blurred=True)
 
     def redact(self, text: str) -> str:
         credentials = list(find_credentials(text))
@@ -65,7 +73,13 @@ class Redactor:
                     yield start, start + length
 
     def _digest(self, text: str) -> str:
-        return digest(self.salt, text)
+        exact = f"{len(text)}{text.isalpha():d}{text.isdigit():d}{text.islower():d}:{digest(self.salt, text)}"
+        return _blurred(exact) if self.blurred else exact
+
+
+def _blurred(exact: str) -> str:
+    form, _, digits = exact.partition(":")
+    return f"{form}:{digits[0]}"
 
 
 def _replaced(text: str, spans: Iterable[tuple[int, int]]) -> str:
