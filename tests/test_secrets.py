@@ -59,7 +59,7 @@ FORMS = [
     ("我的密码是{}，别忘了", "hunter2"),
     ("пароль от почты: {}", "hunter2"),
     ("seed phrase: {}", " ".join(["apple", "river", "stone"] * 4)),
-    ("Sign in as ilka@example.com, then {} at the prompt", "Gl4ze!Kiln"),
+    ("Sign in as ilka@example.com, then {} at the prompt", "Gl4ze!Pots"),
     ("keytool -storepass {}", "hunter2"),
     ("try {}", "shpat_" + HEX),
 ]
