@@ -140,7 +140,7 @@ _QUOTED = r"""(?P<open>\\?["'`]|[“‘«「])(?P<quoted>(?:\\.|[^\\\n“‘«�
 _BARE = r"""(?P<bare>[^\s"'`\u3000-\u9fff\uff00-\uffef]+?)
     (?= [,;]?(?:[\s\u3000-\u9fff\uac00-\ud7a3\uff00-\uffef"'`]|$) | [;&,][A-Za-z_][\w. -]{0,30}= | && | \\n | </ )"""
 _VALUE = rf"""(?x) (?:[bru@](?=["']))? (?:{_QUOTED} | (?:["'](?=\w))?{_BARE})"""
-_ASSIGNMENT = r"""(?x) (?<![\w.-]) (?<!\d:) (?P<quote>\\?["'])? (?P<name>[\w.-]{2,80}+) (?(quote)(?P=quote))
+_ASSIGNMENT = r"""(?x) (?<![\w.-]) (?P<quote>\\?["'])? (?P<name>[\w.-]{2,80}+) (?(quote)(?P=quote))
     (?: (?P<apart> \][ ]?=(?!=)[ ]? | (?<=["'])(?:,[ ]?|\)[ ](?:or|\|\||\?\?)[ ])(?=["'])
                  | \((?=["']) | >(?=[^<\n]{1,200}</)
                  | (?:,?\s{1,40}["']?value["']?[ ]?[:=][ ]?) | [ ](?:===?|!==?|\|\||\?\?)[ ](?=["'])
@@ -180,6 +180,8 @@ def _is_assigned(kind: _Name, named: re.Match[str], found: re.Match[str], value:
     name, sign = named["name"], named["sign"] or named["apart"] or ""
     if not _fits(kind, value) or (found["bare"] and re.match(_CODE, found["bare"])):
         return False
+    if sign == ":" and named.string.endswith(":", 0, named.start()):
+        return False  # A part of an id, such as an ARN.
     if name.lower() == "pwd" and value.startswith("/"):
         return False
     if named["space"]:
