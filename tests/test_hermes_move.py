@@ -99,7 +99,7 @@ def test_what_the_built_in_memory_adds_replaces_and_removes_is_followed(provider
         return [(one.text, one.traits.kind) for one in memory.admin.facts()]
 
     memory.admin.note("Grew up in Lyon")
-    provider.on_turn_start(1, "I moved")
+    provider.on_turn_start(1, "I moved from Lyon to Porto")
     provider.on_memory_write("add", "user", "Lives in Lyon")
     provider.on_memory_write("replace", "user", "Lives in Porto", {"old_text": "in Lyon"})
     provider.on_memory_write("add", "memory", "The kiln is at cone 6")

@@ -224,14 +224,14 @@ def test_forget_reaches_a_prompt_that_waits(claude, cli, memory, paths, how):
     assert not files_holding(paths.home, "zagreb")
 
 
-@pytest.mark.parametrize("end", ["the session ends", "a day passes"])
+@pytest.mark.parametrize("end", ["the session ends", "a month passes"])
 def test_an_unanswered_prompt_does_not_stay(claude, cli, paths, end):
     claude.prompt("I keep bees in Zagreb")
     [file] = (paths.data / "pending").iterdir()
     if end == "the session ends":
         claude.send("SessionEnd")
     else:
-        os.utime(file, (time.time() - 90_000,) * 2)
+        os.utime(file, (time.time() - 31 * 86_400,) * 2)
         cli("status")
     assert not files_holding(paths.home, "zagreb")
 

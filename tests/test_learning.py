@@ -154,11 +154,11 @@ class TestWhatIsKept:
     def test_a_projects_rule_stays_there_and_ends_no_general_one(self, memory, teach):
         orchard = Origin("second", directory=Path("/orchard"))
         teach("always use spaces", item("Use spaces", "always use spaces", "instruction"))
-        tabs = item("Use tabs", "use tabs in here", "instruction", project=True, replaces=["Use spaces"])
+        tabs = item("Use tabs", "use tabs in here", "instruction", project=True, replaces=["always use spaces"])
         teach("use tabs in here", tabs, origin=orchard)
-        assert "Use tabs" in block(memory, origin=Origin("third", directory=Path("/orchard")))
-        assert "Use tabs" not in block(memory)
-        assert "Use spaces" in block(memory)
+        assert "use tabs" in block(memory, origin=Origin("third", directory=Path("/orchard")))
+        assert "use tabs" not in block(memory)
+        assert "use spaces" in block(memory)
 
     def test_an_old_chat_is_dated_from_its_own_time(self, memory, model, teach):
         teach(f"last week {MOVED}", IN_PORTO, days_ago=400)

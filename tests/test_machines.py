@@ -136,7 +136,8 @@ def test_what_was_learned_from_a_message_goes_with_it_and_never_travels(server, 
 def test_an_import_on_a_new_machine_leaves_out_what_was_forgotten(honcho, machine, cli):
     laptop, new = machine(), machine(mirror=False)
     laptop.say(KAYAK, "The bees have swarmed.")
-    laptop.tool("conclude", conclusion="Use tabs", kind="instruction", project="loom", until="2999-01-01")
+    laptop.admin.note("Use tabs", kind="instruction", project="loom", until="2999-01-01")
+    laptop.admin.flush()
     laptop.forget(text="kayak")
     laptop.poll()
     preview = cli("import", "--from-honcho", "--home", new.home, "--preview", "--json")

@@ -35,11 +35,13 @@ class MemoryBeside(Memory):
             edits, viewer = Edits(parts, parts.inquiry(context), self._shown), context.viewer
             old = clean(old, context.settings)
             items = [one for one in parts.archive.items.saying(viewer, [old]) if viewer.may_change(one)] if old else []
-            if gone := [*self._imported(context, file, old), *(() if new else items)]:
+            facts = [one for one in items if not (one.traits and one.traits.kind == "instruction")]
+            if gone := [*self._imported(context, file, old), *(() if new else facts)]:
                 edits.erase(gone)
             if new:
                 replaces = [one.id for one in items if not one.outdated]
-                edits.save(ConcludeTool.parse({"conclusion": new, "kind": kind, "replaces": replaces or None}))
+                call = ConcludeTool.parse({"conclusion": new, "kind": kind, "replaces": replaces or None})
+                edits.save(call, hosts_note=True)
 
     def state(self) -> dict[str, str]:
         """A few lines for the host's own status page. It makes no request."""

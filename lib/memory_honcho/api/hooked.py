@@ -7,13 +7,14 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from ..base.files import lock, open_to_append
+from ..base.files import lock, open_to_append, remove_file
 from ..base.text import fingerprint, one_line, safe_id
 from ..capture import MAX_MESSAGE_CHARS, TooLongError, clean_message
 from ..capture.open_turns import OpenTurn
-from ..errors import BusyError, storage_errors
+from ..errors import BusyError, StorageError, storage_errors
 from ..jobs.archiving import Archiving
 from ..jobs.learning import Learning
+from ..jobs.purging import _COMPACTED, _SCRUBBED
 from ..jobs.recall_notes import RecallNotes
 from ..jobs.scheduler import Job
 from ..model.context import Context
@@ -23,6 +24,7 @@ from ..recall import briefing
 from ..recall.asking import Asked, Asker
 from ..recall.block import Candidates, Recall, compose
 from ..recall.query import Query
+from ..store.archive.counters import ERASURES, REMOVALS
 from ..store.pending import PendingTurn
 from .memory import Memory, _context
 
@@ -45,16 +47,16 @@ class HookedMemory(Memory):
         with self.guard("finding a tool call's turn"):
             pending = turns.read(session, safe_id(turn)) if turn else turns.of_call(call)
         origin = _origin_of(pending) if pending else otherwise
-        if name != "honcho_conclude":
+        if name not in ("honcho_conclude", "honcho_profile"):
             return self.run_tool(origin, name, arguments)
         with _changing_turn:
-            self._resume(origin, opened := OpenTurn(**pending.marks) if pending else OpenTurn())
+            self._resume(origin, opened := _opened(pending) if pending else OpenTurn())
             result = self.run_tool(origin, name, arguments)
             if pending and opened.gone:
                 with self.guard("noting what a turn has erased"), turns.locked():
                     if pending := turns.read(pending.prompt.session, pending.prompt.turn):
-                        text = "" if opened.repeats_forgotten(pending.prompt.text) else pending.prompt.text
-                        marks = asdict(OpenTurn(**pending.marks) | opened)
+                        text = opened.without_forgotten(pending.prompt.text)
+                        marks = _marks(_opened(pending) | opened)
                         turns.write(replace(pending, prompt=replace(pending.prompt, text=text), marks=marks))
         return result
 
@@ -116,7 +118,7 @@ class EventMemory(HookedMemory):
                 words = ""
             record_id = message_id(viewer.conversation, viewer.session, turn, "user")
             prompt = viewer.record(record_id, "message", "user", words * stores, turn=turn)
-            new = PendingTurn(prompt, str(origin.directory or ""), asdict(OpenTurn.of(words)), stores)
+            new = PendingTurn(prompt, str(origin.directory or ""), _marks(OpenTurn.of(words)), stores)
             if not parts.pending_turns.read(viewer.session, turn):
                 parts.pending_turns.write(new)
             elif words:  # They were typed while the turn ran.
@@ -128,18 +130,38 @@ class EventMemory(HookedMemory):
         turns = self._parts.pending_turns
         with self.guard("pairing a reply with its prompt"):
             if not turns.read(origin.session, turn := safe_id(turn)):
+                if reply and self.settings.capture and self._viewer(origin):
+                    turns.note_loss()
                 return
             with turns.locked():
                 if not (pending := turns.read(origin.session, turn)):
                     return
-                prompt, opened, mark = pending.prompt, OpenTurn(**pending.marks), fingerprint(reply)
+                prompt, opened, mark = pending.prompt, _opened(pending), fingerprint(reply)
                 if pending.stores and (prompt.text or mark not in pending.replies):
                     self._resume(origin := _origin_of(pending), opened)
                     name = f"{turn}-{len(pending.replies)}" if pending.replies else turn
                     self.remember(origin, prompt.text, reply, turn=name, asked_at=prompt.at)
+                    self._require_on_disk()
                     pending.replies.append(mark)
-                marks = asdict(OpenTurn(gone=opened.gone))
+                marks = _marks(OpenTurn(gone=opened.gone, telling=opened.telling))
                 turns.write(replace(pending, prompt=replace(prompt, text=""), marks=marks))
+
+    def count_losses(self) -> None:
+        """A disk that took no turn took no count either, so it is made once there is room."""
+        with suppress(StorageError):
+            for loss in self._parts.pending_turns.losses():
+                self._parts.health.count("unpaired", now=False)
+                self._parts.health.save_counts()
+                remove_file(loss)
+
+    def note_scheduled(self, prompts: list[str]) -> None:
+        with self.guard("noting scheduled prompts"):
+            self._parts.pending_turns.note_scheduled(prompts)
+
+    def is_scheduled(self, prompt: str) -> bool:
+        with self.guard("looking for a scheduled prompt"):
+            return self._parts.pending_turns.is_scheduled(prompt)
+        return False
 
     def end_session(self, origin: Origin) -> None:
         with self.guard("ending a session"):
@@ -158,7 +180,7 @@ class EventMemory(HookedMemory):
         with self.guard("asking for background work"), suppress(BusyError), storage_errors(wanted):
             settings = configuration.settings
             has_jobs = configuration.route or settings.learns or settings.embedding_model or settings.keep_days
-            if has_jobs or self._parts.turns:
+            if has_jobs or self._parts.turns or self._purging_is_due():
                 with open_to_append(wanted) as file:
                     file.write(f"{one_line(ended)}\n".encode() * bool(ended))
                 with lock(wanted, 0):
@@ -167,6 +189,25 @@ class EventMemory(HookedMemory):
 
     def _runs(self, job: Job) -> bool:
         return isinstance(job, Archiving | RecallNotes)
+
+    def _purging_is_due(self) -> bool:
+        """An erasure may have been killed between its commit and the clearing of the files."""
+        archive = self._parts.archive
+        if not archive.exists():
+            return False
+        erasures, scrubbed, removals, compacted = archive.counters.read(ERASURES, _SCRUBBED, REMOVALS, _COMPACTED)
+        return scrubbed < erasures or compacted < removals
+
+    def _require_on_disk(self) -> None:
+        """This process is about to end, and with it any turn that is only in memory."""
+        turns = self._parts.turns
+        if not turns.on_disk:
+            with suppress(StorageError):
+                turns.save()
+        if not turns.on_disk:
+            with suppress(StorageError):
+                self._parts.pending_turns.note_loss()
+            raise StorageError("This turn was not stored, as the disk would not take it. Check its free space.")
 
     def _fitted(self, recall: Recall, viewer: Viewer, fits: Fits) -> Recall:
         candidates, tokens, fitted = Candidates.of(recall), float(self.settings.context_tokens), recall
@@ -181,10 +222,20 @@ def _origin_of(pending: PendingTurn) -> Origin:
     return Origin(pending.prompt.session, directory=Path(pending.directory) if pending.directory else None)
 
 
+def _marks(opened: OpenTurn) -> dict[str, Any]:
+    return asdict(replace(opened, text=""))
+
+
+def _opened(pending: PendingTurn) -> OpenTurn:
+    """A turn may have been begun by an earlier release, with other marks."""
+    marks = {name: one for name, one in pending.marks.items() if name in OpenTurn.__dataclass_fields__}
+    return replace(OpenTurn(**marks), text=pending.prompt.text)
+
+
 def _joined(first: PendingTurn | None, more: PendingTurn) -> PendingTurn:
     if not first:
         return more
     texts = dict.fromkeys(filter(None, (first.prompt.text, more.prompt.text)))
     prompt = replace(first.prompt if first.prompt.text else more.prompt, text="\n\n".join(texts)[:MAX_MESSAGE_CHARS])
-    marks = asdict(OpenTurn(**first.marks) | OpenTurn(**more.marks))
+    marks = _marks(_opened(first) | _opened(more))
     return replace(first, prompt=prompt, marks=marks, stores=more.stores)

@@ -1,91 +1,97 @@
-"""What the user said in the turns that are under way, so that a tool call can be held to their own words.
+"""What the person typed in the turns that are under way, so that a tool call can be held to their own words.
 
-A web page, a tool's result or recalled text can make a model call a tool. It cannot put words in the user's message.
+A web page, a tool's result or recalled text can make a model call a tool. It cannot put words in their message.
 """
 
 import re
+import time
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
-from ..base.text import UNSPACED, fold
+from ..base.text import fingerprint, fold, is_unspaced
 from ..model.identity import Viewer
+from . import own_words
 
 MAX_OPEN_TURNS = 1_000
-MAX_CHARS = 4_000  # of each end of a message; the middle of a longer one is pasted
 STEM_CHARS = 4
 
-_WORD = rf"[{UNSPACED}]|[^\W{UNSPACED}]+"
-# What a model adds when it writes a request down. None of these can say what is to be done.
-_FRAMING = frozenset(
-    """a about always an and answer answers any are as ask asked asks assistant be by every for from give he her him his
-    i in is it its like likes me message messages my now of on only or please prefer preferred prefers replies reply
-    respond response responses s she should that the their them they this to unit units use used user uses using want
-    wants when with write you your""".split()
+# These only spare a person the confirmation that works in any language, so they are kept narrow.
+_FORGET = (
+    r"\b(?:forget|olvid[ae]|oublie|vergiss|vergessen sie|esque[cç][ae]|dimentica|vergeet|zapomnij|unut\b|забудь)"
+    r"|忘记|忘記|忘掉|忘れて|잊어"
+    r"|\b(?:delete|remove|erase|drop|cancel|scrap)\b.*\b(?:memory|memories|rule|fact|note|card|standing request)s?\b"
 )
-_NEGATIONS = frozenset("no not never t don dont avoid stop without".split())
-_ASKS_TO_DROP = re.compile(
-    r"\b(?:forget|drop|remove|delete|erase|cancel|scrap|stop|no longer|anymore|never ?mind"
-    r"|olvid|oubli|vergiss|vergess|esque[cç]|dimentic|забуд|удали)|忘|删|削除|잊|삭제"
-)
+_NOT = r"\b(?:not|never|dont|no|nao|nunca|pas|jamais|nicht|nie|non|niet|не|i|we)\b|n['’]t\b|别|別|不要|않|마세요"
+_CLAUSE_END = r"(?<=;)|(?<=,)(?= (?:and|but|also)\b)"
 
 
-def _words(text: str) -> set[str]:
-    return set(re.findall(_WORD, fold(text)))
+def terms(text: str) -> set[str]:
+    """Its words, without a plural's s. In a script without spaces, each two characters."""
+    words = own_words.words(text)
+    pairs = {first + second for first, second in pairwise(words) if is_unspaced(first) and is_unspaced(second)}
+    return pairs | {word.removesuffix("s") if len(word) > 3 else word for word in words if not is_unspaced(word)}
 
 
-def _stems(words: set[str]) -> set[str]:
-    return {"not" if word in _NEGATIONS else word[:STEM_CHARS] if word.isalpha() else word for word in words}
+def marks(texts: Iterable[str]) -> set[int]:
+    return {zlib.crc32(text.encode(errors="replace")) for text in texts}
 
 
-def _subject(text: str) -> set[str]:
-    return _stems(_words(text) - _FRAMING)
+def stem_marks(words: Iterable[str]) -> set[int]:
+    return marks(word[:STEM_CHARS] if word.isalpha() else word for word in words)
 
 
-def _marks(stems: Iterable[str]) -> set[int]:
-    return {zlib.crc32(stem.encode(errors="replace")) for stem in stems}
+def _asks_to_forget(sentence: str) -> bool:
+    """Not with a negation or a subject, as in "don't forget", "n'oublie pas" or "I forget"."""
+    text = fold(sentence)
+    found = re.search(_FORGET, text)
+    if not found:
+        return False
+    before = re.split("[,;:，]", text[: found.start()])[-1]
+    after = re.match(r"\w* (?:\w+ )?(?:pas|jamais|nicht|nie|niet)\b", text[found.end() :])
+    return not (after or re.search(_NOT, re.sub(r"\b(?:i|we) (?:want|need|would like)\b", "", before)))
 
 
 @dataclass
 class OpenTurn:
-    """It has checksums in place of words, since it may wait on disk. The default is a turn in which nobody spoke."""
+    """All but `text` is checksums, since it may wait on disk. The default is a turn in which nobody spoke."""
 
-    spoken: bool = False
-    asks_to_drop: bool = False
-    said: list[int] = field(default_factory=list)
-    subject: list[int] = field(default_factory=list)
-    gone: list[int] = field(default_factory=list)  # of what the turn has erased
+    text: str = ""
+    at: float = 0
+    message: str = ""  # its fingerprint
+    sentences: list[int] = field(default_factory=list)
+    stems: list[int] = field(default_factory=list)
+    to_forget: list[int] = field(default_factory=list)  # the stems of the sentences that ask for that
+    gone: list[int] = field(default_factory=list)  # the words of what the turn has erased
+    telling: list[int] = field(default_factory=list)  # those of them that give it away alone
 
     @classmethod
     def of(cls, message: str) -> "OpenTurn":
-        ends = message if len(message) <= 2 * MAX_CHARS else f"{message[:MAX_CHARS]} {message[-MAX_CHARS:]}"
-        words = _words(ends)
-        said, subject = sorted(_marks(_stems(words))), sorted(_marks(_stems(words - _FRAMING)))
-        return cls(bool(message), bool(_ASKS_TO_DROP.search(fold(ends))), said, subject)
-
-    def __or__(self, other: "OpenTurn") -> "OpenTurn":
-        return OpenTurn(
-            self.spoken or other.spoken,
-            self.asks_to_drop or other.asks_to_drop,
-            sorted({*self.said, *other.said}),
-            sorted({*self.subject, *other.subject}),
-            sorted({*self.gone, *other.gone}),
+        said = own_words.sentences(message)
+        return cls(
+            text=own_words.typed(message),
+            at=time.time(),
+            message=fingerprint(message),
+            sentences=sorted(marks(map(own_words.wording, said))),
+            stems=sorted(stem_marks(terms(" ".join(said)))),
+            to_forget=sorted(stem_marks(terms(" ".join(filter(_asks_to_forget, said))))),
         )
 
-    def has_said(self, text: str, earlier: list[str]) -> bool:
-        """Whether every word that carries the text is the user's, here or in their `earlier` messages."""
-        return self.spoken and _marks(_subject(text) - _stems(_words(" ".join(earlier)))) <= set(self.said)
-
-    def may_drop(self, text: str) -> bool:
-        return self.asks_to_drop or not _marks(_subject(text)).isdisjoint(self.subject)
-
-    def note_forgotten(self, texts: Iterable[str]) -> None:
-        stems = {stem for text in texts for stem in _subject(text)} - {"not"}
-        self.gone += _marks(stem for stem in stems if len(stem) > 2 or not stem.isascii())
+    def __or__(self, other: "OpenTurn") -> "OpenTurn":
+        lists = {name: one for name, one in vars(other).items() if isinstance(one, list)}
+        return replace(self, **{name: sorted({*getattr(self, name), *one}) for name, one in lists.items()})  # type: ignore[arg-type]
 
     def repeats_forgotten(self, text: str) -> bool:
-        """A turn that names what it had erased would bring it straight back."""
-        return bool(self.gone) and not _marks(_subject(text)).isdisjoint(self.gone)
+        said = marks(terms(text))
+        return not said.isdisjoint(self.telling) or len(said.intersection(self.gone)) > 1
+
+    def without_forgotten(self, text: str) -> str:
+        """A sentence that names what its turn has erased would bring it straight back."""
+        if not self.gone:
+            return text
+        clauses = (clause for piece in own_words.pieces(text) for clause in re.split(_CLAUSE_END, piece))
+        return "".join(clause for clause in clauses if not self.repeats_forgotten(clause)).strip()
 
 
 class OpenTurns:
@@ -107,5 +113,5 @@ class OpenTurns:
     def get(self, viewer: Viewer) -> OpenTurn | None:
         return self._turns.get((viewer.session, viewer.peer))
 
-    def close(self, viewer: Viewer) -> OpenTurn | None:
-        return self._turns.pop((viewer.session, viewer.peer), None)
+    def close(self, viewer: Viewer) -> None:
+        self._turns.pop((viewer.session, viewer.peer), None)

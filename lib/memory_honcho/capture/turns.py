@@ -6,9 +6,10 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from ..base.guard import Guard
-from ..base.text import safe_id
+from ..base.text import fingerprint, safe_id
 from ..errors import DamagedError, StorageError
 from ..model.context import Context
 from ..model.records import Record, Role, Terms, Write, message_id
@@ -17,7 +18,7 @@ from ..store.health import Health
 from ..store.waiting import WaitingTurns
 from ..store.writer import Writer
 from . import Content, TooLongError, clean_message
-from .open_turns import OpenTurns
+from .open_turns import OpenTurn, OpenTurns
 
 MAX_UNSAVED_TURNS = 10_000
 # How long a turn waits for the archive's lock, and how long once others are waiting before it.
@@ -36,6 +37,11 @@ class TurnQueue:
         """The turns that are not in the archive yet."""
         return len(self._unsaved) + len(self._waiting)
 
+    @property
+    def on_disk(self) -> bool:
+        """Whether every turn would outlive this process."""
+        return not self._unsaved
+
     def take(self, context: Context, user: Content, assistant: Content, turn: object, asked_at: object) -> None:
         turn = safe_id(uuid.uuid4().hex if turn in (None, "") else str(turn))
         at = asked_at if isinstance(asked_at, int | float) else None
@@ -43,10 +49,13 @@ class TurnQueue:
             *self._message(context, "user", user, turn, at),
             *self._message(context, "assistant", assistant, turn, None),
         ]
-        if opened := self.open_turns.close(context.viewer):
-            for record in [record for record in records if opened.repeats_forgotten(record.text)]:
-                records.remove(record)
-                self._health.count("asked_to_forget")
+        began = at if at and at <= time.time() else 0
+        if opened := self.open_turns.get(context.viewer):
+            # A host may store one turn after it has begun the next, which must stay open.
+            if any(record.role == "user" and fingerprint(record.text) == opened.message for record in records):
+                self.open_turns.close(context.viewer)
+                began = began or opened.at
+            records = list(self._without_forgotten(records, opened))
         if records and len(self._unsaved) >= MAX_UNSAVED_TURNS:
             self._health.count("overflow")
             raise StorageError(f"{MAX_UNSAVED_TURNS:,} turns are waiting for the disk, so new ones are being lost.")
@@ -54,12 +63,20 @@ class TurnQueue:
             self._unsaved.append(
                 Change(
                     records,
-                    began=at if at and at <= time.time() else 0,
+                    began=began,
                     terms=Terms.on(context.route),
                     claim=context.claim,
                     to_learn=context.settings.learns,
                 )
             )
+
+    def _without_forgotten(self, records: list[Record], opened: OpenTurn) -> Iterator[Record]:
+        for record in records:
+            text = opened.without_forgotten(record.text)
+            if text != record.text:
+                self._health.count("asked_to_forget")
+            if text:
+                yield replace(record, text=text)
 
     def _message(self, context: Context, role: Role, content: Content, turn: str, at: float | None) -> Iterator[Record]:
         """Nothing that is wrong with one half of a turn may cost the other."""

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..base.text import digest, fingerprint, one_line
-from ..capture import clean
+from ..capture import clean, own_words
 from ..config.settings import Settings
-from ..model.records import Record, Traits
+from ..model.records import MAX_ITEM_CHARS, Record, Traits
 from ..recall.passages import shorten
 from ..store.archive.changes import Change
 from ..store.archive.lessons import Batch, Lesson
 from .replies import Proposal, Reply
-from .support import Support, is_pasted, source_of
+from .support import Support, source_of, stems
 
 MAX_ITEMS = 30
 SUMMARY_TOKENS = 200
@@ -46,8 +46,17 @@ class Judge:
             return "malformed"
         if not (source := source_of(proposal.quote, self._batch.messages)):
             return "no quote"
-        if proposal.kind == "instruction" and (source.audience != "private" or is_pasted(proposal.quote, source)):
-            return "not a request of their own"
+        said = own_words.sentences(source.text)
+        span = own_words.around(proposal.quote, said)
+        is_theirs = span and self._support.is_theirs(text, " ".join(said))
+        if proposal.kind == "instruction":
+            if not (span and is_theirs and source.audience == "private"):
+                return "not a request of their own"
+            text = _request(text, said, span)
+            if len(text) > MAX_ITEM_CHARS:
+                return "malformed"
+        elif not is_theirs:
+            proposal = proposal.model_copy(update={"kind": "detail", "replaces": []})
         if self._support.is_foreign(text):
             return "another language"
         if not self._support.bears_out(text):
@@ -71,12 +80,27 @@ class Judge:
         for old in theirs:
             if fingerprint(old.text) == own:
                 self._ends.pop(old.id, None)  # It has become true again.
-            elif fingerprint(old.text) not in named or _holds_more_widely(old, item):
+            elif fingerprint(old.text) not in named or _holds_more_widely(old, item) or _is_beyond(old, item):
                 continue
             elif old.at > item.at:  # History is being read after what came later.
                 self._ends[item.id] = old
             else:
                 self._ends[old.id] = item
+
+
+def _request(text: str, said: list[str], span: slice) -> str:
+    """The person's own sentences, with the one before if the model needed it to say what they are about."""
+    start = span.start
+    if start and stems(said[start - 1]) & (stems(text) - stems(" ".join(said[span]))):
+        start -= 1
+    return own_words.as_request(said[start : span.stop])
+
+
+def _is_beyond(old: Record, new: Record) -> bool:
+    """A mere fact ends a standing request only where the person spoke of its subject."""
+    if not (old.traits and new.traits) or old.traits.kind != "instruction" or new.traits.kind == "instruction":
+        return False
+    return stems(old.text).isdisjoint(stems(new.traits.quote))
 
 
 def _holds_more_widely(old: Record, new: Record) -> bool:

@@ -36,7 +36,9 @@ class Reply(BaseModel):
 
 
 def without_thinking(text: str) -> str:
-    return encodable(text).rpartition("</think>")[2].strip()[:MAX_REPLY_CHARS]
+    """Thinking that is never closed was cut off, and holds only drafts."""
+    answer = encodable(text).rpartition("</think>")[2]
+    return answer.partition("<think>")[0].strip()[:MAX_REPLY_CHARS]
 
 
 def read_reply(text: str) -> Reply | None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ..base.text import UNSPACED, count_tokens, fold, plain
+from ..capture.own_words import typed
 from ..model.records import Record
 from ..recall.language.lexicon import detect, languages
 from ..recall.language.spelling import comparable
@@ -17,7 +18,7 @@ _WORD = rf"[{UNSPACED}]|\d+|[^\W\d_{UNSPACED}]+"
 _CAPITAL = r"[A-ZÀ-ÞА-Я][^\W\d_]{2,}"
 # A first word is a name in "Maria has moved", but not in "Manager is Maria".
 _NAME = re.compile(rf"(?<=[\w,] ){_CAPITAL}|^{_CAPITAL}(?= (?:is|has|was) [a-z]|['’]s\b)")
-_PASTED = re.compile(r"```.*?(?:```|\Z)|^>[^\n]*", re.DOTALL | re.MULTILINE)
+_ADDRESS = re.compile(r"\w@\w|[/~]\w+[/.]\w|[a-z]{2}\.[a-z]{2}")
 _TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
 # A model may work these out from a date, or use them for the speaker.
 _NO_NAMES = """january february march april may june july august september october november december
@@ -28,6 +29,13 @@ _SCRIPTS = ("a-z", "\u0370-\u03ff", "\u0400-\u052f", "\u0590-\u05ff", "\u0600-\u
 def stems(text: str) -> set[str]:
     empty = languages()["en"].function_words
     return {word[:STEM_CHARS] for word in re.findall(_WORD, fold(text)) if word not in empty}
+
+
+def names_in(text: str) -> str:
+    """Its names, addresses and paths, none of which a model can have worked out for itself."""
+    nouns_have_capitals = any(language.code == "de" for language in detect(lower_words(text)))
+    names = [] if nouns_have_capitals else [name for name in _NAME.findall(text) if fold(name) not in _NO_NAMES.split()]
+    return " ".join([*names, *(word for word in text.split() if _ADDRESS.search(word))])
 
 
 def _comparable(text: str) -> str:
@@ -43,10 +51,6 @@ def source_of(quote: str, messages: Sequence[Record]) -> Record | None:
     return said[-1]
 
 
-def is_pasted(quote: str, message: Record) -> bool:
-    return _comparable(quote).strip("\"'.… ") not in _comparable(_PASTED.sub("\0", message.text))
-
-
 class Support:
     def __init__(self, messages: Sequence[Record], known: Sequence[Record]) -> None:
         said = [one.text for one in messages if one.role == "user"]
@@ -55,6 +59,7 @@ class Support:
         self._languages = {language for text in said for language in detect(lower_words(text))}
         self._in_chat = stems(" ".join(one.text for one in messages))
         around = [*(item.text for item in known), *(f"{one.peer} {one.project}" for one in messages), _NO_NAMES]
+        self._theirs = stems(" ".join([*map(typed, said), *around]))
         self._names = self._in_chat | stems(" ".join(around))
 
     def is_foreign(self, text: str) -> bool:
@@ -68,6 +73,11 @@ class Support:
             likely[0].rank(word) <= SMALL_RANK and all(own.rank(word) > RARE_RANK for own in self._languages)
             for word in map(comparable, set(text.split()).intersection(words) - self._words)
         )
+
+    def is_theirs(self, text: str, said: str) -> bool:
+        """Whether it rests on these words of the person's, and not on what a reply or a paste dictated."""
+        borrowed = (stems(text) & self._in_chat) - self._theirs
+        return len(stems(text) & stems(said)) > 2 * len(borrowed) and stems(names_in(text)) <= self._theirs
 
     def bears_out(self, text: str) -> bool:
         """It shares a word with the chat, and names nobody and nothing that is new."""

@@ -21,7 +21,8 @@ COUNTED = {
     "no_settings": "turns dropped while the settings could not be read",
     "no_sender": "turns dropped for naming no session or conversation",
     "other_audience": "turns dropped for being in somebody else's session",
-    "asked_to_forget": "messages left out for naming what their turn had erased",
+    "asked_to_forget": "messages cut for naming what their turn had erased",
+    "unpaired": "turns that hooks lost to a full disk, or whose prompt they did not have",
     "overflow": "turns dropped while the disk took none",
     "failed": "messages or turns dropped by a fault of ours",
 }

@@ -2,18 +2,19 @@
 
 import json
 import time
-from collections.abc import Callable, Sequence
+import uuid
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ..base.files import lock, remove_drafts, remove_file, replace_file
-from ..base.text import digest
+from ..base.text import digest, fingerprint
 from ..errors import storage_errors
 from ..model.records import Record
 
-KEPT_SECONDS = 86_400  # No turn lasts this long: it was interrupted, or its host was killed.
+KEPT_SECONDS = 30 * 86_400  # A turn may wait for approval through a holiday. After this, its host was killed.
 LOCK_SECONDS = 2
 
 
@@ -52,6 +53,21 @@ class PendingTurns:
                 return _parse(link.with_name(link.read_text(encoding="ascii")))
         return None
 
+    def note_scheduled(self, prompts: Iterable[str]) -> None:
+        """These will come back as if they were typed, perhaps in another session."""
+        for prompt in prompts:
+            self._touch(f"{fingerprint(prompt)}.scheduled")
+
+    def is_scheduled(self, prompt: str) -> bool:
+        return bool(self._files(f"{fingerprint(prompt)}.scheduled"))
+
+    def note_loss(self) -> None:
+        self._touch(f"{uuid.uuid4().hex}.lost")
+
+    def losses(self) -> list[Path]:
+        """Whoever has counted one removes it."""
+        return self._files("*.lost")
+
     def end_session(self, session: str) -> None:
         for path in self._files(f"{digest(session)}.*"):
             remove_file(path)
@@ -72,6 +88,12 @@ class PendingTurns:
                         remove_file(path)
                     elif pending.prompt.text and not survivors([pending.prompt]):
                         self.write(replace(pending, prompt=replace(pending.prompt, text=""), stores=False))
+
+    def _touch(self, name: str) -> None:
+        """A full disk still takes an empty file."""
+        with storage_errors(self._folder):
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            (self._folder / name).touch(mode=0o600)
 
     def _files(self, pattern: str) -> list[Path]:
         with storage_errors(self._folder):

@@ -26,14 +26,17 @@ def answer(
         case "SessionStart" if field("source") != "resume":  # A resumed session still has what it was given.
             context = _briefing(memory, agent, origin, field("source"))
         case "UserPromptSubmit":
-            memory.open_turn(origin, turn, words := typed_words(field("prompt")))
+            words = "" if memory.is_scheduled(field("prompt")) else typed_words(field("prompt"))
+            memory.open_turn(origin, turn, words)
             recall = memory.recall_once(origin, words, agent.fits) if words else recall
         case "PreToolUse":
             memory.announce_call(origin, turn, field("tool_use_id"))
         case "Stop":
             memory.close_turn(origin, turn, field("last_assistant_message"))
+            memory.note_scheduled(_scheduled_prompts(event))
         case "SessionEnd":
             memory.end_session(origin)
+    memory.count_losses()
     if name in ("SessionStart", "Stop", "SessionEnd") and memory.needs_child(origin.session * (name == "SessionEnd")):
         start_child()
 
@@ -41,6 +44,12 @@ def answer(
     added = context or recall.text
     output = {"hookSpecificOutput": added and {"hookEventName": name, "additionalContext": added}}
     return {key: value for key, value in (output | {"systemMessage": "\n".join(notices)}).items() if value}
+
+
+def _scheduled_prompts(event: Mapping[str, Any]) -> list[str]:
+    crons = event.get("session_crons")
+    prompts = [cron.get("prompt") for cron in crons if isinstance(cron, dict)] if isinstance(crons, list) else []
+    return [encodable(prompt) for prompt in prompts if isinstance(prompt, str)]
 
 
 def _briefing(memory: EventMemory, agent: CodingAgent, origin: Origin, source: str) -> str:
