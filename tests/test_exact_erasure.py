@@ -162,7 +162,7 @@ def test_the_preview_shows_each_match_in_its_context(memory, cli):
 
 def test_the_preview_says_how_many_matches_lie_inside_a_word(memory, cli):
     tell(memory, "I met Sam today", "It is the same door", "Add sesame", "Take a sample")
-    assert "Inside a word: 3 of 4" in cli("forget", "--text", "Sam", stdin="n\n").out
+    assert "Inside a word: 3 of 4" in cli("forget", "--text", "Sam", "--inside-words", stdin="n\n").out
 
 
 def test_word_takes_whole_words_only(memory, cli):

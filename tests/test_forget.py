@@ -89,7 +89,7 @@ def test_text_takes_only_its_lines_off_a_card_and_its_conclusions_out_of_honcho(
     still.run_tool(OPERATOR, "honcho_profile", {"card": ["Name: Ilka", "Dislikes plums"]})
     owner.set_card(["Name: Ilka", "Dislikes plums", "Added by Honcho"])
     owner.conclusions.create([{"content": "Will not eat Plums"}, {"content": "Keeps bees"}])
-    outcome = cli("forget", "--text", "plum", "--yes")
+    outcome = cli("forget", "--text", "plums", "--yes")
     assert "deletes only whole sessions" in outcome.out
     assert archived(still, "card") == ["Name: Ilka"]
     assert owner.get_card() == still.run_tool(OPERATOR, "honcho_profile")["card"] == ["Name: Ilka", "Added by Honcho"]

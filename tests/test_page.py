@@ -489,3 +489,32 @@ class TestCommand:
     def test_no_host_is_given_the_page(self, tmp_path):
         copy_folder(LIB, tmp_path / "lib")
         assert {one.name for one in LIB.iterdir()} - {one.name for one in (tmp_path / "lib").iterdir()} >= {"web"}
+
+
+@pytest.mark.parametrize("edited", [{"text": "Sam", "inside_words": "on"}, {"text": "met Sam"}])
+def test_a_phrase_that_was_edited_since_its_preview_is_shown_and_not_erased(memory, page, edited):
+    tell(memory, "I met Sam today", "Sam rang", "It is the same door")
+    preview = page.post("/forget/phrase", text="Sam")
+    assert 'form="phrase"' in preview.text  # So a browser sends the fields as they stand.
+    version = re.search(r'name="version" value="(\w+)"', preview.text)[1]
+    again = page.post("/forget", version=version, **edited)
+    assert (again.status_code, len(archived(memory))) == (409, 3)
+    version = re.search(r'name="version" value="(\w+)"', again.text)[1]
+    page.post("/forget", version=version, **edited)
+    assert archived(memory) == ([] if "inside_words" in edited else ["Sam rang", "It is the same door"])
+
+
+def test_forget_this_chat_takes_one_session_of_a_conversation(memory, page):
+    for number in range(3):
+        memory.remember(Origin(f"chat-{number}", conversation="shop"), f"Question {number}", "")
+    links = re.findall(r'href="([^"]*)">Forget this chat', page.get("/chats/shop").text)
+    page.submit(page.get(html.unescape(links[1])))
+    assert archived(memory) == ["Question 0", "Question 2"]
+
+
+def test_a_line_of_a_card_is_forgotten_alone(memory, page):
+    memory.run_tool(OPERATOR, "honcho_profile", {"card": ["Keeps bees", "Name: Ilka"]})
+    memory.remember(direct("ann"), "My aunt keeps bees", "")
+    form = re.search(r'(?s)action="([^"]*/forget/phrase)"(.*?)</form>', page.get("/").text)
+    page.submit(page.post(form[1], **dict(re.findall(r'name="(\w+)" value="([^"]*)"', form[2]))))
+    assert (archived(memory, "card"), archived(memory)) == (["Name: Ilka"], ["My aunt keeps bees"])

@@ -22,7 +22,7 @@ def learned(memory, *, history=False):
 def let_chats_go_quiet(paths, seconds=3600):
     with closing(sqlite3.connect(paths.archive, timeout=20)) as db, db:
         db.execute("UPDATE records SET at = at - ?", (seconds,))
-        db.execute("UPDATE items SET ended_at = ended_at - ?", (seconds,))
+        db.execute("UPDATE facts SET ended_at = ended_at - ?", (seconds,))
 
 
 class ScriptedModel(Loopback):

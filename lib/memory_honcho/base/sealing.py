@@ -7,16 +7,14 @@ the same data always seals to the same text, and can be looked up.
 import base64
 import hashlib
 import hmac
-import os
 import secrets
-import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 from ..errors import storage_errors
-from .files import make_folder
+from .files import lock, replace_file
 
 TAG_BYTES = 16
+LOCK_SECONDS = 5
 
 
 def seal(secret: bytes, data: bytes) -> str:
@@ -48,11 +46,7 @@ def secret_at(path: Path) -> bytes:
     """The secret in this file, which is made on first use. Processes that race all end up with the same one."""
     with storage_errors(path):
         if not path.exists():
-            make_folder(path.parent)
-            with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", suffix=".draft") as draft:
-                draft.write(secrets.token_hex(32).encode())
-                draft.flush()
-                os.fsync(draft.fileno())
-                with suppress(FileExistsError):
-                    os.link(draft.name, path)
+            with lock(path, LOCK_SECONDS, optional=True):
+                if not path.exists():
+                    replace_file(path, [secrets.token_hex(32).encode()])
         return path.read_bytes().strip()

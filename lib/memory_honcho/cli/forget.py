@@ -1,24 +1,33 @@
 """`forget`."""
 
-from typing import Annotated
+from collections.abc import Iterable
+from typing import Annotated, Any
 
 import typer
 
+from ..api.admin import Admin
 from ..base.text import counted
-from ..erasing.plan import Plan
-from ..errors import HonchoError, InputError
+from ..erasing.plan import SAMPLE_CHARS, Plan, Sample
+from ..errors import HonchoError, InputError, PlanChangedError
 from ..install.host_memories import elsewhere
 from .deliver import drain
 from .options import AsJson, Place, Yes, refuse_unconfirmed_json
 from .output import confirm, progress, say, say_json, table, warn
 
+MAX_TRIES = 3
+
 
 def forget(
     place: Place,
     record_id: Annotated[str | None, typer.Option("--id", help="One message, conclusion or card.")] = None,
-    text: Annotated[str | None, typer.Option(help="Everything that holds this text, in any letter case.")] = None,
-    word: Annotated[bool, typer.Option("--word", help="With --text: only where it is not inside a word.")] = False,
-    conversation: Annotated[str | None, typer.Option(help="A whole conversation.")] = None,
+    with_sources: Annotated[
+        bool, typer.Option("--with-sources", help="With a fact's --id: also the turns that said it.")
+    ] = False,
+    text: Annotated[str | None, typer.Option(help="Everything that holds these words, in any letter case.")] = None,
+    word: Annotated[bool, typer.Option("--word", help="With --text: not even digits match inside a word.")] = False,
+    inside_words: Annotated[bool, typer.Option("--inside-words", help="With --text: also inside a word.")] = False,
+    chat: Annotated[str | None, typer.Option(help="One chat: its id in the host, or any of its messages'.")] = None,
+    conversation: Annotated[str | None, typer.Option(help="A whole conversation, with all of its chats.")] = None,
     peer: Annotated[str | None, typer.Option(help="A person: a peer, or a sender such as telegram:111.")] = None,
     until: Annotated[str | None, typer.Option(help="Only up to this date or time. Alone: everything up to it.")] = None,
     yes: Yes = False,
@@ -26,19 +35,14 @@ def forget(
 ) -> None:
     """Erase something for good, after showing what will go."""
     refuse_unconfirmed_json(as_json, yes=yes)
+    if inside_words and (word or not text):
+        raise InputError("--inside-words goes only with --text, and not with --word.")
+    choice: dict[str, Any] = {"id": record_id, "text": text, "chat": chat, "conversation": conversation, "peer": peer}
+    choice |= {"with_sources": with_sources, "until": until, "word": word if word or inside_words else None}
     with place.open() as memory:
-        admin, queued = memory.admin, ""
-        with progress("Looking"):
-            plan = admin.plan_forgetting(
-                id=record_id, text=text, conversation=conversation, peer=peer, word=word, until=until
-            )
-        uses_honcho = bool(admin.configuration.route)
-        if not as_json:
-            _preview(plan, uses_honcho)
-        if (plan.ids or uses_honcho) and not (yes or confirm("Erase this for good?")):
-            raise InputError("Nothing was erased.")
-        with progress("Erasing"):
-            admin.forget(plan)
+        admin = memory.admin
+        plan = _erase(admin, choice, yes=yes, quiet=as_json)
+        queued = ""
         try:
             drain(admin)
         except HonchoError as error:
@@ -46,8 +50,9 @@ def forget(
         in_hosts = elsewhere(place.host, place.paths, text)
         remains = [*admin.what_remains(plan), *in_hosts]
         if as_json:
-            say_json({"erased": dict(plan.counts), "remains": remains} | ({"degraded": queued} if queued else {}))
-        elif plan.ids or uses_honcho:
+            result = {"erased": dict(plan.counts), "left_inside_words": plan.left_count, "remains": remains}
+            say_json(result | ({"degraded": queued} if queued else {}))
+        elif plan.counts or admin.configuration.route:
             say("Erased from this machine's memory. What remains:\n" + "\n".join(f"- {line}" for line in remains))
             if queued:
                 warn(queued)
@@ -55,17 +60,54 @@ def forget(
             say("\n".join(in_hosts))
 
 
-def _preview(plan: Plan, uses_honcho: bool) -> None:
-    if plan.ids:
+def _erase(admin: Admin, choice: dict[str, Any], *, yes: bool, quiet: bool) -> Plan:
+    """A host may write while the preview is read. Then the new plan is shown, and asked about."""
+    for _ in range(MAX_TRIES):
+        with progress("Looking"):
+            plan = admin.plan_forgetting(**choice)
+        if not quiet:
+            _preview(plan, uses_honcho=bool(admin.configuration.route))
+        if not (yes or confirm("Erase this for good?")):
+            raise InputError("Nothing was erased.")
+        try:
+            with progress("Erasing"):
+                admin.forget(plan)
+        except PlanChangedError:
+            if not quiet:
+                say("That has changed meanwhile, so nothing was erased yet.")
+        else:
+            return plan
+    raise PlanChangedError
+
+
+def _preview(plan: Plan, *, uses_honcho: bool) -> None:
+    if plan.counts:
         say(f"This erases {', '.join(counted(count, kind) for kind, count in plan.counts.items())}:")
-        table((record.id, record.date, record.peer, *shown) for record, *shown in plan.samples)
-        if more := (plan.matches or len(plan.ids)) - len(plan.samples):
-            say(f"... and {more:,} more.")
+        _list(plan.samples)
+        if plan.unshown:
+            say(f"... and {counted(plan.unshown, 'more message')}.")
         if plan.inside_words:
             say(f"Inside a word: {plan.inside_words:,} of {plan.matches:,}. --word takes whole words only.")
     else:
         say("Nothing on this machine matches.")
+    if plan.left:
+        say(f"It leaves {plan.left_count:,} where it is only part of a longer word. --inside-words takes those too:")
+        _list(plan.left)
+    if plan.offered:
+        say("It leaves the turns that it came from, which would say the same. --with-sources takes those too:")
+        table((message.id, message.date, message.peer, message.text[:SAMPLE_CHARS]) for message in plan.offered)
+    if plan.choice.text:
+        say("Older text with these words is kept out of later imports too.")
     if uses_honcho:
         also = f", and {counted(len(plan.sessions), 'session')}" if plan.sessions else ""
         say(f"In Honcho it deletes the conclusions and card lines that match{also}.")
         say("Your other machines erase what matches there too, without asking.")
+
+
+def _list(samples: Iterable[Sample]) -> None:
+    rows = []
+    for sample in samples:
+        record = sample.record
+        shown_id = "" if record.kind == "summary" else record.id  # A summary has its last message's.
+        rows.append((shown_id, record.date, record.peer, sample.noun, sample.match, sample.context))
+    table(rows)

@@ -3,29 +3,32 @@
 import difflib
 import math
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from ..base.text import encodable, id_stem, plain, safe_id
+from ..base.clock import typed_time
+from ..base.text import encodable, fingerprint, id_stem, one_line, plain, safe_id
 from ..capture import clean
 from ..config.settings import Settings
 from ..errors import InputError
-from ..model.identity import peer_named
-from ..model.phrases import Matcher, in_context
+from ..model.identity import Viewer, peer_named
+from ..model.phrases import Match, Matcher, has_a_letter_at_an_end, in_context
 from ..model.records import MESSAGE_ID_PREFIX, Erasure, Record, SessionDeletion, Sweep, person_key
 from ..store.archive import Archive
 from ..store.archive.tombstones import EVERYTHING_MARK, conversation_mark, id_mark, peer_mark, text_mark
 from ..store.outbox import Outbox
-from .plan import Plan, Sample
+from .plan import Choice, Plan, Sample, on_next_source
 
 if TYPE_CHECKING:
     from ..honcho.client import Client
 
 # An erased text of this length is also looked for inside Honcho's summaries and conclusions.
 QUOTABLE_CHARS = range(20, 2_000)
+MAX_MATCHES_SHOWN = 10  # of one record
+MAX_LEFT_SAMPLES = 20
 
 
 @dataclass(frozen=True)
@@ -34,44 +37,135 @@ class Planner:
     outbox: Outbox
     settings: Settings
     honcho: Callable[[], "Client"] | None
-    until: float | None = None  # only what is older
+    choice: Choice
 
-    def by_id(self, record_id: str) -> Plan:
+    def plan(self) -> Plan:
+        choice = self.choice
+        choice.check()
+        if choice.id:
+            plan = self.by_id(choice.id, with_sources=choice.with_sources)
+        elif choice.text:
+            plan = self.by_text(choice.text, whole_word=choice.word)
+        elif choice.chat:
+            plan = self.by_chat(choice.chat)
+        elif choice.conversation:
+            plan = self.by_conversation(choice.conversation)
+        elif choice.summary:
+            plan = self.by_summary(choice.summary)
+        elif choice.peer:
+            plan = self.by_card_line(choice.peer, choice.line) if choice.line else self.by_peer(choice.peer)
+        else:
+            plan = self.everything()
+        plan.include_dependents(self.archive)
+        plan.choice = choice
+        return plan
+
+    @cached_property
+    def until(self) -> float | None:
+        """Only what is older goes."""
+        return None if self.choice.until is None else typed_time(self.choice.until, "--until", end=True) - 1e-6
+
+    def by_id(self, record_id: str, *, with_sources: bool = False) -> Plan:
         plan = Plan()
         record = self.archive.find(record_id) or next((r for r in self._queued() if r.id == record_id), None)
         if not record and self.archive.tombstones.among([record_id]):
             return plan
         plan.burial.marks.append(id_mark(record_id))
-        if not record and self.honcho and record_id.startswith(MESSAGE_ID_PREFIX):
-            return plan  # From another machine: Honcho's copy can only be hidden.
-        if not (record := record or self._honchos_conclusion(record_id)):
+        is_elsewhere = self.honcho and record_id.startswith(MESSAGE_ID_PREFIX)  # Honcho's copy can only be hidden.
+        if not record and (is_elsewhere or self.archive.items.from_messages([record_id])):
+            plan.include_dependents(self.archive, [record_id])
+            return plan
+        record = record or self._honchos_conclusion(record_id)
+        if not record:
             raise InputError(f"Nothing has the id {record_id}. `memory-honcho search` shows ids.")
+        [record] = self.archive.items.with_traits([record])
         plan.include(record)
+        sources = list(self.archive.sessions.turns_of(record.traits.sources if record.traits else ()))
+        if with_sources:
+            for message in sources:
+                plan.include(message)
+        else:
+            plan.offered = sources
         if len(record.text) in QUOTABLE_CHARS:
-            plan.burial.phrases, plan.burial.peers = Matcher.of(record.text).phrases, plan.peers
-            plan.burial.marks.append(text_mark(record))
+            plan.burial.phrases = Matcher.of(record.text).phrases
+            plan.burial.peers = plan.peers
+            plan.burial.texts.append(text_mark(record))
         plan.burial.readers.add(person_key(record.peer))
         plan.erasures = self._sweeps([record.peer], whole_card=record.kind == "card")
         return plan
 
-    def by_text(self, text: str, *, whole_word: bool) -> Plan:
-        if not plain(text := encodable(text)):
+    def by_text(self, text: str, *, whole_word: bool | None) -> Plan:
+        """Unless `whole_word` says otherwise, letters match whole words, and digits match anywhere."""
+        text = encodable(text)
+        if not plain(text):
             raise InputError("--text needs some text to look for.")
-        plan, matcher = self._plan(()), Matcher.of(text, whole_word=whole_word)
-        for record in self._records():
-            if matches := matcher.matches(record.text):
-                shown = (Sample(record, *in_context(record.text, one)) for one in matches if plan.has_room)
-                plan.include(record, shown)
-                plan.matches += len(matches)
-                plan.inside_words += sum(match.inside_word for match in matches)
-                plan.burial.marks.append(text_mark(record))
-                if record.kind == "card":
-                    kept = "\n".join(line for line in record.text.splitlines() if not matcher.matches(line))
-                    plan.cards.append(replace(record, text="" if matcher.matches(kept) else kept))
+        if whole_word is None:
+            whole_word = has_a_letter_at_an_end(text)
+        plan = self._plan(())
+        anywhere = Matcher.of(text)
+        chosen = Matcher.of(text, whole_word=whole_word)
+        for record in chain(self._records(), filter(self._is_old, self.archive.lessons.summaries())):
+            found = anywhere.matches(record.text)
+            matches = [match for match in found if not (whole_word and match.inside_word)]
+            if matches:
+                self._include_matches(plan, record, matches, chosen)
+            elif found:
+                plan.left_count += 1
+                if len(plan.left) < MAX_LEFT_SAMPLES:
+                    plan.left.append(Sample(record, *in_context(record.text, found[0])))
         # Anybody else's copies in Honcho are hidden when they are read, so the cost follows what matched.
-        plan.burial.phrases = matcher.phrases
+        plan.burial.phrases = chosen.phrases
         plan.burial.peers = peers = sorted({self.settings.peer_name, *self._assistants, *plan.peers})
         plan.erasures = self._sweeps(peers)
+        return plan
+
+    def _include_matches(self, plan: Plan, record: Record, matches: Sequence[Match], matcher: Matcher) -> None:
+        plan.include(record, (Sample(record, *in_context(record.text, one)) for one in matches[:MAX_MATCHES_SHOWN]))
+        plan.matches += len(matches)
+        plan.inside_words += sum(match.inside_word for match in matches)
+        plan.burial.texts.append(text_mark(record))
+        if record.kind == "card":
+            kept = "\n".join(line for line in record.text.splitlines() if not matcher.matches(line))
+            plan.cards.append(replace(record, text="" if matcher.matches(kept) else kept))
+
+    def by_chat(self, name: str) -> Plan:
+        """`name` is the host's id for the chat, or the id of any message in it."""
+        message = self.archive.find(name)
+        if message and not message.session:
+            raise InputError(f"{name} came with no chat of its own. Use --conversation {message.conversation}.")
+        records = self.archive.inventory.of_chat(message.session if message else encodable(name))
+        if not records:
+            raise InputError(f"There is no chat {name}, so nothing was erased. Give the id of any message in it.")
+        plan = self._plan(filter(self._is_old, records))
+        plan.erasures = self._sweeps(sorted(plan.peers))
+        return plan
+
+    def by_summary(self, last_message: str) -> Plan:
+        plan = Plan()
+        for summary in self.archive.lessons.summaries():
+            if summary.id == last_message:
+                plan.include(summary)
+        if not plan.summaries:
+            raise InputError("There is no such summary. It may have been written anew, or forgotten.")
+        return plan
+
+    def by_card_line(self, name: str, line: str) -> Plan:
+        """The line may be only on Honcho's card."""
+        peer = peer_named(name, self.settings)
+        alone = Viewer(peer, self.settings.ai_peer, "", private=True).record("", "card", "user", encodable(line))
+        sample = Sample(alone, "", one_line(line))
+        plan = Plan()
+        records = self.archive.inventory.cards_and_conclusions()
+        for card in (one for one in records if one.kind == "card" and one.peer == peer):
+            kept = [one for one in card.text.splitlines() if fingerprint(one) != fingerprint(line)]
+            if kept != card.text.splitlines():
+                plan.include(card, [sample])
+                plan.cards.append(replace(card, text="\n".join(kept)))
+        if self.honcho and not plan.ids:
+            plan.show(alone)
+        plan.burial.texts.append(text_mark(alone))
+        plan.burial.readers.add(person_key(peer))
+        plan.erasures = [Sweep(peer, peer)]
         return plan
 
     def by_conversation(self, name: str) -> Plan:
@@ -117,12 +211,24 @@ class Planner:
         return sorted({self.settings.ai_peer, *self.archive.inventory.assistants()})
 
     def _plan(self, records: Iterable[Record]) -> Plan:
-        plan = Plan(last_row=self.archive.database.last_row())
+        """These records, but for the facts that were also said in a message which stays."""
+        plan = Plan()
         if self.until is not None:
             plan.burial.until = min(self.until, time.time())  # What is said later that day is new.
             plan.left_in_honcho.append("conclusions that it derived after that date, even from older messages")
+        facts = []
         for record in records:
-            plan.include(record)
+            if record.traits:
+                facts.append(record)
+            else:
+                plan.include(record)
+        going = set(plan.ids)
+        for fact in facts:
+            moved = on_next_source(self.archive, fact, going)
+            if moved and moved != fact:
+                plan.moved.append(moved)
+            else:
+                plan.include(fact)
         return plan
 
     def _is_old(self, record: Record) -> bool:

@@ -7,7 +7,7 @@ from ..model.journal import Tombstone
 from ..model.records import Record
 from ..store.archive import Archive
 from ..store.archive.tombstones import Sieve, id_mark
-from .plan import Plan
+from .plan import Plan, on_next_source
 
 
 def covered(
@@ -21,17 +21,32 @@ def covered(
     """What they name by id, and what else they cover. Only rows `after` are looked at, and the `spared` stay."""
     named, others, sieve = Plan(), Plan(), Sieve.of(stones)
     marks = {stone.mark for stone in stones}
+    facts = []
+    erased_sources: set[str] = set()  # which may never have been on this machine
     for page in map(archive.inventory.with_ids, archive.tombstones.suspects(stones, after)):
         remote_ids = archive.owed.remote_ids(server, (record.id for record in page))
         kept = set(sieve.survivors(page))
         for record in page:
-            source = record.traits.source if record.traits and record.traits.author == "learner" else ""
-            if any(id_mark(name) in marks for name in (record.id, remote_ids.get(record.id), source) if name):
+            sources = record.traits.sources if record.traits else ()
+            erased_sources.update(source for source in sources if id_mark(source) in marks)
+            if any(id_mark(name) in marks for name in (record.id, remote_ids.get(record.id)) if name):
                 named.include(record, ())
-            elif record not in kept and not spared([record.id]) and not _is_spared(archive, sieve, record):
+            elif record in kept or spared([record.id]) or _is_spared(archive, sieve, record):
+                continue
+            elif record.traits:
+                facts.append(record)
+            else:
                 others.include(record, ())
                 if record.kind == "card":
                     others.cards.append(_rest_of(record, sieve))
+    going = {*named.ids, *others.ids, *erased_sources}
+    for fact in facts:
+        moved = on_next_source(archive, fact, going)
+        if moved and sieve.survivors([moved]):
+            others.moved.append(moved)
+        else:
+            others.include(fact, ())
+    others.include_dependents(archive, going)
     return named, others
 
 

@@ -44,6 +44,8 @@ class Purging(Job):
         if scrubbed < erasures:
             self.cache.scrub()
             archive.lessons.scrub()
+            archive.sessions.clear_briefings()
+            archive.remove_upgrade_backup()
             self.health.clear_recall()
             self.waiting.remove_drafts()
             self.pending.scrub(archive.tombstones.survivors)

@@ -46,6 +46,12 @@ def _continues_word(text: str, place: int) -> bool:
     return all(unicodedata.category(char)[0] in "LMN" and not is_unspaced(char) for char in pair)
 
 
+def has_a_letter_at_an_end(text: str) -> bool:
+    """Letters may be part of a word that means something else, but an account's digits still give it away."""
+    text = plain(text)
+    return any(unicodedata.category(char)[0] in "LM" and not is_unspaced(char) for char in (text[0], text[-1]))
+
+
 class Matcher:
     def __init__(self, phrases: Iterable[Phrase], known: str = "") -> None:
         self.phrases, self._known = tuple(phrases), known

@@ -57,10 +57,20 @@ class Traits:
     scope: str = ""  # the only project in which it holds
     until: str = ""  # the last day on which it holds
     author: Author = "import"
-    source: str = ""  # the id of the message that it came from
+    source: str = ""  # the id of the first message that said it
     quote: str = ""
     replaced_by: str = ""
     ended_at: float | None = None
+    more_sources: tuple[str, ...] = ()  # those that said it again
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (self.source, *self.more_sources) if self.source else ()
+
+    @property
+    def rests_on_sources(self) -> bool:
+        """Then it goes when the last of them is erased. The operator's own word needs no message."""
+        return bool(self.source) and self.author != "operator"
 
 
 @dataclass(frozen=True, slots=True)

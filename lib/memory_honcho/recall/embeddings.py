@@ -158,17 +158,16 @@ class VectorIndex:
         self._through = through
         return len(missing)
 
-    def _embedded(self, missing: Sequence[Unembedded]) -> list[tuple[int, bytes, bytes]]:
+    def _embedded(self, missing: Sequence[Unembedded]) -> list[tuple[int, bytes]]:
         passages = {each.row: _passages(each.text) if each.role == "user" else [] for each in missing}
-        starts = (each.text[:PREVIEW_CHARS] for each in missing if not each.start)
+        starts = (each.text[:PREVIEW_CHARS] for each in missing)
         texts, made = sorted({*starts, *chain(*passages.values())}, key=len), dict[str, bytes]()
         for first in range(0, len(texts), EMBED_BATCH):
             vectors = self._embedder.embed(batch := texts[first : first + EMBED_BATCH])
             scaled = np.round(vectors * 127 / np.abs(vectors).max(axis=1, keepdims=True)).astype(np.int8)
             made |= zip(batch, map(np.ndarray.tobytes, scaled), strict=True)
         return [
-            (row, start or made[text[:PREVIEW_CHARS]], b"".join(made[passage] for passage in passages[row]))
-            for row, text, _, start in missing
+            (row, b"".join(made[part] for part in (text[:PREVIEW_CHARS], *passages[row]))) for row, text, _ in missing
         ]
 
     def _add(self, saved: Sequence[tuple[int, tuple[str, ...], bytes]]) -> None:

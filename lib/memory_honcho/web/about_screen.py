@@ -125,7 +125,7 @@ def _save(form: ItemForm) -> Record:
         form.text,
         kind=form.kind or None,
         project=form.project,
-        until=form.until or None,
+        until=form.until,
         replaces=[old.id] if old else [],
         peer=None if old else form.peer or None if reader.group else reader.name,
         group=reader.name if reader.group and not old else None,

@@ -5,9 +5,7 @@ from typing import Any
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from ..base.text import digest
-from ..erasing.plan import Plan
-from ..errors import InputError, MemoryHonchoError
+from ..errors import InputError, MemoryHonchoError, PlanChangedError
 from .visit import admin, changed, changing, given, held, hold, served
 
 screen = Blueprint("forget", __name__)
@@ -21,17 +19,20 @@ def preview() -> ResponseReturnValue:
 @screen.post("/forget/phrase")
 def phrase() -> ResponseReturnValue:
     """What is to be forgotten must not be left in the browser's history, so its address has only a key."""
-    return redirect(
-        url_for(".preview", phrase=hold("phrase", {"text": given("text") or "", "word": bool(given("word"))})), 303
-    )
+    return redirect(url_for(".preview", phrase=hold("phrase", _typed())), 303)
 
 
 @screen.post("/forget")
 def erase() -> ResponseReturnValue:
-    plan = changing().plan_forgetting(**(choice := _choice()))
-    if _version(plan) != request.form.get("version"):
-        return _preview(choice, "What matches has changed since the preview, so nothing was erased. Look again.", 409)
-    admin().forget(plan)
+    """The phrase's fields come with the button, so one that was edited since the preview is shown, and not erased."""
+    choice = _typed() if "text" in request.form else _choice()
+    try:
+        plan = changing().plan_forgetting(**choice)
+        if plan.version != request.form.get("version"):
+            raise PlanChangedError
+        admin().forget(plan)
+    except PlanChangedError as error:
+        return _preview(choice, error, 409)
     for kind, key in list(served().held):
         if kind == "phrase":  # Or Back would show it again.
             served().held.pop((kind, key), None)
@@ -44,10 +45,19 @@ def done(key: str) -> str:
     return render_template("forgotten.html", **held("outcome", key))
 
 
+def _typed() -> dict[str, Any]:
+    if given("line"):
+        return {"peer": given("peer"), "line": given("line")}
+    return {"text": given("text") or "", "word": False if given("inside_words") else None}
+
+
 def _choice() -> dict[str, Any]:
     if key := given("phrase"):
         return held("phrase", key)
-    return {name: value for name in ("id", "conversation") if (value := given(name))}
+    choice: dict[str, Any] = {name: given(name) for name in ("id", "chat", "conversation", "summary") if given(name)}
+    if given("with_sources"):
+        choice["with_sources"] = True
+    return choice
 
 
 def _preview(choice: dict[str, Any], error: object = "", status: int = 200) -> ResponseReturnValue:
@@ -58,11 +68,5 @@ def _preview(choice: dict[str, Any], error: object = "", status: int = 200) -> R
         plan = admin().plan_forgetting(**choice) if choice else None
     except MemoryHonchoError as problem:
         error, status = problem, 400 if isinstance(problem, InputError) else 503
-    in_hosts = served().in_hosts(choice.get("text")) if plan and not plan.ids else []
-    return render_template(
-        "forget.html", in_hosts=in_hosts, choice=choice, plan=plan, version=plan and _version(plan), error=error
-    ), status
-
-
-def _version(plan: Plan) -> str:
-    return digest(*sorted(plan.ids))
+    in_hosts = served().in_hosts(choice.get("text")) if plan and not plan.counts else []
+    return render_template("forget.html", in_hosts=in_hosts, choice=choice, plan=plan, error=error), status

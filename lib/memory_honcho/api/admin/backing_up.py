@@ -10,7 +10,7 @@ from typing import Any
 
 from ...base.clock import local_time
 from ...base.drafts import drafting
-from ...base.files import lock, make_folder, put_in_place
+from ...base.files import lock, make_folder, put_in_place, replace_file
 from ...base.text import counted
 from ...config import editing
 from ...config.paths import Paths
@@ -68,24 +68,26 @@ class BackingUp(Basis):
         """What `restore` would do. It changes nothing."""
         if not path.expanduser().is_file():
             raise InputError(f"{path} is not a file. Give one that `memory-honcho backup` wrote.")
-        home, log = self._parts.paths, self._parts.guard.log
+        home = self._parts.paths
         with lock(home.backups / "restoring", 0), ExitStack() as stack:
             folder = stack.enter_context(drafting(home.drafts, home.backups / "restoring"))
             paths = Paths(folder, "backup")
             make_folder(paths.data)
             paths.archive.touch(0o600)
             shutil.copyfile(path.expanduser(), paths.archive)
-            made_at, settings = snapshots.unpack(paths.archive, path)
-            staged, current = Archive(paths, log), self._archive
+            label = snapshots.unpack(paths.archive, path)
+            staged, current = self._beside(paths), self._archive
             stack.callback(staged.database.close)
+            if label.secret not in (b"", current.secret):
+                staged.tombstones.reseal(label.secret)
             revision = self._revision()
             if snapshots.is_damaged(home.archive):
                 self._archive.database.close()
-                current = Archive(Paths(folder, "salvage"), log)
+                current = self._beside(Paths(folder, "salvage"))
                 stack.callback(current.database.close)
                 snapshots.salvage(home.archive, current.database)
                 snapshots.inherit(staged.database, current.database)
-            yield self._prepared(staged, current, revision, made_at, settings)
+            yield self._prepared(staged, current, revision, label)
 
     def restore(self, restoration: Restoration) -> Path:
         """Returns where what it has replaced is kept."""
@@ -117,6 +119,11 @@ class BackingUp(Basis):
         parts.cache.clear()
         parts.health.clear_recall()
         return kept
+
+    def _beside(self, paths: Paths) -> Archive:
+        """A scratch archive that seals its tombstones as this home does."""
+        replace_file(paths.secret, [self._archive.secret], durable=False)
+        return Archive(paths, self._parts.guard.log)
 
     def _pending(self) -> list[Write]:
         with self._parts.outbox.appending():
@@ -158,9 +165,8 @@ class BackingUp(Basis):
                 "as it is. Bring them back with `memory-honcho restore`, or give the name of a new file."
             )
 
-    def _prepared(
-        self, staged: Archive, current: Archive, revision: int | None, made_at: float, saved: dict[str, Any]
-    ) -> Restoration:
+    def _prepared(self, staged: Archive, current: Archive, revision: int | None, label: snapshots.Label) -> Restoration:
+        saved = label.settings or {}
         before = sum(_counts(staged).values())
         replaces = _counts(current) if current is self._archive else None
         self._forget_again(staged, current)
@@ -172,10 +178,11 @@ class BackingUp(Basis):
         settings = {
             name: saved.get(name)
             for name in Settings.model_fields
-            if name not in (*kept, *SECRETS) and saved.get(name) != now.get(name)
+            if label.settings is not None and name not in (*kept, *SECRETS) and saved.get(name) != now.get(name)
         }
         keys = [name for name in SECRETS if name in saved and name not in sources]
-        return Restoration(made_at, counts, before - sum(counts.values()), replaces, settings, keys, staged, revision)
+        forgotten = before - sum(counts.values())
+        return Restoration(label.made_at, counts, forgotten, replaces, settings, keys, staged, revision)
 
     def _forget_again(self, staged: Archive, current: Archive) -> None:
         server = self.configuration.route.server_id
@@ -191,7 +198,7 @@ class BackingUp(Basis):
             newer = [
                 one for one in current.inventory.cards_and_conclusions() if one.kind == "card" and one.peer in peers
             ]
-            writer.commit(Change([*rest, *newer], erase=named.ids + others.ids, relayed=True))
+            writer.commit(Change([*rest, *newer], erase=named.ids + others.ids, moved=others.moved, relayed=True))
             writer.commit(Change(burial=Burial(copies=stones), relayed=True))
             staged.lessons.scrub()
             staged.inventory.compact()

@@ -71,6 +71,10 @@ class Examination:
             yield Check("index", "ok", "It covers every record.")
         else:
             yield Check("index", "failed", "It does not match the records.", "Run `memory-honcho doctor --reindex`.", 2)
+        if lost := self._archive.tombstones.unreadable():
+            secret = self._parts.paths.secret
+            detail = f"{secret} is not the one that sealed {counted(lost, 'tombstone')}, so they keep no copy out."
+            yield Check("tombstones", "failed", detail, "Put that file back, or restore a backup.", 2)
         for reason, count in self._parts.health.read().counters.items():
             if reason not in ("recall_misses", "set_aside"):
                 yield Check("dropped", "note", f"{COUNTED.get(reason, reason).capitalize()}: {count:,}.")

@@ -81,10 +81,11 @@ class Noting(Basis):
         if old:  # It keeps the readers of what it corrects.
             record = replace(old[0], id=record.id, text=text, at=record.at, outdated=False)
         earlier = record.traits or Traits()
+        was_over = bool(old) and old[0].outdated
         traits = Traits(
             call.kind or earlier.kind,
             earlier.scope if project is None else project.strip(),
-            call.until or "",
+            earlier.until if until is None and not was_over else call.until or "",
             "operator",
         )
         if traits.kind == "instruction" and (record.audience, record.role) != ("private", "user"):

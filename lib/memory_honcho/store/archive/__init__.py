@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 
-from ...base.files import lock
+from ...base.files import lock, remove_file
 from ...base.sealing import secret_at
 from ...config.paths import Paths
+from ...errors import storage_errors
 from ...model.identity import Viewer
 from ...model.records import Record
+from . import upgrade
 from .bookmarks import Bookmarks
 from .counters import Counters
 from .database import LISTED, Database, listed
@@ -26,7 +28,7 @@ from .vectors import Vectors
 class Archive:
     def __init__(self, paths: Paths, on_swap: Callable[[str], object]) -> None:
         self._paths = paths
-        self.database = Database(paths.archive, paths.folder, on_swap)
+        self.database = Database(paths, on_swap)
         self.bookmarks = Bookmarks(self.database)
         self.expiry = Expiry(self.database)
         self.news = News(self.database)
@@ -49,6 +51,11 @@ class Archive:
         """Any other use creates it, which a preview must not."""
         return self.database.path.exists()
 
+    def remove_upgrade_backup(self) -> None:
+        """After an erasure. Nobody asked for that copy, so it must not keep what has been forgotten."""
+        with storage_errors(self._paths.backups):
+            remove_file(self._paths.backups / upgrade.BACKUP)
+
     def compacting(self, timeout: float) -> AbstractContextManager[None]:
         return lock(self.database.path, timeout, optional=True)
 
@@ -69,7 +76,7 @@ class Archive:
 
     def private_conversations(self, person: str) -> list[str]:
         """Those in which nothing is anybody else's."""
-        query = """SELECT id FROM (SELECT id, person, audience FROM conversations
+        query = """SELECT id FROM (SELECT conversation AS id, person, audience FROM conversations
                                    UNION SELECT * FROM dropped_conversations)
                    GROUP BY id HAVING min(person = ? AND audience = 'private')"""
         return self.database.column(query, person)
@@ -79,5 +86,5 @@ class Archive:
         return bool(self.database.rows("SELECT 1 FROM records WHERE audience = 'sealed' AND peer = ? LIMIT 1", peer))
 
     def has_sealed_conversation(self, conversation: str) -> bool:
-        query = "SELECT 1 FROM conversations WHERE id = ? AND audience = 'sealed'"
+        query = "SELECT 1 FROM conversations WHERE conversation = ? AND audience = 'sealed'"
         return bool(self.database.rows(query, conversation))

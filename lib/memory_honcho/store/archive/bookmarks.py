@@ -48,14 +48,14 @@ class Bookmarks:
 
     def last_spoke(self, peer: str) -> float:
         """0 if nothing of theirs is here."""
-        query = """SELECT max((SELECT at FROM records WHERE conversation = conversations.id AND peer = ?1
+        query = """SELECT max((SELECT at FROM records WHERE conversation = conversations.conversation AND peer = ?1
                                AND position NOT NULL ORDER BY position DESC LIMIT 1))
                    FROM conversations WHERE person = ?1"""
         return float(self.database.column(query, peer)[0] or 0)
 
     def readers_of(self, conversation: str) -> set[tuple[str, str]]:
         """Each person and audience that it has had here."""
-        query = """SELECT person, audience FROM conversations WHERE id = ?1
+        query = """SELECT person, audience FROM conversations WHERE conversation = ?1
                    UNION SELECT person, audience FROM dropped_conversations WHERE id = ?1"""
         return set(self.database.rows(query, conversation))
 

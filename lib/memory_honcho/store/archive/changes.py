@@ -17,6 +17,10 @@ class Change:
     began: float | None = None  # for a turn: when, or 0 if that is not known
     ends: Sequence[str] = ()  # items that become history, replaced by the one that is added
     erase: Sequence[str] = ()
+    summaries: Sequence[str] = ()  # to erase
+    moved: Sequence[Record] = ()  # facts that lose their first source, as they are to stand with their next
+    resent: Sequence[Record] = ()  # those of them that Honcho is to get again, in another session
+    as_shown: bool = False  # Nothing changes if more would go with `erase` than this names.
     drop: Sequence[str] = ()  # These go without a tombstone, and what came from them stays.
     revised: Sequence[Record] = ()  # stored items, with the traits that they have been given elsewhere
     relayed: bool = False  # It was made on another machine, so it is no news to the others.
@@ -32,7 +36,7 @@ class Change:
 
     @property
     def erases(self) -> bool:
-        return bool(self.erase or self.burial)
+        return bool(self.erase or self.summaries or self.burial)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from .database import LISTED, Database, listed
 ERASURES = "erasures"
 REMOVALS = "removals"  # the erasures that took records out of the archive
 SWEPT = "swept"  # the erasures whose part in Honcho is done
-_TOMBSTONES = "tombstones"  # This and each reader's key are raised by triggers, and so by older releases too.
+TOMBSTONES = "tombstones"  # Each reader's key is a counter too, of what they have lost.
+CONFIRMATIONS = "facts confirmed"
 
 
 class Revision(NamedTuple):
@@ -32,7 +33,7 @@ def note_unswept(db: sqlite3.Connection, readers: Iterable[str]) -> None:
 
 
 def tombstones_so_far(db: sqlite3.Connection) -> int:
-    return int(db.execute("SELECT total(value) FROM counters WHERE name = ?", (_TOMBSTONES,)).fetchone()[0])
+    return int(db.execute("SELECT total(value) FROM counters WHERE name = ?", (TOMBSTONES,)).fetchone()[0])
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Counters:
         return [values.get(name, 0) for name in names]
 
     def revision(self, reader: str = "") -> Revision:
-        return Revision(*self.read(_TOMBSTONES, reader))
+        return Revision(*self.read(TOMBSTONES, reader))
 
     def is_unswept(self, reader: str) -> bool:
         needed, swept = self.read(f"unswept {reader}", SWEPT)

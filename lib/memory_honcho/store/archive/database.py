@@ -6,14 +6,15 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from typing import Any
 
-from ...base.files import DataFolder, make_folder, remove_file
+from ...base.files import lock, make_folder, remove_file
+from ...base.sealing import secret_at
+from ...config.paths import Paths
 from ...errors import BusyError, DamagedError, StorageError, storage_errors
 from ...model.records import FIELDS, Record
-from . import migrations
+from . import migrations, upgrade
 
 BUSY_SECONDS = 10
 CREATION_SECONDS = 0.3
@@ -29,20 +30,30 @@ def listed(values: Iterable[object]) -> str:
     return json.dumps(list(values))
 
 
-class _Connection(sqlite3.Connection):
+def _checkpoints_can_race(version: tuple[int, int, int]) -> bool:
+    """Whether a write during a checkpoint can corrupt the file: the "WAL-reset bug" of sqlite.org/wal.html."""
+    is_patched = (3, 44, 6) <= version < (3, 45, 0) or (3, 50, 7) <= version < (3, 51, 0)
+    return version < (3, 51, 3) and not is_patched
+
+
+class Connection(sqlite3.Connection):
     file: tuple[int, int] | None = None
     patience: float
+    secret: bytes  # the home's
 
 
 class Database:
-    def __init__(self, path: Path, folder: DataFolder, on_swap: Callable[[str], object]) -> None:
-        self.path, self._folder, self._on_swap = path, folder, on_swap
-        self._idle: list[_Connection] = []
+    def __init__(self, paths: Paths, on_swap: Callable[[str], object]) -> None:
+        self.path = paths.archive
+        self._paths = paths
+        self._folder = paths.folder
+        self._on_swap = on_swap
+        self._idle: list[Connection] = []
         self._file: tuple[int, int] | None = None
         self._opening = threading.Lock()
 
     @contextmanager
-    def connect(self, deadline: float | None = None, patience: float = BUSY_SECONDS) -> Iterator[_Connection]:
+    def connect(self, deadline: float | None = None, patience: float = BUSY_SECONDS) -> Iterator[Connection]:
         """Lend a connection. A statement still running at the monotonic `deadline` raises TimeoutError."""
         try:
             db = self._take(patience)
@@ -65,19 +76,25 @@ class Database:
     @contextmanager
     def transaction(
         self, *, durable: bool = True, patience: float = BUSY_SECONDS, small_steps: bool = False
-    ) -> Iterator[sqlite3.Connection]:
+    ) -> Iterator[Connection]:
         """With `small_steps` no statement changes many rows, so what would undo one can stay out of temporary files."""
         with self.connect(patience=patience) as db:
             db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             if small_steps:
                 db.execute("PRAGMA temp_store = MEMORY")
-            with db:
+            with self.writing(patience), db:
                 db.execute("BEGIN IMMEDIATE")
                 yield db
             if small_steps:
                 db.execute("PRAGMA temp_store = DEFAULT")
             if db.file != self._file_now():
                 raise StorageError(f"{self.path} was replaced while it was being written. Try again.")
+
+    def writing(self, patience: float = BUSY_SECONDS) -> AbstractContextManager[None]:
+        """Around every write and checkpoint, where SQLite's own locks do not keep the two apart."""
+        if _checkpoints_can_race(sqlite3.sqlite_version_info):
+            return lock(self.path.with_name("writes"), patience, optional=True)
+        return nullcontext()
 
     def is_damaged(self) -> bool:
         try:
@@ -111,7 +128,7 @@ class Database:
             return (status.st_dev, status.st_ino) if status.st_size else None
         return None
 
-    def _take(self, patience: float) -> _Connection:
+    def _take(self, patience: float) -> Connection:
         file = self._file_now()
         with suppress(IndexError):
             while file:
@@ -125,18 +142,16 @@ class Database:
         finally:
             self._opening.release()
 
-    def _open(self, patience: float) -> _Connection:
+    def _open(self, patience: float) -> Connection:
         self._folder.require()
         was_emptied = not self._file_now() and self._create()
         file = self._file_now()
-        db = sqlite3.connect(self.path, patience, isolation_level=None, check_same_thread=False, factory=_Connection)
-        db.patience = patience
-        db.execute("PRAGMA foreign_keys = ON")
-        db.execute("PRAGMA secure_delete = ON")
-        if steps := migrations.pending(db, self.path):
-            _use_write_ahead_log(db, patience)
-            for name in steps:
-                migrations.apply(db, name)
+        db = self._connect(patience)
+        if migrations.pending(db, self.path):
+            db.close()  # Whoever migrates may need to be alone with the file.
+            self._migrate(patience)
+            db = self._connect(patience)
+        db.secret = secret_at(self._paths.secret)
         db.file = file or self._file_now()
         if was_emptied or (self._file and not file):
             self._on_swap(f"{self.path} was empty or missing, so a new archive has begun. Restore a backup, or import.")
@@ -144,6 +159,27 @@ class Database:
             self._on_swap(f"{self.path} was replaced while in use. Memory goes on with the new file.")
         self._file = db.file
         return db
+
+    def _connect(self, patience: float) -> Connection:
+        db = sqlite3.connect(self.path, patience, isolation_level=None, check_same_thread=False, factory=Connection)
+        db.patience = patience
+        db.execute("PRAGMA foreign_keys = ON")
+        db.execute("PRAGMA secure_delete = ON")
+        return db
+
+    def _migrate(self, patience: float) -> None:
+        """In one transaction, so that it is safe to kill."""
+        with self.writing(patience), closing(self._connect(patience)) as db:
+            if upgrade.is_due(db):
+                upgrade.refuse_while_in_use(db, self.path)
+            _use_write_ahead_log(db, patience)
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                if upgrade.is_due(db):  # Another process may have got here first.
+                    upgrade.back_up(self.path, self._paths.backups)
+                    upgrade.convert(db, secret_at(self._paths.secret))
+                for name in migrations.pending(db, self.path):
+                    migrations.apply(db, name)
 
     def _create(self) -> bool:
         """True if an empty file stood in the archive's place, and not because another process is creating it."""

@@ -14,7 +14,7 @@ from . import index
 from .database import COLUMNS, LISTED, PAGE, Database, listed
 from .items import Items
 
-_ITEMS_FIRST, _RECORDS_FIRST = "items CROSS JOIN records", "records CROSS JOIN items"
+_ITEMS_FIRST, _RECORDS_FIRST = "facts CROSS JOIN records", "records CROSS JOIN facts"
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,10 @@ class Inventory:
         for page in pages(self.database, where, person, conversation):
             yield from Items(self.database).with_traits([record for _, record in page])
 
+    def of_chat(self, session: str) -> list[Record]:
+        found = self.database.records("session = ? AND session != '' ORDER BY row", session)
+        return Items(self.database).with_traits(found)
+
     def with_ids(self, ids: Iterable[str]) -> list[Record]:
         return Items(self.database).with_traits(self.database.records(f"id IN {LISTED} ORDER BY row", listed(ids)))
 
@@ -101,7 +105,8 @@ class Inventory:
 
     def counts(self) -> dict[str, int]:
         [(messages, conversations)] = self.database.rows(
-            "SELECT total(messages), (SELECT count(*) FROM (SELECT DISTINCT id FROM conversations)) FROM conversations"
+            "SELECT total(messages), (SELECT count(*) FROM (SELECT DISTINCT conversation FROM conversations))"
+            " FROM conversations"
         )
         query = "SELECT kind, count(*) FROM records WHERE kind != 'message' AND size > 0 GROUP BY kind"
         others = dict(self.database.rows(query))
@@ -115,7 +120,7 @@ class Inventory:
     def people(self) -> list[Person]:
         rows = self.database.rows(
             """SELECT person, sum(messages), count(DISTINCT id) FROM (
-                   SELECT person, messages, id FROM conversations
+                   SELECT person, messages, conversation AS id FROM conversations
                    UNION ALL SELECT DISTINCT person, 0, NULL FROM records WHERE kind != 'message' AND size > 0)
                GROUP BY person ORDER BY 2 DESC, person"""
         )
@@ -136,9 +141,9 @@ class Inventory:
         rows = self.database.rows(
             f"""SELECT conversation, audience, json_group_array(DISTINCT person), sum(messages), max(last),
                        json_group_array(DISTINCT project) FILTER (WHERE project != '')
-                FROM (SELECT DISTINCT conversation, audience FROM chats WHERE {where}
+                FROM (SELECT DISTINCT conversation, audience FROM conversations WHERE {where}
                       ORDER BY last DESC, conversation DESC LIMIT ? OFFSET ?)
-                CROSS JOIN chats USING (conversation, audience) GROUP BY 1, 2 ORDER BY 5 DESC, 1 DESC""",
+                CROSS JOIN conversations USING (conversation, audience) GROUP BY 1, 2 ORDER BY 5 DESC, 1 DESC""",
             *values,
             limit,
             start,
@@ -179,18 +184,19 @@ class Inventory:
 
     def readers(self, start: int, limit: int) -> list[Reader]:
         """The latest to speak first."""
-        query = f"""WITH RECURSIVE {_each("person", "chats")}, {_each("reader", "items", "ended_at IS NULL")}
-            SELECT name, 0, (SELECT max(last) FROM chats WHERE person = name)
+        query = f"""WITH RECURSIVE {_each("person", "conversations")}, {_each("reader", "facts", "ended_at IS NULL")}
+            SELECT name, 0, (SELECT max(last) FROM conversations WHERE person = name)
             FROM (SELECT * FROM each_person UNION SELECT * FROM each_reader) WHERE name != ''
-            UNION ALL SELECT conversation, 1, max(last) FROM chats WHERE audience = 'shared' GROUP BY conversation
+            UNION ALL SELECT conversation, 1, max(last) FROM conversations WHERE audience = 'shared' GROUP BY 1
             ORDER BY 3 DESC, 1 LIMIT ?, ?"""
         return [Reader(name, bool(group)) for name, group, _ in self.database.rows(query, start, limit)]
 
     def projects(self, reader: Reader | None, limit: int) -> list[str]:
-        of_chats, of_items = _each("project", "chats", "project != ''"), _each("scope", "items", "scope != ''")
+        of_chats = _each("project", "conversations", "project != ''")
+        of_items = _each("scope", "facts", "scope != ''")
         if reader:
             query = f"""WITH RECURSIVE {of_items} SELECT name FROM each_scope
-                WHERE EXISTS (SELECT 1 FROM items WHERE scope != '' AND scope = name AND {_of(reader)}) LIMIT ?"""
+                WHERE EXISTS (SELECT 1 FROM facts WHERE scope != '' AND scope = name AND {_of(reader)}) LIMIT ?"""
             return self.database.column(query, reader.name, limit)
         query = f"""WITH RECURSIVE {of_chats}, {of_items}
             SELECT name FROM (SELECT * FROM each_project UNION SELECT * FROM each_scope) WHERE name != '' LIMIT ?"""
@@ -198,7 +204,7 @@ class Inventory:
 
     def current_items(self, reader: Reader, kind: ItemKind, scope: str | None, start: int, limit: int) -> list[Record]:
         """In the order in which a block takes them."""
-        where = f"""{_of(reader)} AND items.kind = ? AND ended_at IS NULL AND (until = '' OR until >= ?)
+        where = f"""{_of(reader)} AND facts.kind = ? AND ended_at IS NULL AND (until = '' OR until >= ?)
                     AND ifnull(scope = ?, 1) ORDER BY author = 'operator' DESC, confirmed DESC"""
         return self._items(_ITEMS_FIRST, where, reader.name, kind, today(), scope, start, limit)
 
@@ -234,10 +240,10 @@ class Inventory:
 
     def conversation_named(self, name: str) -> str:
         """The id that an operator means. Different names share a stem, so only the digest can prove a match."""
-        places = self.database.rows("SELECT id, person, audience FROM conversations")
+        places = self.database.rows("SELECT DISTINCT conversation, person, audience FROM conversations")
         if any(safe_id(name) == conversation for conversation, _, _ in places):
             return safe_id(name)
-        in_sessions = """SELECT DISTINCT conversation FROM session_audiences CROSS JOIN records USING (session)
+        in_sessions = """SELECT DISTINCT conversation FROM chat_audiences CROSS JOIN records USING (session)
                          WHERE place = ? AND records.session != ''"""
         found = set(self.database.column(in_sessions, digest(name)))
         endings = [name.split(":", count)[-1] for count in range(1, name.count(":") + 1)]
@@ -258,7 +264,7 @@ class Inventory:
         return int(self.database.column(query, conversation, at)[0])
 
     def schema(self) -> str:
-        return str(self.database.column("SELECT max(name) FROM migrations")[0])
+        return str(self.database.column("SELECT name FROM migrations ORDER BY rowid")[-1])
 
     def is_intact(self) -> bool:
         return self.database.column("PRAGMA integrity_check(1)") == ["ok"]
@@ -280,7 +286,7 @@ class Inventory:
 
     def compact(self) -> None:
         """Leave no trace of erased records in the index, in free pages or in the write-ahead log."""
-        with blocked(), self.database.connect() as db:
+        with blocked(), self.database.connect() as db, self.database.writing():
             db.execute("INSERT INTO words (words) VALUES ('optimize')")
             db.execute("VACUUM")
             busy = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]

@@ -1,34 +1,40 @@
-"""Items: conclusions, each with its traits. Triggers keep a row here for every conclusion, whoever wrote it."""
+"""Facts: each is a record with its traits, and with the messages that it rests on."""
 
+import json
+import math
 import sqlite3
 import time
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import astuple, dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ...base.clock import today
 from ...base.text import fingerprint
 from ...model.identity import Viewer
 from ...model.records import FIELDS, ItemKind, Record, Traits
-from . import counters, index, tombstones
-from .database import COLUMNS, LISTED, Database, listed
+from . import counters, news, tombstones
+from .database import COLUMNS, LISTED, Connection, Database, listed
 
-_TRAITS = tuple(field.name for field in fields(Traits))
-_SELECT = (
-    f"SELECT {COLUMNS}, {', '.join(f'items.{name}' for name in _TRAITS)} FROM items CROSS JOIN records USING (row)"
-)
+_SOURCES = "SELECT json_group_array(json_array(rowid, message, quote)) FROM sources WHERE fact = row"
+_SELECT = f"""SELECT {COLUMNS}, facts.kind, scope, until, author, replaced_by, ended_at, ({_SOURCES})
+    FROM facts CROSS JOIN records USING (row)"""
 _CURRENT = "ended_at IS NULL AND (until = '' OR until >= ?)"
 _RANK = "author = 'operator' DESC, confirmed DESC"
-_CONFIRMED = "(SELECT value FROM counters WHERE name = 'items')"
+_ROW = "(SELECT row FROM records WHERE id = ?)"
+_FROM_MESSAGES = f"row IN (SELECT fact FROM sources WHERE message IN {LISTED})"
 
 
 def _read(db: sqlite3.Connection, where: str, *values: object) -> list[Record]:
-    return [_item(row) for row in db.execute(f"{_SELECT} WHERE {where}", values)]
+    return [_fact(row) for row in db.execute(f"{_SELECT} WHERE {where}", values)]
 
 
-def _item(row: Sequence[Any]) -> Record:
-    traits = Traits(*row[len(FIELDS) :])
-    outdated = traits.ended_at is not None or "" < traits.until < today()
+def _fact(row: Sequence[Any]) -> Record:
+    kind, scope, until, author, replaced_by, ended_at, listed_sources = row[len(FIELDS) :]
+    sources = sorted(json.loads(listed_sources))
+    _, source, quote = sources[0] if sources else (0, "", "")
+    more_sources = tuple(message for _, message, _ in sources[1:])
+    traits = Traits(kind, scope, until, author, source, quote, replaced_by, ended_at, more_sources)
+    outdated = ended_at is not None or "" < until < today()
     return Record(*row[: len(FIELDS)], traits, outdated)  # type: ignore[call-arg]
 
 
@@ -37,74 +43,114 @@ def _of_reader(viewer: Viewer) -> tuple[str, str]:
     return ("reader = ?", viewer.peer) if viewer.private else ("room != '' AND room = ?", viewer.conversation)
 
 
-def describe(db: sqlite3.Connection, record: Record) -> None:
-    """Give a stored conclusion its traits, and count it as just confirmed."""
-    if traits := record.traits:
-        # Whatever a file or a model says, only a one-to-one chat can hold a standing request.
-        if traits.kind == "instruction" and (record.audience, record.role) != ("private", "user"):
-            traits = replace(traits, kind="profile")
-        counters.raise_by_one(db, ["items"])
-        db.execute(
-            f"""UPDATE items SET {", ".join(f"{name} = ?" for name in _TRAITS)}, confirmed = {_CONFIRMED}
-                WHERE row = (SELECT row FROM records WHERE id = ?)""",
-            (*astuple(traits), record.id),
-        )
-        # Triggers keep what is listed here from Honcho, and erase it with its source.
-        db.execute("DELETE FROM learned WHERE row = (SELECT row FROM records WHERE id = ?)", (record.id,))
-        if traits.author == "learner":
-            query = "INSERT INTO learned SELECT row, ?, ?, ? FROM records WHERE id = ?"
-            db.execute(query, (traits.source, *index.entry_of(record), record.id))
+def describe(db: Connection, fact: Record) -> None:
+    """Give a stored fact its traits, add to its sources, and count it as just confirmed."""
+    traits = fact.traits or Traits()
+    kind = traits.kind
+    # Whatever a file or a model says, only a one-to-one chat can hold a standing request.
+    if kind == "instruction" and (fact.audience, fact.role) != ("private", "user"):
+        kind = "profile"
+    counters.raise_by_one(db, [counters.CONFIRMATIONS])
+    values = kind, traits.scope, traits.until, traits.author, traits.replaced_by, traits.ended_at
+    db.execute(
+        """INSERT INTO facts
+           SELECT row, iif(audience = 'sealed', '', person), iif(audience = 'shared', conversation, ''), fingerprint,
+           (SELECT value FROM counters WHERE name = ?), ?, ?, ?, ?, ?, ? FROM records WHERE id = ?
+           ON CONFLICT DO UPDATE SET reader = excluded.reader, room = excluded.room, confirmed = excluded.confirmed,
+           kind = excluded.kind, scope = excluded.scope, until = excluded.until, author = excluded.author,
+           replaced_by = excluded.replaced_by, ended_at = excluded.ended_at""",
+        (counters.CONFIRMATIONS, *values, fact.id),
+    )
+    add_sources(db, fact.id, traits)
+    news.note_changed_facts(db, [fact.id])
 
 
-def confirmed_twin(db: sqlite3.Connection, new: Record) -> Record | None:
-    """The current item that says the same to the same readers, as it is to be now that it has been said again."""
+def add_sources(db: Connection, fact_id: str, traits: Traits) -> None:
+    erased = tombstones.buried_ids(db, traits.sources)
+    for source in traits.sources:
+        if source not in erased:
+            quote = traits.quote if source == traits.source else ""
+            db.execute(f"INSERT OR IGNORE INTO sources VALUES ({_ROW}, ?, ?)", (fact_id, source, quote))
+
+
+def confirm_twin(db: Connection, new: Record) -> Record | None:
+    """If a current fact says the same to the same readers, count it as said again, and return it."""
+    old = _twin_of(db, new)
+    if not (old and old.traits and new.traits):
+        return None
+    traits = old.traits
+    stays_as_it_is = traits.author == "operator" or new.traits.author == "learner" or old.readers != new.readers
+    if new.traits.author == "operator":
+        traits = replace(traits, kind=new.traits.kind, until=new.traits.until, author="operator")
+    elif not stays_as_it_is:
+        kind = "instruction" if traits.kind == "instruction" else new.traits.kind
+        traits = replace(traits, kind=kind, until=new.traits.until, author=new.traits.author)
+    describe(db, replace(old, traits=traits))
+    # One that was known without any message must not go with a message that only repeated it.
+    if old.traits.rests_on_sources:
+        add_sources(db, old.id, new.traits)
+        if new.traits.author == "model":
+            await_source(db, old.id, new)
+    return _read(db, f"row = {_ROW}", old.id)[0]
+
+
+def _twin_of(db: Connection, new: Record) -> Record | None:
     traits = new.traits or Traits()
-    for old in _read(
-        db, f"items.fingerprint = ? AND {_CURRENT} AND scope = ?", fingerprint(new.text), today(), traits.scope
-    ):
-        if old.traits and old.peer == new.peer and set(new.readers) <= set(old.readers):
-            if traits.kind == "instruction" and old.audience != new.audience:
-                continue
-            stays = old.traits.author == "operator" or traits.author == "learner" or old.readers != new.readers
-            if stays and traits.author != "operator":
-                return old
-            keeps_kind = old.traits.kind == "instruction" and traits.author != "operator"
-            kind = old.traits.kind if keeps_kind else traits.kind
-            return replace(old, traits=replace(old.traits, kind=kind, until=traits.until, author=traits.author))
+    where = f"facts.fingerprint = ? AND {_CURRENT} AND scope = ?"
+    for old in _read(db, where, fingerprint(new.text), today(), traits.scope):
+        has_its_readers = old.peer == new.peer and set(new.readers) <= set(old.readers)
+        if has_its_readers and (traits.kind != "instruction" or old.audience == new.audience):
+            return old
     return None
 
 
-def with_a_source(db: sqlite3.Connection, copies: Sequence[Record]) -> list[Record]:
-    """Without those learned from a forgotten message. An older release erases them, but leaves them no tombstone."""
-    sources = {one.id: one.traits.source for one in copies if one.traits and one.traits.author == "learner"}
-    gone = tombstones.buried_ids(db, sources.values()) if sources else set()
-    return [one for one in copies if sources.get(one.id) not in gone]
-
-
-def end(db: sqlite3.Connection, ids: Iterable[str], successor: str) -> None:
+def end(db: sqlite3.Connection, ids: Sequence[str], successor: str) -> None:
     db.execute(
-        f"""UPDATE items SET ended_at = ?, replaced_by = ?
+        f"""UPDATE facts SET ended_at = ?, replaced_by = ?
             WHERE ended_at IS NULL AND row IN (SELECT row FROM records WHERE id IN {LISTED} AND id != ?)""",
         (time.time(), successor, listed(ids), successor),
     )
+    news.note_changed_facts(db, ids)
 
 
-def link_sources(db: sqlite3.Connection, message: Record, began: float) -> None:
-    """A tool saves an item before its turn is stored, so the item learns its source only now."""
-    db.execute(
-        """UPDATE items SET awaited = NULL, source = iif((SELECT at FROM records WHERE row = items.row) >= ?, ?, '')
-           WHERE awaited = ?""",
-        (began, message.id, _turn_of(message)),
-    )
+def await_source(db: sqlite3.Connection, fact_id: str, said: Record) -> None:
+    """A tool saves a fact before its turn is stored, so the fact learns its source only then."""
+    db.execute(f"INSERT INTO awaited_sources VALUES ({_ROW}, ?, ?)", (fact_id, _chat_of(said), said.at))
 
 
-def await_source(db: sqlite3.Connection, item: Record) -> None:
-    query = "UPDATE items SET awaited = ? WHERE row = (SELECT row FROM records WHERE id = ?)"
-    db.execute(query, (_turn_of(item), item.id))
+def link_sources(db: sqlite3.Connection, turn: Sequence[Record], began: float) -> None:
+    """The person's message is the source of what was saved while its turn ran. `began` is 0 if that is unknown."""
+    ended = max((reply.at for reply in turn if reply.role == "assistant"), default=math.inf)
+    awaited = db.execute(
+        """DELETE FROM awaited_sources WHERE chat = ? AND at <= ?
+           RETURNING (SELECT id FROM records WHERE row = fact), at""",
+        (_chat_of(turn[0]), ended),
+    ).fetchall()
+    saved = [fact_id for fact_id, at in awaited if at >= round(began, 6) > 0]
+    if saved and turn[0].role == "user":
+        rows = ((fact_id, turn[0].id) for fact_id in saved)
+        db.executemany(f"INSERT OR IGNORE INTO sources VALUES ({_ROW}, ?, '')", rows)
+        news.note_changed_facts(db, saved)
 
 
-def _turn_of(record: Record) -> str:
+def _chat_of(record: Record) -> str:
     return f"{record.person} {record.conversation} {record.session}"
+
+
+def unsupported(db: Connection, facts: Iterable[Record], going: Collection[str] = ()) -> list[Record]:
+    """Those whose every source has been erased, or is `going`."""
+    resting = {fact: fact.traits.sources for fact in facts if fact.traits and fact.traits.rests_on_sources}
+    erased = tombstones.buried_ids(db, (source for sources in resting.values() for source in sources))
+    return [fact for fact, sources in resting.items() if all(one in going or one in erased for one in sources)]
+
+
+def resting_on(db: Connection, messages: Collection[str]) -> list[Record]:
+    """The facts that have no source but these messages."""
+    return unsupported(db, _read(db, _FROM_MESSAGES, listed(messages)), set(messages))
+
+
+def unlink(db: sqlite3.Connection, messages: Iterable[str]) -> None:
+    db.execute(f"DELETE FROM sources WHERE message IN {LISTED}", (listed(messages),))
 
 
 @dataclass(frozen=True)
@@ -114,7 +160,7 @@ class Items:
     def standing(self, viewer: Viewer, kind: ItemKind, limit: int) -> list[Record]:
         """Those that hold here and now: the operator's first, then the most recently confirmed."""
         test, value = _of_reader(viewer)
-        where = f"{test} AND items.kind = ? AND {_CURRENT} AND scope IN ('', ?) ORDER BY {_RANK} LIMIT ?"
+        where = f"{test} AND facts.kind = ? AND {_CURRENT} AND scope IN ('', ?) ORDER BY {_RANK} LIMIT ?"
         return list(filter(viewer.sees, self._where(where, value, kind, today(), viewer.project, limit)))
 
     def of_audience(self, message: Record, limit: int = 2_000) -> list[Record]:
@@ -126,11 +172,15 @@ class Items:
 
     def saying(self, viewer: Viewer, texts: Iterable[str]) -> list[Record]:
         """The viewer's items with any of these texts, history too."""
-        found = self._where(f"items.fingerprint IN {LISTED}", listed(map(fingerprint, texts)))
+        found = self._where(f"facts.fingerprint IN {LISTED}", listed(map(fingerprint, texts)))
         return list(filter(viewer.sees, found))
 
     def from_messages(self, ids: Iterable[str]) -> list[Record]:
-        return self._where(f"source != '' AND source IN {LISTED}", listed(ids))
+        return self._where(_FROM_MESSAGES, listed(ids))
+
+    def resting_on(self, messages: Collection[str]) -> list[Record]:
+        with self.database.connect() as db:
+            return resting_on(db, messages)
 
     def replaced_by(self, ids: Iterable[str]) -> list[Record]:
         return self._where(f"replaced_by != '' AND replaced_by IN {LISTED}", listed(ids))
@@ -162,12 +212,12 @@ class Items:
         return [replace(one, outdated=True) if one.id in outdated else one for one in self.with_traits(records)]
 
     def _outdated_messages(self, ids: Collection[str]) -> set[str]:
-        if not ids or not self.database.rows("SELECT 1 FROM items WHERE ended_at IS NOT NULL OR until != '' LIMIT 1"):
+        if not ids or not self.database.rows("SELECT 1 FROM facts WHERE ended_at IS NOT NULL OR until != '' LIMIT 1"):
             return set()
         query = f"""SELECT shown.id FROM records AS shown CROSS JOIN records AS said
                     ON said.conversation = shown.conversation
                     AND said.position = shown.position - (shown.role = 'assistant')
-                    CROSS JOIN items ON source != '' AND source = said.id
+                    CROSS JOIN sources ON message = said.id CROSS JOIN facts ON facts.row = fact
                     WHERE shown.id IN {LISTED} AND NOT ({_CURRENT})"""
         return set(self.database.column(query, listed(ids), today()))
 

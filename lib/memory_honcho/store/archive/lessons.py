@@ -1,11 +1,11 @@
 """Which messages the learner has read or is to read, and its summary of each chat.
 
-A message with no row in `lessons` is history: it came while learning was off, or from an import.
+A message with no row in `learning` is history: it came while learning was off, or from an import.
 """
 
 import sqlite3
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -19,8 +19,8 @@ STRIKES = 12  # after which a message is set aside
 
 # A chat is one session's messages, for one audience and in one project.
 _CHAT = "conversation, session, project, audience, iif(audience = 'private', person, '')"
-_WAITING = f"lessons CROSS JOIN records USING (row) WHERE NOT done AND strikes < {STRIKES}"
-_UNREAD = """records LEFT JOIN lessons USING (row)
+_WAITING = f"learning CROSS JOIN records USING (row) WHERE NOT done AND strikes < {STRIKES}"
+_UNREAD = """records LEFT JOIN learning USING (row)
     WHERE kind = 'message' AND audience != 'sealed' AND NOT ifnull(done, 0) AND at >= ?"""
 
 
@@ -56,7 +56,7 @@ def _chat_of(record: Record) -> tuple[str, ...]:
 
 
 def enqueue(db: sqlite3.Connection, rows: Sequence[tuple[int, Record]]) -> None:
-    db.executemany("INSERT INTO lessons (row) VALUES (?)", [(row,) for row, one in rows if one.kind == "message"])
+    db.executemany("INSERT INTO learning (row) VALUES (?)", [(row,) for row, one in rows if one.kind == "message"])
 
 
 def is_stale(db: sqlite3.Connection, lesson: Lesson) -> bool:
@@ -71,12 +71,12 @@ def finish(db: sqlite3.Connection, lesson: Lesson, saved: Sequence[Record]) -> N
     for old, new in lesson.ends.items():
         successor = stored.get((new.peer, fingerprint(new.text)), new.id) if new else ""
         db.execute(
-            """UPDATE items SET ended_at = ?, replaced_by = ?
+            """UPDATE facts SET ended_at = ?, replaced_by = ?
                WHERE row = (SELECT row FROM records WHERE id = ?) AND ended_at IS NULL AND author != 'operator'""",
             (new.at if new else time.time(), successor, old),
         )
     db.execute(
-        f"REPLACE INTO lessons (row, done) SELECT row, 1 FROM records WHERE id IN {LISTED}",
+        f"REPLACE INTO learning (row, done) SELECT row, 1 FROM records WHERE id IN {LISTED}",
         (listed(message.id for message in messages),),
     )
     if lesson.summary:
@@ -87,6 +87,17 @@ def finish(db: sqlite3.Connection, lesson: Lesson, saved: Sequence[Record]) -> N
                WHERE ? >= (SELECT at FROM records WHERE id = summaries.message)""",
             (last.conversation, last.session, last.project, last.id, lesson.summary, last.at),
         )
+
+
+def summaries_covering(db: sqlite3.Connection, messages: Iterable[Record]) -> set[str]:
+    """Those of these messages' chats. A summary has the id of the last message that it covers."""
+    query = "SELECT message FROM summaries WHERE conversation = ? AND session = ?"
+    chats = {(message.conversation, message.session) for message in messages}
+    return {summary for chat in chats for (summary,) in db.execute(query, chat)}
+
+
+def erase_summaries(db: sqlite3.Connection, ids: Iterable[str]) -> None:
+    db.execute(f"DELETE FROM summaries WHERE message IN {LISTED}", (listed(ids),))
 
 
 @dataclass(frozen=True)
@@ -120,7 +131,7 @@ class Lessons:
     def strike(self, batch: Batch, strikes: int) -> None:
         with self.database.transaction() as db:
             db.execute(
-                f"""INSERT INTO lessons (row, strikes) SELECT row, ?1 FROM records WHERE id IN {LISTED}
+                f"""INSERT INTO learning (row, strikes) SELECT row, ?1 FROM records WHERE id IN {LISTED}
                     ON CONFLICT DO UPDATE SET strikes = strikes + ?1""",
                 (strikes, listed(message.id for message in batch.messages)),
             )
@@ -128,7 +139,7 @@ class Lessons:
     def take_up(self, since: float, *, history: bool) -> None:
         """Have what was set aside wait again and, with `history`, all else that is unread."""
         with self.database.transaction() as db:
-            query = f"REPLACE INTO lessons (row) SELECT row FROM {_UNREAD} AND (? OR strikes >= {STRIKES})"
+            query = f"REPLACE INTO learning (row) SELECT row FROM {_UNREAD} AND (? OR strikes >= {STRIKES})"
             db.execute(query, (since, history))
 
     def unread_size(self, since: float, limits: Mapping[str, int]) -> int:
@@ -140,7 +151,7 @@ class Lessons:
         """The turns that wait, and those that are set aside."""
         [(waiting, set_aside)] = self.database.rows(
             f"""SELECT total(strikes < {STRIKES}), total(strikes >= {STRIKES})
-                FROM lessons CROSS JOIN records USING (row) WHERE NOT done AND role = 'user'"""
+                FROM learning CROSS JOIN records USING (row) WHERE NOT done AND role = 'user'"""
         )
         return int(waiting), int(set_aside)
 
@@ -155,12 +166,16 @@ class Lessons:
         here = [one for one in found if viewer.sees(one) and one.project == viewer.project]
         return next(iter(self._unforgotten(here)), None)
 
+    def summaries(self) -> list[Record]:
+        return self._summaries("1")
+
     def scrub(self) -> None:
-        """A trigger takes a summary with any message of its chat. This takes those that hold a forgotten phrase."""
-        summaries = self._summaries("1")
-        if gone := set(summaries) - set(self._unforgotten(summaries)):
+        """Take out the summaries that hold a phrase which was forgotten elsewhere."""
+        summaries = self.summaries()
+        gone = set(summaries) - set(self._unforgotten(summaries))
+        if gone:
             with self.database.transaction() as db:
-                db.execute(f"DELETE FROM summaries WHERE message IN {LISTED}", (listed(one.id for one in gone),))
+                erase_summaries(db, [summary.id for summary in gone])
                 counters.raise_by_one(db, [counters.REMOVALS])
 
     def _summaries(self, where: str, *values: object) -> list[Record]:

@@ -21,15 +21,14 @@ def rename(db: sqlite3.Connection, old: str, new: str) -> None:
         "UPDATE records SET person = ?2, peer = iif(peer = ?1 AND audience != 'sealed', ?2, peer) WHERE person = ?1",
         (old, new),
     )
-    tokens = [index.reader_token(person_key(name)) for name in (old, new)]
-    db.execute("UPDATE learned SET readers = replace(readers, ?, ?)", tokens)
-    db.execute("UPDATE items SET reader = ?2 WHERE reader = ?1", (old, new))
+    db.execute("UPDATE facts SET reader = ?2 WHERE reader = ?1", (old, new))
     db.execute(
-        """INSERT INTO conversations SELECT id, ?2, audience, messages FROM conversations WHERE person = ?1
-           ON CONFLICT DO UPDATE SET messages = messages + excluded.messages""",
+        """INSERT INTO conversations SELECT conversation, audience, ?2, project, messages, first, last
+           FROM conversations WHERE person = ?1 ON CONFLICT DO UPDATE SET messages = messages + excluded.messages,
+           first = min(first, excluded.first), last = max(last, excluded.last)""",
         (old, new),
     )
     db.execute("DELETE FROM conversations WHERE person = ?", (old,))
     db.execute("UPDATE OR REPLACE dropped_conversations SET person = ?2 WHERE person = ?1", (old, new))
-    db.execute("UPDATE session_audiences SET peer = ?2 WHERE peer = ?1", (digest(old), digest(new)))
+    db.execute("UPDATE chat_audiences SET peer = ?2 WHERE peer = ?1", (digest(old), digest(new)))
     counters.raise_by_one(db, [person_key(old), person_key(new)])

@@ -1,4 +1,4 @@
-"""What the other machines have not been told. Triggers note it, so an older release's writes and erasures count too."""
+"""What the other machines have not been told."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -9,6 +9,16 @@ from typing import Literal
 from .database import LISTED, Database, listed
 
 Subject = Literal["tombstone", "record"]
+
+
+def note(db: sqlite3.Connection, kind: Subject, names: Iterable[str]) -> None:
+    db.executemany("INSERT INTO news (kind, name) VALUES (?, ?)", ((kind, name) for name in names))
+
+
+def note_changed_facts(db: sqlite3.Connection, ids: Iterable[str]) -> None:
+    """A fact that Honcho does not have yet is news already, or is to stay here."""
+    query = f"INSERT INTO news (kind, name) SELECT DISTINCT 'record', record FROM receipts WHERE record IN {LISTED}"
+    db.execute(query, (listed(ids),))
 
 
 @contextmanager
@@ -27,7 +37,7 @@ class News:
         return bool(self.database.rows("SELECT 1 FROM news LIMIT 1"))
 
     def about(self, kind: Subject) -> dict[int, str]:
-        """Marks or ids, by their number."""
+        """Tombstones' names or records' ids, by their number."""
         return dict(self.database.rows("SELECT number, name FROM news WHERE kind = ? ORDER BY number", kind))
 
     def clear(self, numbers: Iterable[int]) -> None:
@@ -38,6 +48,6 @@ class News:
         """For a server that lacks our journal. Cards' ids and the marks that spare are among them, and do no harm."""
         with self.database.transaction() as db:
             db.execute(
-                """INSERT INTO news (kind, name) SELECT 'tombstone', mark FROM tombstones
-                   UNION SELECT 'record', id FROM items JOIN records USING (row) WHERE author != 'import'"""
+                """INSERT INTO news (kind, name) SELECT 'tombstone', name FROM tombstones
+                   UNION SELECT 'record', id FROM facts JOIN records USING (row) WHERE author != 'import'"""
             )

@@ -14,15 +14,31 @@ from functools import cache
 from pydantic import TypeAdapter
 
 from ...model.records import Erasure, Record, Terms, Write
+from . import news
 from .database import COLUMNS, LISTED, Database, listed
 
 
 def note(db: sqlite3.Connection, items: Iterable[Record | Erasure], terms: Terms) -> None:
-    pairs = ((item.id, None) if isinstance(item, Record) else (None, json.dumps(asdict(item))) for item in items)
-    db.executemany(
-        "INSERT INTO owed (record, erasure, workspace, look_first) VALUES (?, ?, ?, ?)",
-        ((*pair, *terms) for pair in pairs),
-    )
+    """What the learner wrote stays on this machine."""
+    rows: list[tuple[str | None, str | None]] = []
+    for item in items:
+        if not isinstance(item, Record):
+            rows.append((None, json.dumps(asdict(item))))
+        elif not (item.traits and item.traits.author == "learner"):
+            rows.append((item.id, None))
+    query = "INSERT INTO owed (record, erasure, workspace, look_first) VALUES (?, ?, ?, ?)"
+    db.executemany(query, ((*row, *terms) for row in rows))
+    news.note(db, "record", (record_id for record_id, _ in rows if record_id))
+
+
+def _note_again(db: sqlite3.Connection, workspace: str, where: str, *values: object) -> int:
+    """Owe records that Honcho may have already."""
+    query = f"SELECT id FROM records LEFT JOIN facts USING (row) WHERE author IS NOT 'learner' AND {where} ORDER BY row"
+    ids = [record_id for (record_id,) in db.execute(query, values)]
+    rows = ((record_id, workspace) for record_id in ids)
+    db.executemany("INSERT INTO owed (record, workspace, look_first) VALUES (?, ?, 1)", rows)
+    news.note(db, "record", ids)
+    return len(ids)
 
 
 def receive(db: sqlite3.Connection, server: str, remote_ids: Mapping[str, str], *, imported: bool) -> None:
@@ -68,7 +84,7 @@ class OwedWrites:
 
     def derived(self, server: str) -> dict[str, str]:
         """Our ids for the current conclusions that only this server vouches for, by its own."""
-        query = """SELECT remote_id, id FROM items JOIN records USING (row) JOIN receipts ON record = id
+        query = """SELECT remote_id, id FROM facts JOIN records USING (row) JOIN receipts ON record = id
                    WHERE author = 'import' AND ended_at IS NULL
                    AND server = ? AND receipts.at = 0 AND remote_id != ''"""
         return dict(self.database.rows(query, server))
@@ -80,24 +96,14 @@ class OwedWrites:
 
     def owe(self, ids: Iterable[str], workspace: str) -> None:
         with self.database.transaction() as db:
-            db.execute(
-                f"INSERT INTO owed (record, workspace, look_first) SELECT id, ?, 1 FROM records WHERE id IN {LISTED}"
-                " ORDER BY row",
-                (workspace, listed(ids)),
-            )
+            _note_again(db, workspace, f"id IN {LISTED}", listed(ids))
 
     def owe_everything(self, server: str, workspace: str) -> int:
         """Owe a server every record that it did not give us. Sealed records came from Honcho too."""
+        where = """audience != 'sealed' AND ended_at IS NULL
+                   AND NOT EXISTS (SELECT 1 FROM receipts WHERE record = id AND server = ? AND receipts.at = 0)"""
         with self.database.transaction() as db:
-            return db.execute(
-                """INSERT INTO owed (record, workspace, look_first) SELECT id, ?, 1 FROM records
-                   WHERE audience != 'sealed' AND kind != 'summary'
-                   AND NOT EXISTS (SELECT 1 FROM items WHERE items.row = records.row
-                                   AND (ended_at IS NOT NULL OR author = 'learner'))
-                   AND NOT EXISTS (SELECT 1 FROM receipts WHERE record = id AND server = ? AND receipts.at = 0)
-                   ORDER BY row""",
-                (workspace, server),
-            ).rowcount
+            return _note_again(db, workspace, where, server)
 
     def receive(self, server: str, remote_ids: Mapping[str, str]) -> None:
         with self.database.transaction() as db:

@@ -17,7 +17,7 @@ MAX_SEEN = 1_000
 
 _TURNS = """row > ? AND kind = 'message' AND role = 'user' AND audience = 'private' AND turn != ''
     AND NOT EXISTS (SELECT 1 FROM receipts WHERE record = id)"""
-_FIRST = "SELECT session, place, sender, peer FROM session_audiences WHERE session = ?"
+_FIRST = "SELECT session, place, sender, peer FROM chat_audiences WHERE session = ?"
 
 
 class Sessions:
@@ -36,7 +36,7 @@ class Sessions:
         return claim.follows(self._see(self._first.get(claim.session, claim)))
 
     def admit_within(self, db: sqlite3.Connection, claim: Claim) -> bool:
-        db.execute("INSERT OR IGNORE INTO session_audiences VALUES (?, ?, ?, ?)", self._first.get(claim.session, claim))
+        db.execute("INSERT OR IGNORE INTO chat_audiences VALUES (?, ?, ?, ?)", self._first.get(claim.session, claim))
         return claim.follows(self._see(Claim(*db.execute(_FIRST, (claim.session,)).fetchone())))
 
     def was_admitted(self, claim: Claim | None) -> bool:
@@ -99,6 +99,11 @@ class Sessions:
         with self._database.transaction(patience=CLAIM_SECONDS) as db:
             db.execute("REPLACE INTO briefings VALUES (?, ?, ?)", (session, " ".join(fingerprints), tokens))
             db.execute("DELETE FROM briefings WHERE rowid <= last_insert_rowid() - ?", (MAX_BRIEFINGS,))
+
+    def clear_briefings(self) -> None:
+        """After an erasure, since a short text can be guessed from its fingerprint."""
+        with self._database.transaction() as db:
+            db.execute("DELETE FROM briefings")
 
     def briefing(self, session: str) -> tuple[set[str], int]:
         """The fingerprints of the facts that the session's bootstrap holds, and their tokens."""

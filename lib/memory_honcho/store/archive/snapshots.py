@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...base.files import FORMAT_VERSION, refuse_newer
 from ...errors import BusyError, DamagedError, InputError, StorageError
@@ -20,6 +20,12 @@ from .database import BUSY_SECONDS, Database
 _STEP_PAGES = 16  # fewer than any archive has
 _HEADER_BYTES, _PAGE_COUNT = 100, slice(28, 32)
 _SIGNS_OF_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+
+class Label(NamedTuple):
+    made_at: float
+    settings: dict[str, Any] | None  # None in the backup that an upgrade makes
+    secret: bytes  # of the home that made it
 
 
 @contextmanager
@@ -36,6 +42,7 @@ def write(database: Database, target: Path, pending: Callable[[], list[Write]], 
     with _opened(target) as copy:
         with database.connect() as db:
             db.backup(copy)
+            secret = db.secret
         if not _is_sound(copy, target):
             raise DamagedError(database.path)
         copy.execute("PRAGMA journal_mode = DELETE")
@@ -48,6 +55,7 @@ def write(database: Database, target: Path, pending: Callable[[], list[Write]], 
                 owed.note(copy, [one.item], Terms(one.workspace, check=True))
         copy.executemany("INSERT INTO owed (record, erasure, workspace, look_first) VALUES (?, ?, ?, 1)", later)
         label = {"version": FORMAT_VERSION, "made_at": time.time(), "settings": settings}
+        label["secret"] = secret.decode()  # Without it, what was forgotten could come back in another home.
         copy.execute("CREATE TABLE backup AS SELECT ? AS label", (json.dumps(label),))
         copy.execute("INSERT INTO words (words) VALUES ('optimize')")
         copy.execute("COMMIT")
@@ -91,8 +99,6 @@ def salvage(damaged: Path, fresh: Database) -> None:
         target.execute("PRAGMA foreign_keys = OFF")
         with target, _opened(copy) as source:
             target.execute("BEGIN")
-            for (trigger,) in target.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
-                target.execute(f"DROP TRIGGER {trigger}")
             source.execute("PRAGMA writable_schema = ON")  # With this, SQLite reads a file that is cut short.
             for table in _plain_tables(target):
                 with suppress(sqlite3.Error, UnicodeDecodeError):
@@ -122,10 +128,11 @@ def _salvage_table(source: sqlite3.Connection, target: sqlite3.Connection, table
     """A scan stops at the first bad page, so the table is read from both ends, and along each index."""
     names = [name for (name,) in source.execute("SELECT name FROM pragma_table_info(?)", (table,))]
     columns = ", ".join(names)
+    kept_as = "name, at" if columns == "mark, at" else columns  # the tombstones of an archive that is not upgraded yet
 
     def keep(*row: object) -> None:
         with suppress(sqlite3.IntegrityError):
-            target.execute(f"REPLACE INTO {table} ({columns}) VALUES ({', '.join('?' * len(row))})", row)
+            target.execute(f"REPLACE INTO {table} ({kept_as}) VALUES ({', '.join('?' * len(row))})", row)
 
     # A cursor reads ahead, and would lose the last good row with the error.
     source.create_function("keep", -1, keep)
@@ -162,8 +169,8 @@ def is_backup(path: Path) -> bool:
     return False
 
 
-def unpack(copy: Path, name: object) -> tuple[float, dict[str, Any]]:
-    """Check a copy of a backup, and make an archive of it. Returns when it was made, and its settings."""
+def unpack(copy: Path, name: object) -> Label:
+    """Check a copy of a backup, and make an archive of it."""
     try:
         with closing(sqlite3.connect(copy, isolation_level=None)) as db:
             if not _is_sound(db, copy):
@@ -171,7 +178,8 @@ def unpack(copy: Path, name: object) -> tuple[float, dict[str, Any]]:
             refuse_newer(label := json.loads(db.execute("SELECT label FROM backup").fetchone()[0]), name)
             migrations.pending(db, name)
             db.execute("DROP TABLE backup")
-            return float(label["made_at"]), dict(label["settings"])
+            settings = None if label["settings"] is None else dict(label["settings"])
+            return Label(float(label["made_at"]), settings, str(label.get("secret", "")).encode())
     except (sqlite3.Error, ValueError, LookupError, TypeError):
         raise InputError(
             f"{name} is damaged, or was not written by `memory-honcho backup`. Nothing has changed. "
@@ -185,7 +193,7 @@ def inherit(successor: Database, current: Database) -> None:
         "SELECT * FROM counters": """INSERT INTO counters VALUES (?, ?)
             ON CONFLICT DO UPDATE SET value = max(value, excluded.value)""",
         "SELECT seq, name FROM sqlite_sequence": "UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = ?",
-        "SELECT * FROM session_audiences": "REPLACE INTO session_audiences VALUES (?, ?, ?, ?)",
+        "SELECT * FROM chat_audiences": "REPLACE INTO chat_audiences VALUES (?, ?, ?, ?)",
         "SELECT kind, name FROM news WHERE kind = 'tombstone'": "INSERT INTO news (kind, name) VALUES (?, ?)",
     }
     with successor.transaction() as db:
@@ -212,6 +220,6 @@ def swap(successor: Database, current: Database, once_locked: Callable[[], objec
         if waiting:
             waiting.pop()()
 
-    with successor.connect() as source, current.connect() as target:
+    with successor.connect() as source, current.connect() as target, current.writing():
         target.execute("PRAGMA synchronous = FULL")
         source.backup(target, pages=_STEP_PAGES, progress=step)

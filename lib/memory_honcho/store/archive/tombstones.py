@@ -3,20 +3,24 @@
 Ids and whole texts are forgotten for good. A phrase, a conversation or a peer may be used again, so of those only
 what came before is gone; but Honcho keeps the messages, and what it writes from them later is kept out too.
 A record that its machine has kept, though a tombstone covers it, is spared by a mark of its own.
+
+A short text could be guessed from its digest. So the marks of texts are stored sealed with the home's secret.
 """
 
+import json
 import math
-import sqlite3
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 
+from ...base.sealing import seal, unseal
 from ...base.text import digest, fingerprint
 from ...model.journal import Tombstone
 from ...model.phrases import Matcher, Phrase
 from ...model.records import Record
-from .database import LISTED, PAGE, Database, listed
+from . import counters, news
+from .database import LISTED, PAGE, Connection, Database, listed
 
 EVERYTHING_MARK = digest("everything")
 _EVERYBODY = "*"
@@ -57,6 +61,7 @@ class Burial:
     """The tombstones that an erasure leaves, beside those of its records' ids."""
 
     marks: list[str] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)  # the marks of whole texts
     phrases: Sequence[Phrase] = ()
     peers: Collection[str] = ()  # who had said the phrases, or was described by them
     readers: set[str] = field(default_factory=set)  # the keys whose answers from Honcho are out of date now
@@ -65,44 +70,88 @@ class Burial:
     copies: Sequence[Tombstone] = ()  # that were made elsewhere
 
 
-_TOMBSTONES = f"""SELECT mark, at, ifnull(hint, 0), ifnull(length, 0), ifnull(whole_word, 0),
-    iif(length IS NULL, '', ifnull(peers, '{_EVERYBODY}'))"""
-_ALL = f"{_TOMBSTONES} FROM tombstones LEFT JOIN phrases USING (mark) LEFT JOIN phrase_terms USING (mark)"
-_PHRASES = f"{_TOMBSTONES} FROM phrases CROSS JOIN tombstones USING (mark) LEFT JOIN phrase_terms USING (mark)"
-
-
-def bury(db: sqlite3.Connection, burial: Burial) -> None:
-    peers, now = " ".join(map(peer_mark, burial.peers)), time.time()
-    earlier = _times(db, [*burial.marks, *(phrase.mark for phrase in burial.phrases)])
+def bury(db: Connection, burial: Burial) -> None:
+    peers = " ".join(map(peer_mark, burial.peers))
+    now = time.time()
+    earlier = _times(db, [*burial.marks, *burial.texts, *(phrase.mark for phrase in burial.phrases)])
 
     def at(mark: str) -> float:
         """Forgetting a thing again must be news to the other machines, even if the first one's clock was ahead."""
         return burial.until or max(now, earlier.get(mark, 0) + 0.001)
 
     stones = [Tombstone(mark, at(mark)) for mark in burial.marks]
+    stones += [Tombstone(mark, at(mark), of_text=True) for mark in burial.texts]
     stones += [Tombstone(phrase.mark, at(phrase.mark), *phrase[1:], peers) for phrase in burial.phrases]
-    stones += burial.copies
-    for phrase in (stone for stone in stones if stone.length):
-        whole_word, marks = phrase.whole_word, set(phrase.peers.split())
-        for old in _read(db, f"{_PHRASES} WHERE mark = ?", phrase.mark):
-            whole_word, marks = whole_word and old.whole_word, marks | set(old.peers.split())
-        db.execute("REPLACE INTO phrases VALUES (?, ?, ?)", (phrase.mark, phrase.hint, phrase.length))
-        db.execute("REPLACE INTO phrase_terms VALUES (?, ?, ?)", (phrase.mark, whole_word, " ".join(marks)))
-    db.executemany(
-        "REPLACE INTO tombstones VALUES (?1, max(?2, ifnull((SELECT at FROM tombstones WHERE mark = ?1), 0)))",
-        (stone[:2] for stone in stones),
-    )
+    _store(db, [*stones, *burial.copies])
 
 
-def _read(db: sqlite3.Connection, query: str, *values: object) -> list[Tombstone]:
-    return [Tombstone(*row[:4], bool(row[4]), row[5]) for row in db.execute(query, values)]  # type: ignore[call-arg]
+def _store(db: Connection, stones: Sequence[Tombstone]) -> None:
+    names = []
+    for stone in stones:
+        name = _sealed(db, stone.mark) if stone.of_text or stone.length else stone.mark
+        phrase = _sealed_phrase(db, name, stone) if stone.length else None
+        db.execute(
+            """INSERT INTO tombstones VALUES (?, ?, ?)
+               ON CONFLICT DO UPDATE SET at = max(at, excluded.at), phrase = ifnull(excluded.phrase, phrase)""",
+            (name, stone.at, phrase),
+        )
+        names.append(name)
+    if names:
+        counters.raise_by_one(db, [counters.TOMBSTONES])
+        news.note(db, "tombstone", names)
 
 
-def _times(db: sqlite3.Connection, marks: Iterable[str]) -> dict[str, float]:
-    return dict(db.execute(f"SELECT mark, at FROM tombstones WHERE mark IN {LISTED}", (listed(marks),)))
+def _sealed(db: Connection, text: str) -> str:
+    return seal(db.secret, text.encode())
 
 
-def buried_ids(db: sqlite3.Connection, ids: Iterable[str]) -> set[str]:
+def _sealed_phrase(db: Connection, name: str, stone: Tombstone) -> str:
+    """A phrase that is forgotten twice keeps the wider terms."""
+    whole_word = stone.whole_word
+    peers = set(stone.peers.split())
+    for old in _read(db, "phrase NOT NULL AND name = ?", name):
+        whole_word = whole_word and old.whole_word
+        peers.update(old.peers.split())
+    return _sealed(db, json.dumps([stone.hint, stone.length, whole_word, " ".join(sorted(peers))]))
+
+
+def _read(db: Connection, where: str, *values: object) -> list[Tombstone]:
+    rows = db.execute(f"SELECT name, at, phrase FROM tombstones WHERE {where}", values)
+    return [stone for row in rows if (stone := _opened(db.secret, *row))]
+
+
+@lru_cache(maxsize=4096)
+def _opened(secret: bytes, name: str, at: float, phrase: str | None) -> Tombstone | None:
+    """None for one that was sealed with another secret."""
+    if len(name) == len(EVERYTHING_MARK):
+        return Tombstone(name, at)
+    mark = unseal(secret, name)
+    if mark is None:
+        return None
+    hint, length, whole_word, peers = json.loads(unseal(secret, phrase) or b"") if phrase else (0, 0, False, "")
+    return Tombstone(mark.decode(), at, hint, length, whole_word, peers, of_text=True)
+
+
+def _names(db: Connection, marks: Iterable[str]) -> dict[str, str]:
+    """The marks, by each name that they may be stored under."""
+    return {name: mark for mark in marks for name in (mark, _sealed(db, mark))}
+
+
+def _any(db: Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM tombstones LIMIT 1").fetchone())
+
+
+def _times(db: Connection, marks: Iterable[str]) -> dict[str, float]:
+    if not _any(db):
+        return {}
+    names = _names(db, marks)
+    rows = db.execute(f"SELECT name, at FROM tombstones WHERE name IN {LISTED} ORDER BY at", (listed(names),))
+    return {names[name]: at for name, at in rows}
+
+
+def buried_ids(db: Connection, ids: Iterable[str]) -> set[str]:
+    if not _any(db):
+        return set()
     marks = {id_mark(record_id): record_id for record_id in ids}
     return {marks[mark] for mark in _times(db, marks)}
 
@@ -146,9 +195,10 @@ class Sieve:
         for copy, (for_good, until_then) in zip(copies, marks, strict=True):
             found = {mark: times[mark] for mark in until_then if times.get(mark, -1) >= copy.at}
             found |= self._phrases_in(copy, undated)
-            if found and self.is_on_card(copy):
+            found |= {mark: times[mark] for mark in for_good if mark in times}
+            if found and id_mark(copy.id) not in found and self.is_on_card(copy):
                 found = {}
-            against.append((copy, found | {mark: times[mark] for mark in for_good if mark in times}))
+            against.append((copy, found))
         return against
 
     @cached_property
@@ -180,17 +230,17 @@ def _marks(copy: Record, undated: float | None) -> tuple[list[str], list[str]]:
     return for_good, until_then
 
 
-def _sieve(db: sqlite3.Connection) -> Sieve | None:
-    if not db.execute("SELECT 1 FROM tombstones LIMIT 1").fetchone():
+def _sieve(db: Connection) -> Sieve | None:
+    if not _any(db):
         return None
-    return Sieve(partial(_times, db), _read(db, _PHRASES), partial(_is_on_card, db))
+    return Sieve(partial(_times, db), _read(db, "phrase NOT NULL"), partial(_is_on_card, db))
 
 
-def survivors(db: sqlite3.Connection, copies: Sequence[Record], undated: float | None = None) -> list[Record]:
+def survivors(db: Connection, copies: Sequence[Record], undated: float | None = None) -> list[Record]:
     return sieve.survivors(copies, undated) if copies and (sieve := _sieve(db)) else list(copies)
 
 
-def _is_on_card(db: sqlite3.Connection, line: Record) -> bool:
+def _is_on_card(db: Connection, line: Record) -> bool:
     """Then it has been written anew, since forgetting takes it off."""
     query = "SELECT text FROM records WHERE kind != 'message' AND kind = 'card' AND peer = ?"
     return line.kind == "card" and any(line.text in card.splitlines() for (card,) in db.execute(query, (line.peer,)))
@@ -233,11 +283,24 @@ class Tombstones:
 
     def named(self, marks: Iterable[str]) -> list[Tombstone]:
         with self.database.connect() as db:
-            return _read(db, f"{_ALL} WHERE mark IN {LISTED}", listed(marks))
+            return _read(db, f"name IN {LISTED}", listed(_names(db, marks)))
 
     def all(self) -> list[Tombstone]:
         with self.database.connect() as db:
-            return _read(db, _ALL)
+            return _read(db, "1")
+
+    def unreadable(self) -> int:
+        """How many were sealed with a secret that this home has lost."""
+        return int(self.database.column("SELECT count(*) FROM tombstones")[0]) - len(self.all())
+
+    def reseal(self, earlier_secret: bytes) -> None:
+        """For an archive that comes from another home."""
+        with self.database.transaction() as db:
+            for name, at, phrase in db.execute("SELECT name, at, phrase FROM tombstones").fetchall():
+                stone = _opened(earlier_secret, name, at, phrase)
+                if stone and stone.of_text:
+                    db.execute("DELETE FROM tombstones WHERE name = ?", (name,))
+                    _store(db, [stone])
 
     def lacking(self, stones: Sequence[Tombstone]) -> list[Tombstone]:
         """Those that are new here, or later than ours."""
@@ -248,4 +311,5 @@ class Tombstones:
     def redate(self, stones: Iterable[Tombstone], at: float) -> None:
         """For those that this machine dated with a clock that was far ahead."""
         with self.database.transaction() as db:
-            db.executemany("UPDATE tombstones SET at = ? WHERE mark = ? AND at = ?", ((at, *one[:2]) for one in stones))
+            rows = [(at, name, stone.at) for stone in stones for name in _names(db, [stone.mark])]
+            db.executemany("UPDATE tombstones SET at = ? WHERE name = ? AND at = ?", rows)

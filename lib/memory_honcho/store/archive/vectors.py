@@ -14,7 +14,6 @@ class Unembedded(NamedTuple):
     row: int
     text: str
     role: Role
-    start: bytes | None  # the vector of its start, if an older release has made that
 
 
 @dataclass(frozen=True)
@@ -23,43 +22,35 @@ class Vectors:
 
     def missing(self, model: str, after: int, count: int) -> list[Unembedded]:
         rows = self.database.rows(
-            f"""SELECT records.row, substr(text, 1, {EMBEDDED_CHARS}), role, vector FROM records
-                LEFT JOIN vectors ON vectors.row = records.row AND vectors.model = ?1
-                LEFT JOIN passage_vectors AS more ON more.row = records.row AND more.model = ?1
-                WHERE records.row > ?2 AND kind != 'card' AND audience != 'sealed'
-                AND (vectors.row IS NULL OR (role = 'user' AND more.row IS NULL))
-                ORDER BY records.row LIMIT ?3""",
+            f"""SELECT records.row, substr(text, 1, {EMBEDDED_CHARS}), role FROM records
+                LEFT JOIN vectors ON vectors.row = records.row AND model = ?
+                WHERE records.row > ? AND kind != 'card' AND audience != 'sealed' AND vectors.row IS NULL
+                ORDER BY records.row LIMIT ?""",
             model,
             after,
             count,
         )
         return [Unembedded(*row) for row in rows]
 
-    def save(self, model: str, vectors: Sequence[tuple[int, bytes, bytes]]) -> None:
-        """Row, the vector of its start, and those of its passages end to end."""
+    def save(self, model: str, vectors: Sequence[tuple[int, bytes]]) -> None:
+        """Each row, with its vectors end to end."""
         with self.database.transaction(durable=False) as db:
             db.executemany(
                 "REPLACE INTO vectors SELECT row, ?, ? FROM records WHERE row = ?",
-                [(model, start, row) for row, start, _ in vectors],
-            )
-            db.executemany(
-                "REPLACE INTO passage_vectors SELECT row, ?, ? FROM records WHERE row = ? AND role = 'user'",
-                [(model, passages, row) for row, _, passages in vectors],
+                [(model, vector, row) for row, vector in vectors],
             )
 
     def saved(self, model: str, after: int, through: int, count: int) -> list[tuple[int, tuple[str, ...], bytes]]:
-        """Row, readers and all of its vectors end to end."""
+        """Each row, with its readers and its vectors."""
         rows = self.database.rows(
-            """SELECT records.row, vector, more.vectors, audience, person, conversation FROM vectors
-                JOIN records ON records.row = vectors.row
-                LEFT JOIN passage_vectors AS more ON more.row = vectors.row AND more.model = vectors.model
-                WHERE vectors.row > ? AND vectors.row <= ? AND vectors.model = ? ORDER BY vectors.row LIMIT ?""",
+            """SELECT row, vector, audience, person, conversation FROM vectors CROSS JOIN records USING (row)
+               WHERE row > ? AND row <= ? AND model = ? ORDER BY row LIMIT ?""",
             after,
             through,
             model,
             count,
         )
-        return [(row, readers_of(*place), start + (more or b"")) for row, start, more, *place in rows]
+        return [(row, readers_of(*place), vector) for row, vector, *place in rows]
 
     def last_row(self) -> int:
         return self.database.last_row()
