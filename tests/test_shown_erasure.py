@@ -132,7 +132,7 @@ def test_one_line_of_a_card_is_erased_alone_here_and_in_honcho(server, still, cl
 
 
 def test_the_archive_alone_does_not_give_a_forgotten_pin_away(memory, cli, paths, tmp_path):
-    said = "My PIN is 4821"
+    said = "It opens with 4821"
     memory.admin.note(said)
     tell(memory, said)
     memory.guidance(Origin("briefed"))
