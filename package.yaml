@@ -26,10 +26,6 @@ options:
   type: bool
   description: Offer the five tools. A change needs `install`.
   default: true
-- id: api_key
-  type: secret
-  description: 'Honcho''s key, else `HONCHO_API_KEY`. A key with no address means Honcho Cloud. Given here, it is
-    committed to the host''s git: prefer `memory-honcho config set`.'
 - id: base_url
   type: string
   description: A self-hosted Honcho's address, else `HONCHO_BASE_URL`.
@@ -130,7 +126,6 @@ components:
   config:
     recall_mode: ${options.recall_mode}
     enable_tools: ${options.enable_tools}
-    api_key: ${options.api_key}
     base_url: ${options.base_url}
     workspace: ${options.workspace}
     peer_name: ${options.peer_name}

@@ -10,7 +10,7 @@ import typer.main
 import yaml
 
 from memory_honcho.cli.app import COMMANDS, build, example_of
-from memory_honcho.config.settings import OPTIONS, SECRETS, Settings
+from memory_honcho.config.settings import OPTIONS, Settings
 from memory_honcho.tool_schemas import TOOLS
 
 ROOT = Path(__file__).parent.parent
@@ -25,9 +25,7 @@ def _option(name: str) -> dict[str, Any]:
     field = Settings.model_json_schema()["properties"][name]
     default = field["default"]
     kind = "choice" if "enum" in field else "bool" if isinstance(default, bool) else "string"
-    option = {"id": name, "type": "secret" if name in SECRETS else kind, "description": field["description"]}
-    if name in SECRETS:
-        option["description"] += " Given here, it is committed to the host's git: prefer `memory-honcho config set`."
+    option = {"id": name, "type": kind, "description": field["description"]}
     if default is not None:
         option["default"] = default if isinstance(default, bool) else str(default)
     return option | ({"choices": field["enum"]} if "enum" in field else {})

@@ -8,6 +8,7 @@ import pytest
 import yaml
 from honcho import Session
 
+from memory_honcho import Origin
 from memory_honcho.install import into_demiurge as installer
 from support.helpers import archived, files_holding, tell, write_builtin_outbox
 from support.real_demiurge import PYTHON, Host, demiurge, telegram
@@ -270,10 +271,28 @@ def test_replacing_the_builtin_package_keeps_its_options_and_pending_turns(built
 
     assert cli("install", "--demiurge", PYTHON, "--yes").code == cli("flush").code == 0
     options = installed(paths)["honcho"]
-    assert (options["peer_name"], options["context_cadence"], options["api_key"]) == ("ilka", "2", None)
+    assert (options["peer_name"], options["context_cadence"], options.get("api_key")) == ("ilka", "2", None)
     assert {request.headers["Authorization"] for request in server.requests} == {"Bearer hunter2"}
     assert server.workspace("orchard").texts("old-session") == ["question 1", "answer 1"]
     assert builtin.read_bytes() == theirs
+
+
+def test_the_operator_does_not_inherit_a_peer_that_everybody_spoke_as(builtin, paths, cli, monkeypatch):
+    monkeypatch.setattr(installer, "enabled_channels", lambda _paths: ["telegram"])
+    assert "call you" not in cli("install", "--demiurge", PYTHON, "--option", "peer_name=ilka", "--preview").out
+    assert cli("install", "--demiurge", PYTHON, "--yes").code == 0
+    assert cli("status", "--json").json["peer"] == "ilka-own"
+
+
+def test_a_session_from_before_the_install_keeps_its_audience(home, cli, memory, tmp_path):
+    with Host(home, tmp_path / "garden") as host:
+        host.turn("Hello from Bo", at=telegram("111"))
+    [log] = (log for log in (home / "runtime" / "session-events").iterdir() if "telegram" in log.read_text())
+    assert cli("install", "--demiurge", PYTHON, "--yes").code == 0
+    tell(memory, FACT)
+    assert FACT in memory.recall(Origin("new"), QUESTION).text
+    assert FACT not in memory.recall(Origin(log.stem), QUESTION).text
+    assert archived(memory) == [FACT]
 
 
 def test_a_replacement_that_fails_halfway_leaves_the_old_package(builtin, paths, cli, monkeypatch):

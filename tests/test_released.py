@@ -19,7 +19,7 @@ EARLIER = json_lines((FIXTURES / "export-before-forgetting.jsonl").read_text("ut
 BOS_PEER = next(record["peer"] for record in EXPORT if "cello" in record["text"])
 
 RELEASED_OPTIONS = set(
-    """recall_mode enable_tools api_key base_url workspace peer_name ai_peer session_strategy context_tokens
+    """recall_mode enable_tools base_url workspace peer_name ai_peer session_strategy context_tokens
     timeout_seconds context_cadence recall_wait_ms recall_placement show_recall capture default_noise
     redact_secrets unknown_senders machine_recall cross_session_search observe_assistant owner_observe_others
     assistant_observe_others embedding_model""".split()

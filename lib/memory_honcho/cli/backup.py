@@ -7,8 +7,11 @@ import typer
 
 from ..api.admin.backing_up import Restoration
 from ..base.clock import when
+from ..base.files import remove_file
 from ..base.text import counted
 from ..errors import InputError
+from ..hosts.installation import FOLDER
+from ..install.host_variables import host_home
 from .options import AsJson, Place, Yes, refuse_unconfirmed_json
 from .output import confirm, progress, say, say_json, warn
 
@@ -38,6 +41,8 @@ def restore(place: Place, path: File, yes: Yes = False, as_json: AsJson = False)
             raise InputError("Nothing was restored.")
         with progress("Restoring"):
             kept = admin.restore(checked)
+    if path.expanduser().resolve() == host_home("hermes") / FOLDER / "memory.backup":
+        remove_file(path.expanduser())  # `hermes import` put it there, from a zip that still has it.
     if as_json:
         say_json({"restored": checked.counts, "forgotten": checked.forgotten, "kept": str(kept), "unset": checked.keys})
         return

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..base.drafts import remove_abandoned
-from ..config.paths import DEFAULT_CORE, Paths
+from ..config.paths import Paths
 from ..errors import InputError
 from ..hosts.installation import installation_file
 from ..install.host_variables import as_the_host_sees_it, host_home
@@ -85,7 +85,9 @@ def placed(command: Callable[..., None]) -> Callable[..., None]:
             Path | None,
             typer.Option(help="The home that holds the memory.", show_default="MEMORY_HONCHO_HOME, or the host's"),
         ] = None,
-        core: Annotated[str, typer.Option(help="The core whose memory it is.")] = DEFAULT_CORE,
+        core: Annotated[
+            str | None, typer.Option(help="The core whose memory it is.", show_default="the host's, or assistant")
+        ] = None,
         host: Annotated[HostName, typer.Option(help="The host.")] = HostName.demiurge,
         **own: Any,
     ) -> None:

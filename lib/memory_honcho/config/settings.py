@@ -221,4 +221,5 @@ _NEWER = (
     "learn_api_key",
     "learn_daily_tokens",
 )
-OPTIONS = tuple(name for name in Settings.model_fields if name not in COLLECTIONS + _NEWER)
+# Demiurge commits a package's options to its git, so no secret is one.
+OPTIONS = tuple(name for name in Settings.model_fields if name not in COLLECTIONS + SECRETS + _NEWER)

@@ -45,6 +45,8 @@ class Session:
     peers: dict[str, set[str]] = field(default_factory=dict)  # and the persons that their tags name
     places: set[_Place] = field(default_factory=set)  # of its tagged messages
     own: bool = False  # named as the operator's private chat, now or in an earlier import
+    imported: bool = False
+    has_replies: bool = False
 
 
 class Workspace(Source):
@@ -69,13 +71,15 @@ class Workspace(Source):
                 for record in chunk:
                     self._note(session, record if record in kept else replace(record, text=""))
                 untagged = (record.id for record in chunk if record.audience == "sealed")
-                session.own |= bool(archive and archive.known(untagged))
+                session.imported |= bool(archive and archive.known(untagged))
+                session.own = session.imported
                 progress(len(chunk))
             if session.messages:
                 self.sessions[name] = session
 
     def count(self, progress: Progress) -> int:
         """The survey was its check."""
+        self._require_assistant()
         return sum(session.messages for session in self.sessions.values())
 
     def undecided(self) -> list[Session]:
@@ -93,6 +97,7 @@ class Workspace(Source):
                 session.own = True
 
     def records(self, report: Report) -> Iterator[Record]:
+        self._require_assistant()
         archive, twins = (self._archive if self._archive.exists() else None), Twins()
         if archive and any(session.own and session.untagged for session in self.sessions.values()):
             for record in archive.inventory.records(person=self._settings.peer_name):
@@ -114,8 +119,18 @@ class Workspace(Source):
         """A sealed copy goes only once the one that can be recalled is safe."""
         return [Change(drop=self._superseded)]
 
+    def _require_assistant(self) -> None:
+        """All in the operator's chat but the assistant's messages are taken for the operator's own words."""
+        for session in self.sessions.values():
+            if session.own and not (session.imported or session.has_replies) and len(session.peers) > 1:
+                raise InputError(
+                    f"{' and '.join(session.peers)} speak in {session.id}, and none is {self._settings.ai_peer}. "
+                    "Say which is the assistant with `memory-honcho config set ai_peer NAME`, and import again."
+                )
+
     def _note(self, session: Session, record: Record) -> None:
         session.messages += 1
+        session.has_replies |= record.role == "assistant"
         session.first, session.last = min(session.first or record.at, record.at), max(session.last, record.at)
         persons = session.peers.setdefault(record.peer, set())
         if record.audience != "sealed":

@@ -22,6 +22,16 @@ class _WithMcp(Environment):
     also_needs = ("mcp",)
 
 
+def _require_lasting_python() -> None:
+    """uv and pipx tag the caches in which `uvx` and `pipx run` make an environment."""
+    for folder in Path(sys.prefix).parents:
+        if (folder / "CACHEDIR.TAG").exists():
+            raise InputError(
+                f"This command runs from the cache {folder}, and memory would stop when that is cleaned. "
+                "Install it with `uv tool install`, and run that one."
+            )
+
+
 class HookInstaller(PluginInstaller):
     @abstractmethod
     def host_steps(self, program: Path, *, with_tools: bool) -> list[Step]: ...
@@ -36,6 +46,7 @@ class HookInstaller(PluginInstaller):
         return own_command(name, self.host, self.paths, self._python)
 
     def install_steps(self, options: dict[str, Any], *, semantic: bool) -> list[Step]:
+        _require_lasting_python()
         self._python = sys.executable
         edited = self.settings_steps(options)
         with_tools = self.settings_with(options).enable_tools

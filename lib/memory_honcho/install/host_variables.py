@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from ..config.paths import Paths
+from ..config.paths import DEFAULT_CORE, Paths
 from ..config.settings import Settings
 from ..config.sources import ENV_PREFIX, is_setting_variable, parse_yaml, read_first
 from ..errors import InputError, storage_errors
@@ -31,11 +31,11 @@ _REFERENCE = re.compile(r"\$\{(\w+)\}")
 
 
 @contextmanager
-def as_the_host_sees_it(host: str, home: Path | None, core: str) -> Iterator[Paths]:
+def as_the_host_sees_it(host: str, home: Path | None, core: str | None) -> Iterator[Paths]:
     """Locate the memory, and lend this process the host's settings and proxies."""
     if host != "demiurge" and not home and not os.environ.get(_HOME):
         home = memory_home(host_home(host))
-    paths = Paths.find(home, core)
+    paths = Paths.find(home, core or _installed_core(host, home))
     wanted = _seen(host, paths)
     earlier = {name: os.environ.get(name) for name in wanted}
     os.environ.update(wanted)
@@ -47,6 +47,13 @@ def as_the_host_sees_it(host: str, home: Path | None, core: str) -> Iterator[Pat
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
+
+
+def _installed_core(host: str, home: Path | None) -> str:
+    if host == "demiurge":
+        return DEFAULT_CORE
+    installation = installation_file(host_home(host)).read()
+    return installation.core if installation.home == str(Paths.find(home).home) else DEFAULT_CORE
 
 
 def host_home(host: str) -> Path:

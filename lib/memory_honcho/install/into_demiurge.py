@@ -17,9 +17,10 @@ from ..base.files import Document, JsonFile, replace_file
 from ..capture.builtin_outbox import outbox_signature
 from ..capture.demiurge_origins import enabled_channels
 from ..config import editing
-from ..config.settings import OPTIONS, SECRETS
+from ..config.settings import OPTIONS
 from ..config.sources import UNSET, checked, load, parse_yaml, read_first, read_values
 from ..errors import InputError
+from ..importers.demiurge_history import database_of
 from ..tool_schemas import TOOLS
 from .environment import Environment, run
 from .installer import Check, Installer, Step
@@ -37,10 +38,7 @@ _FOLDERS = {
     "skills": "skill",
 }
 OTHER_HOSTS = "For another agent, add --host claude-code, codex, hermes or openclaw."
-SHARED_PEER_WARNING = (
-    " (it stored everybody on your channels as {peer}, so Honcho's knowledge of {peer} may be about them; "
-    "to start clean, give --option peer_name=NEW)"
-)
+NEW_PEER = ", and call you {new} (it stored everybody on your channels as {old}; --option peer_name={old} keeps that)"
 
 
 def stage_repository(folder: Path) -> None:
@@ -76,13 +74,19 @@ class DemiurgeInstaller(Installer):
         install = f"{ALIAS}/{PACKAGE_ID} {__version__} in the core {self.paths.core}{shown and ', with'}{shown}"
         if (old := self._installed()) and old != ALIAS:
             replace = f"Replace {old}/{PACKAGE_ID}, keeping its options, by {install}"
-            if self.channels() and "peer_name" in for_host and "peer_name" not in options:
-                replace += SHARED_PEER_WARNING.format(peer=for_host["peer_name"])
+            shared = for_host.get("peer_name")
+            if self.channels() and shared and "peer_name" not in options | editing.own_values(self.paths):
+                # What Honcho knows of that peer may be about anybody.
+                for_host["peer_name"] = f"{shared}-own"
+                self.inherited = {"peer_name": for_host["peer_name"]}
+                replace += NEW_PEER.format(new=for_host["peer_name"], old=shared)
             steps.append(Step(replace, lambda: self._install(for_host), "required"))
         else:
             steps.append(Step(f"{'Upgrade to' if old else 'Install'} {install}", lambda: self._install(for_host)))
         if outbox_signature(self.paths):
             steps.append(Step("Take over the built-in package's undelivered turns", self._adopt))
+        if database_of(self.paths).is_file():
+            steps.append(Step("Note whose each earlier session is, and store none of its text", self._note_audiences))
         return steps
 
     def uninstall_steps(self) -> list[Step]:
@@ -195,8 +199,7 @@ class DemiurgeInstaller(Installer):
                     name, old[name] = checked(typed, value)
                 except InputError as error:
                     raise InputError(f"In {self.paths.installed_config}: {error} Correct it there.") from None
-        # The options are committed to the host's git, which is no place for a secret.
-        for_host = {name: value for name, value in (old | options).items() if name in OPTIONS and name not in SECRETS}
+        for_host = {name: value for name, value in (old | options).items() if name in OPTIONS}
         for_us = {name: value for name, value in old.items() if name not in for_host and name not in own}
         for_us |= {name: value for name, value in options.items() if name not in for_host or name in own}
         for_host = {name: value for name, value in for_host.items() if value is not None}
@@ -255,6 +258,10 @@ class DemiurgeInstaller(Installer):
     def _adopt(self) -> None:
         with Memory(self.paths.home, self.paths.core) as memory:
             memory.admin.adopt_builtin_turns()
+
+    def _note_audiences(self) -> None:
+        with Memory(self.paths.home, self.paths.core) as memory:
+            memory.admin.note_past_audiences()
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:

@@ -5,12 +5,16 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from ..errors import InputError
+from ..store.archive.counters import Counters
 from ..store.archive.vectors import Vectors
+from ..store.witness import LINEAGE
 from .matching import Closeness
 from .query import Query
 
 if TYPE_CHECKING:
-    from .embeddings import VectorIndex
+    from .embeddings import Embedder, VectorIndex
+
+RENAMED = "renamed"  # a counter: when a person last got another name
 
 
 class Meaning:
@@ -19,6 +23,8 @@ class Meaning:
         self._vectors, self._tell, self._wake = vectors, tell, wake
         self._indexing = threading.Lock()
         self._index: VectorIndex | None = None
+        self._embedder: Embedder | None = None
+        self._edition: list[int] = []
         self.model = self.problem = ""
 
     def closeness(self, model: str | None, query: Query, keys: Sequence[str]) -> Closeness | None:
@@ -39,17 +45,27 @@ class Meaning:
         """Load the model and embed what is new, and wait for both."""
         with self._indexing:
             if (model := model or "") != self.model and not stopping():
-                self._index, self.model, self.problem = None, model, ""
+                self._embedder, self._index, self.model, self.problem = None, None, model, ""
                 if model:
                     self._load(model)
+            if self._embedder:
+                self._follow_rewrites(self._embedder)
             while self._index and not stopping() and (count := self._index.advance()) is not None:
                 progress(count)
 
+    def _follow_rewrites(self, embedder: "Embedder") -> None:
+        """The index only takes in new rows, and a restore or a rename changes old ones."""
+        from .embeddings import VectorIndex
+
+        edition = Counters(self._vectors.database).read(LINEAGE, RENAMED)
+        if not self._index or edition != self._edition:
+            self._index, self._edition = VectorIndex(self._vectors, embedder), edition
+
     def _load(self, model: str) -> None:
         try:
-            from .embeddings import Embedder, VectorIndex
+            from .embeddings import Embedder
 
-            self._index = VectorIndex(self._vectors, Embedder(model))
+            self._embedder = Embedder(model)
             return
         except ImportError:
             cause = "embedding_model needs the `semantic` extra: run `memory-honcho install --semantic`."

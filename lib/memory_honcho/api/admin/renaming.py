@@ -1,5 +1,6 @@
 """Moves a person's memory to another name, or merges two."""
 
+import time
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from ...base.text import fingerprint
 from ...errors import InputError
 from ...model.identity import is_own_name, peer_named
 from ...model.records import Terms, new_id
+from ...recall.meaning import RENAMED
 from ...store.archive.changes import Change
 from ...store.archive.database import BUSY_SECONDS
 from .basis import Basis
@@ -47,6 +49,7 @@ class Renaming(Basis):
             for card in cards[-1:]
         ]
         self._parts.writer.commit(Change(merged, rename=(move.old, move.new), terms=Terms.on(self.configuration.route)))
+        self._archive.counters.advance(RENAMED, time.time_ns())
         self._parts.cache.clear()
 
     def likely_operators(self, people: Collection[str]) -> list[str]:

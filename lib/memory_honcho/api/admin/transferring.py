@@ -37,6 +37,14 @@ class Transferring(Delivering):
 
         return History(self._archive, self._parts.paths, self.configuration.settings)
 
+    def note_past_audiences(self) -> None:
+        """Otherwise a session that is older than this memory would belong to whoever resumes it first."""
+        history, report = self.history(), Report()
+        for _record in history.records(report):  # Reading them is how it finds out.
+            pass
+        for change in history.last_changes(report):
+            self._parts.writer.commit(change)
+
     def transcripts(self, host: str, folder: Path) -> Source:
         """The past chats of `claude-code` or `codex`, whose own folder is given."""
         from ...importers.transcripts import Transcripts
