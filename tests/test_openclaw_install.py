@@ -69,7 +69,11 @@ def test_install_upgrade_doctor_and_uninstall(install, cli, state, monkeypatch):
         "allow": ["telegram", "memory-honcho"],
         "slots": {"memory": "memory-honcho"},
         "entries": {
-            "memory-honcho": {"enabled": True, "hooks": {"allowConversationAccess": True}},
+            "memory-honcho": {
+                "enabled": True,
+                "hooks": {"allowConversationAccess": True},
+                "llm": {"allowAgentIdOverride": True},
+            },
             "memory-core": {"enabled": False},
         },
     }

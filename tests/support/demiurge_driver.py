@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from demiurge.app import create_app
+from demiurge.providers.openai_chat import OpenAIChatProvider
 from demiurge.providers.types import LLMResponse, ToolCall
 from demiurge.runtime.interaction_factory import runtime_factory_for_app
 from demiurge.runtime.interactions import InteractionInbound, InteractionRuntime
@@ -47,9 +48,11 @@ async def run_turn(runtime, model, turn):
     return result | {"seconds": time.perf_counter() - started, "prompts": model.prompts, "tools": model.tools}
 
 
-async def main(home, workspace):
+async def main(home, workspace, model_url=None):
     app = create_app(home=Path(home), provider_name="fake", workspace=Path(workspace))
     app.runner.provider = model = Model()
+    if model_url:
+        app.runner.provider, model.tools = OpenAIChatProvider(api_key="none", base_url=model_url), []
     app.approval_runtime.provider = StaticApprovalProvider("allow")
     make_runtime, runtimes = runtime_factory_for_app(app), {None: InteractionRuntime(app.runner)}
     while line := await asyncio.to_thread(sys.stdin.readline):

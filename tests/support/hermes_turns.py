@@ -1,9 +1,11 @@
 """Runs under Hermes' own Python: a real turn for each JSON line."""
 
 import json
+import os
 import socket
 import sys
 import time
+from pathlib import Path
 
 
 def loopback_only(host, *arguments, resolve=socket.getaddrinfo, **more):
@@ -12,17 +14,32 @@ def loopback_only(host, *arguments, resolve=socket.getaddrinfo, **more):
     return resolve(host, *arguments, **more)
 
 
+def in_profile(home):
+    """What the gateway does around a turn when it serves several profiles."""
+    from agent.secret_scope import build_profile_secret_scope, set_secret_scope
+    from hermes_constants import set_hermes_home_override
+
+    set_hermes_home_override(home)
+    set_secret_scope(build_profile_secret_scope(Path(home)))
+
+
 def main(model_url):
     socket.getaddrinfo = loopback_only
     answers, sys.stdout = sys.stdout, sys.stderr
+    if "STAND_IN_OPENROUTER" in os.environ:
+        import hermes_constants
+
+        hermes_constants.OPENROUTER_BASE_URL = os.environ["STAND_IN_OPENROUTER"]
     from run_agent import AIAgent
 
     chats = {}
     for request in map(json.loads, sys.stdin):
+        if "profile" in request:
+            in_profile(request["profile"])
         if request["chat"] not in chats:
             model = {"base_url": model_url, "api_key": "none", "model": "stand-in"}
             quiet = {"enabled_toolsets": ["memory"], "quiet_mode": True, "skip_context_files": True}
-            chats[request["chat"]] = AIAgent(**model, **quiet, **request.get("who", {})), []
+            chats[request["chat"]] = AIAgent(**model | request.get("who", {}), **quiet), []
         agent, history = chats[request["chat"]]
         began = time.perf_counter()
         result = agent.run_conversation(request["say"], conversation_history=list(history))

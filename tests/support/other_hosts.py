@@ -100,10 +100,10 @@ def hermes_config(model):
     return f"model:\n  default: stand-in\n  provider: custom\n  base_url: {model.url}\n  context_length: 64000\n"
 
 
-def real_hermes(home, model):
+def real_hermes(home, model, **more):
     """Takes `say=`, and `who=` for AIAgent's arguments. Each `chat=` is one agent."""
     variables = _bare_environment(home) | {"HERMES_HOME": str(home), "HERMES_DISABLE_LAZY_INSTALLS": "1"}
-    return Driven(HERMES_PYTHON, "-I", HERE / "hermes_turns.py", model.url, env=variables, cwd=home)
+    return Driven(HERMES_PYTHON, "-I", HERE / "hermes_turns.py", model.url, env=variables | more, cwd=home)
 
 
 def run_hermes(home, *arguments, typed=""):

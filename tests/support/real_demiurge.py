@@ -30,9 +30,9 @@ def telegram(sender, room=None):
 
 
 class Host:
-    def __init__(self, home, workspace):
+    def __init__(self, home, workspace, *model_url):
         workspace.mkdir(exist_ok=True)
-        command = [PYTHON, "-P", Path(__file__).with_name("demiurge_driver.py"), home, workspace]
+        command = [PYTHON, "-P", Path(__file__).with_name("demiurge_driver.py"), home, workspace, *model_url]
         self.process = subprocess.Popen(command, stdin=-1, stdout=-1, stderr=-1, text=True)
 
     def turn(self, text, *replies, at=TERMINAL, **more):

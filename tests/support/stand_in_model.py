@@ -7,6 +7,8 @@ from memory_honcho.learning.prompts import OWN_CALL
 
 from .loopback import Loopback
 
+USAGE = {"prompt_tokens": 7_000, "completion_tokens": 21, "total_tokens": 7_021}
+
 
 def text_of(message):
     content = message.get("content") or ""
@@ -39,7 +41,7 @@ class StandInModel(Loopback):
         else:
             self.requests.append(request)
             message, reason = _answer(request["messages"])
-        head = {"id": "stand-in", "created": 0, "model": request["model"]}
+        head = {"id": "stand-in", "created": 0, "model": request["model"], "usage": USAGE}
         if request.get("stream"):
             choices = [{"index": 0, "delta": message}, {"index": 0, "delta": {}, "finish_reason": reason}]
             chunks = [json.dumps(head | {"object": "chat.completion.chunk", "choices": [one]}) for one in choices]

@@ -23,6 +23,7 @@ from ..jobs.delivery import unwatched
 from ..jobs.learning import Learning
 from ..jobs.recall_notes import RecallNotes
 from ..jobs.scheduler import AFTER_TURN_SECONDS, Job
+from ..learning.models import HostModel
 from ..learning.prompts import is_own_call
 from ..model.context import Context
 from ..model.identity import Claim, Origin, identify
@@ -83,7 +84,7 @@ class Memory:
         """For an adapter's own code: an error within is logged and comes out of `notices`, and is not raised."""
         return self._parts.guard(doing)
 
-    def use_host_model(self, complete: Callable[[str, str], str]) -> None:
+    def use_host_model(self, complete: HostModel) -> None:
         """Give `learn_with: host` its model: `complete(system_prompt, user_message)` returns the reply, or raises.
 
         It is called on one of memory's threads, may block, and is given up on after five minutes.

@@ -109,7 +109,7 @@ class ToolCall:
             if answer:
                 return {"answer": answer, "reasoned": True}
             why_not = "Honcho's answer held something forgotten." if answer is None else "Honcho gave no answer."
-        elif model := self._learner.model(self._settings):
+        elif model := self._learner.model(self._settings, self._viewer.session):
             try:
                 return self._reason_here(model, question)
             except ModelError as error:

@@ -47,6 +47,7 @@ class OpenClawInstaller(PluginInstaller):
             *self._place(config),
             ConfigEdit(path=(*_ENTRY, "enabled"), value=True),
             ConfigEdit(path=(*_ENTRY, "hooks", "allowConversationAccess"), value=True),
+            ConfigEdit(path=(*_ENTRY, "llm", "allowAgentIdOverride"), value=True),  # Each agent's model reads its own.
         ]
         # An empty allowlist allows everything, so one is added to but never started.
         lists = [path for path in (("plugins", "allow"), ("tools", "allow")) if config.get(*path)]

@@ -15,6 +15,7 @@ from ..model.records import Record
 from ..store.archive.lessons import STRIKES, Backlog, Batch
 from ..store.writer import Writer
 from . import prompts
+from .agents import AgentModels, owner_of
 from .judging import Judge
 from .models import HostModel, LanguageModel
 from .replies import read_reply, without_thinking
@@ -35,31 +36,40 @@ REASONING_SECONDS = 60
 class Learner:
     def __init__(self, writer: Writer, paths: Paths) -> None:
         self._writer, self._archive, self._lessons = writer, writer.archive, writer.archive.lessons
-        self._path = paths.learning
-        self.spending = Spending(self._path)
+        self._paths = paths
+        self.spending = Spending(paths.learning)
         self.host: HostModel | None = None
 
-    def model(self, settings: Settings) -> LanguageModel | None:
-        """None if learning is off, or is left to a host that this process is not."""
-        if settings.learn_with == "host":
-            return LanguageModel(settings, self.host) if self.host else None
-        return LanguageModel(settings, None) if settings.learns else None
+    def model(self, settings: Settings, session: str = "") -> LanguageModel | None:
+        """None if learning is off, or that session is left to a host or an agent that this process is not."""
+        if settings.learn_with != "host":
+            return LanguageModel(settings, None) if settings.learns else None
+        host, agent = self.host, ""
+        if isinstance(host, AgentModels):
+            agent = owner_of(self._paths, session)
+            host = host.for_owner(agent)
+        return LanguageModel(settings, host, agent) if host else None
 
     def alone(self, seconds: float = 0) -> AbstractContextManager[None]:
         """Held from choosing a batch until its commit, so that two processes never pay for the same one."""
-        return lock(self._path.with_suffix(""), seconds)
+        return lock(self._paths.learning.with_suffix(""), seconds)
 
     def step(self, settings: Settings, ended: str = "") -> float | None:
         """Learn from one batch, if any is due. Returns the seconds until the next step, or None if nothing waits."""
-        if not (model := self.model(settings)) or not self._archive.exists():
+        if not self.model(settings) or not self._archive.exists():
             return None
         with self.alone():
-            waits = {backlog: _seconds_until_due(backlog, ended) for backlog in self._lessons.backlogs()}
-            if not waits:
+            models = {backlog: self.model(settings, backlog.session) for backlog in self._lessons.backlogs()}
+            ours = {backlog: model for backlog, model in models.items() if model}
+            if not ours:
                 return None
-            backlog = min(waits, key=waits.__getitem__)
-            rest = self.spending.read().rest(model) if self.spending.allows(model) else SPENT_SECONDS
-            if not (seconds := max(waits[backlog], rest)):
+            tally = self.spending.read()
+            # One agent's outage must not hold up the others.
+            backlog = min(ours, key=lambda one: (_seconds_until_due(one, ended), ours[one].agent == tally.failed_agent))
+            model = ours[backlog]
+            rest = tally.rest(model) if self.spending.allows(model) else SPENT_SECONDS
+            seconds = max(_seconds_until_due(backlog, ended), rest)
+            if not seconds:
                 self.learn(model, backlog)
         return seconds
 

@@ -1,9 +1,9 @@
 """The model that the settings name: the host's own, or one at an OpenAI-compatible server."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..base.text import digest
 from ..base.threads import Pool, blocked, wait
@@ -12,9 +12,6 @@ from ..errors import HonchoError, ModelError
 
 CALL_SECONDS = 300
 REPLY_TOKENS = 4_000  # with room for a model that thinks first
-
-# Takes the system prompt and the user's message, and returns the reply.
-HostModel = Callable[[str, str], str]
 
 _CALLS = Pool("model", 8)
 _FIXES = {
@@ -25,6 +22,7 @@ _FIXES = {
     429: "That is its rate limit.",
     503: "It is busy or still loading.",
 }
+OUTAGE_STATUSES = frozenset(_FIXES)
 
 
 class Completion(NamedTuple):
@@ -32,10 +30,22 @@ class Completion(NamedTuple):
     tokens: int = 0  # as the server counts them, if it does
 
 
+# Takes the system prompt and the user's message, and returns the reply.
+HostModel = Callable[[str, str], str | Completion]
+
+
+def total_tokens(usage: Mapping[str, Any] | None) -> int:
+    """From a reply's `usage`, in OpenAI's form or Anthropic's."""
+    usage = usage or {}
+    parts = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
+    return int(usage.get("total_tokens") or sum(usage.get(part) or 0 for part in parts))
+
+
 @dataclass(frozen=True)
 class LanguageModel:
     settings: Settings
     host: HostModel | None
+    agent: str = ""  # whose it is, where a host has several
 
     @property
     def id(self) -> str:
@@ -46,7 +56,8 @@ class LanguageModel:
     def complete(self, system: str, prompt: str, seconds: float = CALL_SECONDS) -> Completion:
         def call() -> Completion:
             with blocked():
-                return Completion(self.host(system, prompt) or "") if self.host else self._post(system, prompt, seconds)
+                reply = self.host(system, prompt) if self.host else self._post(system, prompt, seconds)
+            return reply if isinstance(reply, Completion) else Completion(reply or "")
 
         if not wait([task := _CALLS.submit(call)], seconds):
             task.cancel()
@@ -85,6 +96,5 @@ class LanguageModel:
             raise ModelError(problem, outage=bool(fix), refusal=status in (400, 413, 422), retry_after=pause)
         with suppress(ValueError, LookupError, TypeError, AttributeError):
             body = response.json()
-            tokens = int((body.get("usage") or {}).get("total_tokens") or 0)
-            return Completion(str(body["choices"][0]["message"]["content"] or ""), tokens)
+            return Completion(str(body["choices"][0]["message"]["content"] or ""), total_tokens(body.get("usage")))
         raise ModelError(f"{address} did not answer as an OpenAI-compatible server does. {_FIXES[404]}")

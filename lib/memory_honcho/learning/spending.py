@@ -24,6 +24,7 @@ class Tally(Document):
     problem: str = ""
     failures: int = 0  # in a row
     failed_model: str = ""
+    failed_agent: str = ""
     rests_until: float = 0
 
     @property
@@ -59,7 +60,8 @@ class Spending:
                 self._charge(-asked, calls=-1)
             self._note_failure(model, error)
             raise
-        self._charge(max(completion.tokens - asked, round(count_tokens(completion.text))), answered=True)
+        spent = completion.tokens or asked + round(count_tokens(completion.text))
+        self._charge(spent - asked, answered=True)
         return completion.text
 
     def count(self, kept: int, dropped: Mapping[str, int]) -> None:
@@ -77,4 +79,4 @@ class Spending:
             failures = tally.failures if tally.failed_model == model.id else 0
             rest = min(max(FIRST_REST_SECONDS * 2 ** min(failures, 20), error.retry_after), MAX_RETRY_AFTER_SECONDS)
             tally.problem, tally.failures, tally.failed_model = str(error), failures + 1, model.id
-            tally.rests_until = time.time() + rest
+            tally.failed_agent, tally.rests_until = model.agent, time.time() + rest

@@ -83,24 +83,26 @@ class Studying(Basis):
     def learn(self, since: str | None = None, progress: Progress = unwatched) -> bool:
         """Work through all that is unread, oldest first. It may be stopped at any point, and called again.
 
-        False if only a host has the model: then it is all left waiting for that host.
+        False if only a host has the model for some of it: that is left waiting for its host.
         """
         settings, start = self.configuration.settings, _start(since)
         if not settings.learns:
             raise InputError("Learning is off. Choose a model with `memory-honcho config set learn_with host`.")
-        model = self._parts.learner.model(settings)
-        self._archive.lessons.take_up(start, history=not model)
-        if model:
-            for backlog in self._archive.lessons.backlogs(start):
-                self._work_through(backlog, progress)
-        return bool(model)
+        learner, lessons = self._parts.learner, self._archive.lessons
+        backlogs = lessons.backlogs(start)
+        ours = [backlog for backlog in backlogs if learner.model(settings, backlog.session)]
+        all_ours = bool(learner.model(settings)) and ours == backlogs
+        lessons.take_up(start, history=not all_ours)
+        for backlog in ours:
+            self._work_through(backlog, progress)
+        return all_ours
 
     def _work_through(self, backlog: Backlog, progress: Progress) -> None:
         learner = self._parts.learner
         while self._archive.lessons.batch(backlog, 1).messages:
             try:
                 with learner.alone(-1):
-                    if not (model := learner.model(self._parts.configuration().settings)):
+                    if not (model := learner.model(self._parts.configuration().settings, backlog.session)):
                         raise InputError("Learning has been turned off, so it stops here.")
                     progress(learner.learn(model, backlog))
             except ModelError as error:

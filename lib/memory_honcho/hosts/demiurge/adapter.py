@@ -9,6 +9,7 @@ from typing import Any
 
 from ...api.memory import Memory
 from ...capture.demiurge_origins import enabled_channels, event_log, origin_of
+from ...learning.agents import AgentModels, note_owner
 from ...model.identity import Origin
 from .host_model import complete
 from .transcript import HISTORY_MESSAGES, Opening, transcribe
@@ -44,7 +45,7 @@ class DemiurgeAdapter:
 
     def lend_model(self, ctx: Any, loop: AbstractEventLoop) -> None:
         if self.memory.settings.learn_with == "host":
-            self.memory.use_host_model(partial(complete, ctx, loop))
+            self.memory.use_host_model(AgentModels("demiurge", lambda _agent: partial(complete, ctx, loop)))
 
     def recall(self, turn: Any, turn_input: Any, history: Any) -> tuple[str, str, list[str]]:
         """The block, the role to add it under, and notices."""
@@ -63,6 +64,7 @@ class DemiurgeAdapter:
         origin = origin_of(turn.metadata, turn.session_id, output.workspace)
         opening, log = self._open.pop(turn.turn_id, Opening()), event_log(self._paths.home, turn.session_id)
         asked, answered = transcribe(turn, opening, output.response_text, log, lambda: self._read(history))
+        note_owner(self._paths, origin.session, "demiurge")
         self.memory.remember(origin, [*opening.attachments, asked], answered, turn=turn.turn_id, asked_at=opening.at)
         return self.memory.notices(origin)
 

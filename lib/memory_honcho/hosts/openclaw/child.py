@@ -19,8 +19,18 @@ from typing import Any, BinaryIO
 from ...base.threads import DOORS
 from ...config.paths import Paths
 from ...errors import ModelError
-from ...learning.models import CALL_SECONDS
+from ...learning.agents import AgentModels
+from ...learning.models import CALL_SECONDS, Completion, HostModel
 from .plugin_requests import OpenClawAdapter, Request
+
+
+def _completion(outcome: Request) -> Completion:
+    if outcome.get("code") == "LLM_COMPLETION_NOT_AUTHORIZED":
+        fix = "Run `memory-honcho install --host openclaw` again."
+        raise ModelError(f"OpenClaw does not let the plugin ask this agent's model. {fix}", outage=True)
+    if "text" not in outcome:
+        raise ModelError("OpenClaw's model failed. See OpenClaw's own log.")
+    return Completion(str(outcome["text"]), int(outcome.get("tokens") or 0))
 
 
 def serve(adapter: OpenClawAdapter, requests: Iterable[bytes], replies: BinaryIO) -> None:
@@ -41,19 +51,21 @@ def serve(adapter: OpenClawAdapter, requests: Iterable[bytes], replies: BinaryIO
             reply = methods[request["method"]](request)
         send(reply | {"id": request["id"]})
 
-    def complete(system: str, prompt: str) -> str:
+    def complete(agent: str, system: str, prompt: str) -> Completion:
         calls[call := uuid.uuid4().hex] = Future()
         try:
-            send({"complete": {"call": call, "system": system, "prompt": prompt, "ms": CALL_SECONDS * 1000}})
+            asked = {"call": call, "agent": agent, "system": system, "prompt": prompt, "ms": CALL_SECONDS * 1000}
+            send({"complete": asked})
             outcome = calls[call].result(CALL_SECONDS)
         finally:
             del calls[call]
-        if "text" not in outcome:
-            raise ModelError("OpenClaw's model failed. See OpenClaw's own log.")
-        return str(outcome["text"])
+        return _completion(outcome)
 
-    for memory in adapter.memories:
-        memory.use_host_model(complete)
+    def model_of(usual: str, agent: str) -> HostModel:
+        return partial(complete, agent or usual)
+
+    for usual, memory in {"": adapter.memory, **adapter.own}.items():
+        memory.use_host_model(AgentModels("openclaw", partial(model_of, usual)))
     adapter.memory.guidance()  # It starts loading Honcho's SDK.
     send({})
     for line in requests:

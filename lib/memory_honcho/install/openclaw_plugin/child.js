@@ -36,7 +36,7 @@ export class Child {
   #notBefore = 0;
   #waitMs = 800;
   #failing = false;
-  complete; // OpenClaw's model: takes { system, prompt, ms }, and resolves to the reply's text
+  complete; // OpenClaw's model: takes { agent, system, prompt, ms }, and resolves to { text, tokens }
 
   constructor(command, warn, limits = LIMITS) {
     Object.assign(this, { command, warn, limits });
@@ -132,8 +132,9 @@ export class Child {
   async #lendModel({ child }, request) {
     const answer = { method: "completed", call: request.call };
     try {
-      answer.text = (await this.complete(request)) ?? "";
+      Object.assign(answer, await this.complete(request));
     } catch (error) {
+      answer.code = error?.code;
       this.warn(`Memory: OpenClaw's model could not be asked (${error?.code ?? error?.status ?? error?.name}).`);
     }
     if (child.stdin.writable) child.stdin.write(`${JSON.stringify(answer)}\n`);

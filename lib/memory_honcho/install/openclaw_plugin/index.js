@@ -59,10 +59,19 @@ function slim({ role, content, timestamp, stopReason }, worked) {
 // OpenClaw lends its model only within a scope that is still open: the gateway's, or else the running turn's.
 function modelOf(api) {
   const inScope = AsyncLocalStorage.snapshot();
-  return async ({ system, prompt, ms }) => {
-    const messages = [{ role: "user", content: prompt }];
-    const request = { messages, systemPrompt: system, purpose: "memory learning", signal: AbortSignal.timeout(ms) };
-    return (await inScope(() => api.runtime.llm.complete(request))).text;
+  return async ({ agent, system, prompt, ms }) => {
+    const request = {
+      agentId: agent || undefined,
+      systemPrompt: system,
+      messages: [{ role: "user", content: prompt }],
+      reasoning: "low",
+      purpose: "memory learning",
+      signal: AbortSignal.timeout(ms),
+    };
+    const { text, usage, stopReason } = await inScope(() => api.runtime.llm.complete(request));
+    // A provider's failure comes back as an empty reply.
+    if (["error", "aborted"].includes(stopReason)) throw Object.assign(new Error(stopReason), { code: stopReason });
+    return { text: text ?? "", tokens: usage?.totalTokens };
   };
 }
 
