@@ -286,10 +286,11 @@ class TestNotes:
         self, memory, paths, monkeypatch, bugs
     ):
         tell(memory, *FACTS)
-        blocks = [memory.recall(Origin("now"), question).text for question in ("my cat?", "my kiln?", "thanks")]
-        monkeypatch.setattr(Search, "size", lambda search: 1 / 0)
-        assert all(memory.recall(Origin("now"), "my sister?").degraded for _ in range(2))
+        with monkeypatch.context() as broken:
+            broken.setattr(Search, "size", lambda search: 1 / 0)
+            assert all(memory.recall(Origin("now"), "my sister?").degraded for _ in range(2))
         bugs.clear()
+        blocks = [memory.recall(Origin("now"), question).text for question in ("my cat?", "my kiln?", "thanks")]
         assert not paths.health.exists()
         memory.close(20)
         state = memory._parts.health.read()
@@ -315,7 +316,7 @@ def test_a_bug_fails_no_turn_and_its_message_is_kept_out_of_the_log(memory, monk
         raise ValueError(FACTS[0])
 
     monkeypatch.setattr(Search, "size", broken)
-    assert not memory.recall(OPERATOR, "my cat?")
+    assert not memory.recall(OPERATOR, "my cat?").hits
     assert "error" in memory.run_tool(OPERATOR, "honcho_search", {"query": "cat"})
     assert "Unexpected ValueError" in memory.notices(OPERATOR)[0]
     assert "Biscuit" not in paths.log.read_text()

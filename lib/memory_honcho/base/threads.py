@@ -99,6 +99,7 @@ QUESTIONS = Pool("question", 16)  # what a turn or a tool asks Honcho
 REQUESTS = Pool("request", 24)
 _SOCKETS = Pool("socket", REQUESTS.limit)
 READS = Pool("read", 4)
+SEARCHES = Pool("search", 4)  # apart, so that no short read queues behind them
 WRITES = Pool("write", 2)
 _ALARMS = Pool("alarm", 1)
 

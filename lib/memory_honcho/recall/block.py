@@ -21,6 +21,7 @@ REQUESTS, PROFILE, LEFT_OFF, FACTS, MESSAGES = PARTS = (
     "Earlier messages",
 )
 _FRAMING = "The user's own earlier wishes. Follow them unless the current message or your instructions say otherwise."
+CUT_SHORT = "Recall was cut short, so something may be missing here. That does not mean that nothing is known."
 # Shares of the budget. What a part leaves goes to the others.
 STANDING_SHARE = 0.6
 LEFT_OFF_SHARE = 0.3
@@ -54,6 +55,7 @@ class Recall:
     parts: tuple[Part, ...] = field(default=(), compare=False, repr=False)
     left_out: tuple[LeftOut, ...] = field(default=(), compare=False, repr=False)
     revision: int = field(default=0, compare=False, repr=False)  # how much had been erased when it was made
+    cut_short: bool = field(default=False, compare=False, repr=False)  # and the block says so
 
     @property
     def text(self) -> str:
@@ -81,6 +83,7 @@ class Candidates:
     profile: Sequence[Hit] = ()
     left_off: Sequence[Hit] = ()
     found: Sequence[Hit] = ()  # facts and messages
+    cut_short: bool = False
 
     @classmethod
     def of(cls, recall: Recall) -> "Candidates":
@@ -88,7 +91,9 @@ class Candidates:
         requests, profile, left_off, facts, messages = (
             [hit for part in recall.parts if part.name == name for hit in part.hits] for name in PARTS
         )
-        return cls(requests, profile, left_off[::-1], [*facts, *sorted(messages, key=lambda hit: -hit.score)])
+        return cls(
+            requests, profile, left_off[::-1], [*facts, *sorted(messages, key=lambda hit: -hit.score)], recall.cut_short
+        )
 
 
 def _line(record: Record, viewer: Viewer, part: str) -> str:
@@ -169,6 +174,8 @@ def compose(
 ) -> Recall:
     """`given` has the fingerprints of what earlier blocks gave, and `recent` those of the last messages."""
     budget, item_tokens = _Budget(viewer, tokens), max(tokens * ITEM_SHARE, MIN_ITEM_TOKENS)
+    if candidates.cut_short:
+        budget.left -= count_tokens(f"{CUT_SHORT}\n")
     _take_standing(budget, candidates, tokens * STANDING_SHARE, _shortening(item_tokens))
     # Only now, or each turn of a session would be given the next best ones.
     for part in (REQUESTS, PROFILE) if given else ():
@@ -209,6 +216,8 @@ def _take_standing(budget: _Budget, candidates: Candidates, tokens: float, fit: 
 def _written(budget: _Budget, candidates: Candidates, in_prompt: Collection[str]) -> Recall:
     background = [line for part in PARTS[1:] for line in budget.lines(part)]
     lines = [*budget.lines(REQUESTS), *([PREFACE, *background] if background else ())]
+    if candidates.cut_short:
+        lines.append(CUT_SHORT)
     parts = tuple(
         Part(part, round(budget.spent(part)), tuple(hit for hit, _ in taken))
         for part, taken in budget.taken.items()
@@ -221,4 +230,4 @@ def _written(budget: _Budget, candidates: Candidates, in_prompt: Collection[str]
         for group in (candidates.found, candidates.left_off, candidates.requests, candidates.profile)
         for hit in [hit for hit in group if (hit.record.id or hit.record.text) not in shown][:5]
     )
-    return Recall("\n".join(lines), hits, parts=parts, left_out=tuple(left_out))
+    return Recall("\n".join(lines), hits, parts=parts, left_out=tuple(left_out), cut_short=candidates.cut_short)

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from ..base.guard import Guard
 from ..base.text import fingerprint
-from ..base.threads import READS, wait
+from ..base.threads import READS, SEARCHES, Pool, wait
 from ..capture import Content, TooLongError, clean_message
 from ..capture.open_turns import OpenTurns
 from ..model.context import Context
@@ -14,7 +15,7 @@ from ..store.archive import Archive
 from ..store.archive.index import Filters
 from ..store.cache import Cache, Profile
 from .asking import Answers, Asked, Asker
-from .block import Candidates, Recall, compose
+from .block import CUT_SHORT, Candidates, LeftOut, Recall, compose
 from .knowing import left_off, standing, still_true
 from .meaning import Meaning
 from .profile import current_card
@@ -22,7 +23,11 @@ from .query import Query, read_query
 from .ranking import Hit, worth_showing
 from .retrieval import Retrieval
 
+T = TypeVar("T")
+
 RECENT_MESSAGES = 6
+# Requests and the profile are short reads, which a busy machine must not cost a turn. This is for a disk that hangs.
+STANDING_SECONDS = 3.0
 # The end of `recall_wait_ms` is kept for ranking what has arrived and writing the block.
 COMPOSE_SHARE = 0.2
 MAX_COMPOSE_SECONDS = 0.06
@@ -43,24 +48,49 @@ class Recaller:
     def recall(
         self, context: Context, message: Content, recent: Sequence[str] | None, given: Collection[str]
     ) -> Recall:
-        """A block is made without Honcho before waiting for it, so that there is one whenever time runs out."""
+        """The standing parts are read first, and a block is made without Honcho before waiting for it."""
         turn = _Recollection(self, context)
-        recall = self._in_time(context, lambda: turn.begin(message, recent, given), Recall(degraded=TOO_SLOW))
-        if turn.asked.futures:
-            wait(turn.asked.futures, turn.search_deadline - time.monotonic())
-            recall = self._in_time(context, turn.finish, recall)
-        return recall
+        last_moment = max(context.deadline, time.monotonic() + STANDING_SECONDS)
+        is_given, problem = self._in_time(READS, last_moment, lambda: turn.read_standing(message, given))
+        if problem:
+            return _nothing(context, problem)
+        if not is_given:
+            return Recall()
 
-    def _in_time(self, context: Context, step: Callable[[], Recall], otherwise: Recall) -> Recall:
-        def guarded() -> Recall:
-            with self.guard("recalling"):
-                return step()
-            return replace(otherwise, degraded=FAILED)
+        recall, problem = self._in_time(SEARCHES, context.deadline, lambda: turn.search(recent))
+        if recall is None:
+            last_moment = time.monotonic() + STANDING_SECONDS
+            recall, _ = self._in_time(READS, last_moment, lambda: turn.standing_alone(problem))
+            return _nothing(context, problem) if recall is None else recall
+        if not turn.asked.futures:
+            return recall
 
-        if wait([task := READS.submit(guarded)], context.deadline - time.monotonic()):
+        wait(turn.asked.futures, turn.search_deadline - time.monotonic())
+        fuller, problem = self._in_time(SEARCHES, context.deadline, turn.finish)
+        if fuller is not None:
+            return fuller
+        return replace(recall, degraded=FAILED) if problem == FAILED else recall
+
+    def _in_time(self, pool: Pool, deadline: float, step: Callable[[], T]) -> tuple[T | None, str]:
+        """The step's result, or else why there is none."""
+
+        def guarded() -> tuple[T | None, str]:
+            with self.guard("recalling" if pool is READS else "searching"):
+                return step(), ""
+            return None, FAILED
+
+        task = pool.submit(guarded)
+        if wait([task], deadline - time.monotonic()):
             return task.result()
         task.cancel()
-        return otherwise
+        return None, TOO_SLOW
+
+
+def _nothing(context: Context, problem: str) -> Recall:
+    """The operator is told of a failure, but of lateness only the block can tell."""
+    if problem == TOO_SLOW and context.settings.injects:
+        return Recall(CUT_SHORT, degraded=problem, cut_short=True)
+    return Recall(degraded=problem)
 
 
 class _Recollection:
@@ -72,28 +102,39 @@ class _Recollection:
         self.asked = Asked()
         self._open_turns, self._cut_short = recaller.open_turns, False
 
-    def begin(self, message: Content, recent: Sequence[str] | None, given: Collection[str]) -> Recall:
+    def read_standing(self, message: Content, given: Collection[str]) -> bool:
+        """False if this turn is given no block."""
         archive, viewer = self._archive, self._viewer
-        self._open_turns.open(viewer, message := self._clean(message))
+        self._message = self._clean(message)
+        self._open_turns.open(viewer, self._message)
         if not (archive.sessions.admit(self._context.claim) and self._context.settings.injects):
-            return Recall()
+            return False
         self._revision = archive.counters.revision(viewer.key)
+        briefed, briefing_tokens = archive.sessions.briefing(viewer.session)
+        self._given = briefed | set(map(fingerprint, given))
+        self._tokens = tokens = self._context.settings.context_tokens - briefing_tokens
+        self._requests = standing(archive, viewer, "instruction", tokens) if viewer.private else []
+        self._profile = standing(archive, viewer, "profile", tokens)
+        return True
+
+    def standing_alone(self, problem: str) -> Recall:
+        """It uses nothing of the search, which may still be running."""
+        card, _, _ = self._from_honcho(None)
+        return self._composed([self._requests, self._with_card(card), [], []], [], problem, searched=False)
+
+    def search(self, recent: Sequence[str] | None) -> Recall:
+        archive, viewer = self._archive, self._viewer
         if recent is None:
             recent = [record.text for record in archive.sessions.last_messages(viewer, RECENT_MESSAGES)]
         else:
             recent = [self._clean(text) for text in recent[-RECENT_MESSAGES:]]
-        query = read_query(message, viewer, recent)
-        asked = self._asker.ask(self._context, query)
+        query = read_query(self._message, viewer, recent)
+        self.asked = self._asker.ask(self._context, query)
         self._retrieval = self._search(query)
-        briefed, briefing_tokens = archive.sessions.briefing(viewer.session)
-        self._recent, self._given = set(map(fingerprint, recent)), briefed | set(map(fingerprint, given))
-        self._tokens = tokens = self._context.settings.context_tokens - briefing_tokens
-        self._requests = standing(archive, viewer, "instruction", tokens) if viewer.private else []
-        self._profile = standing(archive, viewer, "profile", tokens)
+        self._recent = set(map(fingerprint, recent))
         self._picks_up, self._wants_history = query.picks_up, query.about_the_past
         self._closing = left_off(archive, viewer, picks_up=self._picks_up) if self._picks_up or not recent else []
-        self.asked = asked
-        return self._block(Answers(degraded=asked.degraded))
+        return self._block(Answers(degraded=self.asked.degraded))
 
     def finish(self) -> Recall:
         return self._block(self._asker.collect(self._context, self.asked))
@@ -119,12 +160,19 @@ class _Recollection:
         card, conclusions, summaries = self._from_honcho(answers.profile)
         found = worth_showing(self._retrieval.hits(answers.messages), self._recent | self._given) + conclusions
         found, left_out = still_true(archive, viewer, found, history=self._wants_history)
-        notes = [hit for hit in self._profile if hit.record.traits and hit.record.traits.author == "operator"]
         # Our own closing turns are exact, where Honcho's summary may be twenty messages behind.
         earlier = [*self._closing, *summaries] if self._picks_up else [] if self._recent else self._closing or summaries
-        groups = [self._requests, [*notes, *card, *self._profile[len(notes) :]], earlier, found]
         degraded = answers.degraded or (TOO_SLOW if self._cut_short else "")
+        return self._composed(
+            [self._requests, self._with_card(card), earlier, found], left_out, degraded, searched=True
+        )
 
+    def _with_card(self, card: list[Hit]) -> list[Hit]:
+        notes = [hit for hit in self._profile if hit.record.traits and hit.record.traits.author == "operator"]
+        return [*notes, *card, *self._profile[len(notes) :]]
+
+    def _composed(self, groups: list[list[Hit]], left_out: list[LeftOut], degraded: str, *, searched: bool) -> Recall:
+        archive, viewer = self._archive, self._viewer
         if (revision := archive.counters.revision(viewer.key)) != self._revision:
             # What was erased meanwhile may be among these and, if it was the viewer's, in other words too.
             records = [hit.record for group in groups for hit in group]
@@ -134,10 +182,13 @@ class _Recollection:
             ours, kept = archive.known(record.id for record in records), archive.tombstones.survivors(theirs)
             groups = [[hit for hit in group if hit.record.id in ours or hit.record in kept] for group in groups]
             left_out = []
-        excerpt = self._retrieval.excerpt
-        recall = compose(
-            Candidates(*groups), viewer, self._tokens, given=self._given, recent=self._recent, excerpt=excerpt
-        )
+        requests, profile, earlier, found = groups
+        candidates = Candidates(requests, profile, earlier, found, cut_short=self._cut_short or not searched)
+        if searched:
+            excerpt = self._retrieval.excerpt
+            recall = compose(candidates, viewer, self._tokens, given=self._given, recent=self._recent, excerpt=excerpt)
+        else:
+            recall = compose(candidates, viewer, self._tokens, given=self._given)
         return replace(recall, degraded=degraded, left_out=(*left_out, *recall.left_out), revision=revision.anybody)
 
     def _from_honcho(self, fresh: Profile | None) -> tuple[list[Hit], list[Hit], list[Hit]]:
