@@ -2,6 +2,7 @@
 
 import sys
 from enum import StrEnum
+from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -15,7 +16,7 @@ from ..config.settings import SECRETS, Settings
 from ..config.sources import Configuration, known_name, load, setting_name
 from ..errors import InputError
 from .options import AsJson, Place, Yes
-from .output import on_terminal, say, say_json, table, warn
+from .output import confirm, on_terminal, say, say_json, table, warn
 from .rename import offer_rename
 from .sync import confirm_keep_days
 
@@ -50,7 +51,7 @@ def config(
         value = value if equals else _ask_value(name)
     if action == Action.set and setting_name(name) == "keep_days":
         confirm_keep_days(place, value or "", yes=yes)
-    _change(place, name, value if action == Action.set else None)
+    _change(place, name, value if action == Action.set else None, yes=yes)
 
 
 def _ask_value(name: str) -> str:
@@ -95,9 +96,31 @@ def _show(configuration: Configuration, only: str | None, as_json: bool) -> None
         raise InputError(" ".join(configuration.problems))
 
 
-def _change(place: Place, typed: str, value: str | None) -> None:
+def _openings(settings: Settings) -> list[str]:
+    """Who could pass for the operator."""
+    openings = []
+    if settings.unknown_senders == "owner":
+        openings.append("Anybody who can write to the bot, on any channel, would count as you.")
+    for sender, peer in settings.peers.items():
+        if peer == settings.peer_name and sender.startswith(("email:", "webhook:")):
+            openings.append(f"{sender} can be forged, and anybody who does so would count as you.")
+    return openings
+
+
+def _confirm_openings(before: Settings, after: Settings, *, yes: bool) -> None:
+    new = [opening for opening in _openings(after) if opening not in _openings(before)]
+    if not new:
+        return
+    for opening in new:
+        say(opening)
+    say("In a one-to-one chat they could read, change and erase your memory: your chats, facts and standing requests.")
+    if not (yes or confirm("Allow that?")):
+        raise InputError("Nothing has changed.")
+
+
+def _change(place: Place, typed: str, value: str | None, *, yes: bool) -> None:
     """Set a setting or, with None, unset it, and say what follows."""
-    name, before, after = editing.change(place.paths, typed, value)
+    name, before, after = editing.change(place.paths, typed, value, partial(_confirm_openings, yes=yes))
     now = described(after).get(name)
     say(f"{name} is {as_typed(now['value']) or 'not set'} ({now['source']})." if now else f"{name} is gone.")
     if now and value is not None and now["source"] != "settings.yaml":

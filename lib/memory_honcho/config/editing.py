@@ -1,7 +1,7 @@
 """Changes `settings.yaml`, and keeps the user's comments and order. For commands, not for slots."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..base.files import FORMAT_VERSION, replace_file
@@ -44,8 +44,13 @@ def save(paths: Paths, changes: Mapping[str, Any]) -> None:
         SettingsReader(paths).read()  # These are the last good ones now.
 
 
-def change(paths: Paths, typed: str, value: str | None) -> tuple[str, Configuration, Configuration]:
-    """Set a setting or one entry of a map or, with None, unset it. Returns its name, and all before and after."""
+def change(
+    paths: Paths, typed: str, value: str | None, approve: Callable[[Settings, Settings], None]
+) -> tuple[str, Configuration, Configuration]:
+    """Set a setting or one entry of a map or, with None, unset it. Returns its name, and all before and after.
+
+    `approve` sees the settings before and after, and raises to leave them as they are.
+    """
     before, own = load(paths), own_values(paths)
     typed, _, entry = typed.partition(".")
     name = typed.lower() if value is None and typed.lower() in own else known_name(typed)  # A stray key can go.
@@ -59,5 +64,6 @@ def change(paths: Paths, typed: str, value: str | None) -> tuple[str, Configurat
     after = load(paths, own=edited(paths, changes))
     if new_problems := [problem for problem in after.problems if problem not in before.problems]:
         raise InputError(" ".join(new_problems))
+    approve(before.settings, after.settings)
     save(paths, changes)
     return name, before, after

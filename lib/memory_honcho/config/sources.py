@@ -160,6 +160,14 @@ def read_values(raw: bytes, source: str) -> dict[str, Any]:
     return {key: value for key, value in values.items() if key != "version" and key not in _BUILTIN_KEYS}
 
 
+def _may_have_changed(name: str, last_good: Values, text: str) -> bool:
+    """Whether text that is not YAML says anything else about a setting than the last good file did."""
+    lines = [line for line in text.splitlines() if difflib.get_close_matches(name, re.findall(r"[\w-]+", line), 1, 0.8)]
+    said = {"".join(line.replace("-", "_").split()) for line in lines}
+    before = {f"{name}:{last_good[name]}".lower().replace("-", "_")} if name in last_good else set()
+    return {re.sub("[\"']", "", line) for line in said} != before
+
+
 class _Resolution:
     """Takes in the sources, from the lowest to the highest."""
 
@@ -178,13 +186,27 @@ class _Resolution:
             typed = read_values(raw, source)
         except MemoryHonchoError as error:
             self._may_learn = False
-            if typed := self._last_good.get(source, {}):
-                self._complain(f"{error} Its last good settings hold meanwhile.", hold=True)
-            else:
-                self._closed = f"{error} Until then nothing is captured or recalled."
-                self._complain(self._closed, hold=True)
+            self._stand_in(source, raw, str(error))
+            return
         if taken := self.take(source, typed):
             self._good[source] = {name: _MASKED.get(name, value) for name, value in taken.items()}
+
+    def _stand_in(self, source: str, raw: bytes, problem: str) -> None:
+        """The edit that broke the file may also have been meant to close something."""
+        last_good = self._last_good.get(source)
+        if not last_good:
+            self._closed = f"{problem} Until then nothing is captured or recalled."
+            self._complain(self._closed, hold=True)
+            return
+        text = raw.replace(b"\0", b"").decode(errors="replace").lower()  # UTF-16 has a zero beside each letter.
+        text = re.sub(r"(?m)(?:^|\s)#.*", "", text)
+        closed = {name: safe for name, safe in _SAFE.items() if _may_have_changed(name, last_good, text)}
+        if "peers" in last_good:
+            closed["peers"] = {sender: peer for sender, peer in last_good["peers"].items() if sender.lower() in text}
+        but = "" if closed.get("capture", True) else ", but no turn is captured"
+        self._complain(f"{problem} Its last good settings hold meanwhile{but}.", hold=True)
+        self.take(source, last_good | closed)
+        self._good[source] = last_good
 
     def take(self, source: str, typed_values: Values) -> Values:
         taken, stand_ins, earlier = {}, {}, self._last_good.get(source, {})
