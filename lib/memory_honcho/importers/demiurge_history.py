@@ -23,8 +23,10 @@ from ..model.identity import Claim, Origin, Viewer, identify
 from ..model.records import Record, Role, Terms, message_id
 from ..store.archive import Archive
 from ..store.archive.changes import Change
+from ..store.projects import Projects
 from .compact import CompactMap
 from .pipeline import Report, Source
+from .placing import Placing
 from .reading import read_errors
 from .twins import Twins
 
@@ -33,7 +35,6 @@ AUTOMATIC = "automatic turns"
 OTHER_AUDIENCE = "turns in somebody else's session"
 NO_SENDER = "turns whose sender is not in Demiurge's event log"
 
-STRATEGIES = ("per-directory", "per-repo", "per-session", "global")
 _MESSAGES = """
     SELECT turn_id, status, role, messages.created_at, json_extract(content_json, '$.text')
     FROM messages JOIN turns USING (turn_id)
@@ -59,7 +60,7 @@ class History(Source):
 
     def __init__(self, archive: Archive, paths: Paths, settings: Settings) -> None:
         self._archive, self._paths, self._settings = archive, paths, settings
-        self._database = database_of(paths)
+        self._database, self._placing = database_of(paths), Placing(Projects(paths), settings)
         if not self._database.is_file():
             raise InputError(f"Demiurge has no past chats at {self._database}. Give its home with --home.")
         self.name = f"Demiurge's past chats with {paths.core}"
@@ -87,6 +88,7 @@ class History(Source):
                     yield record
 
     def changes(self, records: Sequence[Record], terms: Terms | None) -> Iterator[Change]:
+        records = self._placing.placed(records)
         for (session, delivered), run in groupby(records, lambda r: (r.session, r.turn in self._delivered)):
             # If a later turn has claimed the session, that claim stays. Our records carry their own audience.
             yield Change(claim=self._openers.pop(session, None))
@@ -117,6 +119,7 @@ class History(Source):
             elif viewer.key != audience:
                 report.skipped[OTHER_AUDIENCE] += 1
             else:
+                self._placing.note(viewer)
                 self._openers.setdefault(session, Claim.of(origin, viewer))
                 yield from ((origin, record) for record in self._records(viewer, safe_id(name), turn, report))
 
@@ -134,9 +137,8 @@ class History(Source):
     def _other_ids(self, origin: Origin, record: Record) -> Iterator[str]:
         """Those that it had if it was taken over from the built-in package, or stored under another strategy."""
         yield message_id("built-in", record.turn, record.role)
-        for strategy in STRATEGIES if origin.directory else ():
-            if viewer := identify(origin, self._settings.model_copy(update={"session_strategy": strategy})):
-                yield message_id(viewer.conversation, origin.session, record.turn, record.role)
+        if origin.directory:
+            yield from self._placing.ids(origin, record)
 
     def _turns(self, session: str) -> dict[str, _PastTurn]:
         turns: dict[str, _PastTurn] = {}

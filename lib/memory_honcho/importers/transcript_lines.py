@@ -19,6 +19,8 @@ class TranscriptTurn:
     reply: str = ""  # the last, as `Stop` gives it; none if the turn did not end in one
     answered_at: str = ""
     erased: bool = False  # It called on memory to forget, so it may name what was forgotten.
+    branch: str = ""
+    remote: str = ""
 
     def hear(self, content: object) -> None:
         self.words += filter(None, [typed_words(_text(content))])
@@ -54,6 +56,7 @@ def claude_code_turns(lines: Iterable[Line], session: str) -> Iterator[Transcrip
             if name and not (turn and turn.name == name):
                 yield from filter(None, [turn])
                 turn = TranscriptTurn(str(line.get("sessionId") or session), name, str(line.get("cwd") or ""), at)
+                turn.branch = str(line.get("gitBranch") or "")
             if turn and not line.get("isMeta") and line.get("promptSource") != "system":
                 turn.hear(blocks)
         elif turn and queued.get("type") == "queued_command" and queued.get("commandMode") == "prompt":
@@ -68,13 +71,13 @@ def claude_code_turns(lines: Iterable[Line], session: str) -> Iterator[Transcrip
 
 
 def codex_turns(lines: Iterable[Line], session: str) -> Iterator[TranscriptTurn]:
-    turn, folder, current = None, "", ""
+    turn, folder, current, git = None, "", "", Line()
     for number, line in enumerate(lines):
         payload, at = _mapping(line.get("payload")), str(line.get("timestamp") or "")
         if line.get("type") == "session_meta" and not folder:
             if isinstance(payload.get("source"), dict) or payload.get("thread_source") == "subagent":
                 return
-            session = str(payload.get("id") or session)
+            session, git = str(payload.get("id") or session), _mapping(payload.get("git"))
         if line.get("type") in ("session_meta", "turn_context"):
             folder = str(payload.get("cwd") or folder)
         if line.get("type") != "event_msg":
@@ -85,6 +88,7 @@ def codex_turns(lines: Iterable[Line], session: str) -> Iterator[TranscriptTurn]
             if not (turn and turn.name == current):
                 yield from filter(None, [turn])
                 turn = TranscriptTurn(session, current or f"{session}-{number}", folder, at)
+                turn.branch, turn.remote = str(git.get("branch") or ""), str(git.get("repository_url") or "")
             turn.hear(content)
         elif turn and current in ("", turn.name):
             _follow_codex(turn, item, content, at)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import get_args
 
@@ -12,14 +12,15 @@ from ..capture.coding_prompts import project_folder
 from ..config.settings import Settings
 from ..errors import InputError
 from ..honcho.wire import timestamp
-from ..model.identity import Origin, Viewer, identify
+from ..model.identity import Origin, identify
 from ..model.records import Record, Role, Terms, message_id
 from ..store.archive import Archive
 from ..store.archive.changes import Change
 from ..store.projects import Projects
 from .compact import CompactMap
-from .demiurge_history import AUTOMATIC, STRATEGIES, UNFINISHED
+from .demiurge_history import AUTOMATIC, UNFINISHED
 from .pipeline import Report, Source
+from .placing import Placing, repository_of_removed
 from .reading import read_errors
 from .transcript_lines import Line, TranscriptTurn, claude_code_turns, codex_turns
 
@@ -39,7 +40,7 @@ class NoTranscriptsError(InputError):
 class Transcripts(Source):
     def __init__(self, archive: Archive, projects: Projects, settings: Settings, host: str, folder: Path) -> None:
         self._archive, self._settings, self._host = archive, settings, host
-        self._projects, self._viewers = projects, dict[tuple[str, str], Viewer]()
+        self._placing = Placing(projects, settings)
         title, pattern, self._turns = _FORMATS[host]
         self.name = f"{title}'s past chats"
         with read_errors(folder):
@@ -56,30 +57,31 @@ class Transcripts(Source):
         for record in archive.inventory.records() if archive else ():
             if record.session.startswith(f"{self._host}:"):
                 stored.count(f"{record.turn} {record.role}")
+        find_repository = cache(repository_of_removed)
         for path in self._files:
             root = ""
             for turn in self._turns(_lines(path, report), path.stem):
                 root = root or (turn.folder if self._host == "claude-code" else "")
-                origin = Origin(encodable(f"{self._host}:{turn.session}"), directory=project_folder(turn.folder, root))
+                folder = project_folder(turn.folder, root)
+                if folder:
+                    folder = find_repository(folder, turn.branch) or folder
+                origin = Origin(encodable(f"{self._host}:{turn.session}"), directory=folder)
                 for record in () if seen.count(turn.name) else self._records(origin, turn, path, report):
                     if stored[f"{record.turn} {record.role}"]:
                         report.present += 1
-                    elif archive and archive.tombstones.among(self._ids(origin, record)):
+                    elif archive and archive.tombstones.among(self._placing.ids(origin, record)):
                         report.forgotten += 1
                     else:
                         yield record
 
     def changes(self, records: Sequence[Record], terms: Terms | None) -> Iterator[Change]:
-        """A folder is given its name only now, since a preview must leave none behind."""
-        places = dict.fromkeys((record.session, record.project) for record in records)
-        names = {place: self._projects.place(self._viewers[place], keep=True).project for place in places}
-        return super().changes([replace(one, project=names[one.session, one.project]) for one in records], terms)
+        return super().changes(self._placing.placed(records), terms)
 
     def _records(self, origin: Origin, turn: TranscriptTurn, path: Path, report: Report) -> Iterator[Record]:
         if reason := AUTOMATIC if not turn.words else ERASING if turn.erased else "" if turn.reply else UNFINISHED:
             report.skipped[reason] += 1
         elif viewer := identify(origin, self._settings):
-            self._viewers[viewer.session, viewer.project] = viewer
+            self._placing.note(viewer, turn.remote)
             name, halves = (
                 safe_id(turn.name),
                 (("\n\n".join(turn.words), turn.asked_at), (turn.reply, turn.answered_at)),
@@ -90,12 +92,6 @@ class Transcripts(Source):
                     yield viewer.record(
                         record_id, "message", role, text, at=timestamp(at) or path.stat().st_mtime, turn=name
                     )
-
-    def _ids(self, origin: Origin, record: Record) -> Iterator[str]:
-        """Those that it had under any `session_strategy`."""
-        for strategy in STRATEGIES:
-            if viewer := identify(origin, self._settings.model_copy(update={"session_strategy": strategy})):
-                yield message_id(viewer.conversation, viewer.session, record.turn, record.role)
 
 
 def _lines(path: Path, report: Report) -> Iterator[Line]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Self
 from urllib.parse import unquote
 
+from ..base.repositories import home_of, repository_of
 from ..base.text import digest, encodable, safe_id
 from ..config.settings import Settings
 from ..errors import InputError
@@ -92,6 +93,7 @@ class Viewer:
     known: bool = True  # False for a name that several people in a group may share
     folder: Path | None = None  # the project's
     names: tuple[tuple[str, str], ...] = ()  # peers whose id is not their name as it was typed
+    named_after: str = ""  # the folder or repository that gave the conversation its name, if one did
 
     @property
     def key(self) -> str:
@@ -195,16 +197,15 @@ def place_of(origin: Origin) -> str:
 
 
 def _operator(origin: Origin, settings: Settings) -> Viewer:
-    project, root = "", None
-    if folder := origin.directory and Path(origin.directory).resolve():
-        root = _repository(folder) or folder
-        project = root.name.removesuffix(".git") if root != folder and not (root / ".git").exists() else root.name
-    name = {
-        "per-directory": folder.name if folder else "",
-        "per-repo": project,
-        "per-session": origin.session,
-        "global": "",
-    }[settings.session_strategy]
+    """Its project and conversation have their folders' names, until `Projects.place` has seen them."""
+    project, root, folder_name = "", None, ""
+    if origin.directory:
+        folder = Path(origin.directory).resolve()
+        root, folder_name = repository_of(folder) or folder, folder.name
+        is_bare = root != folder and not (root / ".git").exists()
+        project = home_of(root).name.removesuffix(".git") if is_bare else root.name
+    named_after = {"per-directory": folder_name, "per-repo": project}.get(settings.session_strategy, "")
+    name = origin.session if settings.session_strategy == "per-session" else named_after
     return Viewer(
         peer=settings.peer_name,
         assistant=safe_id(origin.assistant or settings.ai_peer),
@@ -216,18 +217,5 @@ def _operator(origin: Origin, settings: Settings) -> Viewer:
         folder=root,
         names=settings.typed_names,
         session=encodable(origin.session),
+        named_after="" if origin.conversation else encodable(named_after),
     )
-
-
-def _repository(folder: Path) -> Path | None:
-    for parent in (folder, *folder.parents):
-        marker = parent / ".git"
-        if marker.is_dir():
-            return parent
-        if marker.is_file():  # A worktree points to <repository>/.git/worktrees/<name>.
-            target = marker.read_text(encoding="utf-8", errors="replace").removeprefix("gitdir:").strip()
-            store = (parent / target).resolve().parent
-            if store.name != "worktrees":
-                return parent
-            return store.parent.parent if store.parent.name == ".git" else store.parent
-    return None
