@@ -1,4 +1,7 @@
-"""Rewrites recall's lexicon from public data, so that a host needs none of these libraries' 60 MB.
+"""Rewrites recall's lexicon from public data, so that a host needs none of these libraries' 70 MB.
+
+Loading wordfreq would also add 0.2 s or more to each prompt's hook. Stop lists are no substitute for its frequencies:
+with them alone, twice as many off-topic messages recall something.
 
 uv run --with wordfreq==3.1.1 --with dateparser==1.5.1 --with stopwordsiso==0.7.1 --with stop-words==2018.7.23 \
     python scripts/lexicon.py

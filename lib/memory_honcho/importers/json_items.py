@@ -1,4 +1,8 @@
-"""The records of a JSON or JSON Lines file, one at a time, each with its line."""
+"""The records of a JSON or JSON Lines file, one at a time, each with its line.
+
+The standard decoder does the parsing. ijson would not do: it turns half an emoji into a wrong character or an error,
+names no line, and needs memory in the square of a file's nesting.
+"""
 
 import json
 import re

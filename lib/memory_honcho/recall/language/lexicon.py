@@ -16,6 +16,8 @@ MAX_LANGUAGES = 3
 UNLISTED_RANK = 10_000
 # In powers of ten: how much less likely than the best a language may be, and still count.
 MARGIN = 0.8
+# The first and last character of each. Chinese is last, because the others use its characters too.
+OWN_SCRIPTS = {"ko": ("\uac00", "\ud7a3"), "ja": ("\u3041", "\u30ff"), "zh": ("\u3400", "\u9fff")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +37,13 @@ class Language:
     def dates(self) -> dict[str, str]:
         return dict(json.loads(self._fields["dates"]))
 
-    def rank(self, word: str, *, inside: bool = False) -> int:
-        """1 for the most frequent word. With `inside`, of the most frequent that holds this one."""
+    def rank(self, word: str) -> int:
+        """How common a word is: 1 for the most frequent, and UNLISTED_RANK for one that is not on the list."""
         frequent = self._fields["frequent"]
-        place = frequent.find((word if inside else f" {word} ").encode())
-        return UNLISTED_RANK if place < 0 else frequent.count(b" ", 0, place + 1)
+        place = frequent.find(f" {word} ".encode())
+        if place < 0:
+            return UNLISTED_RANK
+        return frequent.count(b" ", 0, place + 1)
 
 
 @cache
@@ -63,16 +67,22 @@ def _likelihood(language: Language, word: str) -> float:
 def detect(words: Sequence[str]) -> tuple[Language, ...]:
     """The languages that these lower-case words may be in, the likeliest first. A text may mix scripts."""
     known, found = languages(), list[Language]()
-    if unspaced := "".join(filter(is_unspaced, words)):
-        scripts = {"ko": ("\uac00", "\ud7a3"), "ja": ("\u3041", "\u30ff"), "zh": ("\u3400", "\u9fff")}
-        codes = (code for code, (first, last) in scripts.items() if any(first <= char <= last for char in unspaced))
-        found += [known[code] for code in codes][:1]
+    unspaced = "".join(filter(is_unspaced, words))
+    for code, (first, last) in OWN_SCRIPTS.items():
+        if any(first <= char <= last for char in unspaced):
+            found.append(known[code])
+            break
     spaced = [word for word in dict.fromkeys(words) if word.isalpha() or not word.isascii()]
     spaced = [word for word in spaced if not is_unspaced(word)]
     for latin in (False, True):
-        if sample := [word for word in spaced if (word[0] < "\u0370" or "\u1e00" <= word[0] < "\u1f00") == latin]:
+        sample = [word for word in spaced if _is_latin(word[0]) == latin]
+        if sample:
             found += _likeliest(sample[:SAMPLE_WORDS], latin)
     return tuple(found) or (known["en"],)
+
+
+def _is_latin(letter: str) -> bool:
+    return letter < "\u0370" or "\u1e00" <= letter < "\u1f00"
 
 
 def _likeliest(words: Sequence[str], latin: bool) -> list[Language]:
