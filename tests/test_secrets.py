@@ -69,7 +69,9 @@ FORMS = [
 def test_a_pasted_secret_is_not_stored(memory, form, value):
     memory.remember(OPERATOR, f"For the kiln:\n{form.format(value)}\nThanks", "")
     (stored,) = archived(memory)
-    assert value[-3:] not in stored.replace(form.split("{}")[0], "")
+    after = form.split("{}")[1]
+    assert value[:6] not in stored
+    assert f"{value[-2:]}{after}\n" not in stored
     assert "[credential]" in stored
     assert stored.startswith("For the kiln:\n")
     assert stored.endswith("\nThanks")
