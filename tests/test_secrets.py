@@ -61,6 +61,7 @@ FORMS = [
     ("seed phrase: {}", " ".join(["apple", "river", "stone"] * 4)),
     ("Sign in as ilka@example.com, then {} at the prompt", "Gl4ze!Pots"),
     ("keytool -storepass {}", "hunter2"),
+    ("It gave me {}.", "ya29." + RANDOM),
     ("try {}", "shpat_" + HEX),
 ]
 
@@ -105,6 +106,8 @@ def test_talk_about_secrets_stays(text):
     "unit",
     [
         "key=",
+        "1" * 60 + "a ",
+        "hvs.",
         "key=(",
         'pass="\\',
         "pin is ",
@@ -148,4 +151,11 @@ def test_an_import_redacts_a_value_in_both_halves_of_its_turn(memory, cli, tmp_p
         items = [{"uuid": "old", "chat_messages": messages}]
     (tmp_path / "chats.json").write_text(json.dumps(items))
     cli("import", str(tmp_path / "chats.json"), "--yes")
+    assert ["hunter2" in text for text in archived(memory)] == [False, False, True]
+
+
+@pytest.mark.parametrize(("prompt", "reply"), TURNS)
+def test_a_value_is_redacted_in_both_halves_of_its_turn_only(memory, prompt, reply):
+    memory.remember(OPERATOR, prompt, reply)
+    memory.remember(OPERATOR, "Who is hunter2 in the film?", "")
     assert ["hunter2" in text for text in archived(memory)] == [False, False, True]

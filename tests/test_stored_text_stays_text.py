@@ -1,5 +1,7 @@
 """What is stored cannot close our block or a host's wrapper, and hides nothing from whoever reads it."""
 
+import json
+
 import pytest
 
 from memory_honcho.model.records import Record
@@ -11,11 +13,14 @@ SCOTLAND = "\U0001f3f4" + "".join(chr(0xE0000 + ord(letter)) for letter in "gbsc
 
 
 def given(memory, text):
-    """The block and the guidance, for a text that is in the archive as it is."""
+    """The block, the guidance and two tools' results, for a text that is in the archive as it is."""
     text, person = f"The kiln {text} is hot", memory.settings.peer_name
     records = [Record(kind, kind, text, 1e9, person, "user", person, "old", "private") for kind in ("message", "card")]
     memory._parts.writer.commit(Change(records))
-    return [memory.recall(OPERATOR, "Is the kiln hot?").body, memory.guidance(OPERATOR)]
+    search = memory.run_tool(OPERATOR, "honcho_search", {"query": "kiln"})
+    profile = memory.run_tool(OPERATOR, "honcho_profile", {})
+    results = [json.dumps(result, ensure_ascii=False) for result in (search, profile)]
+    return [memory.recall(OPERATOR, "Is the kiln hot?").body, memory.guidance(OPERATOR), *results]
 
 
 @pytest.mark.parametrize(

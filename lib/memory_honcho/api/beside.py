@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..base.text import digest, plain
 from ..capture import clean
+from ..capture.redaction import Redactor
 from ..errors import InputError
 from ..model.context import Context
 from ..model.identity import Origin, identify
@@ -22,7 +23,8 @@ class MemoryBeside(Memory):
         """Hold the tools to these words, even if no recall follows. With none, the host began the turn by itself."""
         with self.guard("beginning a turn"):
             if viewer := identify(origin, settings := self.settings):
-                self._parts.open_turns.open(viewer, clean(words[:1_000_000], settings))
+                redactor = Redactor()
+                self._parts.open_turns.open(viewer, clean(words[:1_000_000], settings, redactor), redactor)
 
     def follow_note(self, origin: Origin, file: Path, kind: ItemKind, *, old: str, new: str) -> None:
         """The host has added a note to its `file`, replaced one, or removed one. Both are given whole."""
@@ -39,6 +41,7 @@ class MemoryBeside(Memory):
             if gone := [*self._imported(context, file, old), *(() if new else facts)]:
                 edits.erase(gone)
             if new:
+                new = parts.open_turns.redactor(viewer).redact_repeats(new)
                 replaces = [one.id for one in items if not one.outdated]
                 call = ConcludeTool.parse({"conclusion": new, "kind": kind, "replaces": replaces or None})
                 edits.save(call, hosts_note=True)

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from ..base.threads import QUESTIONS, READS, WRITES, wait
-from ..capture import Content
+from ..capture import Content, with_each_text
+from ..capture.fences import disarm_tags
 from ..config.paths import DEFAULT_CORE, Paths
 from ..config.settings import Settings
 from ..config.sources import Configuration
@@ -169,9 +170,12 @@ class Memory:
                 context = _context(parts, origin, configuration, storing=True)
                 if not (context and parts.archive.sessions.admit(context.claim)):
                     raise InputError(_NO_SETTINGS if configuration.closed else _NOT_ADMITTED)
-                return ToolCall(parts, context, self._shown).run(call)
+                redactor = parts.open_turns.redactor(context.viewer)
+                if redactor.seen:
+                    call = parse_call(name, with_each_text(arguments, redactor.redact_repeats))
+                return dict(with_each_text(ToolCall(parts, context, self._shown).run(call), disarm_tags))
             except (InputError, HonchoError) as error:
-                return {"error": str(error)}
+                return {"error": disarm_tags(str(error))}
         return {"error": "Memory failed, so this says nothing about what is known."}
 
     def notices(self, origin: Origin, recall: Recall | None = None) -> list[str]:

@@ -111,13 +111,15 @@ _NAMES = (
     (_Name.HINT, rf"{_PASSWORD}|secret|token|key$|key data|\b(?:auth|authorization|salt|creds|cookie|sig|signature)$"),
     (_Name.HINT, r"sessid$|sessionid$|session$|connect sid$|\bpat$"),
 )
-_QUALIFIERS = (
-    r"(?: ?\d+| (?:base|b64|value|prod|production|staging|dev|test|live|old|new|admin|confirm|confirmation))+$"
-)
+_QUALIFIERS = r"(?: ?\d| (?:base|b64|value|prod|production|staging|dev|test|live|old|new|admin|confirm|confirmation))+$"
+
+
+def _kind_of(name: str) -> _Name | None:
+    return _kind_of_ending(name[-80:])
 
 
 @lru_cache(maxsize=1024)
-def _kind_of(name: str) -> _Name | None:
+def _kind_of_ending(name: str) -> _Name | None:
     words = " ".join(re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z])", name)).lower().strip()
     words = re.sub(_QUALIFIERS, "", words)
     return next((kind for kind, pattern in _NAMES if re.search(pattern, words)), None)
@@ -319,7 +321,7 @@ _ISSUED = r"""(?<![\w-])(?:
         |sntry[su]|rubygems|dckr_pat|pscale_[a-z]+|figd|lsv2_[a-z]+|ops|re|sk|nfp|phx)
       _(?=\w{0,30}\d|[a-z]*[A-Z])[\w-]{24,}+
     | gh[pousr]_[A-Za-z0-9]{20,}+ | (?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b | (?:dapi|SK|key-)[0-9a-f]{32}\b
-    | (?:AIza|ATATT3|AGE-SECRET-KEY-1|pypi-AgE|ya29\.|hv[sb]\.|dp\.(?:pt|st)\.|1//0|tskey-)[\w.=-]{20,}+(?<!\.)
+    | (?:AIza|ATATT3|AGE-SECRET-KEY-1|pypi-AgE|ya29\.|hv[sb]\.|dp\.(?:pt|st)\.|1//0|tskey-)[\w.=-]{19,}[\w=-]
     | (?:SG\.[\w-]{16,}+ | eyJ[\w-]{8,}+\.[\w-]{8,}+ | [MNO][\w-]{23,27}\.[\w-]{6}(?=\.[\w-]{27}))\.[\w-]*+
     | (?:bot)?\d{8,10}:AA[\w-]{30,}+ | [\w.~]{3}\dQ~[\w.~-]{31,34} | [0-9a-f]{32}-us\d\d?\b
     | https://(?:hooks\.slack\.com/\w+|discord(?:app)?\.com/api/webhooks)/[\w/-]{20,}+ )"""

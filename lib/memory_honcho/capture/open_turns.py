@@ -13,6 +13,7 @@ from itertools import pairwise
 from ..base.text import fingerprint, fold, is_unspaced
 from ..model.identity import Viewer
 from . import own_words
+from .redaction import Redactor
 
 MAX_OPEN_TURNS = 1_000
 STEM_CHARS = 4
@@ -98,20 +99,26 @@ class OpenTurns:
     """Only a session's turns are known: a recall without one is a dry run."""
 
     def __init__(self) -> None:
-        self._turns: dict[tuple[str, str], OpenTurn] = {}
+        self._turns: dict[tuple[str, str], tuple[OpenTurn, Redactor]] = {}
 
-    def open(self, viewer: Viewer, message: str) -> None:
-        self.resume(viewer, OpenTurn.of(message))
+    def open(self, viewer: Viewer, message: str, redactor: Redactor | None = None) -> None:
+        """With a cleaned message, and the redactor that has read it."""
+        self.resume(viewer, OpenTurn.of(message), redactor)
 
-    def resume(self, viewer: Viewer, turn: OpenTurn) -> None:
+    def resume(self, viewer: Viewer, turn: OpenTurn, redactor: Redactor | None = None) -> None:
         if viewer.session:
             self.close(viewer)
-            self._turns[viewer.session, viewer.peer] = turn
+            self._turns[viewer.session, viewer.peer] = (turn, redactor or Redactor())
             if len(self._turns) > MAX_OPEN_TURNS:
                 self._turns.pop(next(iter(self._turns.copy())), None)
 
     def get(self, viewer: Viewer) -> OpenTurn | None:
-        return self._turns.get((viewer.session, viewer.peer))
+        opened = self._turns.get((viewer.session, viewer.peer))
+        return opened[0] if opened else None
+
+    def redactor(self, viewer: Viewer) -> Redactor:
+        opened = self._turns.get((viewer.session, viewer.peer))
+        return opened[1] if opened else Redactor()
 
     def close(self, viewer: Viewer) -> None:
         self._turns.pop((viewer.session, viewer.peer), None)

@@ -19,6 +19,7 @@ from ..store.waiting import WaitingTurns
 from ..store.writer import Writer
 from . import Content, TooLongError, clean_message
 from .open_turns import OpenTurn, OpenTurns
+from .redaction import Redactor
 
 MAX_UNSAVED_TURNS = 10_000
 # How long a turn waits for the archive's lock, and how long once others are waiting before it.
@@ -45,9 +46,10 @@ class TurnQueue:
     def take(self, context: Context, user: Content, assistant: Content, turn: object, asked_at: object) -> None:
         turn = safe_id(uuid.uuid4().hex if turn in (None, "") else str(turn))
         at = asked_at if isinstance(asked_at, int | float) else None
+        redactor = self.open_turns.redactor(context.viewer)
         records = [
-            *self._message(context, "user", user, turn, at),
-            *self._message(context, "assistant", assistant, turn, None),
+            *self._message(context, "user", user, turn, at, redactor),
+            *self._message(context, "assistant", assistant, turn, None, redactor),
         ]
         began = at if at and at <= time.time() else 0
         if opened := self.open_turns.get(context.viewer):
@@ -56,6 +58,8 @@ class TurnQueue:
                 self.open_turns.close(context.viewer)
                 began = began or opened.at
             records = list(self._without_forgotten(records, opened))
+        # The reply may have shown that a word of the prompt is a secret.
+        records = [replace(record, text=redactor.redact_repeats(record.text)) for record in records]
         if records and len(self._unsaved) >= MAX_UNSAVED_TURNS:
             self._health.count("overflow")
             raise StorageError(f"{MAX_UNSAVED_TURNS:,} turns are waiting for the disk, so new ones are being lost.")
@@ -78,12 +82,14 @@ class TurnQueue:
             if text:
                 yield replace(record, text=text)
 
-    def _message(self, context: Context, role: Role, content: Content, turn: str, at: float | None) -> Iterator[Record]:
+    def _message(
+        self, context: Context, role: Role, content: Content, turn: str, at: float | None, redactor: Redactor
+    ) -> Iterator[Record]:
         """Nothing that is wrong with one half of a turn may cost the other."""
         viewer, text, reason = context.viewer, "", ""
         with self._guard(f"cleaning the {role}'s message") as attempt:
             try:
-                text = clean_message(content, context.settings, from_user=role == "user")
+                text = clean_message(content, context.settings, from_user=role == "user", redactor=redactor)
             except TooLongError as error:
                 self._guard.tell(str(error))
                 reason = "too_long"
