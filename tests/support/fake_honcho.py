@@ -167,6 +167,11 @@ class Workspace:
         self.logs.setdefault(log, []).extend(entries)
         return entries
 
+    def rewrite_log(self, body, query, log, message):
+        [entry] = [entry for entry in self.logs[log] if entry["id"] == message]
+        entry["metadata"] = body["metadata"]
+        return entry
+
     def read_log(self, body, query, log):
         return page(self.logs.get(log, []), query)
 
@@ -301,6 +306,7 @@ ROUTES = {
     "GET sessions/*/peers/*/config": Workspace.get_flags,
     "POST sessions/*/messages": Workspace.add_messages,
     "POST sessions/*/messages/list": Workspace.list_messages,
+    "PUT sessions/*/messages/*": Workspace.rewrite_log,
     "GET sessions/*/context": Workspace.context,
     "POST search": Workspace.search,
     "POST conclusions": Workspace.create_conclusions,

@@ -7,6 +7,7 @@ from ..errors import HonchoError, InputError
 from .settings import Settings
 
 CLOUD = "https://api.honcho.dev"
+NO_KEY = "local"  # The SDK would otherwise take one from the environment.
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Server:
     timeout: float
     key: str = field(repr=False)
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    journal_secret: str = field(default="", repr=False)
 
     @classmethod
     def of(cls, settings: Settings) -> "Server | None":
@@ -25,8 +27,9 @@ class Server:
             address=settings.base_url or CLOUD,
             workspace=settings.workspace,
             timeout=settings.timeout_seconds,
-            key=settings.api_key.get_secret_value() if settings.api_key else "local",
+            key=settings.api_key.get_secret_value() if settings.api_key else NO_KEY,
             headers=tuple((name, value.get_secret_value()) for name, value in settings.headers.items()),
+            journal_secret=settings.journal_secret.get_secret_value() if settings.journal_secret else "",
         )
 
     @property

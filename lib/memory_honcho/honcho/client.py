@@ -315,11 +315,12 @@ class Client:
             scribe = [(wire.SCRIBE, _observing((False, False)))]
             self._call(lambda: self._sdk.session(log, configuration=quiet, peers=scribe))
             self._logs.add(log)
-        # As one string, since Honcho limits the depth of metadata.
-        tags: dict[str, object] = {"entry": entry.model_dump_json(exclude_defaults=True)}
-        message = self._peer(wire.SCRIBE).message("", metadata=tags, configuration={"reasoning": off})
+        message = self._peer(wire.SCRIBE).message("", metadata=_tags(entry), configuration={"reasoning": off})
         if not self._call(lambda: self._session(log).add_messages([message]), self.write_limit(PAGE // 5)):
             raise HonchoError(f"{self.server.address} did not confirm a write. Check base_url.", unfinished=True)
+
+    def rewrite(self, log: str, message_id: str, entry: JournalEntry) -> None:
+        self._call(lambda: self._session(log).update_message(message_id, _tags(entry)), self.write_limit(PAGE // 5))
 
     def entries_after(
         self, log: str, mark: Bookmark, *, in_haste: bool = False
@@ -331,7 +332,7 @@ class Client:
             for message in page:
                 with suppress(ValidationError):  # It is not ours, and must not hold up those that are.
                     entry = JournalEntry.model_validate_json(str(message.metadata.get("entry")))
-                    entries.append(entry.model_copy(update={"at": message.created_at.timestamp()}))
+                    entries.append(entry.model_copy(update={"id": message.id, "at": message.created_at.timestamp()}))
         if is_new := mark.count + read != end.count:
             self._logs.discard(log)
         return entries, end, is_new
@@ -357,6 +358,11 @@ class Client:
             if not reply.has_next_page():
                 return
             seen = 0
+
+
+def _tags(entry: JournalEntry) -> dict[str, object]:
+    """As one string, since Honcho limits the depth of metadata."""
+    return {"entry": entry.model_dump_json(exclude_defaults=True)}
 
 
 def _since(at: float) -> dict[str, Any] | None:

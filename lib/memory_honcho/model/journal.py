@@ -3,12 +3,14 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from pydantic import BaseModel, ConfigDict, field_serializer
+from pydantic import BaseModel, ConfigDict, Field, field_serializer
 
 from .records import Audience, Record, Traits
 
 # A clock that is further ahead of Honcho's than this is not believed.
 MAX_SKEW_SECONDS = 24 * 3600
+# A bookmark's name. It has a time while the journal holds erasures that this machine cannot open.
+LOCKED = "locked out"
 
 
 class Bookmark(NamedTuple):
@@ -57,7 +59,10 @@ class JournalEntry(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
     at: float = 0  # when Honcho got it
+    id: str = Field(default="", exclude=True)  # of its message in Honcho
     tombstones: list[Tombstone] = []
+    sealed: str = ""  # the tombstones of text
+    earlier_keys: str = ""  # with which other entries were sealed, themselves sealed
     items: list[ItemNews] = []
     sessions: list[str] = []  # that have new messages
     reread: list[str] = []  # sessions with a message that has been spared, and may have been passed over

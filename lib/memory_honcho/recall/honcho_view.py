@@ -17,6 +17,7 @@ from ..config.route import Server
 from ..config.settings import Settings
 from ..honcho.clients import Clients
 from ..model.identity import Viewer
+from ..model.journal import LOCKED
 from ..model.records import Kind, Record, Role
 from ..store.archive import Archive
 from ..store.archive.index import Filters
@@ -153,6 +154,8 @@ class HonchoView:
         return found
 
     def _readable(self, found: Iterable[Record]) -> list[Record]:
+        if self.archive.bookmarks.get(self.server.id, LOCKED).at:  # Any of it may have been forgotten.
+            return []
         cleaned = (
             replace(r, text=(clean if r.kind == "message" else clean_reply)(r.text, self.settings)) for r in found
         )

@@ -17,11 +17,12 @@ from ..honcho.clients import Clients
 from ..jobs.delivery import Progress, unwatched
 from ..jobs.scheduler import Job, Stopping
 from ..model.context import Context
-from ..model.journal import Bookmark
+from ..model.journal import LOCKED, Bookmark
 from ..store.archive.bookmarks import CONTACT, COPY
 from ..store.cache import Cache
 from ..store.health import Health
 from ..store.writer import Writer
+from .keyring import LockedError
 from .mirror import Mirror
 from .publishing import Publisher
 from .receiving import Receiver
@@ -106,7 +107,11 @@ class Sync(Job):
     def exchange(self, server: Server, settings: Settings, wait: float) -> int:
         """Read the journal and add to it. Returns how many records were erased here."""
         with self._noting_failure(server), self.exchanging(wait):
-            erased = self._receive(server, settings, wait)
+            try:
+                erased = self._receive(server, settings, wait)
+            except LockedError:
+                self._publish(server)
+                raise
             has_erasures = bool(self.writer.archive.news.about("tombstone"))
             self._publish(server)
             if has_erasures:  # Read back, they are dated as the others will date them, before any session is deleted.
@@ -136,8 +141,15 @@ class Sync(Job):
     def _receive(self, server: Server, settings: Settings, wait: float, *, in_haste: bool = False) -> int:
         began = time.time()
         self.turns.save(LOCK_SECONDS)  # They may be among what is erased.
-        erased = Receiver(self.writer, self.cache, self.clients.of(server), settings).run(wait, in_haste=in_haste)
-        self.writer.archive.bookmarks.put(server.id, {CONTACT: Bookmark(at=began)})
+        marks = self.writer.archive.bookmarks
+        try:
+            erased = Receiver(self.writer, self.cache, self.clients.of(server), settings).run(wait, in_haste=in_haste)
+        except LockedError as error:
+            # With no time of contact, every question tries the journal first.
+            marks.put(server.id, {CONTACT: Bookmark(last=str(error)), LOCKED: Bookmark(at=began)})
+            self.cache.clear(but_summaries=True)
+            raise
+        marks.put(server.id, {CONTACT: Bookmark(at=began), LOCKED: Bookmark()})
         return erased
 
     @contextmanager

@@ -1,6 +1,6 @@
 """Tells the other machines what was forgotten here, and what has been delivered."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -8,8 +8,17 @@ from ..honcho.wire import ACTIVITY, JOURNAL, sealed_id
 from ..model.journal import ItemNews, JournalEntry, Tombstone
 from ..model.records import Record
 from ..store.archive.changes import Change
-from ..store.archive.tombstones import Burial, Sieve, id_mark
+from ..store.archive.tombstones import (
+    EVERYTHING_MARK,
+    Burial,
+    Sieve,
+    conversation_mark,
+    id_mark,
+    peer_mark,
+    spared_mark,
+)
 from ..store.writer import Writer
+from .keyring import Keyring
 
 if TYPE_CHECKING:
     from ..honcho.client import Client
@@ -31,7 +40,7 @@ class Publisher:
         superseded = {id_mark(sealed_id(record_id)) for record_id in archive.owed.unsealed()}
         stones = archive.tombstones.named(set(news.values()) - superseded)
         sieve, pages = Sieve.of(stones), map(archive.inventory.with_ids, archive.tombstones.suspects(stones))
-        spared = [stone for page in pages for sparing in sieve.sparing(page).values() for stone in sparing]
+        spared = [stone for page in pages for stone in _classed(page, sieve.sparing(page))]
         self._tell(spared, stones)
         archive.news.clear(news)
 
@@ -51,8 +60,9 @@ class Publisher:
         items = [one for one in records if one.traits and one.id in remote_ids and not self._stays_here(one)]
         messages = [record for record in records if record.kind == "message"]
         in_honcho = [replace(item, id=remote_ids[item.id], traits=None) for item in items]
-        sparing = archive.tombstones.sparing([*messages, *items, *in_honcho])
-        self._tell([stone for stones in sparing.values() for stone in stones], [])
+        kept = [*messages, *items, *in_honcho]
+        sparing = archive.tombstones.sparing(kept)
+        self._tell(_classed(kept, sparing), [])
         if items:
             self.client.append(JOURNAL, JournalEntry(items=[ItemNews.of(item, remote_ids[item.id]) for item in items]))
         activity = JournalEntry(
@@ -71,8 +81,18 @@ class Publisher:
 
     def _tell(self, spared: list[Tombstone], stones: list[Tombstone]) -> None:
         """What is spared goes first, since a reader may come between two entries."""
-        told = spared + stones
+        told, keyring = spared + stones, Keyring(self.writer.archive, self.client.server)
         for start in range(0, len(told), ENTRY_TOMBSTONES):
-            self.client.append(JOURNAL, JournalEntry(tombstones=told[start : start + ENTRY_TOMBSTONES]))
+            self.client.append(JOURNAL, keyring.entry(told[start : start + ENTRY_TOMBSTONES]))
         if spared:
             self.writer.commit(Change(burial=Burial(copies=spared), relayed=True))
+
+
+def _classed(kept: Sequence[Record], sparing: Mapping[str, list[Tombstone]]) -> list[Tombstone]:
+    """A mark that spares a record from a tombstone of text gives that text away as well."""
+    stones = []
+    for record in (one for one in kept if one.id in sparing):
+        names = [conversation_mark(record.conversation), peer_mark(record.peer), peer_mark(record.person)]
+        of_names = {spared_mark(mark, record.id) for mark in (*names, EVERYTHING_MARK)}
+        stones += [stone._replace(of_text=stone.mark not in of_names) for stone in sparing[record.id]]
+    return stones

@@ -9,18 +9,20 @@ from ..config.settings import Settings
 from ..erasing.plan import Plan
 from ..erasing.relay import covered
 from ..honcho import wire
-from ..model.journal import Bookmark, ItemNews, Tombstone
+from ..model.journal import Bookmark, ItemNews, JournalEntry, Tombstone
 from ..model.records import MESSAGE_ID_PREFIX, ConclusionDeletion, Record, Terms
 from ..store.archive.bookmarks import CONCLUSIONS
 from ..store.archive.changes import Change
 from ..store.archive.tombstones import Burial, conversation_mark, summary_mark
 from ..store.cache import Cache
 from ..store.writer import Writer
+from .keyring import Keyring, LockedError
 
 if TYPE_CHECKING:
     from ..honcho.client import Client
 
 # A mirror also adds items, so one that has just become a mirror reads the journal from its start.
+# So does a machine whose key has changed.
 _BOOKMARKS = {False: "the journal", True: "the journal, as a mirror"}
 
 
@@ -33,9 +35,13 @@ class Receiver:
 
     def run(self, wait: float, *, in_haste: bool) -> int:
         """Returns how many records it has erased. `wait` limits the wait for a delivery that is under way."""
-        archive, server, name = self.writer.archive, self.client.server.id, _BOOKMARKS[self.settings.mirror]
+        archive, server = self.writer.archive, self.client.server.id
+        keyring = Keyring(archive, self.client.server)
+        name = f"{_BOOKMARKS[self.settings.mirror]}, with the key {keyring.name}"
         start = archive.bookmarks.get(server, name)
-        entries, end, is_new = self.client.entries_after(wire.JOURNAL, start, in_haste=in_haste)
+        found, end, is_new = self.client.entries_after(wire.JOURNAL, start, in_haste=in_haste)
+        opened = keyring.open(found)
+        entries = opened.entries
         if is_new:
             archive.news.repeat_all()
         for entry in entries:
@@ -48,9 +54,20 @@ class Receiver:
         items = _latest([item for entry in entries for item in entry.items])
         for first in range(0, len(items), wire.MAX_BATCH):
             self._follow(items[first : first + wire.MAX_BATCH])
+        if opened.handover:
+            self.client.append(wire.JOURNAL, opened.handover)
+        if not opened.is_whole:  # The bookmark stays, so these are tried again.
+            raise LockedError
+        self._seal_phrases(found, keyring)
         if end != start:
             archive.bookmarks.put(server, {name: end})
         return erased
+
+    def _seal_phrases(self, entries: Sequence[JournalEntry], keyring: Keyring) -> None:
+        """Those that a machine on release 0.2.0 has written in the open."""
+        for entry in entries:
+            if any(stone.length for stone in entry.tombstones):
+                self.client.rewrite(wire.JOURNAL, entry.id, keyring.entry(entry.tombstones))
 
     def _erase(self, stones: Sequence[Tombstone], wait: float) -> int:
         writer, server = self.writer, self.client.server
