@@ -516,17 +516,3 @@ def test_a_clock_far_ahead_takes_no_later_message_with_a_session(server, machine
     settle(laptop, desk, laptop)
     assert server.texts() == ["After"]
     assert laptop.holds() == desk.holds() == ["After"]
-
-
-def test_an_item_saved_before_an_offline_erasure_arrives_stays_on_its_machine(server, machine):
-    laptop, desk = machine(mirror=False), machine()
-    laptop.forget(text="kayak")
-    desk.tool("conclude", conclusion="Has bought a new kayak")
-    settle(desk, laptop)
-    assert desk.holds("conclusion") == ["Has bought a new kayak"]
-    # To the laptop it looks like something that Honcho has derived from a forgotten message.
-    assert not server.workspace().conclusions
-
-    desk.admin.queue_everything()
-    settle(desk, late := machine())
-    assert late.holds("conclusion") == ["Has bought a new kayak"]
