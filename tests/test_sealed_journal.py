@@ -99,8 +99,8 @@ def test_a_machine_with_another_key_closes_and_says_how_to_open(server, machine,
     assert desk.holds() == []
     assert "4821" not in desk.block("What opens the gate?")
     assert "4821" not in json.dumps(desk.tool("search", query="gate opens"))
-    assert "journal_secret" in cli("status", "--home", desk.home).out
-    assert "journal_secret" in cli("doctor", "--home", desk.home).out
+    for command in ("status", "doctor"):
+        assert "config set journal_secret" in " ".join(cli(command, "--home", desk.home).out.split())
     desk.say("The hive is blue.")
     desk.admin.flush()
     assert "The hive is blue." in server.texts()

@@ -25,13 +25,14 @@ _KEYS = "the journal's keys"
 class LockedError(HonchoError):
     """It is no outage: what this machine says and forgets is still sent."""
 
+    cause = "Another machine's erasures are sealed with a key that this one has not had, so Honcho is not read."
+    fix = (
+        "Run `memory-honcho config set journal_secret` with one value on every machine, and then `sync` on each. "
+        "If that machine is gone, set journal_secret to its api_key for one `sync`."
+    )
+
     def __init__(self) -> None:
-        super().__init__(
-            "Another machine's erasures are sealed with a key that this one has not had, so Honcho is not read. "
-            "Run `memory-honcho config set journal_secret` with one value on every machine, and then `sync` on each. "
-            "If that machine is gone, set journal_secret to its api_key for one `sync`.",
-            passing=True,
-        )
+        super().__init__(f"{self.cause} {self.fix}", passing=True)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from ...base.text import counted, safe_id
 from ...config.sources import Configuration
 from ...model.checks import Check
 from ...model.identity import Origin, identify, is_own_name
+from ...model.journal import LOCKED
 from ...model.records import person_key
 from ...recall.query import read_search
 from ...recall.retrieval import Retrieval
@@ -16,6 +17,7 @@ from ...store.archive import snapshots
 from ...store.archive.index import Filters
 from ...store.cache import STALE_SECONDS
 from ...store.health import COUNTED
+from ...syncing.keyring import LockedError
 from ..parts import Parts
 
 MAX_PEERS_COUNTED = 20
@@ -137,6 +139,8 @@ class Examination:
         client, settings = self._parts.clients.of(server := self._route.require()), self._settings
         client.check()
         yield Check("honcho", "ok", f"{server.address} takes the key, for the workspace {server.workspace}.")
+        if self._archive.bookmarks.get(server.id, LOCKED).at:
+            yield Check("erasures", "failed", LockedError.cause, LockedError.fix)
         queue = client.queue()
         waiting = f"{queue['waiting']} waiting, {queue['running']} running. Honcho can take 30 minutes over a fact."
         yield Check("queue", "ok", waiting, "If it never shrinks, start Honcho's deriver." if queue["waiting"] else "")
