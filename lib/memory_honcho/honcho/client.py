@@ -4,14 +4,13 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from functools import partial
 from itertools import chain, count
 from typing import Any, Literal, TypeVar
 
 from honcho import Honcho, Message, Peer, Session
-from honcho.api_types import ConclusionResponse, SessionConfiguration, SessionPeerConfig
-from pydantic import BaseModel, ValidationError
+from honcho.api_types import SessionConfiguration, SessionPeerConfig
+from pydantic import ValidationError
 
 from ..base.clock import utc_time
 from ..config.route import Server
@@ -21,6 +20,7 @@ from ..model.records import Record
 from . import transport, wire
 
 T = TypeVar("T")
+L = TypeVar("L", bound=wire.Listed)
 ReasoningLevel = Literal["minimal", "low", "medium", "high", "max"]
 
 PAGE = 100
@@ -46,18 +46,6 @@ class Conclusions:
     explicit: set[str]  # the ids of those that draw on their own session alone
     newest: float
     with_spare: set[str]  # the ids of items' conclusions that have a spare, whether or not they are still there
-
-
-class _Listed(BaseModel):
-    id: str
-    created_at: datetime
-
-
-class _Conclusion(ConclusionResponse):
-    level: Any = None  # which SDK 2.2 lacks
-
-
-L = TypeVar("L", _Listed, _Conclusion)
 
 
 class Client:
@@ -135,8 +123,8 @@ class Client:
             unseen = {"created_at": {onwards: page[-1].created_at.isoformat()}, "NOT": [{"id": {"in": tied}}]}
             wanted = {"AND": [filters, unseen]} if filters else unseen
 
-    def _conclusions(self, filters: dict[str, Any]) -> Iterator[_Conclusion]:
-        return chain.from_iterable(self._listed("conclusions", _Conclusion, filters))
+    def _conclusions(self, filters: dict[str, Any]) -> Iterator[wire.ListedConclusion]:
+        return chain.from_iterable(self._listed("conclusions", wire.ListedConclusion, filters))
 
     def _messages(self, conversation: str, filters: dict[str, Any] | None = None) -> Iterator[Message]:
         """A session's list only grows, and has no ties."""
@@ -273,11 +261,11 @@ class Client:
         return {"waiting": status.pending_work_units, "running": status.in_progress_work_units}
 
     def peers(self) -> list[str]:
-        return [peer.id for page in self._listed("peers", _Listed) for peer in page if peer.id != wire.SCRIBE]
+        return [peer.id for page in self._listed("peers", wire.Listed) for peer in page if peer.id != wire.SCRIBE]
 
     def sessions(self, since: float = 0) -> dict[str, float]:
         """When each was created, by Honcho's clock."""
-        found = chain.from_iterable(self._listed("sessions", _Listed, _since(since)))
+        found = chain.from_iterable(self._listed("sessions", wire.Listed, _since(since)))
         return {one.id: wire.timestamp(one.created_at) for one in found if one.id not in (wire.JOURNAL, wire.ACTIVITY)}
 
     def messages(self, conversation: str, assistant: str) -> Iterator[Record]:
@@ -299,7 +287,9 @@ class Client:
 
     def all_conclusions(self, assistant: str, since: float = 0, ids: Sequence[str] = ()) -> Iterator[Conclusions]:
         """A page at a time, of what each peer is known for in their own view."""
-        for found in self._listed("conclusions", _Conclusion, {"id": {"in": list(ids)}} if ids else _since(since)):
+        for found in self._listed(
+            "conclusions", wire.ListedConclusion, {"id": {"in": list(ids)}} if ids else _since(since)
+        ):
             yield Conclusions(
                 [wire.from_conclusion(one, assistant) for one in found if one.observer_id == one.observed_id],
                 {one.id for one in found if one.level == "explicit"},

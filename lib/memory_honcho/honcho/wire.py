@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from ..base.text import digest, split_text
 from ..model.journal import ItemNews
@@ -15,7 +15,6 @@ from ..model.records import MESSAGE_ID_PREFIX, Record
 
 if TYPE_CHECKING:
     from honcho import Conclusion, Message
-    from honcho.api_types import ConclusionResponse
 
 MAX_MESSAGE_CHARS = 25_000
 MAX_BATCH = 100
@@ -24,6 +23,21 @@ MAX_QUERY_CHARS = 400
 JOURNAL, ACTIVITY, SCRIBE = "memory-honcho-journal", "memory-honcho-activity", "memory-honcho-sync"
 
 _OBSERVATION = re.compile(r"(?:\[id:[^\]]*\] *)?(?:\[(\d{4}-\d\d-\d\d[ T][\d:]{8})\] *)?(?:[-*] )?(.*)")
+
+
+class Listed(BaseModel):
+    """A session, a peer or a conclusion."""
+
+    id: str
+    created_at: datetime
+
+
+class ListedConclusion(Listed):
+    content: str
+    observer_id: str
+    observed_id: str
+    session_id: str | None = None
+    level: str | None = None
 
 
 class Spare(NamedTuple):
@@ -79,7 +93,7 @@ def from_message(message: "Message", assistant: str) -> Record:
     )
 
 
-def from_conclusion(conclusion: "Conclusion | ConclusionResponse", assistant: str) -> Record:
+def from_conclusion(conclusion: "Conclusion | ListedConclusion", assistant: str) -> Record:
     """Honcho keeps no audience for a conclusion. It comes back sealed, for the caller to place."""
     return Record(
         id=conclusion.id,
@@ -98,7 +112,7 @@ def spare_of(item: Record, remote_id: str) -> str:
     return defuse(f"{ItemNews.of(item, remote_id).model_dump_json()}\n{item.text}")
 
 
-def spares_among(conclusions: Iterable["ConclusionResponse"], assistant: str) -> list[Spare]:
+def spares_among(conclusions: Iterable[ListedConclusion], assistant: str) -> list[Spare]:
     spares = []
     for found in (from_conclusion(one, assistant) for one in conclusions if one.observer_id == SCRIBE):
         head, _, text = found.text.partition("\n")
