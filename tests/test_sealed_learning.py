@@ -7,6 +7,7 @@ import time
 import pytest
 
 from memory_honcho import Origin
+from memory_honcho.errors import ModelError
 from memory_honcho.learning.prompts import LEARN, OWN_CALL
 from support import other_hosts
 from support.coding_agents import REAL, CodingModel, RealAgent, codex_config, texts
@@ -230,6 +231,22 @@ def install_in_hermes(cli, folder, provider, url, *more):
     assert cli("install", "--host", "hermes", "--program", HERMES_PYTHON, "--yes", *more).code == 0
 
 
+def test_one_agents_outage_does_not_hold_up_another(paths, memory):
+    from memory_honcho.learning.agents import AgentModels, note_owner
+
+    def down(_system, _prompt):
+        raise ModelError("Down.", outage=True)
+
+    for agent, said in (("laptop", "The beans are up"), ("desk", SAID)):
+        note_owner(paths, agent, "openclaw", agent)
+        memory.remember(Origin(agent), said, "Noted.")
+    let_chats_go_quiet(paths)
+    models = {"": down, "laptop": down, "desk": lambda _system, _prompt: reply(item(FACT, SAID))}
+    memory.use_host_model(AgentModels("openclaw", models.get))
+    eventually(lambda: learned(memory), 60)
+    assert memory.admin.learning().waiting == 1
+
+
 @needs_hermes
 @pytest.mark.parametrize("provider", ["ollama", "vllm", "llamacpp", "auto"])
 def test_hermes(provider, paths, cli, memory, homes, model, other):
@@ -257,6 +274,18 @@ def test_hermes_with_no_address_for_a_local_model_is_an_outage(paths, cli, memor
         eventually(lambda: memory.admin.learning().problem or other.lessons)
     assert other.lessons == []
     assert "model.base_url" in memory.admin.learning().problem
+
+
+@needs_hermes
+def test_hermes_with_a_model_chosen_for_one_chat(paths, cli, memory, homes, model, other):
+    install_in_hermes(cli, homes[0], "custom", other.url)
+    with real_hermes(homes[0], model) as hermes:
+        hermes.ask(chat="first", say=SAID)
+        let_chats_go_quiet(paths)
+        hermes.ask(chat="second", say="Hello")
+        eventually(lambda: learned(memory) or other.lessons)
+    assert other.lessons == []
+    assert_sealed(model.lessons[0])
 
 
 @needs_hermes

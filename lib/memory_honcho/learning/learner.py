@@ -65,7 +65,8 @@ class Learner:
                 return None
             tally = self.spending.read()
             # One agent's outage must not hold up the others.
-            backlog = min(ours, key=lambda one: (_seconds_until_due(one, ended), ours[one].agent == tally.failed_agent))
+            in_turn = sorted(ours, key=lambda one: tally.failed_at.get(ours[one].agent, 0))
+            backlog = min(in_turn, key=lambda one: _seconds_until_due(one, ended))
             model = ours[backlog]
             rest = tally.rest(model) if self.spending.allows(model) else SPENT_SECONDS
             seconds = max(_seconds_until_due(backlog, ended), rest)

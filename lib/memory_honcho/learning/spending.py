@@ -24,7 +24,7 @@ class Tally(Document):
     problem: str = ""
     failures: int = 0  # in a row
     failed_model: str = ""
-    failed_agent: str = ""
+    failed_at: dict[str, float] = {}  # by agent
     rests_until: float = 0
 
     @property
@@ -79,4 +79,5 @@ class Spending:
             failures = tally.failures if tally.failed_model == model.id else 0
             rest = min(max(FIRST_REST_SECONDS * 2 ** min(failures, 20), error.retry_after), MAX_RETRY_AFTER_SECONDS)
             tally.problem, tally.failures, tally.failed_model = str(error), failures + 1, model.id
-            tally.failed_agent, tally.rests_until = model.agent, time.time() + rest
+            tally.failed_at = tally.failed_at | {model.agent: time.time()}
+            tally.rests_until = time.time() + rest

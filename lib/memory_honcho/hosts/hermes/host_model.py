@@ -4,11 +4,15 @@ Hermes' own helpers for side tasks choose any provider that they have a key for,
 """
 
 import os
-from contextvars import Context
+import sys
+from contextvars import Context, copy_context
+from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 from urllib.parse import urlsplit
 
+from ...base.text import digest
 from ...errors import ModelError
 from ...learning.models import CALL_SECONDS, OUTAGE_STATUSES, Completion, total_tokens
 from . import NAME
@@ -16,14 +20,32 @@ from . import NAME
 _UNSEALED = {"moa": "asks several models", "copilot-acp": "is an agent with tools"}
 
 
-def complete(profile: Context, system: str, prompt: str) -> Completion:
-    """Hermes keeps a profile's folder and keys in context variables, which our threads lack."""
-    return profile.copy().run(_ask, [{"role": "system", "content": system}, {"role": "user", "content": prompt}])
+@dataclass(frozen=True)
+class ProfileModel:
+    folder: Path
+    # What answers the chat, which a flag or `/model` may have chosen. With none, config.yaml decides.
+    answering: dict[str, Any] = field(default_factory=dict, repr=False)
+    # Hermes keeps a profile's folder and keys in context variables, which our threads lack.
+    context: Context = field(default_factory=copy_context)
+
+    @classmethod
+    def of_this_turn(cls, folder: Path) -> Self:
+        current = getattr(sys.modules.get("agent.auxiliary_client"), "_RUNTIME_MAIN_CONTEXT", None)
+        runtime = current.get() if current else None
+        return cls(folder, runtime if runtime and runtime.get("base_url") else {})
+
+    @property
+    def name(self) -> str:
+        return digest(str(self.folder.resolve()), _server(self.answering.get("base_url", "")))
+
+    def __call__(self, system: str, prompt: str) -> Completion:
+        messages = [{"role": "system", "content": system}, {"role": "user", "content": prompt}]
+        return self.context.copy().run(_ask, self.answering, messages)
 
 
-def _ask(messages: list[dict[str, str]]) -> Completion:
+def _ask(answering: dict[str, Any], messages: list[dict[str, str]]) -> Completion:
     openai = import_module("openai")
-    runtime, model = _chosen()
+    runtime, model = _chosen(answering)
     client, model = _open(runtime, model)
     request = {"model": model, "messages": messages, "timeout": CALL_SECONDS}
     try:
@@ -41,12 +63,14 @@ def _ask(messages: list[dict[str, str]]) -> Completion:
     return Completion(str(reply.choices[0].message.content or ""), total_tokens(vars(usage) if usage else None))
 
 
-def _chosen() -> tuple[dict[str, Any], str]:
+def _chosen(answering: dict[str, Any]) -> tuple[dict[str, Any], str]:
     config = import_module("hermes_cli.config").load_config()
     main = config.get("model") or {}
     main = {"default": main} if isinstance(main, str) else main
     task = (config.get("auxiliary") or {}).get(NAME) or {}
     task = {key: value for key, value in task.items() if value not in (None, "", "auto", "main")}
+    if answering and not {"provider", "base_url"} & task.keys():
+        return answering, task.get("model") or answering["model"]
     model = task.get("model") or main.get("default") or main.get("model")
     try:
         runtime = import_module("hermes_cli.runtime_provider").resolve_runtime_provider(
@@ -58,9 +82,6 @@ def _chosen() -> tuple[dict[str, Any], str]:
     except (RuntimeError, ValueError):  # Its message may quote a key.
         raise ModelError("Hermes has no sign-in for its model. Run `hermes model`.", outage=True) from None
     provider, address = runtime["provider"], runtime["base_url"]
-    if provider in _UNSEALED:
-        problem = f"`learn_with: host` is refused: Hermes' provider {provider} {_UNSEALED[provider]}."
-        raise ModelError(f"{problem} Choose another under auxiliary.{NAME}, or name a model.", outage=True)
     # For a local provider with no address, Hermes fills in OpenRouter's.
     openrouter = os.environ.get("OPENROUTER_BASE_URL") or import_module("hermes_constants").OPENROUTER_BASE_URL
     named = str(task.get("base_url") or main.get("base_url") or "")
@@ -72,7 +93,10 @@ def _chosen() -> tuple[dict[str, Any], str]:
 
 
 def _open(runtime: dict[str, Any], model: str) -> tuple[Any, str]:
-    provider, address = runtime["provider"], runtime["base_url"]
+    provider, address = runtime["provider"] or "custom", runtime["base_url"]
+    if provider in _UNSEALED:
+        problem = f"`learn_with: host` is refused: Hermes' provider {provider} {_UNSEALED[provider]}."
+        raise ModelError(f"{problem} Choose another under auxiliary.{NAME}, or name a model.", outage=True)
     client, model = import_module("agent.auxiliary_client").resolve_provider_client(
         "custom" if provider == "openrouter" else provider,  # Its client for OpenRouter ignores the address.
         model,

@@ -4,8 +4,6 @@ import json
 import logging
 import threading
 import time
-from contextvars import Context, copy_context
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +11,18 @@ from ...api.beside import MemoryBeside
 from ...config.paths import Paths
 from ...config.sources import checked
 from ...learning.agents import AgentModels, note_owner
-from ...learning.models import HostModel
 from ...model.identity import Origin
 from ...recall.block import Recall
 from ...tool_schemas import TOOLS
 from ..installation import installation_file
 from . import NAME
 from .built_in import TARGETS, BuiltInMemory
-from .host_model import complete
+from .host_model import ProfileModel
 from .speakers import origin_of, own_words
 
 # The gateway has a provider for each chat. They share one `Memory`, and the last to leave closes it.
 _open: dict[Paths, tuple[MemoryBeside, set[int]]] = {}
-_profiles: dict[Paths, dict[str, Context]] = {}  # those that use each memory, by their folder
+_models: dict[Paths, dict[str, ProfileModel]] = {}  # those that have answered each memory's chats, by name
 _opening = threading.Lock()
 
 _ASKED_IN_SETUP: dict[str, dict[str, Any]] = {
@@ -33,12 +30,6 @@ _ASKED_IN_SETUP: dict[str, dict[str, Any]] = {
     "base_url": {"description": "A Honcho server's address, if any (its key: `memory-honcho config set api_key`)"},
     "workspace": {"description": "The workspace on that server"},
 }
-
-
-def _model_of(paths: Paths, profile: str) -> HostModel | None:
-    running = _profiles[paths]
-    context = running.get(profile or next(iter(running)))
-    return None if context is None else partial(complete, context)
 
 
 class Provider:
@@ -50,7 +41,7 @@ class Provider:
         installation = installation_file(hermes_home).read()
         self._paths = Paths.find(installation.home or hermes_home, installation.core)
         self._hermes_home = hermes_home
-        self._profile, self._context = str(hermes_home.resolve()), copy_context()
+        self._model = ProfileModel(hermes_home)
         self._built_in = BuiltInMemory(hermes_home)
         self._identity: dict[str, Any] = {}
         self._session = ""
@@ -61,10 +52,10 @@ class Provider:
     @property
     def memory(self) -> MemoryBeside:
         with _opening:
-            _profiles.setdefault(self._paths, {})[self._profile] = self._context
             if self._paths not in _open:
                 _open[self._paths] = MemoryBeside(self._paths.home, self._paths.core), set()
-                _open[self._paths][0].use_host_model(AgentModels("hermes", partial(_model_of, self._paths)))
+                _models[self._paths] = {"": ProfileModel(self._hermes_home)}
+                _open[self._paths][0].use_host_model(AgentModels("hermes", _models[self._paths].get))
             memory, users = _open[self._paths]
             users.add(id(self))
             return memory
@@ -87,7 +78,7 @@ class Provider:
         ]
 
     def on_turn_start(self, turn_number: int, message: str, **_more: Any) -> None:
-        self._context = copy_context()  # with the profile's keys as they are now
+        self._lend_model()
         self.memory.begin_turn(self._origin(), own_words(message, self._identity))
         self._built_in.read()
 
@@ -105,12 +96,12 @@ class Provider:
     def sync_turn(self, user_content: str, assistant_content: str, *, session_id: str = "") -> None:
         if words := own_words(user_content, self._identity):
             origin, (asked, at) = self._origin(session_id), self._asked
-            note_owner(self._paths, origin.session, "hermes", self._profile)
+            note_owner(self._paths, origin.session, "hermes", self._model.name)
             self.memory.remember(origin, words, assistant_content, asked_at=at if asked == user_content else None)
             self._tell(origin)
 
     def handle_tool_call(self, tool_name: str, args: object, **_more: Any) -> str:
-        note_owner(self._paths, self._origin().session, "hermes", self._profile)
+        note_owner(self._paths, self._origin().session, "hermes", self._model.name)
         return json.dumps(self.memory.run_tool(self._origin(), tool_name, args), ensure_ascii=False)
 
     def on_memory_write(self, action: str, target: str, content: str, metadata: dict[str, Any] | None = None) -> None:
@@ -154,6 +145,14 @@ class Provider:
                 return
             del _open[self._paths]
         memory.close()
+
+    def _lend_model(self) -> None:
+        memory, models = self.memory, _models[self._paths]
+        self._model = ProfileModel.of_this_turn(self._hermes_home)
+        is_new = self._model.name not in models
+        models[self._model.name] = self._model
+        if is_new:  # Its chats may be waiting.
+            memory.use_host_model(AgentModels("hermes", models.get))
 
     def _origin(self, session: str = "") -> Origin:
         session = session or self._session
