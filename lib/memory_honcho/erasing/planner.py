@@ -136,7 +136,8 @@ class Planner:
         records = self.archive.inventory.of_chat(message.session if message else encodable(name))
         if not records:
             raise InputError(f"There is no chat {name}, so nothing was erased. Give the id of any message in it.")
-        plan = self._plan(filter(self._is_old, records))
+        # A card was last written in some chat, but its lines come from any.
+        plan = self._plan(record for record in records if record.kind != "card" and self._is_old(record))
         plan.erasures = self._sweeps(sorted(plan.peers))
         return plan
 

@@ -26,8 +26,19 @@ class Forgetting(Household):
     @rule(number=picks, how=st.sampled_from(["upper case", "inside a word", "whole word"]))
     def forget_text(self, number, how):
         item = pick(self.model.kept(), number)
-        text = {"upper case": [item.token.upper()], "inside a word": [item.token[1:]]}.get(how, [item.token, "--word"])
+        if how == "inside a word":
+            assert not self.cli("forget", "--text", item.token[1:], "--yes", "--json").json["erased"]
+        spellings = {"upper case": [item.token.upper()], "inside a word": [item.token[1:], "--inside-words"]}
+        text = spellings.get(how, [item.token, "--word"])
         self.forget(lambda other: other is item, "--text", *text)
+
+    @with_something_kept
+    @rule(number=picks)
+    def forget_chat(self, number):
+        rows = self.rows()
+        if session := rows[pick(self.model.kept("message"), number)]["session"]:
+            chat = [item for item, row in rows.items() if row["session"] == session and item.kind != "card"]
+            self.forget(lambda other: other in chat and not other.sources, "--chat", session)
 
     @with_something_kept
     @rule(number=picks)

@@ -15,7 +15,7 @@ from .model import SEATS
 class Learning(Forgetting):
     def __init__(self, *arguments):
         super().__init__(*arguments)
-        self.sources = {}  # by what was learned, the messages that it must go with
+        self.summarised = {}  # by summary, the messages that it must go with any of
 
     @costly()
     @rule(seat=seats, source=st.none() | picks)
@@ -35,7 +35,7 @@ class Learning(Forgetting):
             self.forget_a_source(source)
 
     def forget_a_source(self, number):
-        [source] = self.sources[pick(self.model.kept("learned item"), number)]
+        [source] = pick(self.model.kept("learned item"), number).sources
         self.forget(lambda one: one is source, "--id", self.rows()[source]["id"])
         self.tally["forgot a source"] += 1
         self.carry_on(source.seat)
@@ -54,11 +54,11 @@ class Learning(Forgetting):
         batch = self.model.found_in(json.dumps(lines))
         shown.append((batch[-1].seat, prompt))
         summary = self.model.add("summary", batch[-1].seat, "replaced")  # It may be heard, and is not exported.
-        self.sources[summary], items = batch, []
+        self.summarised[summary], items = batch, []
         for source in self.model.found_in(json.dumps([line for line in lines if line["role"] == "user"]))[:1]:
             fact = self.model.add("learned item", source.seat)
-            self.sources[fact], items = [source], [item(fact.text, source.text, "detail")]
+            fact.sources, items = [source], [item(fact.text, source.text, "detail")]
         return reply(*items, summary=summary.text)
 
     def forget(self, chosen, *arguments):
-        super().forget(lambda one: chosen(one) or any(map(chosen, self.sources.get(one, ()))), *arguments)
+        super().forget(lambda one: chosen(one) or any(map(chosen, self.summarised.get(one, ()))), *arguments)

@@ -55,6 +55,7 @@ class Item:
     # kept: must be heard. replaced: may be. forgotten, or refused from the start: must never be.
     state: str = "kept"
     id: str = ""
+    sources: list = field(default_factory=list, repr=False)  # It goes with the last of these messages.
 
     @property
     def token(self):
@@ -92,6 +93,10 @@ class Model:
         gone = [item for item in self.items.values() if item.state in ("kept", "replaced") and chosen(item)]
         for item in gone:
             item.state = "forgotten"
+        for item in self.kept():
+            if item.sources and all(source.state == "forgotten" for source in item.sources):
+                item.state = "forgotten"
+                gone.append(item)
         return gone
 
     def found_in(self, text):
