@@ -142,6 +142,7 @@ def test_a_tool_shows_the_other_facts_that_would_go_before_it_erases_them(still)
     shown = conclude(still, SECOND, forget_ids=[lyon])
     assert (shown["forgotten"], [one["id"] for one in shown["would_also_go"]]) == ([], [bees])
     assert len(facts(still)) == 2
+    still.recall(SECOND, "Yes, forget Lyon and the bees")
     assert len(conclude(still, SECOND, forget_ids=[lyon, bees])["forgotten"]) == 4
     assert facts(still) == []
 

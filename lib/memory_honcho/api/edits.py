@@ -37,6 +37,10 @@ _NOT_THEIRS = (
     "It is not in the user's words, so it is kept as a detail, given only when its subject comes up. "
     "If they did say it, save it again in their words and language, as `profile`, with `replaces`."
 )
+_MORE_WOULD_GO = (
+    "Nothing was erased yet: these facts rest only on the same turns, and would go too. Tell the user. If they agree, "
+    "give these ids as well. To erase one fact and leave its turn, use `delete_id`."
+)
 
 
 class Edits:
@@ -128,16 +132,23 @@ class Edits:
         return {"deleted": shown_id, "conclusion": record.text, "note": f"Any message that it came from stays{again}."}
 
     def forget(self, names: Sequence[str]) -> Result:
-        """An item goes with the turn that it came from, and a message with its turn's other half and their items."""
+        """A fact goes with the turns that said it, and a message with its turn's other half.
+
+        Those turns may be all that other facts rest on. Then nothing is erased until the call names these too.
+        """
         named = [record for name in names for record in self._named(name, ("conclusion", "message"))]
-        sources = [record.traits.source if record.traits else record.id for record in named]
-        messages = [one for one in self._archive.sessions.turns_of(sources) if self._viewer.may_change(one)]
-        others = self._archive.items.from_messages(record.id for record in named)
-        gone = list({record.id: record for record in [*named, *messages, *others]}.values())
         if self._warrant:
-            self._warrant.require_erasing([*named, *(one for one in gone if _is_request(one) and one not in named)])
+            self._warrant.require_erasing(named)
+        sources = [source for record in named for source in (record.traits.sources if record.traits else [record.id])]
+        messages = [one for one in self._archive.sessions.turns_of(sources) if self._viewer.may_change(one)]
+        gone = {record.id: record for record in [*named, *messages]}
+        others = [fact for fact in self._archive.items.resting_on(gone) if fact.id not in gone]
+        if others:
+            shown = self._inquiry.as_shown(list(filter(self._viewer.sees, others)))
+            return {"forgotten": [], "would_also_go": [fact.as_result() for fact in shown], "note": _MORE_WOULD_GO}
+        self.erase(list(gone.values()))
+        if self._warrant:
             self._warrant.note_erased([record.text for record in named])
-        self.erase(gone)
         degraded = self._inquiry.degraded
         mentions = self._inquiry.search(" ".join(record.text[:200] for record in named), Filters(), MAX_MENTIONS)
         self._inquiry.degraded = degraded
@@ -147,7 +158,7 @@ class Edits:
         if mentions:
             remains.append("Perhaps the similar records below: give their ids too, if they are meant.")
         return {
-            "forgotten": [record.id for record in gone],
+            "forgotten": list(gone),
             "remains": remains,
             "similar": [record.as_result() for record in self._inquiry.as_shown(mentions)],
         }
@@ -221,7 +232,8 @@ class Edits:
         for record in records:
             plan.include(record)
             self._shown.pop((self._viewer.key, record.id), None)
-        self._commit(plan.change(self._archive, self._route.server_id))
+        plan.include_dependents(self._archive)
+        self._commit(replace(plan.change(self._archive, self._route.server_id), as_shown=True))
         self._deliver()
 
     def _commit(self, change: Change) -> Committed:

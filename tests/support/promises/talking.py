@@ -34,23 +34,26 @@ class Talking(Household):
     @rule(seat=seats)
     def conclude(self, seat):
         self.focus = [item := self.model.add("conclusion", seat)]
+        self.begin_turn(seat, item.text)
         item.id = self.memory.run_tool(origin_of(seat), "honcho_conclude", {"conclusion": item.text})["id"]
 
     @rule(seat=seats)
     def replace_card(self, seat):
         refused = bool(seat.room) or seat.is_visitor
         self.focus = [item := self.model.add("card", seat, "refused" if refused else "kept")]
+        self.begin_turn(seat, item.text)
         result = self.memory.run_tool(origin_of(seat), "honcho_profile", {"card": [item.text]})
         assert ("error" in result) == refused, result
 
     @precondition(lambda self: any(item.id for item in self.model.kept("conclusion")))
-    @rule(number=picks, seat=st.none() | seats)
-    def delete_conclusion(self, number, seat):
+    @rule(number=picks, seat=st.none() | seats, asked=st.booleans())
+    def delete_conclusion(self, number, seat, asked):
         self.focus = [item := pick([item for item in self.model.kept("conclusion") if item.id], number)]
         seat = seat or item.seat
+        self.begin_turn(seat, f"Forget {item.token}" if asked else "Remove the unused import")
         result = self.memory.run_tool(origin_of(seat), "honcho_conclude", {"delete_id": item.id})
         self.hear(seat, result)
-        assert ("deleted" in result) == (item.is_for(seat) and seat.person == item.seat.person), result
+        assert ("deleted" in result) == (asked and item.is_for(seat) and seat.person == item.seat.person), result
         if "deleted" in result:
             item.state = "forgotten"
 
@@ -65,6 +68,9 @@ class Talking(Household):
     )
     def turn_by_nobody(self, origin):
         self.closed_turn(origin, self.model.items["zq0x"].seat)
+
+    def begin_turn(self, seat, words):
+        self.hear(seat, self.memory.recall(origin_of(seat), words).text)
 
     def closed_turn(self, origin, seat):
         shown = self.model.found_in(heard(self.memory, origin, QUESTION))
