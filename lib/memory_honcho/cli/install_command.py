@@ -1,5 +1,6 @@
 """`install` and `uninstall`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +11,7 @@ from ..config.settings import Settings
 from ..config.sources import checked, known_name
 from ..errors import InputError
 from ..install.catalog import installer_of
+from ..install.host_variables import host_home, installed_on
 from ..install.installer import Step
 from . import wizard
 from .options import Place, Yes
@@ -56,8 +58,11 @@ def install(
         options |= wizard.ask(paths, installer.inherited | options, installer.channels())
         _require_two_peers(settings, options)
         steps = installer.install_steps(options, semantic=semantic)
-    if _run(steps, preview, yes):
+    upgrades, to_do = _upgrades_of_other_hosts(place, semantic=semantic)
+    if _run(steps + upgrades, preview, yes):
         say(f"Installed. Memory is kept in {paths.data}. {installer.last_words()}")
+        for advice in to_do:
+            say(advice)
         if first_time or installer.was_operators:
             from .transfer import offer_imports
 
@@ -71,6 +76,28 @@ def uninstall(place: Place, program: Program = None, preview: Preview = False, y
         say("memory_honcho is not installed there.")
     elif _run(steps, preview, yes):
         say(f"Uninstalled. Your memory is still in {paths.data}.")
+
+
+def _upgrades_of_other_hosts(place: Place, *, semantic: bool) -> tuple[list[Step], list[str]]:
+    """The steps, and what the user then has to do. Only one release can work on a memory at a time."""
+    steps, to_do = [], []
+    for host, folder in installed_on(place.paths):
+        if host == place.host and (host == "demiurge" or folder == host_home(host)):
+            continue
+        other = installer_of(host)(place.paths, folder=folder)
+        name = f"{other.title} in {folder}"
+        try:
+            if not other.is_in_use():
+                continue
+            theirs = other.install_steps({}, semantic=semantic)
+        except InputError as error:
+            say(f"{name} shares this memory, and cannot be upgraded: {error} Then run `install --host {host}`.")
+            continue
+        # What is optional was offered when that host was installed.
+        needed = [step for step in theirs if step.consent != "optional"]
+        steps += [replace(step, description=f"{other.title}: {step.description}") for step in needed]
+        to_do.append(f"{name} shares this memory, and was upgraded too. {other.last_words()}")
+    return steps, to_do
 
 
 def _parse(option: str) -> tuple[str, Any]:

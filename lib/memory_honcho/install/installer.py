@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from ..config.paths import Paths
 from ..config.settings import Settings
@@ -26,12 +26,15 @@ class Step:
 
 @dataclass
 class Installer(ABC):
+    title: ClassVar[str] = "Demiurge"
+
     paths: Paths
     program: Path | None = None  # where the user says that the host is
     beside: bool | None = None  # whether the host's own memory goes on; None for as it was
     agents: Sequence[str] = ()  # those that are to have a memory of their own
     inherited: dict[str, Any] = field(default_factory=dict, init=False)  # an earlier provider's settings
     was_operators: WasOperators | None = None  # set once there is an earlier provider's history to bring in
+    folder: Path | None = None  # the host's own, if it is not where its variables say
 
     def __post_init__(self) -> None:  # noqa: B027 - Most hosts have nothing to set up.
         """For a subclass's own state."""
@@ -47,13 +50,17 @@ class Installer(ABC):
     @abstractmethod
     def diagnose(self) -> Iterator[Check]: ...
 
+    def is_in_use(self) -> bool:
+        """Whether the package is installed, and has not been turned off in the host since."""
+        return bool(self.uninstall_steps())
+
     def replacing_question(self) -> str:
         """Where the user has yet to choose between replacing the host's own memory and running `beside` it."""
         return ""
 
     def last_words(self) -> str:
         """What is left for the user to do once it is installed."""
-        return "Restart the host if it is running."
+        return f"Restart {self.title} if it is running."
 
     def channels(self) -> list[str]:
         """The channels on which other people reach the host, as far as is known."""

@@ -28,10 +28,8 @@ class PluginInstaller(Installer):
     title: ClassVar[str]
     command: ClassVar[str]
 
-    @classmethod
-    def host_home(cls) -> Path:
-        """The host's own folder, from its usual variables."""
-        return host_home(cls.host)
+    def host_home(self) -> Path:
+        return self.folder or host_home(self.host)
 
     @abstractmethod
     def read_config(self) -> HostConfig: ...
@@ -53,6 +51,10 @@ class PluginInstaller(Installer):
     @property
     def again(self) -> str:
         return f"Run `memory-honcho install --host {self.host}`, and restart {self.title}."
+
+    def is_in_use(self) -> bool:
+        config = self.read_config()
+        return super().is_in_use() and all(map(config.holds, self.installation.changes))
 
     def find_command(self) -> tuple[Path, str]:
         """The host's command, and its version if it gives one."""

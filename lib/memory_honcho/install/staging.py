@@ -13,7 +13,7 @@ PACKAGE = LIB / "_package" if (LIB / "_package").is_dir() else LIB.parents[1]
 
 # No host runs these.
 _FOR_COMMANDS = """
-    _package __main__.py admin cli importers install *installer.py web
+    _package __main__.py admin cli importers install web
     checks.py planner.py snapshots.py
     coding coding_prompts.py hook_child.py hooked.py mcp.py
 """.split()
