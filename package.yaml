@@ -62,6 +62,18 @@ options:
   type: string
   description: Ask Honcho at most every this many turns.
   default: '1'
+- id: mirror
+  type: bool
+  description: Keep a copy of the whole workspace here, so that no turn waits for Honcho.
+  default: false
+- id: reasoning_cadence
+  type: string
+  description: Have Honcho reason about a person every this many turns. It costs money.
+  default: '0'
+- id: keep_days
+  type: string
+  description: Drop delivered messages from this machine after this many days.
+  default: '0'
 - id: recall_wait_ms
   type: string
   description: The longest that a turn waits for recall.
@@ -119,6 +131,17 @@ options:
 - id: embedding_model
   type: string
   description: A Hugging Face id or a folder with an ONNX model, to search by meaning too.
+- id: learn_with
+  type: string
+  description: 'Who learns from chats: `host` for the host''s model, or a model at `learn_base_url`.'
+  default: 'off'
+- id: learn_base_url
+  type: string
+  description: An OpenAI-compatible server, such as `http://localhost:11434/v1`.
+- id: learn_daily_tokens
+  type: string
+  description: Learning waits once a day's calls have used this many.
+  default: '200000'
 components:
 - id: memory_honcho_lib
   kind: lib
@@ -134,6 +157,9 @@ components:
     context_tokens: ${options.context_tokens}
     timeout_seconds: ${options.timeout_seconds}
     context_cadence: ${options.context_cadence}
+    mirror: ${options.mirror}
+    reasoning_cadence: ${options.reasoning_cadence}
+    keep_days: ${options.keep_days}
     recall_wait_ms: ${options.recall_wait_ms}
     recall_placement: ${options.recall_placement}
     show_recall: ${options.show_recall}
@@ -147,6 +173,9 @@ components:
     owner_observe_others: ${options.owner_observe_others}
     assistant_observe_others: ${options.assistant_observe_others}
     embedding_model: ${options.embedding_model}
+    learn_with: ${options.learn_with}
+    learn_base_url: ${options.learn_base_url}
+    learn_daily_tokens: ${options.learn_daily_tokens}
 - id: memory_honcho_bootstrap
   kind: bootstrap
   source: memory_honcho

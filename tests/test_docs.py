@@ -119,8 +119,7 @@ def test_every_benchmark_can_still_be_imported():
 
 def test_no_two_modules_or_classes_share_a_name():
     lib = ROOT / "lib/memory_honcho"
-    released_paths = {lib / "hosts/installer.py", lib / "hosts/plugin_installer.py"}
-    files = set(lib.rglob("*.py")) - released_paths
+    files = set(lib.rglob("*.py"))
     names = Counter(path.name for path in files if path.name != "__init__.py")
     names.update(name for path in files for name in re.findall(r"(?m)^class (\w+)", path.read_text("utf-8")))
     assert names["Memory"] == 1

@@ -17,7 +17,6 @@ from memory_honcho.learning.replies import read_reply
 from memory_honcho.store.archive.changes import Change
 from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, spawn
 from support.learning import ScriptedModel, item, learned, let_chats_go_quiet, reply
-from support.released import COMMIT, released_host, unpack_release
 
 MOVED, PORTO, LYON = "we finally moved to porto", "Lives in Porto", "Lives in Lyon"
 IN_PORTO, IN_LYON = item(PORTO, MOVED), item(LYON, "I live in Lyon")
@@ -424,22 +423,6 @@ class TestForgetting:
     def test_a_message_takes_its_items_and_summary(self, memory, taught, cli, paths):
         assert "1 message, 1 conclusion" in cli("forget", "--text", "bites", "--yes").out
         self.assert_gone(memory, paths)
-
-    @pytest.mark.parametrize("phrase", ["bites", "ferret"])  # The second names the item too.
-    def test_the_old_release_forgets_them_too(self, memory, taught, paths, configure, tmp_path, phrase):
-        release = unpack_release(tmp_path / "release") or pytest.skip(f"needs git and the commit {COMMIT}")
-        configure(learn_with=None, learn_base_url=None)
-        with released_host(release) as old:
-            old("command", "forget", "--text", phrase, "--yes")
-        self.assert_gone(memory, paths)
-
-    def test_the_old_release_resyncs_no_learned_item(self, server, memory, taught, configure, tmp_path):
-        release = unpack_release(tmp_path / "release") or pytest.skip(f"needs git and the commit {COMMIT}")
-        configure(learn_with=None, learn_base_url=None, workspace="second")
-        with released_host(release) as old:
-            old("command", "resync")
-        assert self.SAID in repr(server.workspaces["second"])
-        assert self.FACT not in repr(server.workspaces)
 
     def test_after_the_person_is_renamed(self, memory, taught, paths):
         memory._parts.writer.commit(Change(rename=("owner", "ilka")))

@@ -1,4 +1,4 @@
-"""Today's code on what release 0.1.0 wrote and promised, through public doors only. See released/README.md."""
+"""Today's code on what release 0.1.0 wrote, through public doors only. See released/README.md."""
 
 import copy
 import json
@@ -8,22 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-import yaml
 
 from memory_honcho import Memory
 from support.released import BO, CY, DATA, FIXTURES, ILKA, command, in_group, json_lines, released_home, run
-from support.surface import breaks, surface
 
 EXPORT = json_lines((FIXTURES / "export.jsonl").read_text("utf-8"))
 EARLIER = json_lines((FIXTURES / "export-before-forgetting.jsonl").read_text("utf-8"))
 BOS_PEER = next(record["peer"] for record in EXPORT if "cello" in record["text"])
-
-RELEASED_OPTIONS = set(
-    """recall_mode enable_tools base_url workspace peer_name ai_peer session_strategy context_tokens
-    timeout_seconds context_cadence recall_wait_ms recall_placement show_recall capture default_noise
-    redact_secrets unknown_senders machine_recall cross_session_search observe_assistant owner_observe_others
-    assistant_observe_others embedding_model""".split()
-)
 
 PEOPLE = {"ilka": ILKA, "bo": BO, "cy": CY, "group": in_group("444"), "other group": in_group("222", "-200")}
 READERS = {
@@ -108,27 +99,6 @@ def held(fake):
     workspace = fake.workspace()
     lines = [line for card in workspace.cards.values() for line in card]
     return workspace.texts() + [one["content"] for one in workspace.conclusions] + lines
-
-
-def test_nothing_of_the_public_surface_is_gone_or_changed(tmp_path):
-    released = json.loads((FIXTURES / "surface.json").read_text())
-    assert sorted(breaks(released, surface(tmp_path))) == []
-
-
-@pytest.mark.parametrize(
-    ("change", "count"),
-    [
-        ({"more": 1, "enum": ["a", "b", "c"], "required": []}, 0),
-        ({"enum": ["a"]}, 1),
-        ({"default": ["a"]}, 1),
-        ({"keys": {}}, 1),
-        ({"keys": {"id": "number"}}, 1),
-        ({"required": ["query", "more"]}, 1),
-    ],
-)
-def test_a_surface_may_only_grow(change, count):
-    old = {"enum": ["a", "b"], "default": [], "keys": {"id": "string"}, "required": ["query"]}
-    assert len(list(breaks(old, old | change))) == count
 
 
 def test_every_record_is_there_with_every_field(outage):
@@ -315,8 +285,3 @@ def test_install_finds_the_host_where_it_was(fake, monkeypatch):
     package.mkdir()
     (package / "METADATA").write_text("Name: demiurge\nVersion: 0.8.0\n")
     assert str(Path("demiurge/bin/python").absolute()) in run("install", "--preview")[1]
-
-
-def test_demiurge_is_given_no_option_that_the_release_would_stop_at():
-    manifest = yaml.safe_load((Path(__file__).parents[1] / "package.yaml").read_text("utf-8"))
-    assert {option["id"] for option in manifest["options"]} == RELEASED_OPTIONS

@@ -1,4 +1,4 @@
-"""The first release: a home that it wrote, and its code running in another process."""
+"""The releases: the homes that they wrote, and their code running in another process."""
 
 import io
 import json
@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tarfile
 import time
-from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import chdir, closing, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from unittest.mock import patch
@@ -21,9 +21,10 @@ from memory_honcho.cli import main
 from .fake_honcho import Workspace
 from .fake_server import FakeServer
 
-COMMIT = "b3c02d5"
+COMMITS = {"0.1.0": "b3c02d5", "0.2.0": "064c353"}
 TESTS = Path(__file__).parents[1]
-FIXTURES = TESTS / "released" / "0.1.0"
+RELEASES = TESTS / "released"
+FIXTURES = RELEASES / "0.1.0"
 DATA = Path("memory", "honcho", "assistant")
 
 ILKA = Origin(conversation="garden")  # the operator
@@ -51,21 +52,31 @@ def command(*arguments):
     return json_lines(out) if arguments[0] == "export" else json.loads(out)
 
 
+def hook(name, session, **fields):
+    """What Claude Code's hook prints for one event. It starts no child."""
+    event = {"hook_event_name": name, "session_id": session, "prompt_id": "1", "cwd": str(Path.cwd()), **fields}
+    stdin = io.TextIOWrapper(io.BytesIO(json.dumps(event).encode()))
+    with patch("sys.stdin", stdin), patch("subprocess.Popen"):
+        code, out, err = run("hook", "--host", "claude-code")
+    assert (code, err) == (0, "")
+    return out
+
+
 def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
 
 
 @contextmanager
-def released_home(folder):
+def released_home(folder, fixtures=FIXTURES):
     """Copies the fixtures to `folder` and works there, an hour after they were made. Yields their fake Honcho.
 
     Receipts, the cache and the delivery state belong to one address. So the home keeps the address that it had,
     and this process's connections to that port go to the fake's.
     """
-    shutil.copytree(FIXTURES, folder, dirs_exist_ok=True)
+    shutil.copytree(fixtures, folder, dirs_exist_ok=True)
     for path in (folder / "home").rglob("*"):
         path.chmod(0o700 if path.is_dir() else 0o600)
-    saved, fake = json.loads((FIXTURES / "honcho.json").read_text()), FakeServer()
+    saved, fake = json.loads((fixtures / "honcho.json").read_text()), FakeServer()
     held = saved["workspace"]
     held |= {"peers": set(held["peers"]), "cards": {(peer, peer): card for peer, card in held["cards"].items()}}
     fake.workspaces[held["id"]] = Workspace(**held)
@@ -86,10 +97,12 @@ def released_home(folder):
             fake.stop()
 
 
-def unpack_release(folder):
+def unpack_release(folder, release):
     """The release's `lib/`, or None without git or that commit."""
     try:
-        packed = subprocess.run(["git", "archive", COMMIT, "lib"], cwd=TESTS.parent, capture_output=True, check=True)
+        packed = subprocess.run(
+            ["git", "archive", COMMITS[release], "lib"], cwd=TESTS.parent, capture_output=True, check=True
+        )
     except (OSError, subprocess.CalledProcessError):
         return None
     with tarfile.open(fileobj=io.BytesIO(packed.stdout)) as archive:
@@ -110,14 +123,13 @@ class Host:
         self._memory.remember(Origin(**origin), text, "", turn=turn)
 
     def recall(self, origin, question):
-        recall = self._memory.recall(Origin(**origin), question)
-        assert not recall.degraded
-        return recall.text
+        return self._memory.recall(Origin(**origin), question).text
 
     def tool(self, origin, name, arguments):
-        result = self._memory.run_tool(Origin(**origin), name, arguments)
-        assert "error" not in result, result
-        return result
+        return self._memory.run_tool(Origin(**origin), name, arguments)
+
+    def hook(self, name, session, fields):
+        return hook(name, session, **fields)
 
     def notices(self):
         return self._memory.notices(Origin())
@@ -133,18 +145,8 @@ class Host:
 
 
 @contextmanager
-def todays_host():
-    """Yields a function that calls a method of `Host` by name."""
-    host = Host()
-    try:
-        yield lambda name, *arguments: getattr(host, name)(*json.loads(json.dumps(arguments, default=asdict)))
-    finally:
-        host.close()
-
-
-@contextmanager
 def released_host(lib):
-    """The same, in a process that runs the code in `lib`."""
+    """Yields a function that calls a method of `Host` by name, in a process that runs the code in `lib`."""
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(lib), str(TESTS)])}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-m", __name__], env=environment, **pipes) as child:
@@ -164,7 +166,8 @@ def released_host(lib):
 
 
 if __name__ == "__main__":
-    # Only the release runs this. As in conftest.py, no result may depend on how busy the machine is.
-    with patch("memory_honcho.memory.STORE_WAIT_SECONDS", 20), todays_host() as serve:
+    # Only a release runs this. As in conftest.py, no result may depend on how busy the machine is.
+    with patch(f"{Memory.__module__}.STORE_WAIT_SECONDS", 20), closing(Host()) as host:
         for line in sys.stdin:
-            print(json.dumps(serve(*json.loads(line))), flush=True)
+            method, *given = json.loads(line)
+            print(json.dumps(getattr(host, method)(*given)), flush=True)

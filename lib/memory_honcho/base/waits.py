@@ -33,7 +33,7 @@ class Moment:
 
 
 def seconds_until(deadline: float, saved: Moment | None, longest: float) -> float:
-    """A deadline that an older release saved has no moment, and is not believed if it is over `longest` away."""
+    """A deadline that was saved with no moment is not believed if it is over `longest` away."""
     if saved:
         return saved.seconds_until(deadline)
     return left if (left := deadline - time.time()) <= longest else 0

@@ -211,15 +211,4 @@ class Settings(BaseModel):
         return self.recall_mode != "tools"
 
 
-# Demiurge writes every option to a file, and a name there that release 0.1.0 does not know keeps it from Honcho.
-_NEWER = (
-    "mirror",
-    "reasoning_cadence",
-    "keep_days",
-    "learn_with",
-    "learn_base_url",
-    "learn_api_key",
-    "learn_daily_tokens",
-)
-# Demiurge commits a package's options to its git, so no secret is one.
-OPTIONS = tuple(name for name in Settings.model_fields if name not in COLLECTIONS + SECRETS + _NEWER)
+OPTIONS = tuple(name for name in Settings.model_fields if name not in COLLECTIONS + SECRETS)

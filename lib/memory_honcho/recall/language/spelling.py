@@ -1,6 +1,6 @@
 """The spellings of a word that a reader takes for the same, and that the index keeps apart.
 
-Several releases write to one index, so it cannot change. A query asks it for each spelling instead.
+The index keeps words as they were written, and a query asks it for each spelling.
 """
 
 import re
