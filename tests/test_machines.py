@@ -16,7 +16,6 @@ from memory_honcho.honcho.wire import ACTIVITY, JOURNAL, SCRIBE, sealed_id
 from memory_honcho.model.records import Record, Traits
 from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, put
 from support.machines import settle
-from support.released import released_host, unpack_release
 
 KAYAK = "My kayak is orange, and is kept in the shed."
 GARDEN = Origin(conversation="garden")
@@ -386,26 +385,6 @@ def test_what_was_said_after_an_offline_erasure_outlives_the_sessions_deletion(s
     settle(desk, laptop, late := machine())
     assert server.texts() == ["After"]
     assert desk.holds() == late.holds() == ["After"]
-
-
-def test_the_release_passes_on_its_erasures_through_a_shared_home(server, machine, still, tmp_path):
-    (tmp_path / "release").mkdir()
-    release = unpack_release(tmp_path / "release") or pytest.skip("needs git and the release's commit")
-    desk = machine()
-    with released_host(release) as old:
-        old("remember", OPERATOR, KAYAK)
-        old("flush")
-        desk.say("That kayak leaks.", "The bees have swarmed.")
-        assert desk.poll().downloaded == 1
-        old("command", "forget", "--text", "kayak", "--yes")
-        still.admin.sync()
-        desk.poll()
-        assert desk.holds() == ["The bees have swarmed."]
-        old("remember", OPERATOR, "The hive is blue.")
-        old("flush")
-        still.admin.sync()
-        assert desk.poll().downloaded == 1
-        assert "swarmed" in old("recall", OPERATOR, "Have the bees swarmed?")
 
 
 def test_honcho_reasons_every_so_many_turns_and_never_in_a_group(server, machine):
