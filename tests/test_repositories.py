@@ -93,6 +93,18 @@ def test_a_deleted_folder_leaves_nothing_to_the_next_of_its_name(memory, tmp_pat
     assert not has_rule(memory, make(tmp_path / "zeta" / "app", kind))
 
 
+def test_with_capture_off_a_saved_rule_still_stays_in_its_project(memory, configure, paths, tmp_path):
+    configure(capture=False)
+    ours, theirs = (make(tmp_path / client / "api") for client in ("clientA", "clientB"))
+    work_in(memory, theirs)
+    assert not paths.projects.exists()
+    origin = Origin("now", directory=ours)
+    memory.recall(origin, RULE)
+    memory.run_tool(origin, "honcho_conclude", {"conclusion": RULE, "kind": "instruction", "project": True})
+    assert has_rule(memory, ours)
+    assert not has_rule(memory, theirs)
+
+
 def test_another_repository_at_the_same_path_is_another_project(memory, tmp_path):
     app = make(tmp_path / "app")
     set_rule(memory, app)

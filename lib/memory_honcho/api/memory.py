@@ -146,7 +146,8 @@ class Memory:
         """
         parts = self._parts
         with parts.guard("taking a turn"):
-            context = _context(parts, origin, configuration := self._configuration(), storing=True)
+            configuration = self._configuration()
+            context = _context(parts, origin, configuration, storing=configuration.settings.capture)
             if origin.kind in ("machine", "schedule") or not (configuration.settings.capture or configuration.closed):
                 return
             if is_own_call(user):
@@ -245,7 +246,7 @@ def _context(parts: Parts, origin: Origin, configuration: Configuration, *, stor
     settings = configuration.settings
     deadline = time.monotonic() + settings.recall_wait_ms / 1000
     viewer = None if configuration.closed else identify(origin, settings)
-    viewer = viewer and parts.projects.place(viewer, keep=storing and settings.capture)
+    viewer = viewer and parts.projects.place(viewer, keep=storing)
     return Context(settings, configuration.route, viewer, Claim.of(origin, viewer), deadline) if viewer else None
 
 
