@@ -60,7 +60,7 @@ _CODEX_SETTINGS = {
     "features": dict.fromkeys(_CODEX_FEATURES, False),
 }
 # A model's entry in Codex's catalogue brings tools and instructions that no setting turns off.
-_PLAIN_MODEL = {
+_PLAIN_MODEL: dict[str, Any] = {
     "tool_mode": None,
     "shell_type": "disabled",
     "apply_patch_tool_type": None,
