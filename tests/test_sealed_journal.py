@@ -2,6 +2,9 @@
 
 import json
 
+import pytest
+
+from memory_honcho.errors import HonchoError
 from memory_honcho.honcho.wire import JOURNAL, SCRIBE
 from memory_honcho.model.phrases import Matcher
 from memory_honcho.store.archive.tombstones import id_mark, spared_mark, text_mark
@@ -85,3 +88,44 @@ def test_a_changed_key_opens_what_the_earlier_ones_sealed(server, machine):
         (late := machine(api_key=key)).poll()
         assert late.holds() == [BEES]
     assert json.dumps(server.workspace().logs[JOURNAL]).count("earlier_keys") == 2
+
+
+@pytest.mark.parametrize("mirror", [False, True], ids=["asking", "mirror"])
+def test_a_machine_with_another_key_closes_and_says_how_to_open(server, machine, cli, mirror):
+    laptop = forget_elsewhere(machine, api_key="laptop")
+    desk = machine(api_key="desk", mirror=mirror)
+    with pytest.raises(HonchoError, match="journal_secret"):
+        desk.poll()
+    assert desk.holds() == []
+    assert "4821" not in desk.block("What opens the gate?")
+    assert "4821" not in json.dumps(desk.tool("search", query="gate opens"))
+    for command in ("status", "doctor"):
+        assert "config set journal_secret" in " ".join(cli(command, "--home", desk.home).out.split())
+    desk.say("The hive is blue.")
+    desk.admin.flush()
+    assert "The hive is blue." in server.texts()
+
+    for one in (laptop, desk):
+        one.configure(journal_secret="a long shared secret")
+    settle(laptop, desk)
+    assert "journal_secret" not in cli("status", "--home", desk.home).out
+    assert "swarmed" in desk.block("Have the bees swarmed?")
+    assert "4821" not in desk.block("What opens the gate?")
+
+
+def test_the_key_of_a_machine_that_is_gone_is_needed_only_once(server, machine):
+    forget_elsewhere(machine, api_key="old")
+    desk = machine(api_key="new", journal_secret="old")
+    desk.poll()
+    desk.configure(journal_secret=None)
+    desk.poll()
+    (late := machine(api_key="new")).poll()
+    assert desk.holds() == late.holds() == [BEES]
+
+
+def test_a_machine_that_has_lost_its_secret_does_not_give_the_key_to_everybody(server, machine):
+    laptop = forget_elsewhere(machine, journal_secret="a long shared secret")
+    laptop.configure(journal_secret=None)
+    settle(laptop)
+    with pytest.raises(HonchoError, match="journal_secret"):
+        machine().poll()

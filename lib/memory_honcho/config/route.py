@@ -29,6 +29,7 @@ class Server:
             timeout=settings.timeout_seconds,
             key=settings.api_key.get_secret_value() if settings.api_key else NO_KEY,
             headers=tuple((name, value.get_secret_value()) for name, value in settings.headers.items()),
+            journal_secret=settings.journal_secret.get_secret_value() if settings.journal_secret else "",
         )
 
     @property

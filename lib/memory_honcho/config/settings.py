@@ -20,7 +20,7 @@ from pydantic import (
 
 from ..base.text import safe_id
 
-SECRETS = ("api_key", "headers", "learn_api_key")
+SECRETS = ("api_key", "headers", "journal_secret", "learn_api_key")
 COLLECTIONS = ("noise_patterns", "peers", "private_conversations", "headers")
 
 _REGEX_FLAGS = {"i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE, "g": 0, "u": 0}
@@ -169,6 +169,10 @@ class Settings(BaseModel):
     )
     headers: dict[HeaderName, Secret] = Field(
         default={}, description="Extra HTTP headers for a proxy in front of Honcho."
+    )
+    journal_secret: Secret | None = Field(
+        default=None,
+        description="Encrypts the erasures that machines pass on, in place of `api_key`. The same on each.",
     )
     embedding_model: Text | None = Field(
         default=None,
