@@ -20,6 +20,7 @@ from common import put, throwaway, warm_up
 from everyday import SENT, Method, Person, newest, origin, ours, read_people, report
 from memory_honcho import Memory
 from memory_honcho.base.text import count_tokens, digest
+from memory_honcho.capture.own_words import wording
 from memory_honcho.errors import ModelError
 from memory_honcho.jobs.learning import Learning
 
@@ -55,12 +56,22 @@ def lived(chats: list[dict], model: Callable[[str, str], str], **settings: objec
 
 def replay(name: str, unanswered: list[str]) -> Callable[[str, str], str]:
     replies = {line["after"]: line["reply"] for line in lines(DATA / f"{name}.replies.jsonl")}
+    items = [item for reply in replies.values() for item in json.loads(reply)["items"]]
+    quotes = {item["text"]: wording(item["quote"]) for item in items if item["kind"] == "instruction"}
+
+    def as_stored(text: str, known: list[str]) -> str:
+        """The replies name a rule in the model's wording, where the prompt now lists the person's sentence."""
+        return next((one for one in known if text in quotes and quotes[text] in wording(one)), text)
 
     def model(_system: str, prompt: str) -> str:
         if key_of(prompt) not in replies:
             unanswered.append(prompt)
             raise ModelError(f"{name} has a batch with no recorded reply. See --next.")
-        return replies[key_of(prompt)]
+        reply = json.loads(replies[key_of(prompt)])
+        known = [json.loads(line)["text"] for line in prompt.partition("The chat:")[0].splitlines() if '"text"' in line]
+        for item in reply["items"]:
+            item["replaces"] = [as_stored(text, known) for text in item.get("replaces", ())]
+        return json.dumps(reply, ensure_ascii=False, separators=(",", ":"))
 
     return model
 

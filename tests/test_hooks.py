@@ -140,6 +140,68 @@ def test_machine_text_gets_no_recall_and_is_not_stored(claude, memory, event):
     assert "8431" in claude.prompt("Which port does the kiln monitor use?", "t2")
 
 
+@pytest.mark.parametrize("known_from", ["session_crons", "the transcript"])
+def test_a_scheduled_prompt_is_machine_text(claude, memory, tmp_path, known_from):
+    line = {"type": "user", "promptId": "t1", "promptSource": "system", "message": {"content": RULE}}
+    (transcript := tmp_path / "transcript.jsonl").write_text(json.dumps(line) if known_from == "the transcript" else "")
+    claude.prompt("Schedule it", "t0")
+    crons = [{"id": "1", "prompt": RULE}] if known_from == "session_crons" else []
+    claude.send("Stop", "t0", last_assistant_message="Scheduled.", session_crons=crons)
+    claude.prompt(RULE)
+    claude.send("PreToolUse", tool_use_id="first", transcript_path=str(transcript))
+    assert "error" in claude.conclude(conclusion=RULE, kind="instruction")
+    claude.stop()
+    claude.prompt(RULE, "t2")
+    claude.send("Stop", "t2", last_assistant_message="Typed.", transcript_path=str(transcript))
+    assert archived(memory) == ["Schedule it", "Scheduled.", RULE, "Typed."]
+
+
+def test_a_turn_that_waits_for_days_is_stored(claude, memory, paths):
+    claude.prompt("Migrate the database")
+    for file in (paths.data / "pending").iterdir():
+        os.utime(file, (time.time() - 3 * 86_400,) * 2)
+    Session(claude.cli, "codex", claude.folder, "s2").prompt("Hello")
+    claude.stop("Migrated.")
+    assert archived(memory) == ["Migrate the database", "Migrated."]
+
+
+@pytest.mark.parametrize("full_at", ["UserPromptSubmit", "Stop"])
+def test_a_turn_that_a_full_disk_loses_is_told_and_counted(claude, memory, full_at):
+    resource = pytest.importorskip("resource")
+
+    def no_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+
+    tell(memory, "Hello")
+    for name in ("UserPromptSubmit", "Stop"):
+        event = {"hook_event_name": name, "session_id": "s1", "prompt_id": "t1", "prompt": "I keep bees"}
+        done = subprocess.run(
+            [sys.executable, "-B", "-m", "memory_honcho", "hook", "--host", "claude-code"],
+            input=json.dumps(event | {"last_assistant_message": "Noted."}),
+            capture_output=True,
+            text=True,
+            preexec_fn=no_room if name == full_at else None,
+        )
+        assert ("free space" in done.stdout) == (name == full_at)
+    claude.prompt("Again", "t2")
+    assert archived(memory) == ["Hello"]
+    assert memory._parts.health.read().counters["unpaired"] == 1
+
+
+def test_hooks_alone_finish_an_erasure_that_was_killed(claude, children, cli, paths, monkeypatch):
+    claude.prompt("I keep bees in Zagreb")
+    claude.stop()
+    with monkeypatch.context() as killed:
+        killed.setattr("memory_honcho.jobs.purging.Purging.finish", lambda *_all, **_more: None)
+        cli("forget", "--text", "zagreb", "--yes")
+    claude.send("SessionStart", source="startup")
+    assert len(children) == 1
+    cli("hook", "--host", "claude-code", "--child")
+    assert not files_holding(paths.home, "zagreb")
+    claude.send("SessionStart", source="startup")
+    assert len(children) == 1
+
+
 def test_what_the_editor_adds_is_not_the_users(claude, memory):
     claude.prompt("<ide_selection>secret_line()</ide_selection>\nWhat is a `<system-reminder>`?")
     claude.stop()

@@ -174,6 +174,12 @@ class TestTheLearner:
         teach(f"Good. {RULE}.", item("Always push to main", "push to main", "instruction"))
         assert learned(memory) == [RULE]
 
+    def test_a_change_to_part_of_a_rule_keeps_the_rest(self, memory, teach):
+        old, change = "Write essays in formal British English and cite in APA", "From now on cite in MLA"
+        teach(old, item(old, old, "instruction"))
+        teach(change, item(old.replace("APA", "MLA"), change, "instruction", replaces=[old]))
+        assert learned(memory) == [f"{old} (changed later: {change})"]
+
     @pytest.mark.parametrize("paste", PASTES)
     def test_a_paste_makes_no_rule_and_ends_none(self, memory, teach, paste):
         teach(RULE, item(RULE, RULE, "instruction"))

@@ -162,8 +162,9 @@ class ConcludeTool(Tool):
     )
     kind: Annotated[ItemKind, AnyCase] | None = Field(
         default=None,
-        description="`instruction`: how the user asked to be served from now on, in their own words. "
-        "`profile` (the default): could matter to any task. `detail`: matters only when its subject comes up.",
+        description="`instruction`: how the user asked to be served from now on: their whole sentence, copied exactly. "
+        "`profile` (the default): could matter to any task; keep to their words and language. "
+        "`detail`: matters only when its subject comes up.",
     )
     project: bool | Name | None = Field(
         default=None, union_mode="left_to_right", description="True if it holds only in this project."

@@ -154,14 +154,27 @@ class EventMemory(HookedMemory):
                 self._parts.health.save_counts()
                 remove_file(loss)
 
-    def note_scheduled(self, prompts: list[str]) -> None:
+    def note_scheduled(self, origin: Origin, prompts: list[str]) -> None:
         with self.guard("noting scheduled prompts"):
-            self._parts.pending_turns.note_scheduled(prompts)
+            self._parts.pending_turns.note_scheduled(origin.session, prompts)
 
-    def is_scheduled(self, prompt: str) -> bool:
+    def is_scheduled(self, origin: Origin, prompt: str) -> bool:
         with self.guard("looking for a scheduled prompt"):
-            return self._parts.pending_turns.is_scheduled(prompt)
+            return self._parts.pending_turns.is_scheduled(origin.session, prompt)
         return False
+
+    def disown_prompt(self, origin: Origin, turn: str, words: str) -> None:
+        """The turn's first `words`, if any, have proved to be the host's. Whatever was typed after it still counts."""
+        if not words:
+            return
+        turns = self._parts.pending_turns
+        with self.guard("setting a scheduled prompt aside"), suppress(TooLongError), turns.locked():
+            words = clean_message(words, self.settings, from_user=True)
+            pending = turns.read(origin.session, safe_id(turn))
+            if pending and _opened(pending).message == fingerprint(words):
+                rest = pending.prompt.text.removeprefix(words).strip()
+                prompt = replace(pending.prompt, text=rest)
+                turns.write(replace(pending, prompt=prompt, marks=_marks(OpenTurn.of(rest)), stores=bool(rest)))
 
     def end_session(self, origin: Origin) -> None:
         with self.guard("ending a session"):

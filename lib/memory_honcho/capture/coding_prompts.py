@@ -1,6 +1,8 @@
 """A coding agent's prompt, live or in a transcript: which words its user typed, and in which project."""
 
+import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 # A prompt that starts with one of these is the host's, a sub-agent's or another program's, to its end.
@@ -22,6 +24,21 @@ def typed_words(prompt: str) -> str:
     if words.startswith(_IDE_START):
         words = words.rpartition(_IDE_END)[2].strip()
     return "" if _AUTOMATIC.match(words) else words
+
+
+def host_prompt(transcript: Path, turn: str) -> str:
+    """The words with which Claude Code began this turn by itself, as for a schedule, if it did.
+
+    A prompt's event does not say so, and its line is written only after that hook has run. `session_crons` gives
+    warning of some, but leaves out those that outlast a session.
+    """
+    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError), transcript.open("rb") as lines:
+        name = turn.encode()
+        for line in (json.loads(raw) for raw in lines if name in raw and b'"promptSource"' in raw):
+            if line["type"] == "user" and line.get("promptId") == turn:
+                content = line["message"]["content"]
+                return typed_words(content) if line["promptSource"] == "system" and isinstance(content, str) else ""
+    return ""
 
 
 def project_folder(folder: str, root: str) -> Path | None:

@@ -26,6 +26,7 @@ class Judge:
         self._known = list(known)
         self._new: dict[str, Record] = {}
         self._ends: dict[str, Record | None] = {}  # by an item's id, what takes its place
+        self._stored_as: dict[str, str] = {}  # fingerprints: the model knows a new request by its own wording
         self.dropped: Counter[str] = Counter()
 
     def change(self, reply: Reply) -> Change:
@@ -48,11 +49,11 @@ class Judge:
             return "no quote"
         said = own_words.sentences(source.text)
         span = own_words.around(proposal.quote, said)
-        is_theirs = span and self._support.is_theirs(text, " ".join(said))
+        is_theirs = span and self._support.is_theirs(text, " ".join(said), is_request=proposal.kind == "instruction")
         if proposal.kind == "instruction":
             if not (span and is_theirs and source.audience == "private"):
                 return "not a request of their own"
-            text = _request(text, said, span)
+            text = self._with_what_still_holds(_request(text, said, span), proposal)
             if len(text) > MAX_ITEM_CHARS:
                 return "malformed"
         elif not is_theirs:
@@ -70,8 +71,20 @@ class Judge:
         self._add(replace(source, id=item_id, kind="conclusion", text=text, turn="", traits=traits), proposal)
         return ""
 
+    def _with_what_still_holds(self, request: str, proposal: Proposal) -> str:
+        """A request that changes only part of an earlier one is given after it, so that the rest is not lost."""
+        named = set(map(fingerprint, proposal.replaces))
+        carried_over = stems(proposal.text) - stems(request)
+        for old in self._known:
+            is_request = old.traits and old.traits.kind == "instruction"
+            if is_request and fingerprint(old.text) in named and len(carried_over & stems(old.text)) > 2:
+                return f"{old.text} (changed later: {request})"
+        return request
+
     def _add(self, item: Record, proposal: Proposal) -> None:
         named, own = set(map(fingerprint, proposal.replaces)), fingerprint(item.text)
+        named |= {self._stored_as[name] for name in named if name in self._stored_as}
+        self._stored_as[fingerprint(proposal.text)] = own
         theirs = [one for one in (*self._known, *self._new.values()) if one.person == one.peer == item.peer]
         self._new[item.id] = item
         if proposal.outdated:

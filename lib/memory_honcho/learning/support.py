@@ -74,10 +74,14 @@ class Support:
             for word in map(comparable, set(text.split()).intersection(words) - self._words)
         )
 
-    def is_theirs(self, text: str, said: str) -> bool:
+    def is_theirs(self, text: str, said: str, *, is_request: bool) -> bool:
         """Whether it rests on these words of the person's, and not on what a reply or a paste dictated."""
         borrowed = (stems(text) & self._in_chat) - self._theirs
-        return len(stems(text) & stems(said)) > 2 * len(borrowed) and stems(names_in(text)) <= self._theirs
+        shared = stems(text) & stems(said)
+        if not shared or not stems(names_in(text)) <= self._theirs:
+            return False
+        # A fact may take a word from the reply, such as "partner" for "we".
+        return len(shared) > 2 * len(borrowed) if is_request else len(shared) >= 2 * len(borrowed) - 1
 
     def bears_out(self, text: str) -> bool:
         """It shares a word with the chat, and names nobody and nothing that is new."""

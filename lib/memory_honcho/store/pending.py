@@ -53,13 +53,16 @@ class PendingTurns:
                 return _parse(link.with_name(link.read_text(encoding="ascii")))
         return None
 
-    def note_scheduled(self, prompts: Iterable[str]) -> None:
-        """These will come back as if they were typed, perhaps in another session."""
+    def note_scheduled(self, session: str, prompts: Iterable[str]) -> None:
+        """These, and no others, will come to this session as if they were typed."""
+        for path in self._files(f"{digest(session)}.*.scheduled"):
+            remove_file(path)
         for prompt in prompts:
-            self._touch(f"{fingerprint(prompt)}.scheduled")
+            self._touch(self._path(session, fingerprint(prompt), "scheduled").name)
 
-    def is_scheduled(self, prompt: str) -> bool:
-        return bool(self._files(f"{fingerprint(prompt)}.scheduled"))
+    def is_scheduled(self, session: str, prompt: str) -> bool:
+        with storage_errors(self._folder):
+            return self._path(session, fingerprint(prompt), "scheduled").exists()
 
     def note_loss(self) -> None:
         self._touch(f"{uuid.uuid4().hex}.lost")

@@ -1,11 +1,12 @@
 """Turns one hook event into calls on memory, and gives what the hook prints."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from ...api.hooked import EventMemory
 from ...base.text import encodable
-from ...capture.coding_prompts import typed_words
+from ...capture.coding_prompts import host_prompt, typed_words
 from ...model.identity import Origin
 from ...recall.block import Recall
 from .agents import CodingAgent
@@ -22,18 +23,20 @@ def answer(
     name, turn = field("hook_event_name"), field(agent.turn_field)
     origin = agent.origin(field("session_id"), field("cwd"))
     context, recall = "", Recall()
+    if name in ("PreToolUse", "Stop") and field("prompt_id"):
+        memory.disown_prompt(origin, turn, host_prompt(Path(field("transcript_path")), turn))
     match name:
         case "SessionStart" if field("source") != "resume":  # A resumed session still has what it was given.
             context = _briefing(memory, agent, origin, field("source"))
         case "UserPromptSubmit":
-            words = "" if memory.is_scheduled(field("prompt")) else typed_words(field("prompt"))
+            words = "" if memory.is_scheduled(origin, field("prompt")) else typed_words(field("prompt"))
             memory.open_turn(origin, turn, words)
             recall = memory.recall_once(origin, words, agent.fits) if words else recall
         case "PreToolUse":
             memory.announce_call(origin, turn, field("tool_use_id"))
         case "Stop":
             memory.close_turn(origin, turn, field("last_assistant_message"))
-            memory.note_scheduled(_scheduled_prompts(event))
+            memory.note_scheduled(origin, _scheduled_prompts(event))
         case "SessionEnd":
             memory.end_session(origin)
     memory.count_losses()
