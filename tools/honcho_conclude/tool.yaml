@@ -21,8 +21,9 @@ input_schema:
       - profile
       - detail
       type: string
-      description: '`instruction`: how the user asked to be served from now on, in their own words. `profile` (the
-        default): could matter to any task. `detail`: matters only when its subject comes up.'
+      description: '`instruction`: how the user asked to be served from now on: their whole sentence, copied exactly.
+        `profile` (the default): could matter to any task; keep to their words and language. `detail`: matters only
+        when its subject comes up.'
     project:
       type: boolean
       description: True if it holds only in this project.
