@@ -221,6 +221,18 @@ def test_the_hosts_own_commands_work_after_install(start, home, paths, cli):
     assert cli("doctor").code == 0
 
 
+def test_installing_into_another_host_upgrades_demiurge_and_keeps_its_options(home, paths, cli, tmp_path):
+    assert cli("install", "--option", "learn_daily_tokens=5000", "--yes").code == 0
+    staged = home / "memory/honcho-package/lib/memory_honcho/__init__.py"
+    staged.unlink()
+    claude = tmp_path / "claude"
+    claude.write_text("#!/bin/sh\necho 1.2.3\n")
+    claude.chmod(0o755)
+    assert "Restart Demiurge" in cli("install", "--host", "claude-code", "--program", claude, "--yes").out
+    assert staged.exists()
+    assert "5000" in paths.installed_config.read_text()
+
+
 def test_installing_again_upgrades_and_uninstalling_keeps_data_and_options(start, paths, cli, memory):
     assert (
         cli(
