@@ -1,5 +1,7 @@
 """What Honcho holds for us: all of a long list is read, an item outlives its twin, and what is erased goes."""
 
+import time
+
 import pytest
 
 from memory_honcho import Origin
@@ -87,7 +89,7 @@ def test_a_fact_that_is_erased_or_ended_leaves_no_text_in_honcho(honcho, machine
     own.delete(own.list().items[0].id)
     if resent:
         laptop.admin.queue_everything()
-        laptop.poll()
+        settle(laptop, desk)
     assert any(RULE in text for text in conclusions_in(honcho))
 
     if way == "end":
@@ -97,7 +99,7 @@ def test_a_fact_that_is_erased_or_ended_leaves_no_text_in_honcho(honcho, machine
         forgetting = {"": laptop, "elsewhere": stranger, "on a mirror": desk}[place]
         forgetting.forget(**{name: {"id": rule.id, "text": "Estonian", "peer": "owner"}[name]})
         forgetting.poll()
-    if way in ("end", "id, on a mirror"):
+    if way == "end":
         laptop.poll()
     assert conclusions_in(honcho) == []
 
@@ -114,3 +116,22 @@ def test_an_item_saved_before_an_older_erasure_arrives_reaches_later_mirrors(ser
     (late := machine()).poll()
     assert late.holds("conclusion") == desk.holds("conclusion") == ["Has bought a new kayak"]
     assert [one["content"] for one in server.workspace().conclusions] == ["Has bought a new kayak"]
+
+
+def test_a_fact_said_on_two_machines_stays_everywhere_until_both_chats_are_gone(server, machine):
+    laptop, desk = machine(), machine()
+    for one, origin in ((laptop, GARDEN), (desk, Origin(conversation="hives"))):
+        text = f"I keep bees, as I said in {origin.conversation}"
+        began = time.time()
+        one.memory.recall(origin, text)
+        one.tool("conclude", origin, conclusion="Keeps bees")
+        one.say(text, origin=origin, asked_at=began)
+        settle(one, laptop, desk)
+    assert [len(one.admin.facts()[0].traits.sources) for one in (laptop, desk)] == [2, 2]
+    laptop.forget(conversation="garden")
+    settle(laptop, desk, late := machine())
+    assert [one.holds("conclusion") for one in (laptop, desk, late)] == [["Keeps bees"]] * 3
+    desk.forget(conversation="hives")
+    settle(desk, laptop, late)
+    assert [one.holds("conclusion") for one in (laptop, desk, late)] == [[]] * 3
+    assert server.workspace().conclusions == server.workspace().spares == []

@@ -116,6 +116,8 @@ class Receiver:
             elif found:
                 [ours] = archive.items.with_traits([found])
                 revised += _revision(ours, item, changed_here=ours.id in changed_here)
+                if ours.id not in changed_here:
+                    self._follow_resending(ours, item)
             elif self.settings.mirror and not archive.tombstones.among([item.id, item.remote_id]):
                 unknown[item.remote_id] = item
         texts = {record_id: archive.find(record_id) for record_id in unknown}
@@ -132,6 +134,12 @@ class Receiver:
             self.writer.commit(
                 Change(new, copies=True, drop=superseded, revised=revised, relayed=True, server=server, held=held)
             )
+
+    def _follow_resending(self, ours: Record, item: ItemNews) -> None:
+        """An item that was sent anew has another id in Honcho, which an erasure made here must name."""
+        owed, server = self.writer.archive.owed, self.client.server.id
+        if ours.id == item.id and owed.remote_ids(server, [ours.id]).get(ours.id) != item.remote_id:
+            owed.receive(server, {ours.id: item.remote_id})
 
     def _withdraw(self, items: Sequence[Record]) -> None:
         """What this machine sent, it deletes. The other may not know of the spare, or of a later sending."""
@@ -152,5 +160,6 @@ def _latest(items: Sequence[ItemNews]) -> list[ItemNews]:
 def _revision(ours: Record, item: ItemNews, *, changed_here: bool) -> list[Record]:
     if not ours.traits or ours.traits.ended_at is not None or (changed_here and item.traits.ended_at is None):
         return []
-    traits = replace(item.traits, source=ours.traits.source or item.traits.source, quote=ours.traits.quote)
+    sources = list(dict.fromkeys([*ours.traits.sources, *item.traits.sources])) or [""]
+    traits = replace(item.traits, source=sources[0], more_sources=tuple(sources[1:]), quote=ours.traits.quote)
     return [replace(ours, traits=traits)] if traits != ours.traits else []
