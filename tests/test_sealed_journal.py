@@ -8,6 +8,7 @@ from memory_honcho.errors import HonchoError
 from memory_honcho.honcho.wire import JOURNAL, SCRIBE
 from memory_honcho.model.phrases import Matcher
 from memory_honcho.store.archive.tombstones import id_mark, spared_mark, text_mark
+from support.helpers import files_holding
 from support.machines import settle
 
 PIN = "The gate opens with 4821."
@@ -129,3 +130,8 @@ def test_a_machine_that_has_lost_its_secret_does_not_give_the_key_to_everybody(s
     settle(laptop)
     with pytest.raises(HonchoError, match="journal_secret"):
         machine().poll()
+
+
+def test_the_secret_is_kept_only_in_the_settings(server, machine):
+    laptop = forget_elsewhere(machine, journal_secret="a long shared secret")
+    assert len(files_holding(laptop.folder, "a long shared secret")) == 1

@@ -31,6 +31,7 @@ _ROUTING = {
     "base_url",
     "workspace",
     "headers",
+    "journal_secret",
     "peer_name",
     "ai_peer",
     "capture",
@@ -41,7 +42,7 @@ _LEARNING = {"learn_with", "learn_base_url", "learn_api_key", "learn_daily_token
 # While one of these is wrong, it takes the side that keeps and shows the least.
 _SAFE = {"capture": False, "redact_secrets": True, "unknown_senders": "per-sender", "machine_recall": False}
 # A last good secret is only known to have been set. With its source wrong, nothing is sent that would need it.
-_MASKED = {"api_key": "unknown", "headers": {}, "learn_api_key": "unknown"}
+_MASKED = {"api_key": "unknown", "headers": {}, "journal_secret": "unknown", "learn_api_key": "unknown"}
 # The built-in package keeps these in its config.yaml.
 _BUILTIN_KEYS = {"api_key_env", "base_url_env", "storage"}
 UNSET = ("", "~", "null", "Null", "NULL")
