@@ -1,12 +1,17 @@
 """Pasted secrets are not stored, and what only looks like one is. Every value here is invented."""
 
 import json
+import re
 
 import pytest
 
+from memory_honcho import Origin
+from memory_honcho.base.text import fingerprint
 from memory_honcho.capture import clean
 from memory_honcho.config.settings import Settings
-from support.helpers import OPERATOR, archived
+from memory_honcho.hosts.coding.agents import AGENTS
+from support.helpers import OPERATOR, archived, files_holding
+from test_hooks import Session
 
 RANDOM = "q7Zp2Lx9" + "Vb4Nc8Rt1Ky6Wm3H"
 HEX = "9f2c4e7a1b8d3f60" + "5a7c9e1b3d5f7a90"
@@ -159,3 +164,45 @@ def test_a_value_is_redacted_in_both_halves_of_its_turn_only(memory, prompt, rep
     memory.remember(OPERATOR, prompt, reply)
     memory.remember(OPERATOR, "Who is hunter2 in the film?", "")
     assert ["hunter2" in text for text in archived(memory)] == [False, False, True]
+
+
+def test_a_tool_call_does_not_carry_the_turns_secret(memory, server, paths):
+    origin = Origin("s1")
+    memory.recall(origin, "The kiln's login needs DB_PASS=hunter2")
+    memory.run_tool(origin, "honcho_conclude", {"conclusion": "The kiln's login needs hunter2"})
+    memory.run_tool(origin, "honcho_search", {"query": "kiln hunter2"})
+    memory.flush()
+    assert files_holding(paths.home, "login needs [credential]")
+    assert not files_holding(paths.home, "hunter2")
+    assert not any(request.holds("hunter2") for request in server.requests)
+
+
+@pytest.fixture(params=AGENTS)
+def session(request, cli, tmp_path, configure):
+    return Session(cli, request.param, tmp_path / "pottery")
+
+
+def digests_in(paths):
+    """Each full digest of a value that waits with a turn."""
+    files = [path for path in (paths.data / "pending").iterdir() if path.is_file()]
+    return [found for path in files for found in re.findall(r"\d:[0-9a-f]{20}", path.read_text())]
+
+
+def test_under_hooks_a_secret_is_never_on_disk(session, memory, paths):
+    session.prompt("The kiln's login needs DB_PASS=hunter2")
+    assert "error" not in session.conclude(conclusion="The kiln's login needs hunter2")
+    assert digests_in(paths)
+    for reply in ("I used hunter2.", "I used hunter2.", "Another hook kept me going, with hunter2."):
+        assert not files_holding(paths.home, "hunter2")
+        session.stop(reply)
+        assert not digests_in(paths)
+    assert archived(memory)[1:] == ["I used [credential].", "Another hook kept me going, with [credential]."]
+    assert not files_holding(paths.home, "hunter2")
+    assert not files_holding(paths.home, fingerprint("I used hunter2."))
+
+
+def test_under_hooks_an_interrupted_turn_leaves_no_digest(session, paths):
+    session.prompt("My PIN is 4821")
+    assert digests_in(paths)
+    session.prompt("Never mind", turn="t2")
+    assert not digests_in(paths)

@@ -9,8 +9,9 @@ from typing import Any
 
 from ..base.files import lock, open_to_append, remove_file
 from ..base.text import fingerprint, one_line, safe_id
-from ..capture import MAX_MESSAGE_CHARS, TooLongError, clean_message
+from ..capture import MAX_MESSAGE_CHARS, TooLongError, clean_message, with_each_text
 from ..capture.open_turns import OpenTurn
+from ..capture.redaction import Redactor
 from ..errors import BusyError, StorageError, storage_errors
 from ..jobs.archiving import Archiving
 from ..jobs.learning import Learning
@@ -47,6 +48,10 @@ class HookedMemory(Memory):
         with self.guard("finding a tool call's turn"):
             pending = turns.read(session, safe_id(turn)) if turn else turns.of_call(call)
         origin = _origin_of(pending) if pending else otherwise
+        with self.guard("redacting a tool call"):
+            redactor = self._redactor(pending)
+            if redactor.seen:
+                arguments = with_each_text(arguments, redactor.redact_repeats)
         if name not in ("honcho_conclude", "honcho_profile"):
             return self.run_tool(origin, name, arguments)
         with _changing_turn:
@@ -67,9 +72,12 @@ class HookedMemory(Memory):
         context = _context(self._parts, origin, self._configuration())
         return context.viewer if context else None
 
-    def _resume(self, origin: Origin, opened: OpenTurn) -> None:
+    def _redactor(self, pending: PendingTurn | None) -> Redactor:
+        return Redactor(**self._parts.pending_turns.redactor(pending)) if pending else Redactor()
+
+    def _resume(self, origin: Origin, opened: OpenTurn, redactor: Redactor | None = None) -> None:
         if viewer := self._viewer(origin):
-            self._parts.open_turns.resume(viewer, opened)
+            self._parts.open_turns.resume(viewer, opened, redactor)
 
 
 class _NotAsking(Asker):
@@ -110,8 +118,9 @@ class EventMemory(HookedMemory):
             if not (viewer := self._viewer(origin)):
                 return
             settings, stores = self.settings, bool(words) and self.settings.capture
+            redactor = self._redactor(parts.pending_turns.read(viewer.session, turn))
             try:
-                words = clean_message(words, settings, from_user=True)
+                words = clean_message(words, settings, from_user=True, redactor=redactor)
             except TooLongError as error:
                 parts.guard.tell(str(error))
                 parts.health.count("too_long")
@@ -119,6 +128,8 @@ class EventMemory(HookedMemory):
             record_id = message_id(viewer.conversation, viewer.session, turn, "user")
             prompt = viewer.record(record_id, "message", "user", words * stores, turn=turn)
             new = PendingTurn(prompt, str(origin.directory or ""), _marks(OpenTurn.of(words)), stores)
+            new.redactor = asdict(redactor.blur()) if redactor.seen else {}
+            parts.pending_turns.keep_digests(viewer.session, turn, asdict(redactor) if redactor.seen else None)
             if not parts.pending_turns.read(viewer.session, turn):
                 parts.pending_turns.write(new)
             elif words:  # They were typed while the turn ran.
@@ -136,9 +147,13 @@ class EventMemory(HookedMemory):
             with turns.locked():
                 if not (pending := turns.read(origin.session, turn)):
                     return
-                prompt, opened, mark = pending.prompt, _opened(pending), fingerprint(reply)
+                prompt, opened = pending.prompt, _opened(pending)
+                redactor = self._redactor(pending)
+                turns.keep_digests(origin.session, turn, None)
+                # The stored reply gives all but its secrets, so a fingerprint of the whole would give those.
+                mark = fingerprint(Redactor(**pending.redactor).redact(reply[:MAX_MESSAGE_CHARS]))
                 if pending.stores and (prompt.text or mark not in pending.replies):
-                    self._resume(origin := _origin_of(pending), opened)
+                    self._resume(origin := _origin_of(pending), opened, redactor)
                     name = f"{turn}-{len(pending.replies)}" if pending.replies else turn
                     self.remember(origin, prompt.text, reply, turn=name, asked_at=prompt.at)
                     self._require_on_disk()
@@ -251,4 +266,4 @@ def _joined(first: PendingTurn | None, more: PendingTurn) -> PendingTurn:
     texts = dict.fromkeys(filter(None, (first.prompt.text, more.prompt.text)))
     prompt = replace(first.prompt if first.prompt.text else more.prompt, text="\n\n".join(texts)[:MAX_MESSAGE_CHARS])
     marks = _marks(_opened(first) | _opened(more))
-    return replace(first, prompt=prompt, marks=marks, stores=more.stores)
+    return replace(first, prompt=prompt, marks=marks, stores=more.stores, redactor=more.redactor)

@@ -10,6 +10,7 @@ from ..base.text import fingerprint
 from ..base.threads import READS, SEARCHES, Pool, wait
 from ..capture import Content, TooLongError, clean_message
 from ..capture.open_turns import OpenTurns
+from ..capture.redaction import Redactor
 from ..model.context import Context
 from ..store.archive import Archive
 from ..store.archive.index import Filters
@@ -105,8 +106,9 @@ class _Recollection:
     def read_standing(self, message: Content, given: Collection[str]) -> bool:
         """False if this turn is given no block."""
         archive, viewer = self._archive, self._viewer
-        self._message = self._clean(message)
-        self._open_turns.open(viewer, self._message)
+        redactor = Redactor()
+        self._message = self._clean(message, redactor)
+        self._open_turns.open(viewer, self._message, redactor)
         if not (archive.sessions.admit(self._context.claim) and self._context.settings.injects):
             return False
         self._revision = archive.counters.revision(viewer.key)
@@ -139,9 +141,9 @@ class _Recollection:
     def finish(self) -> Recall:
         return self._block(self._asker.collect(self._context, self.asked))
 
-    def _clean(self, message: Content) -> str:
+    def _clean(self, message: Content, redactor: Redactor | None = None) -> str:
         try:
-            return clean_message(message, self._context.settings, from_user=True)
+            return clean_message(message, self._context.settings, from_user=True, redactor=redactor)
         except TooLongError:  # Storing the turn reports it.
             return ""
 
