@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ..base.text import UNSPACED, fold, one_line
 
 MAX_CHARS = 4_000  # of each end of a message; the middle of a longer one is pasted
+MAX_SEARCH = 20_000_000  # Each tag's end may be sought through the whole message. Past this, only its start counts.
 PASTE = "[…]"
 
 # A paste that is never closed runs to the end. A tag in mid-line may be code, as in `List<String>`, so it must close.
@@ -29,10 +30,9 @@ _WORD = rf"[{UNSPACED}]|[^\W{UNSPACED}]+"
 
 def typed(message: str) -> str:
     """The message with a mark in place of each paste."""
-    if len(message) <= 2 * MAX_CHARS:
-        return _PASTED.sub(PASTE, message)
-    # A tag that nothing closes is sought to the end, so a long message is shortened first unless it has few.
-    text = _PASTED.sub(PASTE, message if message.count("<") < 200 else f"{message[:MAX_CHARS]}```")
+    if message.count("<") * len(message) > MAX_SEARCH:
+        message = "".join([*pieces(message[:MAX_CHARS])[:-1], f"\n\n{PASTE}"])
+    text = _PASTED.sub(PASTE, message)
     if len(text) <= 2 * MAX_CHARS:
         return text
     start, end = pieces(text[:MAX_CHARS])[:-1], pieces(text[-MAX_CHARS:])[1:]
