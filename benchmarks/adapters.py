@@ -22,11 +22,11 @@ from mcp import ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 from memory_honcho import Memory, Origin
-from memory_honcho.config.paths import Paths
-from memory_honcho.config.sources import is_setting_variable
+from memory_honcho.hosts.demiurge.rehearsal import Rehearsal
 from memory_honcho.hosts.hermes.provider import Provider
-from memory_honcho.install.openclaw_runtime import ChildRuntime, stage_plugin
-from memory_honcho.install.rehearsal import Rehearsal
+from memory_honcho.hosts.openclaw.runtime import ChildRuntime, stage_plugin
+from memory_honcho.settings.paths import Paths
+from memory_honcho.settings.sources import is_setting_variable
 
 # Takes a session and a question. Returns the milliseconds that the host waited, and what it was given.
 Ask = Callable[[str, str], tuple[float, str]]

@@ -14,7 +14,7 @@ from honcho.api_types import SessionPeerConfig
 
 from common import put, throwaway
 from memory_honcho import Memory, Origin
-from memory_honcho.model.identity import identify
+from memory_honcho.model.people import identify
 from memory_honcho.model.records import Terms
 from slow_link import SlowLink
 
@@ -33,10 +33,10 @@ def text(number: int, role: str) -> str:
 def queue(memory: Memory, turns: int) -> None:
     """As an outage would leave it, with the worker stopped."""
     memory.close()
-    viewer, terms = identify(Origin(), memory.settings), Terms.on(memory.admin.configuration.route)
+    person, terms = identify(Origin(), memory.settings), Terms.on(memory.admin.configuration.route)
     for start in range(0, turns, 250):
         numbers = range(start, min(start + 250, turns))
-        records = [viewer.record(f"m_{n}{r}", "message", r, text(n, r), turn=f"t{n}") for n in numbers for r in ROLES]
+        records = [person.record(f"m_{n}{r}", "message", r, text(n, r), turn=f"t{n}") for n in numbers for r in ROLES]
         put(memory, records, terms)
 
 

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from memory_honcho import Memory
-from memory_honcho.config import editing
-from memory_honcho.config.paths import Paths
-from memory_honcho.config.sources import is_setting_variable
 from memory_honcho.model.records import Record
 from memory_honcho.recall.block import PREFACE
-from memory_honcho.store.archive.changes import Change
+from memory_honcho.settings import editing
+from memory_honcho.settings.paths import Paths
+from memory_honcho.settings.sources import is_setting_variable
+from memory_honcho.store.changes import Change
 
 BUDGET_CHARS = 4_800
 # Model-written messages on matters that no history is about.

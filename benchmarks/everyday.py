@@ -16,9 +16,9 @@ from unittest.mock import patch
 
 from common import OFF_TOPIC, PlainFts, packed, put, throwaway, warm_up
 from memory_honcho import Memory, Origin
-from memory_honcho.config.settings import Settings
-from memory_honcho.model.identity import identify
+from memory_honcho.model.people import identify
 from memory_honcho.model.records import Record
+from memory_honcho.settings.definitions import Settings
 
 SENT = datetime(2026, 7, 1, 9, tzinfo=UTC).timestamp()
 EARLIER = "## Earlier messages"
@@ -49,9 +49,9 @@ class Person:
     def records(self, folders: Path) -> list[Record]:
         records = []
         for number, line in enumerate(self.chats):
-            viewer = identify(origin(folders, line["project"], line["session"]), Settings())
+            person = identify(origin(folders, line["project"], line["session"]), Settings())
             at = datetime.fromisoformat(line["at"]).timestamp()
-            records.append(viewer.record(f"m_{number}", "message", line["role"], line["text"], at=at))
+            records.append(person.record(f"m_{number}", "message", line["role"], line["text"], at=at))
         return records
 
 

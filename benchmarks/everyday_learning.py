@@ -20,9 +20,9 @@ from common import put, throwaway, warm_up
 from everyday import SENT, Method, Person, newest, origin, ours, read_people, report
 from memory_honcho import Memory
 from memory_honcho.base.text import count_tokens, digest
-from memory_honcho.capture.own_words import wording
 from memory_honcho.errors import ModelError
-from memory_honcho.jobs.learning import Learning
+from memory_honcho.language.own_words import wording
+from memory_honcho.learning.learner import Learning
 
 DATA = Path(__file__).with_name("everyday")
 MARKED_AS_OLD = re.compile(r"^.*(?:\(outdated\):|\(no longer true since ).*$", re.MULTILINE)

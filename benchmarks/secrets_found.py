@@ -7,8 +7,8 @@ keep secret scanners from taking it for real.
 import json
 from pathlib import Path
 
-from memory_honcho.capture import clean
-from memory_honcho.config.settings import Settings
+from memory_honcho.cleaning import clean
+from memory_honcho.settings.definitions import Settings
 
 PIECE_CHARS = 8  # A secret of which so much is left in one piece has leaked.
 

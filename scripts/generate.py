@@ -10,7 +10,7 @@ import typer.main
 import yaml
 
 from memory_honcho.cli.app import COMMANDS, build, example_of
-from memory_honcho.config.settings import OPTIONS, Settings
+from memory_honcho.settings.definitions import OPTIONS, Settings
 from memory_honcho.tool_schemas import TOOLS
 
 ROOT = Path(__file__).parent.parent

@@ -12,16 +12,16 @@ from hypothesis import HealthCheck, settings
 
 from memory_honcho import Memory
 from memory_honcho.base.guard import Guard
+from memory_honcho.capture.turns import Archiving
 from memory_honcho.cli import main
-from memory_honcho.config.paths import Paths
-from memory_honcho.config.sources import is_setting_variable
-from memory_honcho.jobs.archiving import Archiving
-from memory_honcho.jobs.delivery import Delivery
-from memory_honcho.jobs.embedding import Embedding
-from memory_honcho.store.archive.database import Database
-from memory_honcho.syncing.job import Sync
-from memory_honcho.syncing.reasoning import Reasoning
-from memory_honcho.syncing.retention import Retention
+from memory_honcho.erasing.retention import Retention
+from memory_honcho.honcho.delivery import Delivery
+from memory_honcho.honcho.reasoning import Reasoning
+from memory_honcho.honcho.sync import Sync
+from memory_honcho.recall.meaning import Embedding
+from memory_honcho.settings.paths import Paths
+from memory_honcho.settings.sources import is_setting_variable
+from memory_honcho.store.database import Database
 from support.fake_server import FakeServer
 from support.helpers import Outcome
 from support.machines import Machine

@@ -13,7 +13,7 @@ import typer.main
 
 import memory_honcho
 from memory_honcho.cli.app import COMMANDS, build
-from memory_honcho.config.sources import load
+from memory_honcho.settings.sources import load
 from support.exports import CHATGPT, zipped
 from support.helpers import ROOT, archived
 

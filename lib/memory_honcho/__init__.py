@@ -7,17 +7,17 @@ if TYPE_CHECKING:
     from .api.async_memory import AsyncMemory
     from .api.memory import Memory
     from .errors import MemoryHonchoError
-    from .model.identity import Origin
+    from .model.people import Origin
     from .recall.block import Recall
 
 __all__ = ["AsyncMemory", "Memory", "MemoryHonchoError", "Origin", "Recall"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _MODULES = {
     "AsyncMemory": ".api.async_memory",
     "Memory": ".api.memory",
     "MemoryHonchoError": ".errors",
-    "Origin": ".model.identity",
+    "Origin": ".model.people",
     "Recall": ".recall.block",
 }
 

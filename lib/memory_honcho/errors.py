@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
 
 
 class MemoryHonchoError(Exception):
@@ -89,3 +91,15 @@ def storage_errors(path: object = None) -> Iterator[None]:
             f"Cannot use {path or error.filename or 'a file'}: {error.strerror or type(error).__name__}. "
             "Check the folder's free space and permissions."
         ) from error
+
+
+# MERGED: One line of `doctor`, from the library or from a host's installer.
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    state: Literal["ok", "note", "skipped", "failed"]
+    detail: str
+    fix: str = ""
+    exit_code: int = 1  # if it failed

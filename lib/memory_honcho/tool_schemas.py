@@ -14,9 +14,9 @@ from pydantic import (
 )
 
 from .base.clock import local_time, typed_time
-from .config.settings import AnyCase
 from .errors import InputError
-from .model.records import MAX_ITEM_CHARS, ItemKind, Role
+from .model.records import MAX_FACT_CHARS, FactKind, Role
+from .settings.definitions import AnyCase
 
 Question = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100_000)]
 
@@ -158,9 +158,9 @@ class ConcludeTool(Tool):
     writes = needs_approval = True
 
     conclusion: str | None = Field(
-        default=None, max_length=MAX_ITEM_CHARS, description="The fact, as one self-contained sentence."
+        default=None, max_length=MAX_FACT_CHARS, description="The fact, as one self-contained sentence."
     )
-    kind: Annotated[ItemKind, AnyCase] | None = Field(
+    kind: Annotated[FactKind, AnyCase] | None = Field(
         default=None,
         description="`instruction`: how the user asked to be served from now on: their whole sentence, copied exactly. "
         "`profile` (the default): could matter to any task; keep to their words and language. "

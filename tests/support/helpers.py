@@ -7,7 +7,7 @@ from pathlib import Path
 
 from memory_honcho import Origin
 from memory_honcho.base.threads import Pool
-from memory_honcho.store.archive.changes import Change
+from memory_honcho.store.changes import Change
 
 ROOT = Path(__file__).parents[2]
 OPERATOR = Origin()

@@ -1,6 +1,6 @@
 import time
 
-from memory_honcho.model.identity import identify
+from memory_honcho.model.people import identify
 from support.helpers import OPERATOR, put
 
 DAY = 86400
@@ -9,14 +9,14 @@ CHORES = ("Sort the socks", "Sweep the porch", "Polish the brass", "Fold the tow
 
 def chatter(memory, count, days_ago, origin=OPERATOR):
     """Turns that bear on nothing."""
-    viewer, at = identify(origin, memory.settings), time.time() - days_ago * DAY
+    person, at = identify(origin, memory.settings), time.time() - days_ago * DAY
     texts = (f"{CHORES[number % len(CHORES)]}, round {number + 1000}" for number in range(count))
-    records = [viewer.record(f"m_{viewer.peer}{n}", "message", "user", text, at=at) for n, text in enumerate(texts)]
+    records = [person.record(f"m_{person.id}{n}", "message", "user", text, at=at) for n, text in enumerate(texts)]
     put(memory, records)
 
 
 def _messages(memory, message, origin):
-    return [hit for hit in memory.recall(origin, message, recent=[]).hits if hit.record.kind == "message"]
+    return [hit for hit in memory.recall(origin, message, recent=[]).matches if hit.record.kind == "message"]
 
 
 def recalled(memory, message, origin=OPERATOR):

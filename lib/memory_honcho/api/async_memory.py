@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from ..base.threads import DOORS, wait
-from ..config.paths import DEFAULT_CORE
+from ..settings.paths import DEFAULT_CORE
 from .memory import Memory
 from .parts import CLOSE_SECONDS
 

@@ -5,12 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..base.text import digest, plain
-from ..capture import clean
-from ..capture.redaction import Redactor
+from ..cleaning import clean
+from ..cleaning.redaction import Redactor
 from ..errors import InputError
-from ..model.context import Context
-from ..model.identity import Origin, identify
-from ..model.records import ItemKind, Record
+from ..model.people import Context, Origin, identify
+from ..model.records import FactKind, Record
 from ..tool_schemas import ConcludeTool
 from .edits import Edits
 from .memory import Memory, _context
@@ -22,26 +21,26 @@ class MemoryBeside(Memory):
     def begin_turn(self, origin: Origin, words: str) -> None:
         """Hold the tools to these words, even if no recall follows. With none, the host began the turn by itself."""
         with self.guard("beginning a turn"):
-            if viewer := identify(origin, settings := self.settings):
+            if person := identify(origin, settings := self.settings):
                 redactor = Redactor()
-                self._parts.open_turns.open(viewer, clean(words[:1_000_000], settings, redactor), redactor)
+                self._parts.open_turns.open(person, clean(words[:1_000_000], settings, redactor), redactor)
 
-    def follow_note(self, origin: Origin, file: Path, kind: ItemKind, *, old: str, new: str) -> None:
+    def follow_note(self, origin: Origin, file: Path, kind: FactKind, *, old: str, new: str) -> None:
         """The host has added a note to its `file`, replaced one, or removed one. Both are given whole."""
         parts = self._parts
         # A refusal is no fault: a note may be too long, or say the same as a standing request.
         with self.guard("following the host's own memory"), suppress(InputError):
             context = _context(parts, origin, self._configuration(), storing=True)
-            if not (context and parts.archive.sessions.admit(context.claim)):
+            if not (context and parts.archive.chats.admit(context.claim)):
                 return
-            edits, viewer = Edits(parts, parts.inquiry(context), self._shown), context.viewer
+            edits, person = Edits(parts, parts.inquiry(context), self._shown), context.person
             old = clean(old, context.settings)
-            items = [one for one in parts.archive.items.saying(viewer, [old]) if viewer.may_change(one)] if old else []
+            items = [one for one in parts.archive.facts.saying(person, [old]) if person.may_change(one)] if old else []
             facts = [one for one in items if not (one.traits and one.traits.kind == "instruction")]
             if gone := [*self._imported(context, file, old), *(() if new else facts)]:
                 edits.erase(gone)
             if new:
-                new = parts.open_turns.redactor(viewer).redact_repeats(new)
+                new = parts.open_turns.redactor(person).redact_repeats(new)
                 replaces = [one.id for one in items if not one.outdated]
                 call = ConcludeTool.parse({"conclusion": new, "kind": kind, "replaces": replaces or None})
                 edits.save(call, hosts_note=True)
@@ -62,8 +61,8 @@ class MemoryBeside(Memory):
     def _imported(self, context: Context, file: Path, note: str) -> Iterator[Record]:
         """`import` makes a message of each of a note's paragraphs, after the name of its file."""
         archive = self._parts.archive
-        for record in map(archive.find, archive.sessions.ids_of(f"file:{digest(str(file))}") if note else ()):
-            if record and context.viewer.may_change(record):
+        for record in map(archive.find, archive.chats.ids_of(f"file:{digest(str(file))}") if note else ()):
+            if record and context.person.may_change(record):
                 paragraphs = [plain(one).lstrip("-*+• ") for one in (note, *note.split("\n\n"), *note.splitlines())]
                 if any(one and plain(record.text).endswith(f": {one}") for one in paragraphs):
                     yield record

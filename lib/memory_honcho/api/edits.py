@@ -8,19 +8,19 @@ from typing import Any
 
 from ..base.text import fingerprint, one_line, plain, safe_id
 from ..base.threads import QUESTIONS, wait
-from ..capture import clean
+from ..capture.warrant import Warrant
+from ..cleaning import clean
 from ..erasing.plan import Plan, replacing
 from ..errors import BusyError, HonchoError, InputError
-from ..model.records import MESSAGE_ID_PREFIX, Erasure, ItemKind, Record, Role, Terms, Traits, new_id
-from ..recall.honcho_view import HonchoView
+from ..honcho.view import HonchoView
+from ..model.records import MESSAGE_ID_PREFIX, Erasure, FactKind, Record, Role, Terms, Traits, new_id
 from ..recall.inquiry import Inquiry
 from ..recall.knowing import own_copies
 from ..recall.profile import current_card
-from ..store.archive.changes import Change, Committed
-from ..store.archive.index import Filters
+from ..store.changes import Change, Committed
+from ..store.index import Filters
 from ..tool_schemas import MAX_CARD_LINES, ConcludeTool, ProfileTool
 from .parts import Parts
-from .warrant import Warrant
 
 Result = dict[str, Any]
 # Honcho's conclusions by reader and id. It outlives a call, so that one can be deleted during an outage.
@@ -46,59 +46,59 @@ _MORE_WOULD_GO = (
 class Edits:
     def __init__(self, parts: Parts, inquiry: Inquiry, shown: Shown) -> None:
         context = inquiry.context
-        if not context.viewer.writes:
+        if not context.person.writes:
             raise InputError("A scheduled run can read memory, but not change it.")
         self._archive, self._cache = parts.archive, parts.cache
         self._writer, self._delivery = parts.writer, parts.delivery
-        self._viewer, self._settings, self._route = context.viewer, context.settings, context.route
+        self._person, self._settings, self._route = context.person, context.settings, context.route
         self._inquiry, self._shown = inquiry, shown
         self._warrant: Warrant | None = None  # None where the host does not show us the person's message.
-        if turn := parts.open_turns.get(context.viewer):
-            recent = self._archive.sessions.last_messages(context.viewer, EARLIER_MESSAGES)
-            self._warrant = Warrant(turn, recent, context.viewer.peer)
+        if turn := parts.open_turns.get(context.person):
+            recent = self._archive.chats.last_messages(context.person, EARLIER_MESSAGES)
+            self._warrant = Warrant(turn, recent, context.person.id)
         self._editing_card: threading.Lock = parts.editing_card
         self._written: list[Record | Erasure] = []
 
     def card(self, call: ProfileTool) -> Result:
-        viewer = self._viewer
-        if not viewer.private:
+        person = self._person
+        if not person.private:
             raise InputError("A card can be changed only in a one-to-one chat. Save a conclusion instead.")
-        if call.role == "assistant" and not viewer.operator:
+        if call.role == "assistant" and not person.operator:
             raise InputError("Only the operator may replace the assistant's card.")
         honchos = None
         if call.card is None or self._warrant:
             honchos = self._inquiry.answer(self._inquiry.ask(lambda honcho: honcho.card(call.role)))
             if self._inquiry.degraded and call.role == "user":
-                honchos = self._cache.get(self._route.server_id, viewer)
-            if self._inquiry.degraded and not (honchos or self._archive.card(viewer, viewer.peer_of(call.role))):
+                honchos = self._cache.get(self._route.server_id, person)
+            if self._inquiry.degraded and not (honchos or self._archive.card(person, person.peer_of(call.role))):
                 raise HonchoError(f"The card cannot be read. Use honcho_conclude instead. {self._inquiry.degraded}")
         with self._editing_card:  # A model may add two lines at once.
-            present = [line.text for line in current_card(self._archive, viewer, call.role, honchos)]
+            present = [line.text for line in current_card(self._archive, person, call.role, honchos)]
             lines = self._lines(call.card) if call.card is not None else self._edited(present, call)
             self._check_card(present, lines)
-            self._commit(Change([viewer.record(new_id("card"), "card", call.role, "\n".join(lines))]))
+            self._commit(Change([person.record(new_id("card"), "card", call.role, "\n".join(lines))]))
         self._deliver()
-        return {"peer": viewer.peer_of(call.role), "card": lines, "replaced": True}
+        return {"peer": person.peer_of(call.role), "card": lines, "replaced": True}
 
     def save(self, call: ConcludeTool, *, hosts_note: bool = False) -> Result:
         """The details in a host's own notes are the model's to revise."""
-        viewer = self._viewer
+        person = self._person
         if not (text := clean(call.conclusion or "", self._settings)):
             raise InputError("conclusion: give the fact as a sentence.")
-        if call.kind == "instruction" and not (viewer.private and call.role == "user"):
+        if call.kind == "instruction" and not (person.private and call.role == "user"):
             raise InputError("A standing request can be saved only for the user, in a one-to-one chat.")
-        if call.project is True and not viewer.project:
+        if call.project is True and not person.project:
             raise InputError("project: this chat is in no project. Leave it out.")
         old = [item for name in call.replaces or () for item in self._named(name)]
         kind = call.kind or next((item.traits.kind for item in old if item.traits), "profile")
-        scope = viewer.project if call.project is True else call.project or ""
+        scope = person.project if call.project is True else call.project or ""
         if call.project is None:
             scope = next((item.traits.scope for item in old if item.traits), "")
         source = ""
         if self._warrant and kind == "instruction":
             text, source = self._warrant.own_sentence(text)
         traits = Traits(kind, scope, call.until or "", "model", source)
-        twins = [item for item in self._archive.items.saying(viewer, [text]) if _holds_in(item, scope)]
+        twins = [item for item in self._archive.facts.saying(person, [text]) if _holds_in(item, scope)]
         if same := next((item.traits for item in twins), None):
             traits = replace(traits, kind=call.kind or same.kind, until=call.until or same.until)
         is_known = bool(same and (same.kind, same.until) == (traits.kind, traits.until))
@@ -107,7 +107,7 @@ class Edits:
         if not (hosts_note and all(item.traits and item.traits.kind == "detail" for item in ended)):
             self._check_ending(ended, text)
         kind, note = (traits.kind, "") if is_known else self._allowed_kind(traits.kind, text, ended)
-        record = viewer.record(new_id("conclusion"), "conclusion", call.role, text)
+        record = person.record(new_id("conclusion"), "conclusion", call.role, text)
         record = replace(record, traits=replace(traits, kind=kind))
         committed = self._commit(replacing(self._archive, self._route.server_id, record, old))
         if not committed.items:
@@ -140,11 +140,11 @@ class Edits:
         if self._warrant:
             self._warrant.require_erasing(named)
         sources = [source for record in named for source in (record.traits.sources if record.traits else [record.id])]
-        messages = [one for one in self._archive.sessions.turns_of(sources) if self._viewer.may_change(one)]
+        messages = [one for one in self._archive.chats.turns_of(sources) if self._person.may_change(one)]
         gone = {record.id: record for record in [*named, *messages]}
-        others = [fact for fact in self._archive.items.resting_on(gone) if fact.id not in gone]
+        others = [fact for fact in self._archive.facts.resting_on(gone) if fact.id not in gone]
         if others:
-            shown = self._inquiry.as_shown(list(filter(self._viewer.sees, others)))
+            shown = self._inquiry.as_shown(list(filter(self._person.sees, others)))
             return {"forgotten": [], "would_also_go": [fact.as_result() for fact in shown], "note": _MORE_WOULD_GO}
         self.erase(list(gone.values()))
         if self._warrant:
@@ -179,13 +179,13 @@ class Edits:
 
     def _named(self, name: str, kinds: Sequence[str] = ("conclusion",)) -> list[Record]:
         """The block shows no ids, so an item may be named by its text."""
-        viewer = self._viewer
-        found = [item for item in self._archive.items.saying(viewer, [name]) if viewer.may_change(item)]
-        here = [item for item in found if item.traits and item.traits.scope in ("", viewer.project)]
+        person = self._person
+        found = [item for item in self._archive.facts.saying(person, [name]) if person.may_change(item)]
+        here = [item for item in found if item.traits and item.traits.scope in ("", person.project)]
         return here or [self._own(name, kinds)]
 
     def _own(self, shown_id: str, kinds: Sequence[str]) -> Record:
-        record = self._archive.find(shown_id) or self._shown.get((self._viewer.key, shown_id))
+        record = self._archive.find(shown_id) or self._shown.get((self._person.key, shown_id))
         if not record and not shown_id.startswith(MESSAGE_ID_PREFIX) and shown_id == safe_id(shown_id):
             roles: tuple[Role, ...] = ("user", "assistant")
             asked = [
@@ -195,9 +195,9 @@ class Edits:
             if not record and self._inquiry.degraded:
                 raise HonchoError(f"Nothing was deleted, as only Honcho knows that id. {self._inquiry.degraded}")
         # Somebody else's id gets the same answer as one that does not exist.
-        if not record or record.kind not in kinds or not self._viewer.may_change(record):
+        if not record or record.kind not in kinds or not self._person.may_change(record):
             raise InputError(f"No {' or '.join(kinds)} of the speaker's has that id. Find one with honcho_search.")
-        return own_copies(self._archive, self._viewer, [record])[0]
+        return own_copies(self._archive, self._person, [record])[0]
 
     def _check_ending(self, ended: Sequence[Record], text: str) -> None:
         if not self._warrant:
@@ -207,7 +207,7 @@ class Edits:
             self._warrant.own_sentence(text)
         self._warrant.require_ending([item.text for item in ended], [text])
 
-    def _allowed_kind(self, kind: ItemKind, text: str, ended: Sequence[Record]) -> tuple[ItemKind, str]:
+    def _allowed_kind(self, kind: FactKind, text: str, ended: Sequence[Record]) -> tuple[FactKind, str]:
         """With what to tell the model, if that is less than it asked for."""
         if kind == "instruction" and not self._warrant:
             return "profile", _UNCHECKED
@@ -231,7 +231,7 @@ class Edits:
         plan = Plan()
         for record in records:
             plan.include(record)
-            self._shown.pop((self._viewer.key, record.id), None)
+            self._shown.pop((self._person.key, record.id), None)
         plan.include_dependents(self._archive)
         self._commit(replace(plan.change(self._archive, self._route.server_id), as_shown=True))
         self._deliver()

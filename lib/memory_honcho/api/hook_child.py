@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from ..base.files import lock, remove_file
 from ..errors import BusyError, storage_errors
-from ..jobs.learning import Learning
+from ..learning.learner import Learning
 from .memory import Memory
 
 # It waits for a job that is due this soon, and gives one round of work this long.

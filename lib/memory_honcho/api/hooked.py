@@ -9,24 +9,23 @@ from typing import Any
 
 from ..base.files import lock, open_to_append, remove_file
 from ..base.text import fingerprint, one_line, safe_id
-from ..capture import MAX_MESSAGE_CHARS, TooLongError, clean_message, with_each_text
+from ..capture.hook_turns import PendingTurn
 from ..capture.open_turns import OpenTurn
-from ..capture.redaction import Redactor
+from ..capture.turns import Archiving
+from ..cleaning import MAX_MESSAGE_CHARS, TooLongError, clean_message, with_each_text
+from ..cleaning.redaction import Redactor
+from ..erasing.eraser import _COMPACTED, _SCRUBBED
 from ..errors import BusyError, StorageError, storage_errors
-from ..jobs.archiving import Archiving
-from ..jobs.learning import Learning
-from ..jobs.purging import _COMPACTED, _SCRUBBED
-from ..jobs.recall_notes import RecallNotes
-from ..jobs.scheduler import Job
-from ..model.context import Context
-from ..model.identity import Origin, Viewer
+from ..honcho.asking import Asked, Asker
+from ..learning.learner import Learning
+from ..model.people import Context, Origin, Person
 from ..model.records import message_id
 from ..recall import briefing
-from ..recall.asking import Asked, Asker
 from ..recall.block import Candidates, Recall, compose
 from ..recall.query import Query
-from ..store.archive.counters import ERASURES, REMOVALS
-from ..store.pending import PendingTurn
+from ..recall.recaller import RecallNotes
+from ..scheduler import Job
+from ..store.counters import ERASURES, REMOVALS
 from .memory import Memory, _context
 
 Fits = Callable[[str], bool]
@@ -68,16 +67,16 @@ class HookedMemory(Memory):
     def _runs(self, job: Job) -> bool:
         return not isinstance(job, Learning)  # Only the hooks' child has the variables with which the host signs in.
 
-    def _viewer(self, origin: Origin) -> Viewer | None:
+    def _person(self, origin: Origin) -> Person | None:
         context = _context(self._parts, origin, self._configuration())
-        return context.viewer if context else None
+        return context.person if context else None
 
     def _redactor(self, pending: PendingTurn | None) -> Redactor:
         return Redactor(**self._parts.pending_turns.redactor(pending)) if pending else Redactor()
 
     def _resume(self, origin: Origin, opened: OpenTurn, redactor: Redactor | None = None) -> None:
-        if viewer := self._viewer(origin):
-            self._parts.open_turns.resume(viewer, opened, redactor)
+        if person := self._person(origin):
+            self._parts.open_turns.resume(person, opened, redactor)
 
 
 class _NotAsking(Asker):
@@ -96,16 +95,18 @@ class EventMemory(HookedMemory):
     def start_over(self, origin: Origin) -> None:
         """The model no longer sees what this session was given."""
         with self.guard("starting a session"):
-            self._parts.archive.sessions.note_briefing(origin.session, (), 0)
+            self._parts.archive.chats.note_briefing(origin.session, (), 0)
 
     def recall_once(self, origin: Origin, message: str, fits: Fits) -> Recall:
         """A block whose text `fits`, without what this session has been given."""
-        recall, sessions = self.recall(origin, message), self._parts.archive.sessions
+        recall, sessions = self.recall(origin, message), self._parts.archive.chats
         with self.guard("fitting a recall"):
-            if not fits(recall.text) and (viewer := self._viewer(origin)):
-                recall = self._fitted(recall, viewer, fits)
+            if not fits(recall.text) and (person := self._person(origin)):
+                recall = self._fitted(recall, person, fits)
             if recall:
-                given = sessions.briefing(origin.session)[0] | {fingerprint(hit.record.text) for hit in recall.hits}
+                given = sessions.briefing(origin.session)[0] | {
+                    fingerprint(match.record.text) for match in recall.matches
+                }
                 with suppress(BusyError):  # Then it is given once more.
                     sessions.note_briefing(origin.session, given, 0)
         return recall if fits(recall.text) else Recall()
@@ -115,33 +116,33 @@ class EventMemory(HookedMemory):
         parts, turn = self._parts, safe_id(turn)
         with self.guard("keeping a prompt"):
             parts.pending_turns.expire()
-            if not (viewer := self._viewer(origin)):
+            if not (person := self._person(origin)):
                 return
             settings, stores = self.settings, bool(words) and self.settings.capture
-            redactor = self._redactor(parts.pending_turns.read(viewer.session, turn))
+            redactor = self._redactor(parts.pending_turns.read(person.chat, turn))
             try:
                 words = clean_message(words, settings, from_user=True, redactor=redactor)
             except TooLongError as error:
                 parts.guard.tell(str(error))
                 parts.health.count("too_long")
                 words = ""
-            record_id = message_id(viewer.conversation, viewer.session, turn, "user")
-            prompt = viewer.record(record_id, "message", "user", words * stores, turn=turn)
+            record_id = message_id(person.conversation, person.chat, turn, "user")
+            prompt = person.record(record_id, "message", "user", words * stores, turn=turn)
             new = PendingTurn(prompt, str(origin.directory or ""), _marks(OpenTurn.of(words)), stores)
             new.redactor = asdict(redactor.blur()) if redactor.seen else {}
-            parts.pending_turns.keep_digests(viewer.session, turn, asdict(redactor) if redactor.seen else None)
-            if not parts.pending_turns.read(viewer.session, turn):
+            parts.pending_turns.keep_digests(person.chat, turn, asdict(redactor) if redactor.seen else None)
+            if not parts.pending_turns.read(person.chat, turn):
                 parts.pending_turns.write(new)
             elif words:  # They were typed while the turn ran.
                 with parts.pending_turns.locked():
-                    parts.pending_turns.write(_joined(parts.pending_turns.read(viewer.session, turn), new))
+                    parts.pending_turns.write(_joined(parts.pending_turns.read(person.chat, turn), new))
 
     def close_turn(self, origin: Origin, turn: str, reply: str) -> None:
         """Store the reply with its prompt. A turn that another hook keeps going has more than one."""
         turns = self._parts.pending_turns
         with self.guard("pairing a reply with its prompt"):
             if not turns.read(origin.session, turn := safe_id(turn)):
-                if reply and self.settings.capture and self._viewer(origin):
+                if reply and self.settings.capture and self._person(origin):
                     turns.note_loss()
                 return
             with turns.locked():
@@ -237,12 +238,12 @@ class EventMemory(HookedMemory):
                 self._parts.pending_turns.note_loss()
             raise StorageError("This turn was not stored, as the disk would not take it. Check its free space.")
 
-    def _fitted(self, recall: Recall, viewer: Viewer, fits: Fits) -> Recall:
+    def _fitted(self, recall: Recall, person: Person, fits: Fits) -> Recall:
         candidates, tokens, fitted = Candidates.of(recall), float(self.settings.context_tokens), recall
         # A host counts characters or bytes, and how many of those make a token depends on the script.
         while fitted and not fits(fitted.text):
             tokens = min(tokens, sum(part.tokens for part in fitted.parts)) * 0.85
-            fitted = compose(candidates, viewer, tokens)
+            fitted = compose(candidates, person, tokens)
         return replace(fitted, degraded=recall.degraded)
 
 

@@ -11,28 +11,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from ..base.threads import QUESTIONS, READS, WRITES, wait
-from ..capture import Content, with_each_text
-from ..capture.fences import disarm_tags
-from ..config.paths import DEFAULT_CORE, Paths
-from ..config.settings import Settings
-from ..config.sources import Configuration
+from ..capture.builtin_outbox import Adoption
+from ..capture.turns import Archiving
+from ..cleaning import Content, with_each_text
+from ..cleaning.markup import disarm_tags
 from ..errors import BusyError, HonchoError, InputError, StorageError
+from ..honcho.asking import Asker
 from ..honcho.clients import require_dependencies
-from ..jobs.adoption import Adoption
-from ..jobs.archiving import Archiving
-from ..jobs.delivery import unwatched
-from ..jobs.learning import Learning
-from ..jobs.recall_notes import RecallNotes
-from ..jobs.scheduler import AFTER_TURN_SECONDS, Job
+from ..learning.learner import Learning
 from ..learning.models import HostModel
 from ..learning.prompts import is_own_call
-from ..model.context import Context
-from ..model.identity import Claim, Origin, identify
+from ..model.people import Claim, Context, Origin, identify
 from ..recall import briefing
-from ..recall.asking import Asker
 from ..recall.block import Recall
-from ..recall.recaller import FAILED
-from ..store.archive.database import BUSY_SECONDS
+from ..recall.recaller import FAILED, RecallNotes
+from ..scheduler import AFTER_TURN_SECONDS, Job, unwatched
+from ..settings.definitions import Settings
+from ..settings.paths import DEFAULT_CORE, Paths
+from ..settings.sources import Configuration
+from ..store.database import BUSY_SECONDS
 from .parts import CLOSE_SECONDS, Parts
 
 if TYPE_CHECKING:
@@ -169,9 +166,9 @@ class Memory:
                 call, configuration = parse_call(name, arguments), self._configuration()
                 self._catch_up(configuration)
                 context = _context(parts, origin, configuration, storing=True)
-                if not (context and parts.archive.sessions.admit(context.claim)):
+                if not (context and parts.archive.chats.admit(context.claim)):
                     raise InputError(_NO_SETTINGS if configuration.closed else _NOT_ADMITTED)
-                redactor = parts.open_turns.redactor(context.viewer)
+                redactor = parts.open_turns.redactor(context.person)
                 if redactor.seen:
                     call = parse_call(name, with_each_text(arguments, redactor.redact_repeats))
                 return dict(with_each_text(ToolCall(parts, context, self._shown).run(call), disarm_tags))
@@ -185,7 +182,7 @@ class Memory:
         with parts.guard("reading notices"):
             settings = self.settings
             # The folder has no bearing on who speaks, and looking for its repository takes time.
-            if not ((viewer := identify(replace(origin, directory=None), settings)) and viewer.operator):
+            if not ((person := identify(replace(origin, directory=None), settings)) and person.operator):
                 return []
             news += parts.guard.untold()
             news += [f"Recalled {recall.describe()}."] if recall and settings.show_recall else []
@@ -245,9 +242,9 @@ def _context(parts: Parts, origin: Origin, configuration: Configuration, *, stor
     """None for a turn that may neither read nor write."""
     settings = configuration.settings
     deadline = time.monotonic() + settings.recall_wait_ms / 1000
-    viewer = None if configuration.closed else identify(origin, settings)
-    viewer = viewer and parts.projects.place(viewer, keep=storing)
-    return Context(settings, configuration.route, viewer, Claim.of(origin, viewer), deadline) if viewer else None
+    person = None if configuration.closed else identify(origin, settings)
+    person = person and parts.projects.place(person, keep=storing)
+    return Context(settings, configuration.route, person, Claim.of(origin, person), deadline) if person else None
 
 
 def _save(parts: Parts, context: Context) -> None:

@@ -10,40 +10,33 @@ from weakref import WeakSet
 
 from ..base import threads
 from ..base.guard import Guard
-from ..capture.turns import TurnQueue
-from ..config.paths import Paths
-from ..config.reader import SettingsReader
-from ..config.sources import Configuration
+from ..capture.builtin_outbox import Adoption
+from ..capture.hook_turns import PendingTurns
+from ..capture.turns import Archiving, TurnQueue
+from ..erasing.eraser import Purging
+from ..erasing.retention import Retention
 from ..errors import HonchoError, StorageError
+from ..honcho.asking import Asker
+from ..honcho.cache import Cache
 from ..honcho.clients import Clients
-from ..jobs.adoption import Adoption
-from ..jobs.archiving import Archiving
-from ..jobs.delivery import Delivery
-from ..jobs.embedding import Embedding
-from ..jobs.learning import Learning
-from ..jobs.purging import Purging
-from ..jobs.recall_notes import RecallNotes
-from ..jobs.scheduler import Job, Scheduler
-from ..learning.learner import Learner
-from ..model.context import Context
-from ..recall.asking import Asker
+from ..honcho.delivery import Delivery
+from ..honcho.outbox import LedgerFile, Outbox
+from ..honcho.reasoning import Reasoning
+from ..honcho.sync import Sync
+from ..learning.learner import Learner, Learning
+from ..model.people import Context
 from ..recall.inquiry import Inquiry
-from ..recall.meaning import Meaning
-from ..recall.recaller import Recaller
-from ..store.archive import Archive
-from ..store.archive.changes import Change
-from ..store.cache import Cache
+from ..recall.meaning import Embedding, Meaning
+from ..recall.recaller import Recaller, RecallNotes
+from ..scheduler import Job, Scheduler
+from ..settings.paths import Paths
+from ..settings.sources import Configuration, SettingsReader
+from ..store.archive import Archive, Witness
+from ..store.changes import Change
 from ..store.health import Health
-from ..store.ledger import LedgerFile
-from ..store.outbox import Outbox
-from ..store.pending import PendingTurns
 from ..store.projects import Projects
 from ..store.waiting import WaitingTurns
-from ..store.witness import Witness
 from ..store.writer import Writer
-from ..syncing.job import Sync
-from ..syncing.reasoning import Reasoning
-from ..syncing.retention import Retention
 
 CLOSE_SECONDS = 1.0
 

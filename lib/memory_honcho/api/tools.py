@@ -5,17 +5,17 @@ from itertools import chain
 from typing import get_args
 
 from ..base.text import fingerprint, one_line
-from ..capture import clean
+from ..cleaning import clean
 from ..errors import InputError, ModelError
+from ..honcho.cache import Profile
+from ..honcho.view import PROFILE_CONCLUSIONS
 from ..learning.models import LanguageModel
-from ..model.context import Context
-from ..model.records import ItemKind, Record, Role
-from ..recall.honcho_view import PROFILE_CONCLUSIONS
+from ..model.people import Context
+from ..model.records import FactKind, Record, Role
 from ..recall.knowing import still_true
 from ..recall.profile import current_card
-from ..recall.ranking import Hit
-from ..store.archive.index import Filters
-from ..store.cache import Profile
+from ..recall.ranking import Match
+from ..store.index import Filters
 from ..tool_schemas import ConcludeTool, ContextTool, ProfileTool, ReasoningTool, SearchTool, Tool
 from .edits import Edits, Result, Shown
 from .parts import Parts
@@ -28,7 +28,7 @@ NO_HONCHO = "No Honcho server is configured."
 class ToolCall:
     def __init__(self, parts: Parts, context: Context, shown: Shown) -> None:
         self._archive, self._cache, self._shown = parts.archive, parts.cache, shown
-        self._viewer, self._settings = context.viewer, context.settings
+        self._person, self._settings = context.person, context.settings
         self._inquiry = inquiry = parts.inquiry(context)
         self._honcho, self._server = inquiry.honcho, inquiry.server_id
         self._ask, self._answer = inquiry.ask, inquiry.answer
@@ -53,34 +53,34 @@ class ToolCall:
 
     def _profile(self, call: ProfileTool) -> Result:
         profile = self._answer(self._ask(lambda honcho: honcho.card(call.role))) or self._cached(call.role)
-        return {"peer": self._viewer.peer_of(call.role), **self._card(call.role, profile)}
+        return {"peer": self._person.peer_of(call.role), **self._card(call.role, profile)}
 
     def _card(self, role: Role, profile: Profile | None) -> Result:
-        if not self._viewer.private:
+        if not self._person.private:
             return {"card": [], "note": "Cards are private, so none is shown in a shared conversation."}
-        if role == "assistant" and self._viewer.peer != self._settings.peer_name:
+        if role == "assistant" and self._person.id != self._settings.peer_name:
             return {"card": [], "note": "The assistant's card is shown only to the operator."}
-        return {"card": [line.text for line in current_card(self._archive, self._viewer, role, profile)]}
+        return {"card": [line.text for line in current_card(self._archive, self._person, role, profile)]}
 
     def _search(self, call: SearchTool) -> list[Result]:
-        viewer, (since, until) = self._viewer, call.period
+        person, (since, until) = self._person, call.period
         everywhere = call.scope == "all" if call.scope else self._settings.cross_session_search
         role = call.role if call.role == "assistant" else None
-        filters = Filters(call.kind, role, None if everywhere else viewer.conversation, since, until)
+        filters = Filters(call.kind, role, None if everywhere else person.conversation, since, until)
         found = self._inquiry.search(call.query, filters, call.limit)
         self._note_shown(found)
         return [record.as_result() for record in self._inquiry.as_shown(found)]
 
     def _context(self, call: ContextTool) -> Result:
-        peer = self._viewer.peer_of(call.role)
+        peer = self._person.peer_of(call.role)
         card = self._ask(lambda honcho: honcho.card("assistant")) if call.role == "assistant" else None
         profile = self._answer(self._ask(lambda honcho: honcho.profile(role=call.role))) or self._cached(call.role)
-        requests, *known = (self._items(kind, peer) for kind in get_args(ItemKind))
-        theirs = [Hit(record, 1, "honcho") for record in profile.of_kind("conclusion")] if profile else []
-        conclusions = [*chain(*known), *(hit.record for hit in still_true(self._archive, self._viewer, theirs)[0])]
+        requests, *known = (self._items(kind, peer) for kind in get_args(FactKind))
+        theirs = [Match(record, 1, "honcho") for record in profile.of_kind("conclusion")] if profile else []
+        conclusions = [*chain(*known), *(match.record for match in still_true(self._archive, self._person, theirs)[0])]
         facts = {fingerprint(one.text): f"- {one_line(one.text)}" for one in conclusions if one not in requests}
         summaries = profile.of_kind("summary") if profile else []
-        if not summaries and (own := self._archive.lessons.latest_summary(self._viewer)):
+        if not summaries and (own := self._archive.learning.latest_summary(self._person)):
             summaries = [own]
         if not (self._honcho or self._settings.learns):
             self._inquiry.degraded = (
@@ -94,8 +94,8 @@ class ToolCall:
             **self._card(call.role, self._answer(card) or profile),
         }
 
-    def _items(self, kind: ItemKind, peer: str) -> list[Record]:
-        items = self._archive.items.standing(self._viewer, kind, MAX_SHOWN)
+    def _items(self, kind: FactKind, peer: str) -> list[Record]:
+        items = self._archive.facts.standing(self._person, kind, MAX_SHOWN)
         return [item for item in items if item.peer == peer][: 2 * PROFILE_CONCLUSIONS]
 
     def _reasoning(self, call: ReasoningTool) -> Result:
@@ -109,7 +109,7 @@ class ToolCall:
             if answer:
                 return {"answer": answer, "reasoned": True}
             why_not = "Honcho's answer held something forgotten." if answer is None else "Honcho gave no answer."
-        elif model := self._learner.model(self._settings, self._viewer.session):
+        elif model := self._learner.model(self._settings, self._person.chat):
             try:
                 return self._reason_here(model, question)
             except ModelError as error:
@@ -120,14 +120,14 @@ class ToolCall:
         return {"answer": None, "reasoned": False, "evidence": evidence}
 
     def _reason_here(self, model: LanguageModel, question: str) -> Result:
-        archive, viewer = self._archive, self._viewer
+        archive, person = self._archive, self._person
         revision = archive.counters.revision()
         found = self._inquiry.search(question, Filters(), EVIDENCE)
-        standing = archive.items.standing(viewer, "profile", 3 * EVIDENCE)
+        standing = archive.facts.standing(person, "profile", 3 * EVIDENCE)
         evidence = sorted({one.id: one for one in [*standing, *found]}.values(), key=lambda one: one.at)
         if not evidence:
             return {"answer": None, "reasoned": False, "evidence": []}
-        answer, sources = self._learner.reason(model, question, evidence, viewer.peer)
+        answer, sources = self._learner.reason(model, question, evidence, person.id)
         if archive.counters.revision() != revision:
             raise ModelError("Something was erased while the model was answering, so its answer is left out.")
         if not sources:
@@ -139,9 +139,9 @@ class ToolCall:
         archived = self._archive.known(record.id for record in records)
         for record in records:
             if record.kind == "conclusion" and record.id not in archived:
-                self._shown[self._viewer.key, record.id] = record
+                self._shown[self._person.key, record.id] = record
         for key in list(self._shown)[:-MAX_SHOWN]:
             self._shown.pop(key, None)
 
     def _cached(self, role: Role) -> Profile | None:
-        return self._cache.get(self._server, self._viewer) if self._honcho and role == "user" else None
+        return self._cache.get(self._server, self._person) if self._honcho and role == "user" else None

@@ -89,3 +89,17 @@ def counted(count: int, noun: str) -> str:
     if count == 1:
         return f"1 {noun}"
     return f"{count:,} {noun.removesuffix('y')}ies" if noun.endswith("ry") else f"{count:,} {noun}s"
+
+
+ELLIPSIS = "…"
+
+
+def shorten(text: str, tokens: float) -> str:
+    """The start of a text, up to the end of a sentence where one is near."""
+    if count_tokens(text) <= tokens:
+        return text
+    start = text[: int(max(tokens, 0) * 4)]
+    while start and count_tokens(start) > tokens - 1:
+        start = start[: len(start) * 9 // 10]
+    end = max(start.rfind(mark, len(start) // 2) + 1 for mark in (". ", "。", "\n", "! ", "? "))
+    return f"{start[: end or max(start.rfind(' '), 0) or None].rstrip()} {ELLIPSIS}" if start else ""

@@ -3,20 +3,23 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel, Field
 
 from ..base.guard import Guard
-from ..config.paths import Paths
-from ..config.settings import Id, Settings
+from ..cleaning import TooLongError, clean_message
+from ..cleaning.redaction import Redactor
 from ..errors import storage_errors
+from ..hosts.demiurge.origins import enabled_channels
 from ..model.records import Record, Role, Terms, message_id
-from ..store.archive.changes import Change
+from ..scheduler import Job, Stopping
+from ..settings.definitions import Id, Settings
+from ..settings.paths import Paths
+from ..settings.sources import Configuration
+from ..store.changes import Change
 from ..store.writer import Writer
-from . import TooLongError, clean_message
-from .demiurge_origins import enabled_channels
-from .redaction import Redactor
 
 
 class _Session(BaseModel):
@@ -90,3 +93,23 @@ def _records(turn: _BuiltinTurn, settings: Settings, alone: bool) -> Iterator[Re
                     audience="private" if alone else "sealed",
                     turn=turn.turn_id,
                 )
+
+
+# MERGED: Takes over what Demiurge's built-in package left undelivered. A turn's own id keeps it from being taken twice.
+
+
+@dataclass
+class Adoption(Job):
+    doing = "taking over the built-in package's turns"
+
+    paths: Paths
+    writer: Writer
+    _adopted: object = None
+
+    def is_due(self) -> bool:
+        return outbox_signature(self.paths) != self._adopted
+
+    def run(self, configuration: Configuration, stopping: Stopping) -> None:
+        if not configuration.closed and (signature := outbox_signature(self.paths)) != self._adopted:
+            adopt_pending_turns(self.paths, configuration.settings, self.writer)
+            self._adopted = signature

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from ..base.text import fingerprint, fold, is_unspaced
-from ..model.identity import Viewer
-from . import own_words
-from .redaction import Redactor
+from ..cleaning.redaction import Redactor
+from ..language import own_words
+from ..model.people import Person
 
 MAX_OPEN_TURNS = 1_000
 STEM_CHARS = 4
@@ -101,24 +101,24 @@ class OpenTurns:
     def __init__(self) -> None:
         self._turns: dict[tuple[str, str], tuple[OpenTurn, Redactor]] = {}
 
-    def open(self, viewer: Viewer, message: str, redactor: Redactor | None = None) -> None:
+    def open(self, person: Person, message: str, redactor: Redactor | None = None) -> None:
         """With a cleaned message, and the redactor that has read it."""
-        self.resume(viewer, OpenTurn.of(message), redactor)
+        self.resume(person, OpenTurn.of(message), redactor)
 
-    def resume(self, viewer: Viewer, turn: OpenTurn, redactor: Redactor | None = None) -> None:
-        if viewer.session:
-            self.close(viewer)
-            self._turns[viewer.session, viewer.peer] = (turn, redactor or Redactor())
+    def resume(self, person: Person, turn: OpenTurn, redactor: Redactor | None = None) -> None:
+        if person.chat:
+            self.close(person)
+            self._turns[person.chat, person.id] = (turn, redactor or Redactor())
             if len(self._turns) > MAX_OPEN_TURNS:
                 self._turns.pop(next(iter(self._turns.copy())), None)
 
-    def get(self, viewer: Viewer) -> OpenTurn | None:
-        opened = self._turns.get((viewer.session, viewer.peer))
+    def get(self, person: Person) -> OpenTurn | None:
+        opened = self._turns.get((person.chat, person.id))
         return opened[0] if opened else None
 
-    def redactor(self, viewer: Viewer) -> Redactor:
-        opened = self._turns.get((viewer.session, viewer.peer))
+    def redactor(self, person: Person) -> Redactor:
+        opened = self._turns.get((person.chat, person.id))
         return opened[1] if opened else Redactor()
 
-    def close(self, viewer: Viewer) -> None:
-        self._turns.pop((viewer.session, viewer.peer), None)
+    def close(self, person: Person) -> None:
+        self._turns.pop((person.chat, person.id), None)

@@ -6,20 +6,22 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ..base.guard import Guard
 from ..base.text import fingerprint, safe_id
+from ..cleaning import Content, TooLongError, clean_message
+from ..cleaning.redaction import Redactor
 from ..errors import DamagedError, StorageError
-from ..model.context import Context
+from ..model.people import Context
 from ..model.records import Record, Role, Terms, Write, message_id
-from ..store.archive.changes import Change
+from ..scheduler import Job, Stopping
+from ..settings.sources import Configuration
+from ..store.changes import Change
 from ..store.health import Health
 from ..store.waiting import WaitingTurns
 from ..store.writer import Writer
-from . import Content, TooLongError, clean_message
 from .open_turns import OpenTurn, OpenTurns
-from .redaction import Redactor
 
 MAX_UNSAVED_TURNS = 10_000
 # How long a turn waits for the archive's lock, and how long once others are waiting before it.
@@ -46,16 +48,16 @@ class TurnQueue:
     def take(self, context: Context, user: Content, assistant: Content, turn: object, asked_at: object) -> None:
         turn = safe_id(uuid.uuid4().hex if turn in (None, "") else str(turn))
         at = asked_at if isinstance(asked_at, int | float) else None
-        redactor = self.open_turns.redactor(context.viewer)
+        redactor = self.open_turns.redactor(context.person)
         records = [
             *self._message(context, "user", user, turn, at, redactor),
             *self._message(context, "assistant", assistant, turn, None, redactor),
         ]
         began = at if at and at <= time.time() else 0
-        if opened := self.open_turns.get(context.viewer):
+        if opened := self.open_turns.get(context.person):
             # A host may store one turn after it has begun the next, which must stay open.
             if any(record.role == "user" and fingerprint(record.text) == opened.message for record in records):
-                self.open_turns.close(context.viewer)
+                self.open_turns.close(context.person)
                 began = began or opened.at
             records = list(self._without_forgotten(records, opened))
         # The reply may have shown that a word of the prompt is a secret.
@@ -86,7 +88,7 @@ class TurnQueue:
         self, context: Context, role: Role, content: Content, turn: str, at: float | None, redactor: Redactor
     ) -> Iterator[Record]:
         """Nothing that is wrong with one half of a turn may cost the other."""
-        viewer, text, reason = context.viewer, "", ""
+        person, text, reason = context.person, "", ""
         with self._guard(f"cleaning the {role}'s message") as attempt:
             try:
                 text = clean_message(content, context.settings, from_user=role == "user", redactor=redactor)
@@ -96,8 +98,8 @@ class TurnQueue:
         if reason or attempt.failed:
             self._health.count(reason or "failed")
         if text:
-            record_id = message_id(viewer.conversation, viewer.session, turn, role)
-            yield viewer.record(record_id, "message", role, text, at=at, turn=turn)
+            record_id = message_id(person.conversation, person.chat, turn, role)
+            yield person.record(record_id, "message", role, text, at=at, turn=turn)
 
     def save(self, patience: float = RETRY_SECONDS) -> None:
         """Archive every turn, in order. Raises if one has to go on waiting."""
@@ -132,9 +134,22 @@ class TurnQueue:
         while self._unsaved:
             turn = self._unsaved[0]
             # Honcho gets no turn whose audience is unproven, nor any that would overtake such a one.
-            proven = damaged and self._writer.archive.sessions.was_admitted(turn.claim)
+            proven = damaged and self._writer.archive.chats.was_admitted(turn.claim)
             terms = turn.terms if proven and self._waiting.all_are_queued() else None
             self._waiting.add(turn, queued=bool(terms))
             self._unsaved.popleft()
             if terms:
                 self._writer.queue_unarchived(Write(record, terms.workspace) for record in turn.add)
+
+
+# MERGED: Archives the turns that had to wait. Its place is the oldest file that is left.
+
+
+@dataclass
+class Archiving(Job):
+    doing = "storing a turn"
+
+    turns: TurnQueue
+
+    def run(self, configuration: Configuration, stopping: Stopping) -> None:
+        self.turns.save()

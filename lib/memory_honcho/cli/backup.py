@@ -11,7 +11,7 @@ from ..base.files import remove_file
 from ..base.text import counted
 from ..errors import InputError
 from ..hosts.installation import FOLDER
-from ..install.host_variables import host_home
+from ..hosts.variables import host_home
 from .options import AsJson, Place, Yes, refuse_unconfirmed_json
 from .output import confirm, progress, say, say_json, warn
 

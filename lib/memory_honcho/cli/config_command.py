@@ -9,12 +9,11 @@ import typer
 
 from ..api.admin import Admin
 from ..base.text import counted, safe_id
-from ..config import editing
-from ..config.reader import SettingsReader
-from ..config.route import Server
-from ..config.settings import SECRETS, Settings
-from ..config.sources import Configuration, known_name, load, setting_name
 from ..errors import InputError
+from ..settings import editing
+from ..settings.definitions import SECRETS, Settings
+from ..settings.route import Server
+from ..settings.sources import Configuration, SettingsReader, known_name, load, setting_name
 from .options import AsJson, Place, Yes
 from .output import confirm, on_terminal, say, say_json, table, warn
 from .rename import offer_rename

@@ -11,16 +11,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..config.paths import Paths
-from ..config.sources import is_setting_variable
-from ..errors import InputError
-from ..model.checks import Check
+from ..errors import Check, InputError
+from ..settings.paths import Paths
+from ..settings.sources import is_setting_variable
 from .options import Place
 from .output import on_terminal, say, warn
 from .ui import NoOpen, Port, require_extra, show_page
 
 if TYPE_CHECKING:
-    from ..install.rehearsal import Rehearsal
+    from ..hosts.demiurge.rehearsal import Rehearsal
 
 # An invented chat: what the user says, what the model saves, and its reply.
 _TOLD: list[tuple[str, list[dict[str, object]], str]] = [
@@ -50,8 +49,8 @@ def demo(
     no_open: NoOpen = False,
 ) -> None:
     """See what a model would be given, in a throwaway home. It is offline unless given --honcho."""
-    from ..config.editing import save
-    from ..install.rehearsal import Rehearsal
+    from ..hosts.demiurge.rehearsal import Rehearsal
+    from ..settings.editing import save
 
     if ui:
         require_extra()

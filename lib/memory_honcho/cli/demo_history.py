@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from ..config.settings import Settings
+from ..settings.definitions import Settings
 
 
 def invented_lines(settings: Settings) -> Iterator[str]:

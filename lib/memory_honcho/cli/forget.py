@@ -9,7 +9,7 @@ from ..api.admin import Admin
 from ..base.text import counted
 from ..erasing.plan import SAMPLE_CHARS, Plan, Sample
 from ..errors import HonchoError, InputError, PlanChangedError
-from ..install.host_memories import elsewhere
+from ..hosts.own_memories import elsewhere
 from .deliver import drain
 from .options import AsJson, Place, Yes, refuse_unconfirmed_json
 from .output import confirm, progress, say, say_json, table, warn

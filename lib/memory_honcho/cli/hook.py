@@ -14,7 +14,7 @@ if sys.platform != "win32":
     import fcntl
 
 if TYPE_CHECKING:
-    from ..config.paths import Paths
+    from ..settings.paths import Paths
     from .options import Place
 
 MAX_EVENT_BYTES = 32_000_000
@@ -37,10 +37,10 @@ def run(arguments: Sequence[str]) -> None:
 def _run(arguments: Sequence[str]) -> None:
     raw = sys.stdin.buffer.read(MAX_EVENT_BYTES)  # First, or the host's write fails when a flag is wrong.
     from ..api.hooked import EventMemory
-    from ..config.paths import DEFAULT_CORE
-    from ..hosts.coding.agents import AGENTS
-    from ..hosts.coding.events import answer
-    from ..install.host_variables import as_the_host_sees_it, host_home
+    from ..hosts.hooks.agents import AGENTS
+    from ..hosts.hooks.events import answer
+    from ..hosts.variables import as_the_host_sees_it, host_home
+    from ..settings.paths import DEFAULT_CORE
 
     flags = dict(getopt.getopt(list(arguments), "", ["host=", "home=", "core=", "child"])[0])
     if not (agent := AGENTS.get(flags.get("--host", ""))):
@@ -49,7 +49,7 @@ def _run(arguments: Sequence[str]) -> None:
     with as_the_host_sees_it(agent.name, home, flags.get("--core", DEFAULT_CORE)) as paths:
         if "--child" in flags:
             from ..api.hook_child import ChildMemory
-            from ..hosts.coding.own_model import own_model
+            from ..hosts.hooks.own_model import own_model
 
             with ChildMemory(paths.home, paths.core) as child:
                 child.use_host_model(own_model(agent.name, host_home(agent.name)))
@@ -82,7 +82,7 @@ def _start_child(host: str, paths: "Paths") -> None:
     import subprocess
 
     from ..base.files import open_to_append
-    from ..hosts.own_command import own_command
+    from ..hosts.installation import own_command
 
     with open_to_append(paths.data / ".child.lock") as held, suppress(BlockingIOError):
         if sys.platform != "win32":  # There a second one may start, and leaves when it finds the first at work.

@@ -6,13 +6,12 @@ from typing import Annotated, Any
 
 import typer
 
-from ..config.reader import SettingsReader
-from ..config.settings import Settings
-from ..config.sources import checked, known_name
 from ..errors import InputError
-from ..install.catalog import installer_of
-from ..install.host_variables import host_home, installed_on
-from ..install.installer import Step
+from ..hosts import installer_of
+from ..hosts.installing.installer import Step
+from ..hosts.variables import host_home, installed_on
+from ..settings.definitions import Settings
+from ..settings.sources import SettingsReader, checked, known_name
 from . import wizard
 from .options import Place, Yes
 from .output import confirm, on_terminal, progress, say

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..base.drafts import remove_abandoned
-from ..config.paths import Paths
+from ..base.files import remove_abandoned
 from ..errors import InputError
 from ..hosts.installation import installation_file
-from ..install.host_variables import as_the_host_sees_it, host_home
+from ..hosts.variables import as_the_host_sees_it, host_home
+from ..settings.paths import Paths
 from .output import warn
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class Place:
 
         with (HookedMemory if self.has_hooks else Memory)(self.paths.home, self.paths.core) as memory:
             if self.has_hooks:
-                from ..hosts.coding.own_model import own_model
+                from ..hosts.hooks.own_model import own_model
 
                 memory.use_host_model(own_model(self.host, host_home(self.host)))
             admin = memory.admin

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from ..api.admin import Admin
-from ..model.identity import Origin
+from ..model.people import Origin
 from ..recall.block import Recall
-from ..recall.ranking import Hit
+from ..recall.ranking import Match
 from .options import AsJson, Place
 from .output import progress, say, say_json, table, warn
 
@@ -49,16 +49,16 @@ def warm_up(admin: Admin) -> None:
         warn(problem)
 
 
-def _item(hit: Hit) -> dict[str, Any]:
-    found = {"id": hit.record.id, "kind": hit.record.kind, "source": hit.source, "score": round(hit.score, 3)}
-    return found | {"matched": list(hit.reasons), "text": hit.record.text}
+def _item(match: Match) -> dict[str, Any]:
+    found = {"id": match.record.id, "kind": match.record.kind, "source": match.source, "score": round(match.score, 3)}
+    return found | {"matched": list(match.reasons), "text": match.record.text}
 
 
 def _explained(found: Recall) -> dict[str, Any]:
     return {
-        "items": [_item(hit) | {"part": part.name} for part in found.parts for hit in part.hits],
+        "items": [_item(match) | {"part": part.name} for part in found.parts for match in part.matches],
         "parts": {part.name: part.tokens for part in found.parts},
-        "left_out": [_item(hit) | {"reason": reason} for hit, reason in found.left_out],
+        "left_out": [_item(match) | {"reason": reason} for match, reason in found.left_out],
     }
 
 
@@ -70,11 +70,14 @@ def _print(found: Recall, budget: int) -> None:
         warn("Nothing to recall.")
     for part in found.parts if budget else ():
         say(f"\n{part.name}: {part.tokens:,} of {budget:,} tokens ({part.tokens / budget:.0%})")
-        hits = sorted(part.hits, key=lambda hit: -hit.score)
-        cells = ((f"{h.score:.2f}", h.source, h.record.kind, " ".join(h.reasons), h.record.text[:60]) for h in hits)
+        matches = sorted(part.matches, key=lambda match: -match.score)
+        cells = ((f"{h.score:.2f}", h.source, h.record.kind, " ".join(h.reasons), h.record.text[:60]) for h in matches)
         table(cells, ("score", "source", "kind", "matched", "text"))
     if budget and found.left_out:
         say("\nLeft out")
-        table(((why, hit.record.kind, hit.record.text[:60]) for hit, why in found.left_out), ("reason", "kind", "text"))
+        table(
+            ((why, match.record.kind, match.record.text[:60]) for match, why in found.left_out),
+            ("reason", "kind", "text"),
+        )
     if found.degraded:
         warn(f"Incomplete: {found.degraded}")

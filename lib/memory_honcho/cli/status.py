@@ -9,7 +9,7 @@ from ..api.admin.checking import Status
 from ..base.clock import when
 from ..base.text import counted
 from ..errors import InputError
-from ..install.catalog import installer_of
+from ..hosts import installer_of
 from . import Finished
 from .config_command import described, print_settings
 from .learn import summary

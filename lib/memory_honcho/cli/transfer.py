@@ -12,11 +12,11 @@ import typer
 from ..api.admin import Admin
 from ..base.text import counted
 from ..errors import InputError, MemoryHonchoError, storage_errors
-from ..importers.demiurge_history import database_of
+from ..hosts.demiurge.history import database_of
+from ..hosts.hooks.history import NoTranscriptsError
+from ..hosts.installing.installer import WasOperators
+from ..hosts.variables import host_home
 from ..importers.pipeline import Source
-from ..importers.transcripts import NoTranscriptsError
-from ..install.host_variables import host_home
-from ..install.installer import WasOperators
 from . import importing
 from .options import AsJson, Place, Yes
 from .output import confirm, on_terminal, progress, say, say_json, warn

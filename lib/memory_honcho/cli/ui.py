@@ -10,9 +10,9 @@ import typer
 
 from ..base.threads import Pool, blocked
 from ..errors import InputError
-from ..install.catalog import installer_of
-from ..install.host_memories import elsewhere
-from ..install.host_variables import installed_on
+from ..hosts import installer_of
+from ..hosts.own_memories import elsewhere
+from ..hosts.variables import installed_on
 from .options import Place
 from .output import say, warn
 

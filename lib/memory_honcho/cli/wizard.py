@@ -5,11 +5,11 @@ from typing import Any
 import typer
 
 from ..api.memory import Memory
-from ..config.paths import Paths
-from ..config.route import CLOUD
-from ..config.settings import Settings
-from ..config.sources import checked, load
 from ..errors import HonchoError, InputError
+from ..settings.definitions import Settings
+from ..settings.paths import Paths
+from ..settings.route import CLOUD
+from ..settings.sources import checked, load
 from .output import confirm, say
 
 _CHOICES = {"1": "embedded", "2": "cloud", "3": "self-hosted"}

@@ -9,8 +9,8 @@ from ..base.text import digest, fingerprint, one_line
 from ..errors import InputError
 from ..model.records import ConclusionDeletion, Erasure, Record, SessionDeletion, Sweep, new_id
 from ..store.archive import Archive
-from ..store.archive.changes import Change
-from ..store.archive.tombstones import Burial, id_mark, summary_mark, text_mark
+from ..store.changes import Change
+from ..store.tombstones import Burial, id_mark, summary_mark, text_mark
 
 MAX_MESSAGE_SAMPLES = 200
 SAMPLE_CHARS = 100
@@ -127,16 +127,16 @@ class Plan:
     def include_dependents(self, archive: Archive, also_going: Collection[str] = ()) -> None:
         """A message takes with it its chat's summary, and each fact that has no other source, whoever saved it."""
         going = {*self.ids, *also_going}
-        for fact in archive.items.resting_on(going):
+        for fact in archive.facts.resting_on(going):
             if fact.id not in going:
                 self.include(fact)
                 going.add(fact.id)
         settled = going | {fact.id for fact in self.moved}
-        for fact in archive.items.from_messages(going):
+        for fact in archive.facts.from_messages(going):
             if fact.id not in settled and fact.traits and fact.traits.source in going:
                 moved = on_next_source(archive, fact, going)
                 self.moved += [moved] if moved else []
-        for summary in archive.lessons.summaries() if self.chats else ():
+        for summary in archive.learning.summaries() if self.chats else ():
             if (summary.conversation, summary.session) in self.chats and summary.id not in self.summaries:
                 self.include(summary)
 

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING
 
 from ..base.clock import typed_time
 from ..base.text import encodable, fingerprint, id_stem, one_line, plain, safe_id
-from ..capture import clean
-from ..config.settings import Settings
+from ..cleaning import clean
 from ..errors import InputError
-from ..model.identity import Viewer, peer_named
+from ..honcho.outbox import Outbox
+from ..model.people import Person, peer_named
 from ..model.phrases import Match, Matcher, has_a_letter_at_an_end, in_context
 from ..model.records import MESSAGE_ID_PREFIX, Erasure, Record, SessionDeletion, Sweep, person_key
+from ..settings.definitions import Settings
 from ..store.archive import Archive
-from ..store.archive.tombstones import EVERYTHING_MARK, conversation_mark, id_mark, peer_mark, text_mark
-from ..store.outbox import Outbox
+from ..store.tombstones import EVERYTHING_MARK, conversation_mark, id_mark, peer_mark, text_mark
 from .plan import Choice, Plan, Sample, on_next_source
 
 if TYPE_CHECKING:
@@ -72,15 +72,15 @@ class Planner:
             return plan
         plan.burial.marks.append(id_mark(record_id))
         is_elsewhere = self.honcho and record_id.startswith(MESSAGE_ID_PREFIX)  # Honcho's copy can only be hidden.
-        if not record and (is_elsewhere or self.archive.items.from_messages([record_id])):
+        if not record and (is_elsewhere or self.archive.facts.from_messages([record_id])):
             plan.include_dependents(self.archive, [record_id])
             return plan
         record = record or self._honchos_conclusion(record_id)
         if not record:
             raise InputError(f"Nothing has the id {record_id}. `memory-honcho search` shows ids.")
-        [record] = self.archive.items.with_traits([record])
+        [record] = self.archive.facts.with_traits([record])
         plan.include(record)
-        sources = list(self.archive.sessions.turns_of(record.traits.sources if record.traits else ()))
+        sources = list(self.archive.chats.turns_of(record.traits.sources if record.traits else ()))
         if with_sources:
             for message in sources:
                 plan.include(message)
@@ -104,7 +104,7 @@ class Planner:
         plan = self._plan(())
         anywhere = Matcher.of(text)
         chosen = Matcher.of(text, whole_word=whole_word)
-        for record in chain(self._records(), filter(self._is_old, self.archive.lessons.summaries())):
+        for record in chain(self._records(), filter(self._is_old, self.archive.learning.summaries())):
             found = anywhere.matches(record.text)
             matches = [match for match in found if not (whole_word and match.inside_word)]
             if matches:
@@ -143,7 +143,7 @@ class Planner:
 
     def by_summary(self, last_message: str) -> Plan:
         plan = Plan()
-        for summary in self.archive.lessons.summaries():
+        for summary in self.archive.learning.summaries():
             if summary.id == last_message:
                 plan.include(summary)
         if not plan.summaries:
@@ -153,7 +153,7 @@ class Planner:
     def by_card_line(self, name: str, line: str) -> Plan:
         """The line may be only on Honcho's card."""
         peer = peer_named(name, self.settings)
-        alone = Viewer(peer, self.settings.ai_peer, "", private=True).record("", "card", "user", encodable(line))
+        alone = Person(peer, self.settings.ai_peer, "", private=True).record("", "card", "user", encodable(line))
         sample = Sample(alone, "", one_line(line))
         plan = Plan()
         records = self.archive.inventory.cards_and_conclusions()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..model.journal import Tombstone
 from ..model.records import Record
 from ..store.archive import Archive
-from ..store.archive.tombstones import Sieve, id_mark
+from ..store.tombstones import Sieve, id_mark
 from .plan import Plan, on_next_source
 
 

@@ -12,11 +12,11 @@ from honcho import Honcho, Message, Peer, Session
 from honcho.api_types import SessionConfiguration, SessionPeerConfig
 from pydantic import ValidationError
 
-from ..base.clock import utc_time
-from ..config.route import Server
+from ..base.clock import timestamp, utc_time
 from ..errors import HonchoError
 from ..model.journal import Bookmark, JournalEntry
-from ..model.records import Record
+from ..model.records import MAX_QUERY_CHARS, Record
+from ..settings.route import Server
 from . import transport, wire
 
 T = TypeVar("T")
@@ -184,7 +184,7 @@ class Client:
         return SessionContext(
             card=[wire.restore(line) for line in reply.peer_card or ()],
             facts=wire.observations(reply.peer_representation or ""),
-            summary=(wire.restore(summary.content), wire.timestamp(summary.created_at)) if summary else None,
+            summary=(wire.restore(summary.content), timestamp(summary.created_at)) if summary else None,
         )
 
     def search_messages(self, query: str, filters: dict[str, Any], limit: int, assistant: str) -> list[Record]:
@@ -266,7 +266,7 @@ class Client:
     def sessions(self, since: float = 0) -> dict[str, float]:
         """When each was created, by Honcho's clock."""
         found = chain.from_iterable(self._listed("sessions", wire.Listed, _since(since)))
-        return {one.id: wire.timestamp(one.created_at) for one in found if one.id not in (wire.JOURNAL, wire.ACTIVITY)}
+        return {one.id: timestamp(one.created_at) for one in found if one.id not in (wire.JOURNAL, wire.ACTIVITY)}
 
     def messages(self, conversation: str, assistant: str) -> Iterator[Record]:
         """A whole session in order."""
@@ -364,4 +364,4 @@ def _observing(flags: tuple[bool, bool]) -> SessionPeerConfig:
 
 
 def _query(text: str) -> str:
-    return wire.defuse(text[: wire.MAX_QUERY_CHARS])
+    return wire.defuse(text[:MAX_QUERY_CHARS])

@@ -5,8 +5,8 @@ import sys
 import threading
 from typing import TYPE_CHECKING
 
-from ..config.route import Server
 from ..errors import HonchoError
+from ..settings.route import Server
 
 if TYPE_CHECKING:
     from .client import Client

@@ -9,10 +9,10 @@ from typing import Any, TypeVar, cast
 import honcho
 import httpx
 
+from ..base.http import client_for, connection_fault, proxy_for
 from ..base.threads import REQUESTS, blocked_aside, wait
-from ..config.route import Server
 from ..errors import HonchoError
-from .proxy import client_for, connection_fault, proxy_for
+from ..settings.route import Server
 
 T = TypeVar("T")
 

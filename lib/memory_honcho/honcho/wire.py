@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
+from ..base.clock import timestamp
 from ..base.text import digest, split_text
-from ..model.journal import ItemNews
+from ..model.journal import FactNews
 from ..model.records import MESSAGE_ID_PREFIX, Record
 
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 MAX_MESSAGE_CHARS = 25_000
 MAX_BATCH = 100
-MAX_QUERY_CHARS = 400
 # Our own sessions, and the peer who writes in them. Their messages have no text, so no search finds them.
 JOURNAL, ACTIVITY, SCRIBE = "memory-honcho-journal", "memory-honcho-activity", "memory-honcho-sync"
 
@@ -109,7 +109,7 @@ def from_conclusion(conclusion: "Conclusion | ListedConclusion", assistant: str)
 
 
 def spare_of(item: Record, remote_id: str) -> str:
-    return defuse(f"{ItemNews.of(item, remote_id).model_dump_json()}\n{item.text}")
+    return defuse(f"{FactNews.of(item, remote_id).model_dump_json()}\n{item.text}")
 
 
 def spares_among(conclusions: Iterable[ListedConclusion], assistant: str) -> list[Spare]:
@@ -117,7 +117,7 @@ def spares_among(conclusions: Iterable[ListedConclusion], assistant: str) -> lis
     for found in (from_conclusion(one, assistant) for one in conclusions if one.observer_id == SCRIBE):
         head, _, text = found.text.partition("\n")
         with suppress(ValidationError):  # It is not ours.
-            news = ItemNews.model_validate_json(head)
+            news = FactNews.model_validate_json(head)
             spares.append(Spare(found.id, news.remote_id, news.record(replace(found, text=text))))
     return spares
 
@@ -153,11 +153,3 @@ def observations(representation: str) -> list[tuple[str, float]]:
         if line.strip() and not line.startswith(("#", "  ")) and (fact := _OBSERVATION.fullmatch(line.strip())):
             facts.append((restore(fact[2]), timestamp(fact[1] or "")))
     return facts
-
-
-def timestamp(written: object) -> float:
-    try:
-        time = datetime.fromisoformat(str(written))
-    except ValueError:
-        return 0
-    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()

@@ -1,12 +1,31 @@
 """What `install` leaves in a host's own folder: where the memory is, and what to put back."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from ..base.files import Document, JsonFile
-from ..config.paths import DEFAULT_CORE
+from ..settings.paths import DEFAULT_CORE, Paths
+
+# MERGED: Reads a host's nested JSON, in which any level may be missing.
+
+
+def lookup(data: Any, *path: str) -> Any:
+    for key in path:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data
+
+
+# MERGED: How a host, or a hook, runs this program.
+
+
+def own_command(name: str, host: str, paths: Paths, python: str = sys.executable) -> list[str]:
+    """It runs in the user's project, whose modules and PYTHONPATH must not take the place of ours."""
+    place = ["--host", host, "--home", str(paths.home), "--core", paths.core]
+    return [python, "-E", "-P", "-m", "memory_honcho", name, *place]
+
 
 FOLDER = "memory-honcho"
 

@@ -16,10 +16,10 @@ from ..api.hooked import HookedMemory
 from ..api.memory import Memory
 from ..base.threads import DOORS
 from ..errors import InputError
-from ..model.identity import Origin
+from ..model.people import Origin
 from ..tool_schemas import TOOLS, Tool
-from .coding.agents import CODEX
-from .nested import lookup
+from .hooks.agents import CODEX
+from .installation import lookup
 
 _READ = (
     "Nothing from long-term memory reaches you by itself. Call honcho_search before you answer anything that earlier "

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from ..base.text import safe_id
-from ..config.settings import Settings
 from ..model.records import Record, Role, Traits, message_id
+from ..settings.definitions import Settings
 from .facts import Fact, fact_record
 from .pipeline import FileSource, Report
 from .reading import BadRecord, InputFile, Item, label, moment

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from ..base.clock import today, utc_time
 from ..base.text import digest, fingerprint, one_line, safe_id
-from ..capture import clean
-from ..config.settings import Settings
-from ..model.identity import peer_named
-from ..model.records import ItemKind, Record, Role, Traits
+from ..cleaning import clean
+from ..model.people import peer_named
+from ..model.records import FactKind, Record, Role, Traits
+from ..settings.definitions import Settings
 from . import json_items
 from .pipeline import NOISE, FileSource, Report
 from .reading import BadRecord, InputFile, Item, label, moment
@@ -58,7 +58,7 @@ def of_claude(document: InputFile) -> Iterator[Item]:
         account = account if isinstance(account, dict) else {}
         projects = account.get("project_memories")
         for text in [account.get("conversations_memory"), *(projects.values() if isinstance(projects, dict) else ())]:
-            kind: ItemKind = "profile" if text is account.get("conversations_memory") else "detail"
+            kind: FactKind = "profile" if text is account.get("conversations_memory") else "detail"
             for line in map(str.strip, str(text or "").splitlines()):
                 if not (_NOT_A_FACT.match(line) or _BOLD_HEADING.fullmatch(line)):
                     yield where, Fact(line, traits=Traits(kind))

@@ -10,9 +10,9 @@ from itertools import islice
 from pathlib import Path
 
 from ..base.text import safe_id
-from ..config.paths import Paths
-from ..config.settings import Settings
 from ..errors import InputError
+from ..settings.definitions import Settings
+from ..settings.paths import Paths
 from . import facts, json_items, notes
 from .chats import ChatExport
 from .native import NativeFile

@@ -12,10 +12,10 @@ from pydantic import TypeAdapter
 
 from ..base.files import FORMAT_VERSION, refuse_newer
 from ..base.text import digest, safe_id
-from ..capture import MAX_MESSAGE_CHARS, clean, clean_message
-from ..config.settings import Settings
-from ..model.identity import peer_named
+from ..cleaning import MAX_MESSAGE_CHARS, clean, clean_message
+from ..model.people import peer_named
 from ..model.records import FIELDS, MESSAGE_ID_PREFIX, Audience, Kind, Record, Role, Traits
+from ..settings.definitions import Settings
 from .compact import CompactMap
 from .pipeline import NOISE, FileSource, Report
 from .reading import BadRecord, InputFile, Item, label, moment

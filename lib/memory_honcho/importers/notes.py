@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 from ..base.clock import epoch_seconds, utc_time
 from ..base.text import digest, one_line, split_text
-from ..capture import clean
-from ..config.settings import Settings
+from ..cleaning import clean
 from ..errors import InputError
 from ..model.records import Record, Role, message_id
+from ..settings.definitions import Settings
 from ..store.archive import Archive
-from ..store.archive.changes import Change
-from ..store.archive.tombstones import Burial
+from ..store.changes import Change
+from ..store.tombstones import Burial
 from .pipeline import FileSource, Report
 from .reading import BadRecord, InputFile, moment
 
@@ -50,7 +50,7 @@ class NoteHistory:
         return entry_id
 
     def removal(self, file: str) -> Change:
-        earlier = self._archive.sessions.ids_of(file) if self._archive.exists() else []
+        earlier = self._archive.chats.ids_of(file) if self._archive.exists() else []
         gone = [entry_id for entry_id in earlier if entry_id not in self._current]
         return Change(erase=gone, burial=Burial(list(map(_removed_mark, gone))) if gone else None)
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby, islice
 from typing import ClassVar
 
-from ..capture import MAX_MESSAGE_CHARS, TooLongError, clean_message
-from ..capture.redaction import Redactor
-from ..config.settings import Settings
+from ..cleaning import MAX_MESSAGE_CHARS, TooLongError, clean_message
+from ..cleaning.redaction import Redactor
 from ..model.records import Record, Role, Terms
+from ..settings.definitions import Settings
 from ..store.archive import Archive
-from ..store.archive.changes import Change
+from ..store.changes import Change
 from ..store.writer import Writer
 from .compact import CompactMap
 from .reading import InputFile

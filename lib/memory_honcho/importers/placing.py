@@ -7,9 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from ..base import repositories
-from ..config.settings import Settings
-from ..model.identity import Origin, Viewer, identify
+from ..model.people import Origin, Person, identify
 from ..model.records import Record, message_id
+from ..settings.definitions import Settings
 from ..store.projects import Projects
 
 STRATEGIES = ("per-directory", "per-repo", "per-session", "global")
@@ -18,20 +18,20 @@ STRATEGIES = ("per-directory", "per-repo", "per-session", "global")
 class Placing:
     def __init__(self, projects: Projects, settings: Settings) -> None:
         self._projects, self._settings = projects, settings
-        self._viewers: dict[tuple[str, str, str], tuple[Viewer, str]] = {}
+        self._viewers: dict[tuple[str, str, str], tuple[Person, str]] = {}
         self._conversations = lru_cache(maxsize=1)(self._possible_conversations)
 
-    def note(self, viewer: Viewer, remote: str = "") -> None:
-        """Call it for each viewer whose records will be `placed`."""
-        self._viewers[viewer.session, viewer.project, viewer.conversation] = viewer, remote
+    def note(self, person: Person, remote: str = "") -> None:
+        """Call it for each person whose records will be `placed`."""
+        self._viewers[person.chat, person.project, person.conversation] = person, remote
 
     def placed(self, records: Sequence[Record]) -> list[Record]:
         keys = [(record.session, record.project, record.conversation) for record in records]
         places = {}
         # A repository is named after a folder that is still there, rather than after a removed worktree.
         for key in sorted(dict.fromkeys(keys), key=lambda key: _is_gone(self._viewers[key][0].folder)):
-            viewer, remote = self._viewers[key]
-            places[key] = self._projects.place(viewer, keep=True, remote=remote)
+            person, remote = self._viewers[key]
+            places[key] = self._projects.place(person, keep=True, remote=remote)
         return [_moved(record, places[key]) for record, key in zip(records, keys, strict=True)]
 
     def ids(self, origin: Origin, record: Record) -> Iterator[str]:
@@ -42,8 +42,8 @@ class Placing:
     def _possible_conversations(self, origin: Origin) -> set[str]:
         conversations = set()
         for strategy in STRATEGIES:
-            if viewer := identify(origin, self._settings.model_copy(update={"session_strategy": strategy})):
-                conversations |= {viewer.conversation, self._projects.place(viewer).conversation}
+            if person := identify(origin, self._settings.model_copy(update={"session_strategy": strategy})):
+                conversations |= {person.conversation, self._projects.place(person).conversation}
         return conversations
 
 
@@ -65,6 +65,6 @@ def _is_gone(folder: Path | None) -> bool:
     return False
 
 
-def _moved(record: Record, viewer: Viewer) -> Record:
-    record_id = message_id(viewer.conversation, record.session, record.turn, record.role)
-    return replace(record, id=record_id, project=viewer.project, conversation=viewer.conversation)
+def _moved(record: Record, person: Person) -> Record:
+    record_id = message_id(person.conversation, record.session, record.turn, record.role)
+    return replace(record, id=record_id, project=person.project, conversation=person.conversation)

@@ -11,15 +11,15 @@ from time import time
 from typing import TYPE_CHECKING
 
 from ..base.text import digest, safe_id
-from ..capture import clean, clean_reply
-from ..config.settings import Settings
+from ..cleaning import clean, clean_reply
 from ..errors import InputError
 from ..honcho.wire import JOURNAL, derived_id, sealed_id
 from ..model.journal import Bookmark
 from ..model.records import Audience, Record, Terms, Traits
+from ..settings.definitions import Settings
 from ..store.archive import Archive
-from ..store.archive.changes import Change
-from ..store.archive.tombstones import Sieve, id_mark
+from ..store.changes import Change
+from ..store.tombstones import Sieve, id_mark
 from .facts import conversation_of, fact_id
 from .pipeline import NOISE, Progress, Report, Source, chunks
 from .twins import Twins

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..base.files import make_folder, replace_file
 from ..base.text import digest
-from ..config.paths import Paths
+from ..settings.paths import Paths
 from .models import Completion, HostModel
 
 HOSTS = ("claude-code", "codex", "demiurge", "hermes", "openclaw")

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..base.text import digest, fingerprint, one_line
-from ..capture import clean, own_words
-from ..config.settings import Settings
-from ..model.records import MAX_ITEM_CHARS, Record, Traits
-from ..recall.passages import shorten
-from ..store.archive.changes import Change
-from ..store.archive.lessons import Batch, Lesson
+from ..base.text import digest, fingerprint, one_line, shorten
+from ..cleaning import clean
+from ..language import own_words
+from ..model.records import MAX_FACT_CHARS, Record, Traits
+from ..settings.definitions import Settings
+from ..store.changes import Change
+from ..store.learning import Batch, Learned
 from .replies import Proposal, Reply
 from .support import Support, source_of, stems
 
@@ -36,7 +36,7 @@ class Judge:
         summary = shorten(self._clean(reply.summary), SUMMARY_TOKENS)
         if self._support.is_foreign(summary) or not self._support.bears_out(summary):
             summary = ""
-        return Change(list(self._new.values()), lesson=Lesson(self._batch, summary, self._ends))
+        return Change(list(self._new.values()), lesson=Learned(self._batch, summary, self._ends))
 
     def _clean(self, text: str) -> str:
         return one_line(clean(text, self._settings))
@@ -54,7 +54,7 @@ class Judge:
             if not (span and is_theirs and source.audience == "private"):
                 return "not a request of their own"
             text = self._with_what_still_holds(_request(text, said, span), proposal)
-            if len(text) > MAX_ITEM_CHARS:
+            if len(text) > MAX_FACT_CHARS:
                 return "malformed"
         elif not is_theirs:
             proposal = proposal.model_copy(update={"kind": "detail", "replaces": []})

@@ -4,15 +4,19 @@ import re
 import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from itertools import accumulate
 
 from ..base.files import lock
 from ..base.text import count_tokens
-from ..config.paths import Paths
-from ..config.settings import Settings
 from ..errors import ModelError
 from ..model.records import Record
-from ..store.archive.lessons import STRIKES, Backlog, Batch
+from ..scheduler import Job, Stopping
+from ..settings.definitions import Settings
+from ..settings.paths import Paths
+from ..settings.sources import Configuration
+from ..store.changes import Change
+from ..store.learning import STRIKES, Backlog, Batch
 from ..store.writer import Writer
 from . import prompts
 from .agents import AgentModels, owner_of
@@ -35,7 +39,7 @@ REASONING_SECONDS = 60
 
 class Learner:
     def __init__(self, writer: Writer, paths: Paths) -> None:
-        self._writer, self._archive, self._lessons = writer, writer.archive, writer.archive.lessons
+        self._writer, self._archive, self._lessons = writer, writer.archive, writer.archive.learning
         self._paths = paths
         self.spending = Spending(paths.learning)
         self.host: HostModel | None = None
@@ -80,7 +84,7 @@ class Learner:
         if not (batch := batch._replace(messages=_first_turns(batch.messages, batch.strikes))).messages:
             return 0
         turns, settings = sum(one.role == "user" for one in batch.messages), model.settings
-        known = _related(self._archive.items.of_audience(batch.messages[0]), batch)
+        known = _related(self._archive.facts.of_audience(batch.messages[0]), batch)
         # Counted first, so that a batch that kills its process is given up too.
         self._lessons.strike(batch, 1)
         try:
@@ -135,3 +139,26 @@ def _related(items: Sequence[Record], batch: Batch) -> list[Record]:
     ranked = sorted(items, key=worth, reverse=True)
     sizes = accumulate(count_tokens(item.text) + LINE_TOKENS / 2 for item in ranked)
     return sorted((one for one, size in zip(ranked, sizes, strict=True) if size <= KNOWN_TOKENS), key=lambda i: i.at)
+
+
+# MERGED: Learns from the turns that wait, as each chat falls due. Its place is the archive's list of them.
+
+
+@dataclass
+class Learning(Job):
+    doing = "learning"
+    works_while_closing = False
+
+    learner: Learner
+
+    def follows(self, change: Change) -> bool:
+        return change.to_learn
+
+    def run(self, configuration: Configuration, stopping: Stopping) -> float | None:
+        """One batch a run, so that each is learned with the settings of its own moment."""
+        try:
+            return None if stopping() else self.learner.step(configuration.settings)
+        except ModelError:
+            if self.learner.spending.read().failures > 1:  # The operator has been told, and `status` still says it.
+                return 0
+            raise

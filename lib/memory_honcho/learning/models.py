@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from ..base.text import digest
 from ..base.threads import Pool, blocked, wait
-from ..config.settings import Settings
 from ..errors import HonchoError, ModelError
+from ..settings.definitions import Settings
 
 CALL_SECONDS = 300
 REPLY_TOKENS = 4_000  # with room for a model that thinks first
@@ -70,7 +70,7 @@ class LanguageModel:
     def _post(self, system: str, prompt: str, seconds: float) -> Completion:
         import httpx
 
-        from ..honcho.proxy import client_for, connection_fault
+        from ..base.http import client_for, connection_fault
 
         address, key = self.settings.learn_base_url or "", self.settings.learn_api_key
         headers = {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {}

@@ -4,9 +4,8 @@ import json
 from collections.abc import Iterable, Sequence
 
 from ..base.clock import local_time
-from ..base.text import count_tokens
+from ..base.text import count_tokens, shorten
 from ..model.records import Record
-from ..recall.passages import shorten
 
 # A server may itself be an agent with this memory, which knows our calls by this.
 OWN_CALL = "[memory_honcho: a background call, not a chat]"

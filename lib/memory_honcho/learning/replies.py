@@ -9,8 +9,8 @@ from pydantic import BaseModel, BeforeValidator, StringConstraints, ValidationEr
 from pydantic_core import from_json
 
 from ..base.text import encodable
-from ..config.settings import AnyCase
-from ..model.records import ItemKind
+from ..model.records import FactKind
+from ..settings.definitions import AnyCase
 
 MAX_REPLY_CHARS = 30_000
 MAX_TEXT_CHARS = 400
@@ -21,7 +21,7 @@ def _as_list(value: object) -> object:
 
 
 class Proposal(BaseModel):
-    kind: Annotated[ItemKind, AnyCase]
+    kind: Annotated[FactKind, AnyCase]
     text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_TEXT_CHARS)]
     quote: str = ""
     project: bool = False

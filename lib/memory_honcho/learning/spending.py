@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..base.clock import today
+from ..base.clock import MAX_RETRY_AFTER_SECONDS, seconds_until, today
 from ..base.files import Document, JsonFile
 from ..base.text import count_tokens
-from ..base.waits import MAX_RETRY_AFTER_SECONDS, seconds_until
 from ..errors import ModelError
 from .models import CALL_SECONDS, LanguageModel
 

@@ -4,38 +4,23 @@ import re
 from collections.abc import Sequence
 
 from ..base.text import UNSPACED, count_tokens, fold, plain
-from ..capture.own_words import typed
+from ..language.lexicon import detect, languages
+from ..language.own_words import _NAME, _NO_NAMES, RARE_RANK, names_in, typed
+from ..language.spelling import comparable, lower_words
 from ..model.records import Record
-from ..recall.language.lexicon import detect, languages
-from ..recall.language.spelling import comparable
-from ..recall.term_finding import lower_words
 
 STEM_CHARS = 4
-SMALL_RANK, RARE_RANK = 100, 1_000  # among a language's words, by frequency
+SMALL_RANK = 100  # among a language's words, by frequency
 LEAST_QUOTE_TOKENS = 2  # Less, such as "I", is found anywhere.
 
 _WORD = rf"[{UNSPACED}]|\d+|[^\W\d_{UNSPACED}]+"
-_CAPITAL = r"[A-ZÀ-ÞА-Я][^\W\d_]{2,}"
-# A first word is a name in "Maria has moved", but not in "Manager is Maria".
-_NAME = re.compile(rf"(?<=[\w,] ){_CAPITAL}|^{_CAPITAL}(?= (?:is|has|was) [a-z]|['’]s\b)")
-_ADDRESS = re.compile(r"\w@\w|[/~]\w+[/.]\w|[a-z]{2}\.[a-z]{2}")
 _TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
-# A model may work these out from a date, or use them for the speaker.
-_NO_NAMES = """january february march april may june july august september october november december
-    monday tuesday wednesday thursday friday saturday sunday user"""
 _SCRIPTS = ("a-z", "\u0370-\u03ff", "\u0400-\u052f", "\u0590-\u05ff", "\u0600-\u06ff", "\u0900-\u0dff", UNSPACED)
 
 
 def stems(text: str) -> set[str]:
     empty = languages()["en"].function_words
     return {word[:STEM_CHARS] for word in re.findall(_WORD, fold(text)) if word not in empty}
-
-
-def names_in(text: str) -> str:
-    """Its names, addresses and paths, none of which a model can have worked out for itself."""
-    nouns_have_capitals = any(language.code == "de" for language in detect(lower_words(text)))
-    names = [] if nouns_have_capitals else [name for name in _NAME.findall(text) if fold(name) not in _NO_NAMES.split()]
-    return " ".join([*names, *(word for word in text.split() if _ADDRESS.search(word))])
 
 
 def _comparable(text: str) -> str:

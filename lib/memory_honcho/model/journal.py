@@ -33,7 +33,7 @@ class Tombstone(NamedTuple):
     of_text: bool = False  # It is of a phrase or a whole text, so its mark can be guessed.
 
 
-class ItemNews(BaseModel):
+class FactNews(BaseModel):
     """All that Honcho does not keep of an item."""
 
     id: str
@@ -45,7 +45,7 @@ class ItemNews(BaseModel):
     traits: Traits
 
     @classmethod
-    def of(cls, item: Record, remote_id: str) -> "ItemNews":
+    def of(cls, item: Record, remote_id: str) -> "FactNews":
         kept = {name: getattr(item, name) for name in ("id", "at", "person", "audience", "project")}
         return cls(**kept, remote_id=remote_id, traits=replace(item.traits or Traits(), quote=""))
 
@@ -63,7 +63,7 @@ class JournalEntry(BaseModel):
     tombstones: list[Tombstone] = []
     sealed: str = ""  # the tombstones of text
     earlier_keys: str = ""  # with which other entries were sealed, themselves sealed
-    items: list[ItemNews] = []
+    items: list[FactNews] = []
     sessions: list[str] = []  # that have new messages
     reread: list[str] = []  # sessions with a message that has been spared, and may have been passed over
     cards: list[str] = []  # by peer

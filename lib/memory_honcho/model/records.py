@@ -8,18 +8,18 @@ from typing import Literal, NamedTuple
 
 from ..base.clock import local_time, utc_time
 from ..base.text import digest
-from ..config.route import Route
+from ..settings.route import Route
 
 Kind = Literal["message", "conclusion", "card", "summary"]
 Role = Literal["user", "assistant"]
 # `sealed` is for imported text whose real speaker is unknown: kept, but never recalled.
 Audience = Literal["private", "shared", "sealed"]
 # A standing request; a fact that could matter to any task; one that is found when its subject comes up.
-ItemKind = Literal["instruction", "profile", "detail"]
+FactKind = Literal["instruction", "profile", "detail"]
 Author = Literal["model", "operator", "learner", "import"]
 
 MESSAGE_ID_PREFIX = "m_"
-MAX_ITEM_CHARS = 2_000
+MAX_FACT_CHARS = 2_000
 
 
 def new_id(kind: Literal["conclusion", "card"]) -> str:
@@ -53,7 +53,7 @@ def readers_of(audience: Audience, person: str, conversation: str) -> tuple[str,
 class Traits:
     """What makes a conclusion an item."""
 
-    kind: ItemKind = "profile"
+    kind: FactKind = "profile"
     scope: str = ""  # the only project in which it holds
     until: str = ""  # the last day on which it holds
     author: Author = "import"
@@ -172,3 +172,6 @@ class Terms(NamedTuple):
     def on(cls, route: Route, *, check: bool = False) -> "Terms | None":
         """On a route with a problem the workspace may be as wrong as the rest, so it is settled at delivery."""
         return cls(route.server.workspace if route.server else "", check) if route else None
+
+
+MAX_QUERY_CHARS = 400

@@ -3,14 +3,14 @@
 import time
 
 from ..base.text import count_tokens, fingerprint
-from ..config.settings import Settings
-from ..model.context import Context
+from ..honcho.cache import Cache
+from ..model.people import Context
+from ..settings.definitions import Settings
 from ..store.archive import Archive
-from ..store.cache import Cache
 from .block import Candidates, compose
 from .knowing import own_copies
 from .profile import current_card
-from .ranking import Hit
+from .ranking import Match
 
 # The profile counts against `context_tokens` for the whole session, so it gets only this share.
 PROFILE_SHARE = 1 / 3
@@ -41,18 +41,18 @@ def guidance(settings: Settings) -> str:
 
 def cached_profile(archive: Archive, cache: Cache, context: Context) -> str:
     """The card and the cached conclusions, noted so that no recall in this session repeats them."""
-    viewer = context.viewer
-    profile = cache.get(context.route.server_id, viewer) if context.route.server else None
-    records = current_card(archive, viewer, "user", profile)
+    person = context.person
+    profile = cache.get(context.route.server_id, person) if context.route.server else None
+    records = current_card(archive, person, "user", profile)
     # Our own items come with each turn instead, where a correction can take effect.
-    theirs = own_copies(archive, viewer, profile.of_kind("conclusion")) if profile else []
-    card, facts = ([Hit(one, 1, "cache") for one in group if not one.traits] for group in (records, theirs))
+    theirs = own_copies(archive, person, profile.of_kind("conclusion")) if profile else []
+    card, facts = ([Match(one, 1, "cache") for one in group if not one.traits] for group in (records, theirs))
     tokens = context.settings.context_tokens * PROFILE_SHARE
-    shown = compose(Candidates(profile=card, found=facts), viewer, tokens)
+    shown = compose(Candidates(profile=card, found=facts), person, tokens)
     if shown:
-        marks = (fingerprint(hit.record.text) for hit in shown.hits)
-        archive.sessions.note_briefing(viewer.session, marks, int(count_tokens(shown.body)) + 1)
+        marks = (fingerprint(match.record.text) for match in shown.matches)
+        archive.chats.note_briefing(person.chat, marks, int(count_tokens(shown.body)) + 1)
         if time.monotonic() > context.deadline:  # The session has begun without it.
-            archive.sessions.note_briefing(viewer.session, (), 0)
+            archive.chats.note_briefing(person.chat, (), 0)
             return ""
     return shown.body

@@ -8,10 +8,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from .language import cues
-from .language.cues import Cue
-from .language.lexicon import Language
-from .language.phrase_lists import Phrases
+from ..language.lexicon import Language
+from . import cues
+from .cues import Cue, Phrases
 
 MONTHS = "january february march april may june july august september october november december".split()
 WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()

@@ -21,11 +21,11 @@ from numpy.typing import NDArray
 
 from ..base.text import digest, split_text
 from ..errors import InputError
-from ..store.archive.index import PREVIEW_CHARS
-from ..store.archive.vectors import Unembedded, Vectors
+from ..language.lexicon import detect
+from ..language.spelling import words_in
+from ..store.index import PREVIEW_CHARS
+from ..store.vectors import Unembedded, Vectors
 from . import calibration
-from .language.lexicon import detect
-from .language.spelling import words_in
 from .statements import statements_in
 
 MAX_TOKENS = 256

@@ -10,10 +10,10 @@ import time
 from collections.abc import Iterator, Mapping
 
 from ..model.records import Record
+from . import cues
+from .cues import Cue
 from .gist import asks
-from .language import cues
-from .language.cues import Cue
-from .matching import Matches, Shares
+from .matching import Postings, Shares
 from .query import Query
 from .shortlist import Contender
 
@@ -55,14 +55,14 @@ MEANING_EVEN_MAX = 0.45
 MEANING_VETO = 1.0  # the most that a model can take from the words
 
 
-def is_relevant(query: Query, matches: Matches, contenders: Mapping[int, Contender]) -> bool:
+def is_relevant(query: Query, postings: Postings, contenders: Mapping[int, Contender]) -> bool:
     # In a language without cues, nothing shows that a question is personal.
     may_be_personal = query.personal or not any(cues.of(Cue.SELF, query.languages))
     past = query.period and query.period.end < time.time() and may_be_personal and query.is_question
     if (query.overview and query.is_vague) or past:
         return True
-    scale, closeness = _Scale(query, matches, _names_their_own(query, contenders)), matches.closeness(contenders)
-    even = min(MEANING_EVEN + MEANING_EVEN_GROWTH * math.log(matches.size or 1), MEANING_EVEN_MAX)
+    scale, closeness = _Scale(query, postings, _names_their_own(query, contenders)), postings.closeness(contenders)
+    even = min(MEANING_EVEN + MEANING_EVEN_GROWTH * math.log(postings.size or 1), MEANING_EVEN_MAX)
     for row, each in contenders.items():
         if each.shares:
             words = scale.weigh(each.entry.record, each.entry.size, each.shares) + STATEMENT * bool(each.statement)
@@ -73,9 +73,9 @@ def is_relevant(query: Query, matches: Matches, contenders: Mapping[int, Contend
     return False
 
 
-def admits(query: Query, matches: Matches, record: Record, shares: Shares) -> bool:
+def admits(query: Query, postings: Postings, record: Record, shares: Shares) -> bool:
     """For a message that Honcho has found. The archive may be empty, so it cannot say which words are unknown."""
-    return bool(shares) and _Scale(query, matches).weigh(record, SHORT_CHARS, shares, remote=True) > 0
+    return bool(shares) and _Scale(query, postings).weigh(record, SHORT_CHARS, shares, remote=True) > 0
 
 
 def _names_their_own(query: Query, contenders: Mapping[int, Contender]) -> bool:
@@ -86,7 +86,7 @@ def _names_their_own(query: Query, contenders: Mapping[int, Contender]) -> bool:
 
 
 class _Scale:
-    def __init__(self, query: Query, matches: Matches, personal: bool = False) -> None:
+    def __init__(self, query: Query, postings: Postings, personal: bool = False) -> None:
         personal = personal or query.personal
         self._terms = terms = query.terms
         self._speaker = query.speaker
@@ -96,9 +96,9 @@ class _Scale:
         self._base += LOOKS_BACK * (query.looks_back and query.personal)
         self._sentences = []
         for sentence in query.sentences:
-            words = [place for place in sentence if not terms[place].guessed or matches.uses(place)]
+            words = [place for place in sentence if not terms[place].guessed or postings.uses(place)]
             total = sum(terms[place].information + LEAST_INFORMATION for place in words) or 1
-            unknown = sum(terms[place].information for place in words if not matches.uses(place)) / total
+            unknown = sum(terms[place].information for place in words if not postings.uses(place)) / total
             self._sentences.append((words, total, unknown))
         self._phrases = set(range(len(terms))).difference(*query.sentences)
 

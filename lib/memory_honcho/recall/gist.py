@@ -2,9 +2,9 @@
 
 import re
 
-from ..honcho.wire import MAX_QUERY_CHARS
-from .language.lexicon import detect
-from .language.spelling import comparable, words_in
+from ..language.lexicon import detect
+from ..language.spelling import comparable, words_in
+from ..model.records import MAX_QUERY_CHARS
 from .terms import is_function_word
 
 SENTENCE = re.compile(r"[^\n]+?(?:[.!?؟।](?=\s)|[。！？]|$)", re.MULTILINE)

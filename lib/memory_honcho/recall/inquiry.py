@@ -7,14 +7,14 @@ from functools import partial
 from typing import TypeVar
 
 from ..base.threads import QUESTIONS, wait
-from ..capture import clean
+from ..cleaning import clean
 from ..errors import HonchoError
 from ..honcho.clients import Clients
-from ..model.context import Context
+from ..honcho.view import HonchoView
+from ..model.people import Context
 from ..model.records import Record
 from ..store.archive import Archive
-from ..store.archive.index import Filters
-from .honcho_view import HonchoView
+from ..store.index import Filters
 from .knowing import own_copies
 from .meaning import Meaning
 from .query import read_search
@@ -35,9 +35,9 @@ class Inquiry:
         read_erasures: Callable[[Context], None],
     ) -> None:
         self._read_erasures = read_erasures
-        self._archive, self._meaning, self.context, self.viewer = archive, meaning, context, context.viewer
+        self._archive, self._meaning, self.context, self.person = archive, meaning, context, context.person
         server, self.server_id, self.degraded = context.route.server, context.route.server_id, context.route.problem
-        self.honcho = HonchoView(archive, clients, server, context.settings, self.viewer) if server else None
+        self.honcho = HonchoView(archive, clients, server, context.settings, self.person) if server else None
 
     def ask(self, question: Callable[[HonchoView], T]) -> Future[T] | None:
         """Start a request, unless there is no Honcho or it has just failed."""
@@ -57,8 +57,8 @@ class Inquiry:
 
     def search(self, text: str, filters: Filters, limit: int, keys: Sequence[str] = ()) -> list[Record]:
         """The best first. `keys` are for the command line, which may read more of the archive than a turn."""
-        archive, settings, keys = self._archive, self.context.settings, keys or [self.viewer.key]
-        query = read_search(clean(text, settings), self.viewer)
+        archive, settings, keys = self._archive, self.context.settings, keys or [self.person.key]
+        query = read_search(clean(text, settings), self.person)
         if query.is_empty:
             return []
         asked = [
@@ -68,10 +68,10 @@ class Inquiry:
         ]
         closeness = self._meaning.closeness(settings.embedding_model, query, keys)
         search = archive.search(keys, filters)
-        retrieval = Retrieval(archive, search, query, closeness, deliberate=True, project=self.viewer.project)
+        retrieval = Retrieval(archive, search, query, closeness, deliberate=True, project=self.person.project)
         remote = [record for future in asked for record in self.answer(future) or ()]
-        found = [retrieval.excerpt(hit, ITEM_TOKENS).record for hit in retrieval.hits(remote)[:limit]]
-        return own_copies(archive, self.viewer, found)
+        found = [retrieval.excerpt(match, ITEM_TOKENS).record for match in retrieval.matches(remote)[:limit]]
+        return own_copies(archive, self.person, found)
 
     def as_shown(self, records: Sequence[Record]) -> list[Record]:
         """A conclusion that Honcho has goes by Honcho's id."""

@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import chain, groupby, islice
 from typing import Protocol
 
-from ..store.archive.index import Search, match_texts
-from .language.spelling import comparable
+from ..language.spelling import comparable
+from ..store.index import Search, match_texts
 from .query import Query
 from .statements import cue_words
 
@@ -40,7 +40,7 @@ class Closeness(Protocol):
     def of(self, rows: Collection[int]) -> Mapping[int, float]: ...
 
 
-class Matches:
+class Postings:
     def __init__(self, search: Search, query: Query, closeness: Closeness | None) -> None:
         self._search, self._query, self._closeness = search, query, closeness
         self._holders: list[tuple[set[int], set[int]]] = []  # by term: of the word itself, and of related ones

@@ -2,12 +2,16 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..errors import InputError
-from ..store.archive.counters import Counters
-from ..store.archive.vectors import Vectors
-from ..store.witness import LINEAGE
+from ..scheduler import Job, Stopping
+from ..settings.sources import Configuration
+from ..store.archive import LINEAGE
+from ..store.changes import Change
+from ..store.counters import Counters
+from ..store.vectors import Vectors
 from .matching import Closeness
 from .query import Query
 
@@ -75,3 +79,20 @@ class Meaning:
             cause = f"embedding_model {model} cannot be loaded ({type(error).__name__}): check or download it again."
         self.problem = f"{cause} Until that is fixed and the host restarted, recall is by words alone."
         self._tell(self.problem)
+
+
+# MERGED: Keeps the search by meaning up to date. Its place is the first record without a vector.
+
+
+@dataclass
+class Embedding(Job):
+    doing = "indexing by meaning"
+    works_while_closing = False
+
+    meaning: Meaning
+
+    def follows(self, change: Change) -> bool:
+        return bool(change.add and self.meaning.model)
+
+    def run(self, configuration: Configuration, stopping: Stopping) -> None:
+        self.meaning.catch_up(configuration.settings.embedding_model, stopping=stopping)

@@ -6,11 +6,10 @@ from collections.abc import Mapping
 from itertools import accumulate, islice
 from typing import NamedTuple
 
-from ..base.text import count_tokens, split_text
-from .language.spelling import comparable
+from ..base.text import ELLIPSIS, count_tokens, split_text
+from ..language.spelling import comparable
 from .query import Query
 
-ELLIPSIS = "…"
 MAX_PLACES = 200  # of one term in one text
 RELATED_SHARE = 0.5
 
@@ -21,17 +20,6 @@ class Passage(NamedTuple):
     start: int
     end: int
     terms: frozenset[int]  # the places in the query of those that it holds
-
-
-def shorten(text: str, tokens: float) -> str:
-    """The start of a text, up to the end of a sentence where one is near."""
-    if count_tokens(text) <= tokens:
-        return text
-    start = text[: int(max(tokens, 0) * 4)]
-    while start and count_tokens(start) > tokens - 1:
-        start = start[: len(start) * 9 // 10]
-    end = max(start.rfind(mark, len(start) // 2) + 1 for mark in (". ", "。", "\n", "! ", "? "))
-    return f"{start[: end or max(start.rfind(' '), 0) or None].rstrip()} {ELLIPSIS}" if start else ""
 
 
 def pieces_of(text: str, limit: int) -> list[str]:

@@ -5,17 +5,16 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from ..config.settings import Settings
-from ..honcho.wire import MAX_QUERY_CHARS
-from ..model.identity import Viewer
-from ..model.records import Role
+from ..language.lexicon import Language, detect
+from ..language.spelling import comparable, lower_words, words_in
+from ..model.people import Person
+from ..model.records import MAX_QUERY_CHARS, Role
+from ..settings.definitions import Settings
+from . import cues
+from .cues import Cue
 from .dates import Period, find_period
 from .gist import SENTENCE, asks, gist_of
-from .language import cues
-from .language.cues import Cue
-from .language.lexicon import Language, detect
-from .language.spelling import comparable, words_in
-from .term_finding import MAX_TERMS, lower_words, terms_in
+from .term_finding import MAX_TERMS, terms_in
 from .terms import REQUEST_WEIGHT, Term, is_function_word
 
 BORROWED_WEIGHT = 0.6
@@ -54,9 +53,9 @@ class Query:
         return not (self.terms or self.period or self.overview)
 
 
-def read_query(message: str, viewer: Viewer | None = None, recent: Sequence[str] = ()) -> Query:
+def read_query(message: str, person: Person | None = None, recent: Sequence[str] = ()) -> Query:
     """`recent` is the session's last messages, from which a vague follow-up borrows."""
-    text, peers = gist_of(message), _peers(viewer)
+    text, peers = gist_of(message), _peers(person)
     languages = detect(lower_words(text))
     sentences = [_without_greetings(sentence, languages, peers) for sentence in SENTENCE.findall(text)]
     said = " ".join(filter(None, sentences))
@@ -127,18 +126,18 @@ def _with_scope(query: Query, found: Collection[Cue], recent: Sequence[str]) -> 
     return replace(query, picks_up=True) if leans else query
 
 
-def read_search(text: str, viewer: Viewer | None = None) -> Query:
+def read_search(text: str, person: Person | None = None) -> Query:
     """A deliberate search, in which even "thanks" or "the who" is something to look for."""
-    query = read_query(text, viewer)
+    query = read_query(text, person)
     if not (query.terms or query.period or query.about_me):
         words = words_in(comparable(query.text))[:MAX_TERMS]
         query = replace(query, terms=tuple(Term((word,), (word,)) for word in words), overview=False)
     return query
 
 
-def _peers(viewer: Viewer | None) -> dict[str, Role]:
+def _peers(person: Person | None) -> dict[str, Role]:
     roles: tuple[Role, ...] = ("assistant", "user")
-    peers = {comparable(viewer.name_of(viewer.peer_of(role))): role for role in roles} if viewer else {}
+    peers = {comparable(person.name_of(person.peer_of(role))): role for role in roles} if person else {}
     peers.pop(Settings.model_fields["peer_name"].default, None)  # The default, "owner", is nobody's name.
     return peers
 

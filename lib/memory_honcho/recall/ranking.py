@@ -11,14 +11,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..base.text import fingerprint
+from ..language.spelling import comparable
 from ..model.records import Record
-from ..store.archive.index import Entry
+from ..store.index import Entry
+from . import cues
+from .cues import Cue
 from .dates import DAY
 from .gist import asks
-from .language import cues
-from .language.cues import Cue
-from .language.spelling import comparable
-from .matching import PERIOD_BASE, PERIOD_BOOST, Matches, Shares
+from .matching import PERIOD_BASE, PERIOD_BOOST, Postings, Shares
 from .query import Query
 from .shortlist import Contender, believed, speaker_factor
 from .statements import Statement
@@ -45,7 +45,7 @@ _BARE_QUESTION = re.compile(r"[^.!,。！，]*[?？؟]")  # It asks, and tells n
 
 
 @dataclass(frozen=True)
-class Hit:
+class Match:
     record: Record
     score: float
     source: str  # archive, honcho or cache
@@ -63,33 +63,33 @@ class Hit:
 
 
 class Ranking:
-    def __init__(self, query: Query, matches: Matches, project: str = "") -> None:
-        self._query, self._matches, self._project = query, matches, project
+    def __init__(self, query: Query, postings: Postings, project: str = "") -> None:
+        self._query, self._postings, self._project = query, postings, project
         self._now = time.time()
 
-    def archived(self, contenders: Mapping[int, Contender], *, neighbours: bool) -> list[Hit]:
+    def archived(self, contenders: Mapping[int, Contender], *, neighbours: bool) -> list[Match]:
         """With `neighbours`, a message may be a hit only for being beside one."""
-        query, matches = self._query, self._matches
+        query, postings = self._query, self._postings
         shares = {row: each.shares for row, each in contenders.items()}
-        scores = scores_in_context([each.entry for each in contenders.values()], shares, matches.weights)
-        hits = [
+        scores = scores_in_context([each.entry for each in contenders.values()], shares, postings.weights)
+        matches = [
             self._hit(each.entry.record, scores[row], each.shares, each.entry, each.statement)
             for row, each in contenders.items()
-            if neighbours or matches.is_found(row, each.shares) or not query.terms
+            if neighbours or postings.is_found(row, each.shares) or not query.terms
         ]
         if query.overview and (period := query.period) and query.is_vague:
-            hits = [hit for hit in hits if period.closeness(hit.record.at) == 1]
-        return hits
+            matches = [match for match in matches if period.closeness(match.record.at) == 1]
+        return matches
 
-    def remote(self, record: Record, shares: Shares) -> Hit:
+    def remote(self, record: Record, shares: Shares) -> Match:
         """One of Honcho's finds, by the same scores. A conclusion has passed a test of meaning already."""
-        terms = worth(shares, self._matches.weights)
-        return self._hit(record, max(terms, self._matches.total / 4) if record.kind == "conclusion" else terms, shares)
+        terms = worth(shares, self._postings.weights)
+        return self._hit(record, max(terms, self._postings.total / 4) if record.kind == "conclusion" else terms, shares)
 
     def _hit(
         self, record: Record, terms: float, shares: Shares, entry: Entry | None = None, statement: Statement = ""
-    ) -> Hit:
-        query, total, reasons = self._query, self._matches.total, self._matches.describe(shares)
+    ) -> Match:
+        query, total, reasons = self._query, self._postings.total, self._postings.describe(shares)
         length = length_factor(entry.size if entry else len(record.text))
         if query.overview and not query.period and self._is_for_overview(record):
             terms, reasons = terms + OVERVIEW_BASE * total, (*reasons, "overview")
@@ -109,7 +109,7 @@ class Ranking:
         if elsewhere:
             score *= OTHER_PROJECT_FACTOR
         score *= 1 + RECENCY_BOOST / (1 + max(self._now - believed(record.at), 0) / (90 * DAY))
-        return Hit(record, score / total, "archive" if entry else "honcho", reasons or NEIGHBOUR, entry, statement)
+        return Match(record, score / total, "archive" if entry else "honcho", reasons or NEIGHBOUR, entry, statement)
 
     def _is_for_overview(self, record: Record) -> bool:
         if record.role != "user" or not self._query.about_me:
@@ -117,42 +117,42 @@ class Ranking:
         return not asks(record.text) and cues.of(Cue.SELF, self._query.languages).occur_in(comparable(record.text))
 
 
-def distinct(hits: Sequence[Hit]) -> list[Hit]:
+def distinct(matches: Sequence[Match]) -> list[Match]:
     """The best first, without repeats and without the long tail."""
-    ranked = sorted(hits, key=lambda hit: (-hit.score, -hit.record.at))
-    kept: dict[tuple[str, str], Hit] = {}
-    for hit in ranked[:MAX_HITS]:
-        if hit.score <= ranked[0].score * CUT_OFF:
+    ranked = sorted(matches, key=lambda match: (-match.score, -match.record.at))
+    kept: dict[tuple[str, str], Match] = {}
+    for match in ranked[:MAX_HITS]:
+        if match.score <= ranked[0].score * CUT_OFF:
             break
-        key = (hit.record.kind, hit.fingerprint)
-        first = kept.setdefault(key, hit)
-        if hit.source == first.source and hit.record.role == first.record.role and hit.reasons == first.reasons:
-            newer = believed(hit.record.at) > believed(first.record.at)
-            kept[key] = replace(hit, score=first.score) if newer else first
+        key = (match.record.kind, match.fingerprint)
+        first = kept.setdefault(key, match)
+        if match.source == first.source and match.record.role == first.record.role and match.reasons == first.reasons:
+            newer = believed(match.record.at) > believed(first.record.at)
+            kept[key] = replace(match, score=first.score) if newer else first
     return list(kept.values())
 
 
-def spread(hits: Sequence[Hit]) -> list[Hit]:
+def spread(matches: Sequence[Match]) -> list[Match]:
     """For an overview: a hit counts for less, the more better ones there are from its conversation that day."""
     taken: dict[tuple[str, float], int] = {}
     damped = []
-    for hit in sorted(hits, key=lambda hit: -hit.score):
-        sitting = (hit.record.conversation, hit.record.at // DAY)
+    for match in sorted(matches, key=lambda match: -match.score):
+        sitting = (match.record.conversation, match.record.at // DAY)
         taken[sitting] = before = taken.get(sitting, -1) + 1
-        damped.append(replace(hit, score=hit.score / (1 + before) ** SPREAD_POWER))
+        damped.append(replace(match, score=match.score / (1 + before) ** SPREAD_POWER))
     return damped
 
 
-def worth_showing(hits: list[Hit], seen: Collection[str]) -> list[Hit]:
+def worth_showing(matches: list[Match], seen: Collection[str]) -> list[Match]:
     """A recall's hits in the order of their claim to the budget. `seen` is the fingerprints that the model has."""
-    direct = [hit for hit in hits if hit.reasons != NEIGHBOUR]
-    if all(hit.fingerprint in seen for hit in direct):
+    direct = [match for match in matches if match.reasons != NEIGHBOUR]
+    if all(match.fingerprint in seen for match in direct):
         return []  # The rest are only the surroundings of what is in the prompt already.
     # A changed fact is never crowded out by its old versions, nor a rule by talk on the same subject.
-    fair = [hit for hit in direct if hit.score > hits[0].score / 3 and hit.record.role == "user"]
-    told = [hit for hit in fair if not asks(hit.record.text)]
-    changes = [hit for hit in fair if hit.statement == "change"]
-    newest = [max(some, key=lambda hit: believed(hit.record.at)) for some in (changes, told) if some]
-    stated = [hit for hit in hits if hit.statement and hit.score > hits[0].score * STATEMENT_SHARE]
-    stated.sort(key=lambda hit: -hit.score / max(len(hit.record.text), 80) ** BREVITY)
-    return list({id(hit): hit for hit in (hits[0], *newest, *stated[:STATEMENT_PLACES], *hits)}.values())
+    fair = [match for match in direct if match.score > matches[0].score / 3 and match.record.role == "user"]
+    told = [match for match in fair if not asks(match.record.text)]
+    changes = [match for match in fair if match.statement == "change"]
+    newest = [max(some, key=lambda match: believed(match.record.at)) for some in (changes, told) if some]
+    stated = [match for match in matches if match.statement and match.score > matches[0].score * STATEMENT_SHARE]
+    stated.sort(key=lambda match: -match.score / max(len(match.record.text), 80) ** BREVITY)
+    return list({id(match): match for match in (matches[0], *newest, *stated[:STATEMENT_PLACES], *matches)}.values())

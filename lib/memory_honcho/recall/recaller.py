@@ -1,27 +1,32 @@
 """One turn's recall: the archive and Honcho side by side, until the deadline."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from ..base.guard import Guard
 from ..base.text import fingerprint
 from ..base.threads import READS, SEARCHES, Pool, wait
-from ..capture import Content, TooLongError, clean_message
 from ..capture.open_turns import OpenTurns
-from ..capture.redaction import Redactor
-from ..model.context import Context
+from ..cleaning import Content, TooLongError, clean_message
+from ..cleaning.redaction import Redactor
+from ..honcho.asking import Answers, Asked, Asker
+from ..honcho.cache import Cache, Profile
+from ..model.people import Context
+from ..scheduler import Job, Stopping
+from ..settings.sources import Configuration
 from ..store.archive import Archive
-from ..store.archive.index import Filters
-from ..store.cache import Cache, Profile
-from .asking import Answers, Asked, Asker
+from ..store.counters import Counters
+from ..store.health import Health
+from ..store.index import Filters
 from .block import CUT_SHORT, Candidates, LeftOut, Recall, compose
 from .knowing import left_off, standing, still_true
 from .meaning import Meaning
 from .profile import current_card
 from .query import Query, read_query
-from .ranking import Hit, worth_showing
+from .ranking import Match, worth_showing
 from .retrieval import Retrieval
 
 T = TypeVar("T")
@@ -97,7 +102,7 @@ def _nothing(context: Context, problem: str) -> Recall:
 class _Recollection:
     def __init__(self, recaller: Recaller, context: Context) -> None:
         self._archive, self._cache, self._meaning = recaller.archive, recaller.cache, recaller.meaning
-        self._asker, self._context, self._viewer = recaller.asker, context, context.viewer
+        self._asker, self._context, self._person = recaller.asker, context, context.person
         reserve = min(context.settings.recall_wait_ms / 1000 * COMPOSE_SHARE, MAX_COMPOSE_SECONDS)
         self.search_deadline = context.deadline - reserve
         self.asked = Asked()
@@ -105,18 +110,18 @@ class _Recollection:
 
     def read_standing(self, message: Content, given: Collection[str]) -> bool:
         """False if this turn is given no block."""
-        archive, viewer = self._archive, self._viewer
+        archive, person = self._archive, self._person
         redactor = Redactor()
         self._message = self._clean(message, redactor)
-        self._open_turns.open(viewer, self._message, redactor)
-        if not (archive.sessions.admit(self._context.claim) and self._context.settings.injects):
+        self._open_turns.open(person, self._message, redactor)
+        if not (archive.chats.admit(self._context.claim) and self._context.settings.injects):
             return False
-        self._revision = archive.counters.revision(viewer.key)
-        briefed, briefing_tokens = archive.sessions.briefing(viewer.session)
+        self._revision = archive.counters.revision(person.key)
+        briefed, briefing_tokens = archive.chats.briefing(person.chat)
         self._given = briefed | set(map(fingerprint, given))
         self._tokens = tokens = self._context.settings.context_tokens - briefing_tokens
-        self._requests = standing(archive, viewer, "instruction", tokens) if viewer.private else []
-        self._profile = standing(archive, viewer, "profile", tokens)
+        self._requests = standing(archive, person, "instruction", tokens) if person.private else []
+        self._profile = standing(archive, person, "profile", tokens)
         return True
 
     def standing_alone(self, problem: str) -> Recall:
@@ -125,17 +130,17 @@ class _Recollection:
         return self._composed([self._requests, self._with_card(card), [], []], [], problem, searched=False)
 
     def search(self, recent: Sequence[str] | None) -> Recall:
-        archive, viewer = self._archive, self._viewer
+        archive, person = self._archive, self._person
         if recent is None:
-            recent = [record.text for record in archive.sessions.last_messages(viewer, RECENT_MESSAGES)]
+            recent = [record.text for record in archive.chats.last_messages(person, RECENT_MESSAGES)]
         else:
             recent = [self._clean(text) for text in recent[-RECENT_MESSAGES:]]
-        query = read_query(self._message, viewer, recent)
+        query = read_query(self._message, person, recent)
         self.asked = self._asker.ask(self._context, query)
         self._retrieval = self._search(query)
         self._recent = set(map(fingerprint, recent))
         self._picks_up, self._wants_history = query.picks_up, query.about_the_past
-        self._closing = left_off(archive, viewer, picks_up=self._picks_up) if self._picks_up or not recent else []
+        self._closing = left_off(archive, person, picks_up=self._picks_up) if self._picks_up or not recent else []
         return self._block(Answers(degraded=self.asked.degraded))
 
     def finish(self) -> Recall:
@@ -148,20 +153,20 @@ class _Recollection:
             return ""
 
     def _search(self, query: Query) -> Retrieval:
-        archive, viewer = self._archive, self._viewer
-        search = archive.search([viewer.key], Filters(), self.search_deadline)
-        closeness = self._meaning.closeness(self._context.settings.embedding_model, query, [viewer.key])
+        archive, person = self._archive, self._person
+        search = archive.search([person.key], Filters(), self.search_deadline)
+        closeness = self._meaning.closeness(self._context.settings.embedding_model, query, [person.key])
         try:
-            return Retrieval(archive, search, query, closeness, deliberate=False, project=viewer.project)
+            return Retrieval(archive, search, query, closeness, deliberate=False, project=person.project)
         except TimeoutError:
             self._cut_short = True
             return Retrieval(archive, replace(search, deadline=None), Query(query.text), None, deliberate=False)
 
     def _block(self, answers: Answers) -> Recall:
-        archive, viewer = self._archive, self._viewer
+        archive, person = self._archive, self._person
         card, conclusions, summaries = self._from_honcho(answers.profile)
-        found = worth_showing(self._retrieval.hits(answers.messages), self._recent | self._given) + conclusions
-        found, left_out = still_true(archive, viewer, found, history=self._wants_history)
+        found = worth_showing(self._retrieval.matches(answers.messages), self._recent | self._given) + conclusions
+        found, left_out = still_true(archive, person, found, history=self._wants_history)
         # Our own closing turns are exact, where Honcho's summary may be twenty messages behind.
         earlier = [*self._closing, *summaries] if self._picks_up else [] if self._recent else self._closing or summaries
         degraded = answers.degraded or (TOO_SLOW if self._cut_short else "")
@@ -169,44 +174,67 @@ class _Recollection:
             [self._requests, self._with_card(card), earlier, found], left_out, degraded, searched=True
         )
 
-    def _with_card(self, card: list[Hit]) -> list[Hit]:
-        notes = [hit for hit in self._profile if hit.record.traits and hit.record.traits.author == "operator"]
+    def _with_card(self, card: list[Match]) -> list[Match]:
+        notes = [match for match in self._profile if match.record.traits and match.record.traits.author == "operator"]
         return [*notes, *card, *self._profile[len(notes) :]]
 
-    def _composed(self, groups: list[list[Hit]], left_out: list[LeftOut], degraded: str, *, searched: bool) -> Recall:
-        archive, viewer = self._archive, self._viewer
-        if (revision := archive.counters.revision(viewer.key)) != self._revision:
-            # What was erased meanwhile may be among these and, if it was the viewer's, in other words too.
-            records = [hit.record for group in groups for hit in group]
-            theirs = [hit.record for group in groups for hit in group if hit.source != "archive"]
+    def _composed(self, groups: list[list[Match]], left_out: list[LeftOut], degraded: str, *, searched: bool) -> Recall:
+        archive, person = self._archive, self._person
+        if (revision := archive.counters.revision(person.key)) != self._revision:
+            # What was erased meanwhile may be among these and, if it was the person's, in other words too.
+            records = [match.record for group in groups for match in group]
+            theirs = [match.record for group in groups for match in group if match.source != "archive"]
             if theirs and revision.own != self._revision.own:
                 theirs, degraded = [], ERASED
             ours, kept = archive.known(record.id for record in records), archive.tombstones.survivors(theirs)
-            groups = [[hit for hit in group if hit.record.id in ours or hit.record in kept] for group in groups]
+            groups = [[match for match in group if match.record.id in ours or match.record in kept] for group in groups]
             left_out = []
         requests, profile, earlier, found = groups
         candidates = Candidates(requests, profile, earlier, found, cut_short=self._cut_short or not searched)
         if searched:
             excerpt = self._retrieval.excerpt
-            recall = compose(candidates, viewer, self._tokens, given=self._given, recent=self._recent, excerpt=excerpt)
+            recall = compose(candidates, person, self._tokens, given=self._given, recent=self._recent, excerpt=excerpt)
         else:
-            recall = compose(candidates, viewer, self._tokens, given=self._given)
+            recall = compose(candidates, person, self._tokens, given=self._given)
         return replace(recall, degraded=degraded, left_out=(*left_out, *recall.left_out), revision=revision.anybody)
 
-    def _from_honcho(self, fresh: Profile | None) -> tuple[list[Hit], list[Hit], list[Hit]]:
+    def _from_honcho(self, fresh: Profile | None) -> tuple[list[Match], list[Match], list[Match]]:
         """The card, which may be ours, the conclusions and the summary."""
-        server, viewer = self._context.route.server_id, self._viewer
-        cached = self._cache.get(server, viewer) if server and not (fresh and fresh.has_card) else None
+        server, person = self._context.route.server_id, self._person
+        cached = self._cache.get(server, person) if server and not (fresh and fresh.has_card) else None
         profile, source = fresh or cached, "honcho" if fresh else "cache"
         card = [
-            Hit(line, 1, "archive" if line.id else source)
-            for line in current_card(self._archive, viewer, "user", profile)
+            Match(line, 1, "archive" if line.id else source)
+            for line in current_card(self._archive, person, "user", profile)
         ]
-        conclusions = [Hit(record, 1, source) for record in profile.of_kind("conclusion")] if profile else []
-        if server and viewer.private and self._context.settings.reasoning_cadence:
-            conclusions[:0] = [Hit(answer, 1, "cache") for answer in self._cache.reasoned(server, viewer)]
+        conclusions = [Match(record, 1, source) for record in profile.of_kind("conclusion")] if profile else []
+        if server and person.private and self._context.settings.reasoning_cadence:
+            conclusions[:0] = [Match(answer, 1, "cache") for answer in self._cache.reasoned(server, person)]
         # A group's summary would be a third request, so it comes from the cache.
         holder, source = (cached, "cache") if cached else (fresh, source)
-        spans_projects = viewer.project and self._context.settings.session_strategy == "global"
+        spans_projects = person.project and self._context.settings.session_strategy == "global"
         summaries = holder.of_kind("summary") if holder and not spans_projects else []
-        return card, conclusions, [Hit(summary, 1, source) for summary in summaries]
+        return card, conclusions, [Match(summary, 1, source) for summary in summaries]
+
+
+# MERGED: Notes the last block and the misses for `show recall` and `status`, a moment after the turn has moved on.
+
+
+@dataclass
+class RecallNotes(Job):
+    doing = "noting a recall"
+
+    health: Health
+    counters: Counters
+    _last: deque[Recall] = field(default_factory=lambda: deque(maxlen=1))
+
+    def add(self, recall: Recall) -> None:
+        self._last.extend([recall] if recall else [])
+        if recall.degraded:
+            self.health.count("recall_misses", now=False)
+
+    def run(self, configuration: Configuration, stopping: Stopping) -> None:
+        if self._last:
+            recall = self._last.pop()
+            self.health.note_recall(recall.text, lambda: self.counters.revision().anybody == recall.revision)
+        self.health.save_counts()

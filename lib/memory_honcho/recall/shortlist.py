@@ -7,12 +7,13 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from ..language.spelling import searchable
 from ..model.records import Role
-from ..store.archive.index import PREVIEW_CHARS, Entry, Glance, Search, searchable
+from ..store.index import PREVIEW_CHARS, Entry, Glance, Search
+from . import cues
+from .cues import Cue
 from .dates import DAY
-from .language import cues
-from .language.cues import Cue
-from .matching import MAX_WEAK_USES, Matches, Shares
+from .matching import MAX_WEAK_USES, Postings, Shares
 from .passages import best_passage
 from .query import Query
 from .statements import Statement, cue_words, statement_in
@@ -54,16 +55,16 @@ def believed(at: float) -> float:
     return at if at < time.time() + DAY else 0
 
 
-def shortlist(search: Search, query: Query, matches: Matches) -> dict[int, Contender]:
-    rough = matches.best_rows()
-    rows = _seed_rows(search, query, rough) + _reserved_rows(search, rough, matches.cued)
+def shortlist(search: Search, query: Query, postings: Postings) -> dict[int, Contender]:
+    rough = postings.best_rows()
+    rows = _seed_rows(search, query, rough) + _reserved_rows(search, rough, postings.cued)
     rows += _spread_rows(search, query) if query.overview else []
     found = {entry.row: entry for entry in search.entries(rows)}
     seeds = [found[row] for row in dict.fromkeys(rows) if row in found]
     entries = found | {entry.row: entry for entry in _neighbours(search, seeds)}
     whole = {row: entry.record.text if entry.size <= PREVIEW_CHARS else None for row, entry in entries.items()}
-    contenders = {row: Contender(entries[row], shares) for row, shares in matches.of_rows(whole).items()}
-    _read_passages(search, query, matches, [each for each in contenders.values() if each.entry.size > WHOLE_CHARS])
+    contenders = {row: Contender(entries[row], shares) for row, shares in postings.of_rows(whole).items()}
+    _read_passages(search, query, postings, [each for each in contenders.values() if each.entry.size > WHOLE_CHARS])
     for each in contenders.values():
         if each.entry.record.role == "user":
             each.statement = statement_in(each.entry.record.text, query.languages)
@@ -121,14 +122,14 @@ def _neighbours(search: Search, seeds: Iterable[Entry]) -> list[Entry]:
     return search.messages_at(near.difference(have))
 
 
-def _read_passages(search: Search, query: Query, matches: Matches, long: list[Contender]) -> None:
+def _read_passages(search: Search, query: Query, postings: Postings, long: list[Contender]) -> None:
     """Words count in full only where they are together. Those of a text that is not read count as scattered."""
-    long.sort(key=lambda each: -worth(each.shares, matches.weights) * speaker_factor(each.entry.record.role, query))
+    long.sort(key=lambda each: -worth(each.shares, postings.weights) * speaker_factor(each.entry.record.role, query))
     cut = [each for each in long if each.entry.size > PREVIEW_CHARS and each.shares]
     texts = search.texts([each.entry for each in cut[:LONG_SEEDS]], READ_CHARS)
     for each in long:
         entry, shares = each.entry, each.shares
-        weights = {term: matches.weights[term] for term in shares if term != matches.meaning}
+        weights = {term: postings.weights[term] for term in shares if term != postings.meaning}
         text = entry.record.text if entry.size <= PREVIEW_CHARS else texts.get(entry.row)
         together = best_passage(text, query, weights, PASSAGE_TOKENS).terms if text and weights else frozenset()
         if text and entry.size > READ_CHARS and not together:

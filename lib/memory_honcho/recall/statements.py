@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal
 
-from ..store.archive.index import searchable
+from ..language.lexicon import Language
+from ..language.spelling import comparable, searchable, words_in
+from . import cues
+from .cues import Cue
 from .gist import SENTENCE
-from .language import cues
-from .language.cues import Cue
-from .language.lexicon import Language
-from .language.spelling import comparable, words_in
 from .terms import is_function_word
 
 Statement = Literal["", "statement", "change"]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 
-from ..store.archive.index import Entry
+from ..store.index import Entry
 from .gist import asks
 from .matching import Shares
 

@@ -1,13 +1,12 @@
 """Finds the terms in a message's sentences: its words, identifiers and phrases."""
 
 import re
-import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
 from ..base.text import is_unspaced
-from .language.lexicon import Language
-from .language.spelling import comparable, words_in
+from ..language.lexicon import Language
+from ..language.spelling import comparable, lower_words, words_in
 from .terms import Term, compound_term, is_function_word, part_term, phrase_term, run_terms, word_term
 
 MAX_TERMS = 32
@@ -16,10 +15,6 @@ MAX_PHRASES = 6
 _NAME = re.compile(r"(?<=[\w,] )[^\W\d_]\w+")
 _COMPOUND = re.compile(r"[A-Za-z0-9]+(?:[-_./:][A-Za-z0-9]+)+|\b[A-Za-z][a-z0-9]+(?:[A-Z][a-z0-9]*)+\b")
 _PART = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z0-9]+")
-
-
-def lower_words(text: str) -> list[str]:
-    return words_in(unicodedata.normalize("NFKC", text).replace("İ", "i").lower())
 
 
 def terms_in(

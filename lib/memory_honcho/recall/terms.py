@@ -8,11 +8,11 @@ from functools import lru_cache
 from itertools import pairwise
 
 from ..base.text import HAN, HANGUL, is_unspaced
-from .language import cues, relatives
-from .language.cues import Cue
-from .language.inflection import MIN_STEM, bare_forms, stem_of
-from .language.lexicon import UNLISTED_RANK, Language
-from .language.spelling import comparable, is_letter, is_lossy, pointed, spellings
+from ..language.lexicon import UNLISTED_RANK, Language
+from ..language.spelling import comparable, is_letter, is_lossy, pointed, spellings
+from . import cues, word_forms
+from .cues import Cue
+from .word_forms import MIN_STEM, bare_forms, stem_of
 
 EMPTY_RANK = 100  # A word this frequent says nothing about a subject.
 COMMON = 0.3  # of `information`
@@ -89,9 +89,9 @@ def word_term(word: str, languages: tuple[Language, ...], *, name: bool = False)
     information = max(information, NAME_INFORMATION) if name else information
     if is_request_word(plain, own[0]):
         return Term((plain,), (plain,), 0, REQUEST_WEIGHT, guessed=True)
-    related = relatives.RELATED_WORDS.get(plain, ())
+    related = word_forms.RELATED_WORDS.get(plain, ())
     if own[0].code == "en":  # The index stems English itself.
-        forms = relatives.FORMS.get(plain, (plain,))
+        forms = word_forms.FORMS.get(plain, (plain,))
         starts = (stem, *(form for form in forms if form != plain))
         if information == 1 or name:
             forms = (*forms, *spellings(plain)[1:])
@@ -170,5 +170,5 @@ def _unspaced_term(text: str, language: Language, share: float) -> Term:
     rank = language.rank(text)
     guessed = len(text) == 2 and rank == UNLISTED_RANK
     information = share * (GUESS_INFORMATION if guessed else _information(rank))
-    related = relatives.RELATED_WORDS.get(text, ())
+    related = word_forms.RELATED_WORDS.get(text, ())
     return Term((text,), (text,), information, share * _weight(information / share), related, guessed=guessed)

@@ -8,11 +8,11 @@ from contextlib import ExitStack, suppress
 
 from pydantic import BaseModel
 
+from ..base.clock import MAX_RETRY_SECONDS, Moment, backoff, seconds_until
 from ..base.files import Document, JsonFile, remove_drafts
-from ..base.waits import MAX_RETRY_SECONDS, Moment, backoff, seconds_until
-from ..config.paths import Paths
-from ..config.route import Route
 from ..errors import HonchoError, StorageError
+from ..settings.paths import Paths
+from ..settings.route import Route
 
 COUNTED = {
     "recall_misses": "recalls that lacked a part",

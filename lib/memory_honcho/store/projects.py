@@ -12,9 +12,9 @@ from pydantic import BaseModel
 from ..base import repositories
 from ..base.files import Document, JsonFile
 from ..base.text import encodable, safe_id
-from ..config.paths import Paths
 from ..errors import StorageError
-from ..model.identity import Viewer
+from ..model.people import Person
+from ..settings.paths import Paths
 
 MAX_OTHER_PATHS = 200
 
@@ -66,23 +66,23 @@ class Projects:
     def __init__(self, paths: Paths) -> None:
         self._data, self._file = paths.folder, JsonFile(paths.projects, _State, durable=True)
 
-    def place(self, viewer: Viewer, *, keep: bool = False, remote: str = "") -> Viewer:
-        """The viewer in its folder's project and conversation. With `keep`, their names stay theirs.
+    def place(self, person: Person, *, keep: bool = False, remote: str = "") -> Person:
+        """The person in its folder's project and conversation. With `keep`, their names stay theirs.
 
         `remote` is the URL that the folder had, for one that may be gone.
         """
-        if not (viewer.folder and viewer.project):
-            return viewer
-        placed, keep = viewer, keep and viewer.writes
+        if not (person.folder and person.project):
+            return person
+        placed, keep = person, keep and person.writes
         with suppress(StorageError):  # The turn is worth more than its label.
             saved = self._file.read()
             state = saved.model_copy(update={"conversations": dict(saved.conversations)})
-            folder = _examine(viewer.folder, _folders(state), keep=keep, remote=remote)
-            placed = _settle(viewer, folder, state)
+            folder = _examine(person.folder, _folders(state), keep=keep, remote=remote)
+            placed = _settle(person, folder, state)
             if keep and state != saved:
                 self._data.require()
                 with self._file.edit() as state:
-                    placed = _settle(viewer, folder, state)
+                    placed = _settle(person, folder, state)
         return placed
 
 
@@ -110,7 +110,7 @@ def _examine(root: Path, known: Sequence[_Folder], *, keep: bool, remote: str) -
     return folder
 
 
-def _settle(viewer: Viewer, folder: _Folder, state: _State) -> Viewer:
+def _settle(person: Person, folder: _Folder, state: _State) -> Person:
     """Enters the folder and its conversation in `state`."""
     known = _folders(state)
     project = "" if _exists(Path(folder.path)) else _project_that_was_at(folder, known)
@@ -120,10 +120,10 @@ def _settle(viewer: Viewer, folder: _Folder, state: _State) -> Viewer:
             project = earlier.project
         else:
             others = [one for one in known if one is not earlier]
-            project = _project_of_a_copy(folder, others) or _free_name(viewer.project, folder, known)
+            project = _project_of_a_copy(folder, others) or _free_name(person.project, folder, known)
         known = _entered(folder.model_copy(update={"project": project}), earlier, known)
     state.folders, state.names = known, {}
-    return replace(viewer, project=project, conversation=_conversation(viewer, project, state))
+    return replace(person, project=project, conversation=_conversation(person, project, state))
 
 
 def _project_that_was_at(missing: _Folder, known: Sequence[_Folder]) -> str:
@@ -201,11 +201,11 @@ def _entered(folder: _Folder, earlier: _Folder | None, known: Sequence[_Folder])
     return [folder if one is earlier else one for one in known]
 
 
-def _conversation(viewer: Viewer, project: str, state: _State) -> str:
+def _conversation(person: Person, project: str, state: _State) -> str:
     """No two projects share one that is named after a folder."""
-    if not viewer.named_after:
-        return viewer.conversation
-    name = project if viewer.named_after == viewer.project else viewer.named_after
+    if not person.named_after:
+        return person.conversation
+    name = project if person.named_after == person.project else person.named_after
     owner = state.conversations.get(name)
     if owner is None and any(one.project == name for one in state.folders):
         owner = name

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from ..base.files import FORMAT_VERSION, refuse_newer, remove_drafts, replace_file
 from ..errors import storage_errors
-from ..model.identity import Claim
+from ..model.people import Claim
 from ..model.records import Record, Terms
-from .archive.changes import Change
+from .changes import Change
 
 _QUEUED = ".queued.json"  # The outbox has it already.
 

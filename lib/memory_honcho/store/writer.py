@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 from ..base.guard import Guard
 from ..errors import BusyError
+from ..honcho.outbox import LedgerFile, Outbox
 from ..model.records import Record, Write
-from .archive import Archive, applying, lessons
-from .archive.changes import Change, Committed
-from .archive.database import BUSY_SECONDS
-from .ledger import LedgerFile
-from .outbox import Outbox
+from . import learning, records
+from .archive import Archive
+from .changes import Change, Committed
+from .database import BUSY_SECONDS
 
 HAND_OVER_CHUNK = 500
 
@@ -27,11 +27,11 @@ class Writer:
     def commit(self, change: Change, patience: float = BUSY_SECONDS) -> Committed:
         """Check against what was forgotten, store, index and owe Honcho: durably, and all or nothing."""
         with self.archive.database.transaction(patience=patience, small_steps=not change.rename) as db:
-            if change.claim and not self.archive.sessions.admit_within(db, change.claim):
+            if change.claim and not self.archive.chats.admit_within(db, change.claim):
                 return Committed(refused=True)
-            if change.lesson and lessons.is_stale(db, change.lesson):
+            if change.lesson and learning.is_stale(db, change.lesson):
                 return Committed(refused=True)
-            committed = applying.apply(db, change)
+            committed = records.apply(db, change)
         if change.terms:
             # What is owed is safe already, and delivery hands over whatever this cannot.
             with self.guard("queueing for Honcho"), suppress(BusyError):

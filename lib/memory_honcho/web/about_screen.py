@@ -9,14 +9,14 @@ from flask.typing import ResponseReturnValue
 from ..api.admin.browsing import Reader
 from ..api.admin.noting import version_of
 from ..errors import InputError, MemoryHonchoError
-from ..model.records import ItemKind, Record, Traits
+from ..model.records import FactKind, Record, Traits
 from .visit import admin, changed, changing, chosen_reader, given, operator, page_number, who
 
 SHORT_MENU = 8
 MAX_FROM_HONCHO = 100
 MAX_HISTORY = 50
 
-_KINDS: tuple[ItemKind, ...] = ("instruction", "profile", "detail")
+_KINDS: tuple[FactKind, ...] = ("instruction", "profile", "detail")
 
 screen = Blueprint("about", __name__)
 

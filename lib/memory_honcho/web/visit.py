@@ -13,8 +13,7 @@ from ..api.admin import Admin
 from ..api.admin.browsing import Reader
 from ..api.memory import Memory
 from ..base.threads import Pool, blocked
-from ..errors import InputError, MemoryHonchoError
-from ..model.checks import Check
+from ..errors import Check, InputError, MemoryHonchoError
 
 MAX_CHOICES = 200  # people and groups in a menu
 MAX_HELD = 100

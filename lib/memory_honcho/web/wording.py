@@ -8,7 +8,7 @@ from ..api.admin.browsing import NEW_DAYS
 from ..base.clock import local_time, today
 from ..model.records import Record
 from ..recall.block import LEFT_OFF, PROFILE, REQUESTS
-from ..recall.ranking import Hit
+from ..recall.ranking import Match
 
 KINDS = {
     "instruction": ("Standing request", "How to be served. Given in every turn."),
@@ -63,13 +63,13 @@ def marked(text: str, spans: Sequence[tuple[int, int]], *, whole: bool = False) 
     yield text[start:end] + "…" * (max(start, end) < len(text)), False
 
 
-def why(hit: Hit, part: str) -> str:
+def why(match: Match, part: str) -> str:
     if part in _ALWAYS:
         return _ALWAYS[part]
-    if hit.reasons == ("neighbour",):
+    if match.reasons == ("neighbour",):
         return "Next to a message that matches"
-    if hit.reasons == ("standing",) or hit.record.kind == "card":
+    if match.reasons == ("standing",) or match.record.kind == "card":
         return "Part of the profile"
-    if hit.reasons == ("overview",):
+    if match.reasons == ("overview",):
         return "Part of an overview"
-    return f"Matches: {', '.join(hit.reasons)}" if hit.reasons else "Honcho found it relevant"
+    return f"Matches: {', '.join(match.reasons)}" if match.reasons else "Honcho found it relevant"

@@ -149,8 +149,8 @@ class Life:
             call = lambda: self.machine.tool("conclude", origin_of(item.seat), forget_ids=[record.id])  # noqa: E731
             # A message goes with the items that were saved in its turn.
             archive = self.machine.memory._parts.archive
-            kin = archive.items.from_messages([record.id])
-            kin += archive.sessions.turns_of([record.traits.source] if record.traits else [])
+            kin = archive.facts.from_messages([record.id])
+            kin += archive.chats.turns_of([record.traits.source] if record.traits else [])
             named = {item, *self.model.found_in(" ".join(one.text for one in kin))}
             self.erase(named.__contains__, lambda: self.with_patience(call))
             self.machine.say("Forget that.", origin=origin_of(item.seat))  # Its turn may not repeat what it erased.

@@ -9,21 +9,20 @@ from pathlib import Path
 from typing import Any
 
 from ...base.clock import local_time
-from ...base.drafts import drafting
-from ...base.files import lock, make_folder, put_in_place, replace_file
+from ...base.files import drafting, lock, make_folder, put_in_place, replace_file
 from ...base.text import counted
-from ...config import editing
-from ...config.paths import Paths
-from ...config.settings import SECRETS, Settings
-from ...config.sources import checked
 from ...erasing.relay import covered
 from ...errors import InputError, StorageError, storage_errors
 from ...model.records import Write
-from ...store.archive import Archive, snapshots
-from ...store.archive.changes import Change
-from ...store.archive.database import BUSY_SECONDS
-from ...store.archive.tombstones import Burial
-from ...store.witness import LINEAGE
+from ...settings import editing
+from ...settings.definitions import SECRETS, Settings
+from ...settings.paths import Paths
+from ...settings.sources import checked
+from ...store import backups
+from ...store.archive import LINEAGE, Archive
+from ...store.changes import Change
+from ...store.database import BUSY_SECONDS
+from ...store.tombstones import Burial
 from .basis import Basis
 
 # A key of this home's must not go to an address that a backup names, so each group is kept or restored whole.
@@ -50,7 +49,7 @@ class BackingUp(Basis):
         parts, target = self._parts, path.expanduser().resolve()
         if target.is_relative_to(parts.paths.data.parent.resolve()):
             raise InputError(f"{path} is among memory_honcho's own files. Give a path somewhere else.")
-        if target.exists() and not snapshots.is_backup(target):
+        if target.exists() and not backups.is_backup(target):
             raise InputError(f"{path} exists and is not a backup. Give the name of a new file.")
         if not self._archive.exists():
             unused = f"There is no memory in {parts.paths.data} yet. Check --home, --core and --host."
@@ -75,18 +74,18 @@ class BackingUp(Basis):
             make_folder(paths.data)
             paths.archive.touch(0o600)
             shutil.copyfile(path.expanduser(), paths.archive)
-            label = snapshots.unpack(paths.archive, path)
+            label = backups.unpack(paths.archive, path)
             staged, current = self._beside(paths), self._archive
             stack.callback(staged.database.close)
             if label.secret not in (b"", current.secret):
                 staged.tombstones.reseal(label.secret)
             revision = self._revision()
-            if snapshots.is_damaged(home.archive):
+            if backups.is_damaged(home.archive):
                 self._archive.database.close()
                 current = self._beside(Paths(folder, "salvage"))
                 stack.callback(current.database.close)
-                snapshots.salvage(home.archive, current.database)
-                snapshots.inherit(staged.database, current.database)
+                backups.salvage(home.archive, current.database)
+                backups.inherit(staged.database, current.database)
             yield self._prepared(staged, current, revision, label)
 
     def restore(self, restoration: Restoration) -> Path:
@@ -111,9 +110,9 @@ class BackingUp(Basis):
             parts.writer.hand_over()
             pending = self._pending()
             with parts.outbox.appending():
-                snapshots.inherit(staged.database, archive.database)
+                backups.inherit(staged.database, archive.database)
                 staged.counters.advance(LINEAGE, time.time_ns())
-                snapshots.swap(staged.database, archive.database, bool if kept.exists() else keep_a_copy)
+                backups.swap(staged.database, archive.database, bool if kept.exists() else keep_a_copy)
         parts.witness.note_use()
         editing.save(parts.paths, restoration.settings)
         parts.cache.clear()
@@ -151,13 +150,13 @@ class BackingUp(Basis):
         with drafting(self._parts.paths.drafts, target) as folder:
             draft = folder / "backup"
             draft.touch(0o600)
-            snapshots.write(self._archive.database, draft, pending, settings)
+            backups.write(self._archive.database, draft, pending, settings)
             if target.exists():
                 self._refuse_to_lose(target, draft)
             put_in_place(draft, target)
 
     def _refuse_to_lose(self, earlier: Path, draft: Path) -> None:
-        missing = snapshots.unexplained(earlier, draft)
+        missing = backups.unexplained(earlier, draft)
         lost = len(missing) - len(self._archive.tombstones.among(missing))
         if lost:
             raise InputError(
@@ -165,7 +164,7 @@ class BackingUp(Basis):
                 "as it is. Bring them back with `memory-honcho restore`, or give the name of a new file."
             )
 
-    def _prepared(self, staged: Archive, current: Archive, revision: int | None, label: snapshots.Label) -> Restoration:
+    def _prepared(self, staged: Archive, current: Archive, revision: int | None, label: backups.Label) -> Restoration:
         saved = label.settings or {}
         before = sum(_counts(staged).values())
         replaces = _counts(current) if current is self._archive else None
@@ -187,7 +186,7 @@ class BackingUp(Basis):
     def _forget_again(self, staged: Archive, current: Archive) -> None:
         server = self.configuration.route.server_id
         if (own := staged.tombstones.all()) and not current.tombstones.lacking(own):
-            snapshots.drop_made_erasures(staged.database)
+            backups.drop_made_erasures(staged.database)
         if stones := staged.tombstones.lacking(current.tombstones.all()):
             writer = replace(self._parts.writer, archive=staged, on_commit=bool)
             cards = [one for one in staged.inventory.cards_and_conclusions() if one.kind == "card"]
@@ -200,7 +199,7 @@ class BackingUp(Basis):
             ]
             writer.commit(Change([*rest, *newer], erase=named.ids + others.ids, moved=others.moved, relayed=True))
             writer.commit(Change(burial=Burial(copies=stones), relayed=True))
-            staged.lessons.scrub()
+            staged.learning.scrub()
             staged.inventory.compact()
 
 

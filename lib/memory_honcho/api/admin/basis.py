@@ -4,13 +4,12 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ...config.sources import Configuration
 from ...errors import BusyError, HonchoError
-from ...jobs.delivery import Progress, unwatched
-from ...model.context import Context
-from ...model.identity import Viewer, peer_named
+from ...model.people import Context, Person, peer_named
 from ...recall.inquiry import Inquiry
-from ...store.archive.database import BUSY_SECONDS
+from ...scheduler import Progress, unwatched
+from ...settings.sources import Configuration
+from ...store.database import BUSY_SECONDS
 from ..parts import Parts
 
 if TYPE_CHECKING:
@@ -54,5 +53,5 @@ class Basis:
     def _inquiry(self, peer: str | None = None, conversation: str | None = None) -> Inquiry:
         """Honcho is asked about one person: the one named, or else the operator."""
         settings = self.configuration.settings
-        viewer = Viewer(peer or settings.peer_name, settings.ai_peer, conversation or settings.workspace, private=True)
-        return self._parts.inquiry(Context(settings, self.configuration.route, viewer))
+        person = Person(peer or settings.peer_name, settings.ai_peer, conversation or settings.workspace, private=True)
+        return self._parts.inquiry(Context(settings, self.configuration.route, person))

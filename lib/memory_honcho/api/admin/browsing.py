@@ -11,12 +11,13 @@ from typing import Generic, TypeVar
 from ...base.clock import today, typed_time
 from ...base.text import UNSPACED, fingerprint, is_unspaced, one_line
 from ...errors import InputError
-from ...model.records import ItemKind, Record, person_key
+from ...language.spelling import searchable
+from ...model.records import FactKind, Record, person_key
 from ...recall.inquiry import Inquiry
 from ...recall.profile import current_card
-from ...store.archive.index import Filters, match_texts, searchable
-from ...store.archive.inventory import Among, Conversation, Person
-from ...store.archive.inventory import Reader as Reader
+from ...store.index import Filters, match_texts
+from ...store.inventory import Among, Conversation, Participant
+from ...store.inventory import Reader as Reader
 from ...tool_schemas import SearchTool
 from .basis import Basis
 
@@ -92,11 +93,11 @@ class Browsing(Basis):
         call = SearchTool.parse({"query": query, "kind": kind, "since": since, "until": until})
         conversation = self._conversation(conversation)
         inquiry = self._inquiry(self._peer(peer), conversation)
-        people = {inquiry.viewer.peer, *(() if peer else (one.peer for one in self._archive.inventory.people()))}
+        people = {inquiry.person.id, *(() if peer else (one.peer for one in self._archive.inventory.people()))}
         filters = Filters(call.kind, None, conversation, *call.period)
         return _listing(inquiry, inquiry.search(query, filters, limit, list(map(person_key, people))))
 
-    def peers(self, peer: str | None = None) -> list[Person]:
+    def peers(self, peer: str | None = None) -> list[Participant]:
         """Those with the most messages first."""
         links = self.configuration.settings.peers
         people = (one for one in self._archive.inventory.people() if self._peer(peer) in (None, one.peer))
@@ -166,8 +167,8 @@ class Browsing(Basis):
         return Stretch(
             found[0],
             messages,
-            self._archive.items.from_messages(message.id for message in messages),
-            list(filter(None, map(self._archive.lessons.summary, sessions))),
+            self._archive.facts.from_messages(message.id for message in messages),
+            list(filter(None, map(self._archive.learning.summary, sessions))),
             earlier=rows[0][0] if len(rows) > CHAT_PAGE_SIZE else None,
             later=max(inventory.positions_after(conversation, last, CHAT_PAGE_SIZE), default=None),
         )
@@ -188,7 +189,7 @@ class Browsing(Basis):
         """Everybody's, or those in which a person has an item of its own."""
         return self._archive.inventory.projects(reader, MAX_PROJECTS)
 
-    def known(self, reader: Reader, kind: ItemKind, project: str | None = None, page: int = 1) -> Page[Record]:
+    def known(self, reader: Reader, kind: FactKind, project: str | None = None, page: int = 1) -> Page[Record]:
         """The items that hold now. A `project` of "" means those that hold everywhere."""
         return _page(page, KIND_PAGE_SIZE, partial(self._archive.inventory.current_items, reader, kind, project))
 
@@ -202,9 +203,9 @@ class Browsing(Basis):
 
     def card_lines(self, peer: str) -> list[str]:
         """A person's card as it was last seen. It makes no request."""
-        viewer = self._inquiry(self._peer(peer)).viewer
-        cached = self._parts.cache.get(self.configuration.route.server_id, viewer)
-        return [line.text for line in current_card(self._archive, viewer, "user", cached)]
+        person = self._inquiry(self._peer(peer)).person
+        cached = self._parts.cache.get(self.configuration.route.server_id, person)
+        return [line.text for line in current_card(self._archive, person, "user", cached)]
 
     def activity(self, days: int) -> dict[date, int]:
         """How many messages date from each of the last days."""
@@ -213,17 +214,15 @@ class Browsing(Basis):
         return dict(zip(dates[:-1], counts, strict=True))
 
     def cards(self, peer: str | None = None) -> Listing[Card]:
-        inquiry, person = self._inquiry(self._peer(peer)), self._peer(peer)
-        viewer, records = inquiry.viewer, self._archive.inventory.cards_and_conclusions()
-        ours = (record for record in records if record.kind == "card" and person in (None, record.peer))
+        inquiry, only = self._inquiry(self._peer(peer)), self._peer(peer)
+        person, records = inquiry.person, self._archive.inventory.cards_and_conclusions()
+        ours = (record for record in records if record.kind == "card" and only in (None, record.peer))
         cards = {card.peer: Card(card.peer, card.id, card.text.splitlines()) for card in ours}
         profile = inquiry.answer(inquiry.ask(lambda honcho: honcho.card("user")))
         if lines := current_card(
-            self._archive, viewer, "user", profile or self._parts.cache.get(inquiry.server_id, viewer)
+            self._archive, person, "user", profile or self._parts.cache.get(inquiry.server_id, person)
         ):
-            cards[viewer.peer] = replace(
-                cards.get(viewer.peer, Card(viewer.peer, "", [])), card=[one.text for one in lines]
-            )
+            cards[person.id] = replace(cards.get(person.id, Card(person.id, "", [])), card=[one.text for one in lines])
         return Listing(list(cards.values()), inquiry.degraded)
 
     def conclusions(
@@ -233,7 +232,7 @@ class Browsing(Basis):
         filters, person = Filters("conclusion", conversation=self._conversation(conversation)), self._peer(peer)
         inquiry = self._inquiry(person, filters.conversation)
         theirs = inquiry.answer(inquiry.ask(lambda honcho: honcho.conclusions("", filters, limit))) or []
-        ours = list(filter(filters.allow, self._archive.items.all(person)))
+        ours = list(filter(filters.allow, self._archive.facts.all(person)))
         known = {(record.peer, fingerprint(record.text)) for record in ours}
         records = ours + [record for record in theirs if (record.peer, fingerprint(record.text)) not in known]
         return _listing(inquiry, sorted(records, key=lambda record: -record.at)[:limit])

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from ...errors import MemoryHonchoError
-from ...model.checks import Check
+from ...errors import Check, MemoryHonchoError
 from ...store.health import COUNTED
 from .studying import LearningStatus, Studying
 from .syncing import Freshness, Syncing

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from ...base.text import counted
 from ...capture.builtin_outbox import adopt_pending_turns
-from ...config.route import Server
-from ...config.settings import Settings
 from ...errors import HonchoError
-from ...jobs.delivery import Progress, unwatched
+from ...scheduler import Progress, unwatched
+from ...settings.definitions import Settings
+from ...settings.route import Server
 from .basis import Basis
 
 

@@ -6,18 +6,18 @@ from pathlib import Path
 
 from ...base.clock import when
 from ...base.text import counted, safe_id
-from ...config.sources import Configuration
-from ...model.checks import Check
-from ...model.identity import Origin, identify, is_own_name
+from ...errors import Check
+from ...honcho.cache import STALE_SECONDS
+from ...honcho.keyring import LockedError
 from ...model.journal import LOCKED
+from ...model.people import Origin, identify, is_own_name
 from ...model.records import person_key
 from ...recall.query import read_search
 from ...recall.retrieval import Retrieval
-from ...store.archive import snapshots
-from ...store.archive.index import Filters
-from ...store.cache import STALE_SECONDS
+from ...settings.sources import Configuration
+from ...store import backups
 from ...store.health import COUNTED
-from ...syncing.keyring import LockedError
+from ...store.index import Filters
 from ..parts import Parts
 
 MAX_PEERS_COUNTED = 20
@@ -59,7 +59,7 @@ class Examination:
                 "waiting", "note", f"{counted(waiting, 'turn')} not archived yet, in {self._parts.paths.waiting}."
             )
         path = self._parts.paths.archive
-        if snapshots.is_damaged(path):
+        if backups.is_damaged(path):
             fix = "Run `memory-honcho restore` on a backup. Without one: `export`, move the file away, and `import`."
             yield Check("archive", "failed", f"{path} is damaged, and is left as it is.", fix, 2)
             return
@@ -111,9 +111,9 @@ class Examination:
             return
         keys, started, query = [person_key(record.person)], time.monotonic(), read_search(record.text[:200])
         search, closeness = archive.search(keys, Filters()), meaning.closeness(model, query, keys)
-        hits = Retrieval(archive, search, query, closeness, deliberate=True).hits()
+        matches = Retrieval(archive, search, query, closeness, deliberate=True).matches()
         milliseconds = (time.monotonic() - started) * 1000
-        detail = f"A dry run found {counted(len(hits), 'item')} in {milliseconds:.0f} ms."
+        detail = f"A dry run found {counted(len(matches), 'item')} in {milliseconds:.0f} ms."
         if milliseconds > self._settings.recall_wait_ms:
             yield Check("recall", "failed", detail, "Raise recall_wait_ms.")
         else:
@@ -145,15 +145,15 @@ class Examination:
         waiting = f"{queue['waiting']} waiting, {queue['running']} running. Honcho can take 30 minutes over a fact."
         yield Check("queue", "ok", waiting, "If it never shrinks, start Honcho's deriver." if queue["waiting"] else "")
 
-        people = [settings.peer_name, *(person.peer for person in self._inventory.people()[:MAX_PEERS_COUNTED])]
+        people = [settings.peer_name, *(one.peer for one in self._inventory.people()[:MAX_PEERS_COUNTED])]
         observers = [settings.ai_peer] + [settings.peer_name] * settings.owner_observe_others
         pairs = dict.fromkeys((one, peer) for peer in [*people, settings.ai_peer] for one in (peer, *observers))
         counts = {pair: client.count_conclusions(*pair) for pair in pairs}
         lines = [f"{one} about {peer}: {count:,}" for (one, peer), count in counts.items() if count or one == peer]
         yield Check("conclusions", "ok", "\n".join(lines))
 
-        viewer, newest = identify(Origin(directory=Path.cwd()), settings), self._inventory.newest_message()
-        conversation = newest.conversation if newest else viewer.conversation if viewer else ""
+        person, newest = identify(Origin(directory=Path.cwd()), settings), self._inventory.newest_message()
+        conversation = newest.conversation if newest else person.conversation if person else ""
         if not (summary := client.context(conversation, None).summary):
             yield Check("summary", "ok", f"None yet for {conversation}. Honcho writes one every 20 messages.")
         else:

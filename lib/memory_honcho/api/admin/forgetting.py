@@ -6,7 +6,7 @@ from ...erasing.plan import Choice, Plan
 from ...erasing.planner import Planner
 from ...errors import PlanChangedError
 from ...model.records import Terms
-from ...store.archive.database import BUSY_SECONDS
+from ...store.database import BUSY_SECONDS
 from .basis import Basis
 
 

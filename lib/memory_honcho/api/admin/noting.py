@@ -6,18 +6,17 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ...base.text import digest, fingerprint, safe_id
-from ...capture import clean
-from ...config.route import Route
+from ...cleaning import clean
 from ...erasing.plan import replacing
 from ...errors import InputError
 from ...importers.facts import conversation_of
-from ...model.context import Context
-from ...model.identity import Origin, Viewer, identify
-from ...model.records import MAX_ITEM_CHARS, Record, Terms, Traits, new_id
+from ...model.people import Context, Origin, Person, identify
+from ...model.records import MAX_FACT_CHARS, Record, Terms, Traits, new_id
 from ...recall.block import LeftOut, Recall
-from ...recall.ranking import Hit
-from ...store.archive.index import Filters
-from ...store.archive.inventory import Among, Reader
+from ...recall.ranking import Match
+from ...settings.route import Route
+from ...store.index import Filters
+from ...store.inventory import Among, Reader
 from ...tool_schemas import ConcludeTool
 from .basis import Basis
 
@@ -65,19 +64,19 @@ class Noting(Basis):
 
         With `group`, a conversation, all who are in it may read the item.
         """
-        if len(text) > MAX_ITEM_CHARS:
-            raise InputError(f"A note holds up to {MAX_ITEM_CHARS:,} characters. Shorten it, or make it several.")
+        if len(text) > MAX_FACT_CHARS:
+            raise InputError(f"A note holds up to {MAX_FACT_CHARS:,} characters. Shorten it, or make it several.")
         call = ConcludeTool.parse({"conclusion": text.strip() or " ", "kind": kind, "until": until})
         settings, old = self.configuration.settings, [self._item(record_id) for record_id in replaces]
         if not (text := clean(text, settings)):
             raise InputError("Give the note as a sentence.")
-        person = self._peer(peer) or (old[0].person if old else settings.peer_name)
-        if person == settings.ai_peer or any(item.person != person for item in old):
+        owner = self._peer(peer) or (old[0].person if old else settings.peer_name)
+        if owner == settings.ai_peer or any(item.person != owner for item in old):
             raise InputError("A note is for one person, who is not the assistant, and replaces only their items.")
-        viewer = Viewer(person, settings.ai_peer, conversation_of(person, settings), private=True)
+        person = Person(owner, settings.ai_peer, conversation_of(owner, settings), private=True)
         if group:
-            viewer = self._viewer(Reader(group, group=True), speaker=person)
-        record = viewer.record(new_id("conclusion"), "conclusion", "user", text)
+            person = self._person(Reader(group, group=True), speaker=owner)
+        record = person.record(new_id("conclusion"), "conclusion", "user", text)
         if old:  # It keeps the readers of what it corrects.
             record = replace(old[0], id=record.id, text=text, at=record.at, outdated=False)
         earlier = record.traits or Traits()
@@ -98,14 +97,14 @@ class Noting(Basis):
 
     def facts(self, peer: str | None = None, *, history: bool = False) -> list[Record]:
         """Everybody's current items, or one person's; the most recently confirmed first."""
-        return [item for item in self._archive.items.all(self._peer(peer)) if history or not item.outdated]
+        return [item for item in self._archive.facts.all(self._peer(peer)) if history or not item.outdated]
 
     def detail(self, record_id: str) -> Detail:
         """An item with its source and history, or a message among its neighbours."""
-        items, record = self._archive.items, self._record(record_id)
+        items, record = self._archive.facts, self._record(record_id)
         traits = record.traits or Traits()
         source, successor = (self._archive.find(one) if one else None for one in (traits.source, traits.replaced_by))
-        around = items.annotate(self._archive.sessions.around((source or record).id, NEIGHBOURS))
+        around = items.annotate(self._archive.chats.around((source or record).id, NEIGHBOURS))
         replaced_by = items.annotate([successor])[0] if successor else None
         return Detail(
             record, source, around, items.replaced_by([record.id]), replaced_by, items.from_messages([record.id])
@@ -113,7 +112,7 @@ class Noting(Basis):
 
     def provenance(self, items: Sequence[Record]) -> list[Provenance]:
         sources = {message.id: message for message in self._archive.inventory.sources_of(items)}
-        replaced = self._archive.items.replaced_by(item.id for item in items)
+        replaced = self._archive.facts.replaced_by(item.id for item in items)
         return [
             Provenance(
                 item,
@@ -128,7 +127,7 @@ class Noting(Basis):
         seen = set()
         while record_id not in seen and (found := self._archive.find(record_id)):
             seen.add(record_id)
-            [item] = self._archive.items.with_traits([found])
+            [item] = self._archive.facts.with_traits([found])
             if not item.traits or item.traits.ended_at is None:
                 return item if item.traits else None
             record_id = item.traits.replaced_by
@@ -137,41 +136,41 @@ class Noting(Basis):
     def explain(self, origin: Origin, message: str) -> Recall:
         """The block that a turn would get, with the best that it left out. It stores nothing."""
         recall = self._memory.recall(origin := replace(origin, session=""), message)
-        viewer = identify(origin, self.configuration.settings)
-        return self._with_near_misses(recall, self._parts.projects.place(viewer), message) if viewer else recall
+        person = identify(origin, self.configuration.settings)
+        return self._with_near_misses(recall, self._parts.projects.place(person), message) if person else recall
 
     def try_message(self, message: str, reader: Reader, project: str = "") -> Recall:
         """As `explain`, for the first turn of a session in a person's or a group's latest chat. It starts no job."""
         configuration = self.configuration
         if configuration.closed:
             raise InputError(configuration.closed)
-        viewer, settings = self._viewer(reader, project), configuration.settings
+        person, settings = self._person(reader, project), configuration.settings
         deadline = time.monotonic() + settings.recall_wait_ms / 1000
-        context = Context(settings, configuration.route, viewer, deadline=deadline)
-        return self._with_near_misses(self._parts.recaller.recall(context, message, None, ()), viewer, message)
+        context = Context(settings, configuration.route, person, deadline=deadline)
+        return self._with_near_misses(self._parts.recaller.recall(context, message, None, ()), person, message)
 
-    def _viewer(self, reader: Reader, project: str = "", speaker: str = "") -> Viewer:
+    def _person(self, reader: Reader, project: str = "", speaker: str = "") -> Person:
         settings, inventory = self.configuration.settings, self._archive.inventory
         if reader.group:
             chats = inventory.conversations(Among(conversation=reader.name))
             if not any(chat.audience == "shared" for chat in chats):
                 raise InputError(f"There is no group {reader.name}. `memory-honcho show conversations` lists them.")
             speaker = speaker or inventory.messages(Among(conversation=reader.name), 1)[0].person
-            return Viewer(speaker, settings.ai_peer, reader.name, private=False)
+            return Person(speaker, settings.ai_peer, reader.name, private=False)
         peer = self._peer(reader.name) or settings.peer_name
         chats = inventory.conversations(Among(peer, project), limit=MAX_CHATS_TRIED)
         conversation = next((chat.conversation for chat in chats if chat.audience == "private"), "")
         conversation = conversation or conversation_of(peer, settings)
-        return Viewer(peer, settings.ai_peer, conversation, True, peer == settings.peer_name, project=project)
+        return Person(peer, settings.ai_peer, conversation, True, peer == settings.peer_name, project=project)
 
-    def _with_near_misses(self, recall: Recall, viewer: Viewer, message: str) -> Recall:
-        left_out = {one.hit.record.id or one.hit.record.text: one for one in recall.left_out}
-        inquiry = self._parts.inquiry(Context(self.configuration.settings, Route(), viewer))
+    def _with_near_misses(self, recall: Recall, person: Person, message: str) -> Recall:
+        left_out = {one.match.record.id or one.match.record.text: one for one in recall.left_out}
+        inquiry = self._parts.inquiry(Context(self.configuration.settings, Route(), person))
         is_full = any(one.reason == "no room" for one in recall.left_out)  # Then a weak match is no near miss.
-        for record in () if is_full else inquiry.search(message, Filters(), len(recall.hits) + MAX_LEFT_OUT):
-            left_out.setdefault(record.id, LeftOut(Hit(record, 0, "archive"), "too weak a match"))
-        for hit in recall.hits:
-            left_out.pop(hit.record.id, None)
+        for record in () if is_full else inquiry.search(message, Filters(), len(recall.matches) + MAX_LEFT_OUT):
+            left_out.setdefault(record.id, LeftOut(Match(record, 0, "archive"), "too weak a match"))
+        for match in recall.matches:
+            left_out.pop(match.record.id, None)
         return replace(recall, left_out=tuple(left_out.values())[:MAX_LEFT_OUT])
 
     def _replace(self, new: Record | None, old: Sequence[Record]) -> Sequence[Record]:
@@ -186,7 +185,7 @@ class Noting(Basis):
     def _record(self, record_id: str) -> Record:
         if not (record := self._archive.find(safe_id(record_id))):
             raise InputError(f"Nothing has the id {record_id}. `memory-honcho show facts` and `search` show ids.")
-        return self._archive.items.annotate([record])[0]
+        return self._archive.facts.annotate([record])[0]
 
     def _item(self, record_id: str) -> Record:
         if not (record := self._record(record_id)).traits or record.audience == "sealed":

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 from ...base.text import fingerprint
 from ...errors import InputError
-from ...model.identity import is_own_name, peer_named
+from ...model.people import is_own_name, peer_named
 from ...model.records import Terms, new_id
 from ...recall.meaning import RENAMED
-from ...store.archive.changes import Change
-from ...store.archive.database import BUSY_SECONDS
+from ...store.changes import Change
+from ...store.database import BUSY_SECONDS
 from .basis import Basis
 
 

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 
 from ...base.clock import typed_time
 from ...base.text import count_tokens
-from ...errors import InputError, ModelError
-from ...jobs.delivery import Progress, unwatched
+from ...errors import Check, InputError, ModelError
 from ...learning import prompts
 from ...learning.learner import BATCH_TURNS, KNOWN_TOKENS, LINE_TOKENS
 from ...learning.models import LanguageModel
 from ...learning.replies import read_reply
-from ...model.checks import Check
-from ...store.archive.lessons import Backlog
+from ...scheduler import Progress, unwatched
+from ...store.learning import Backlog
 from .basis import Basis
 
 MAX_FAILURES = 5  # in a row
@@ -50,7 +49,7 @@ class Studying(Basis):
         return LearningStatus(
             settings.learn_with,
             address,
-            *self._archive.lessons.counts(),
+            *self._archive.learning.counts(),
             tally.spent_today,
             settings.learn_daily_tokens,
             tally.calls,
@@ -73,7 +72,7 @@ class Studying(Basis):
         """What `learn` would read and spend."""
         if not self._archive.exists():
             return Estimate(0, 0, 0)
-        lessons, start = self._archive.lessons, _start(since)
+        lessons, start = self._archive.learning, _start(since)
         backlogs, limits = lessons.backlogs(start), {role: 4 * most for role, most in prompts.MESSAGE_TOKENS.items()}
         turns, calls = sum(one.turns for one in backlogs), sum(math.ceil(one.turns / BATCH_TURNS) for one in backlogs)
         each_call = count_tokens(prompts.LEARN) + KNOWN_TOKENS / 2 + TYPICAL_REPLY_TOKENS
@@ -88,7 +87,7 @@ class Studying(Basis):
         settings, start = self.configuration.settings, _start(since)
         if not settings.learns:
             raise InputError("Learning is off. Choose a model with `memory-honcho config set learn_with host`.")
-        learner, lessons = self._parts.learner, self._archive.lessons
+        learner, lessons = self._parts.learner, self._archive.learning
         backlogs = lessons.backlogs(start)
         ours = [backlog for backlog in backlogs if learner.model(settings, backlog.session)]
         all_ours = bool(learner.model(settings)) and ours == backlogs
@@ -99,7 +98,7 @@ class Studying(Basis):
 
     def _work_through(self, backlog: Backlog, progress: Progress) -> None:
         learner = self._parts.learner
-        while self._archive.lessons.batch(backlog, 1).messages:
+        while self._archive.learning.batch(backlog, 1).messages:
             try:
                 with learner.alone(-1):
                     if not (model := learner.model(self._parts.configuration().settings, backlog.session)):

@@ -6,11 +6,11 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ...config.settings import Settings
-from ...config.sources import checked
 from ...errors import BusyError
-from ...jobs.delivery import Progress, unwatched
-from ...store.archive.bookmarks import CONTACT, COPY
+from ...scheduler import Progress, unwatched
+from ...settings.definitions import Settings
+from ...settings.sources import checked
+from ...store.bookmarks import CONTACT, COPY
 from .delivering import Delivering
 
 

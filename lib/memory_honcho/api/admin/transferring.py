@@ -5,14 +5,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...base.drafts import drafting
-from ...base.files import put_in_place, replace_file
+from ...base.files import drafting, put_in_place, replace_file
 from ...errors import InputError, storage_errors
 from ...importers import pipeline
 from ...importers.notes import NoteHistory
 from ...importers.pipeline import Report, Source
-from ...jobs.delivery import Progress, unwatched
 from ...model.records import Terms
+from ...scheduler import Progress, unwatched
 from .delivering import Delivering
 
 if TYPE_CHECKING:
@@ -33,7 +32,7 @@ class Transferring(Delivering):
 
     def history(self) -> Source:
         """Demiurge's own past chats."""
-        from ...importers.demiurge_history import History
+        from ...hosts.demiurge.history import History
 
         return History(self._archive, self._parts.paths, self.configuration.settings)
 
@@ -47,7 +46,7 @@ class Transferring(Delivering):
 
     def transcripts(self, host: str, folder: Path) -> Source:
         """The past chats of `claude-code` or `codex`, whose own folder is given."""
-        from ...importers.transcripts import Transcripts
+        from ...hosts.hooks.history import Transcripts
 
         return Transcripts(self._archive, self._parts.projects, self.configuration.settings, host, folder)
 

@@ -1,18 +1,102 @@
 """Turns Demiurge's events into calls on `Memory`."""
 
+import asyncio
 import json
 import re
+import time
 from asyncio import AbstractEventLoop
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from ...api.memory import Memory
-from ...capture.demiurge_origins import enabled_channels, event_log, origin_of
 from ...learning.agents import AgentModels, note_owner
-from ...model.identity import Origin
-from .host_model import complete
-from .transcript import HISTORY_MESSAGES, Opening, transcribe
+from ...learning.models import CALL_SECONDS, Completion, total_tokens
+from ...model.people import Origin
+from .origins import enabled_channels, event_log, origin_of
+
+# MERGED: What was said in a turn. The output slot is told only the last reply, and a prompt that slots have added to.
+
+
+HISTORY_MESSAGES = 400  # enough for the longest tool loop
+
+
+@dataclass
+class Opening:
+    """What only the input slot can know of a turn."""
+
+    typed: str = ""
+    attachments: list[dict[str, Any]] = field(default_factory=list)
+    at: float | None = None
+    log_size: int | None = None
+    block: str = ""  # what we added to the user's message
+
+    @classmethod
+    def of(cls, turn_input: Any, log: Path) -> "Opening":
+        attachments = [{**item, "text": None} if isinstance(item, dict) else {} for item in turn_input.attachments]
+        opening = cls(turn_input.raw_text, attachments, time.time())
+        with suppress(OSError):
+            opening.log_size = log.stat().st_size
+        return opening
+
+
+def transcribe(
+    turn: Any, opening: Opening, reply: str, log: Path, read_history: Callable[[], Sequence[Any] | None]
+) -> tuple[str, str]:
+    """The user's message and the assistant's, which begins with what it said before any tool calls."""
+    # Demiurge reads a whole session for each look at its history, so the usual turn does without.
+    if _was_answered_at_once(log, opening.log_size, turn.turn_id) and _prompt(turn, opening) == opening.typed.strip():
+        return opening.typed.strip(), reply
+    if (history := read_history()) is None:
+        return _prompt(turn, opening), reply
+    said = [message for message in history if message.turn_id == turn.turn_id and message.content]
+    asked = [message.content for message in said if message.role == "user"]
+    answered = [message.content for message in said if message.role == "assistant" and message.tool_calls]
+    if not asked and len(history) >= HISTORY_MESSAGES:  # Demiurge reads no message past a session's 10,000th.
+        asked = [_prompt(turn, opening)]
+    if reply and answered[-1:] != [reply]:
+        answered.append(reply)
+    return "\n\n".join(asked), "\n\n".join(answered)
+
+
+def _prompt(turn: Any, opening: Opening) -> str:
+    return str(turn.user_input.content).replace(opening.block, "").strip()
+
+
+def _was_answered_at_once(log: Path, start: int | None, turn: str) -> bool:
+    """Whether the log proves that the host saved only the user's message before the reply. In any doubt, no."""
+    if start is None:
+        return False
+    saved: list[str] = []
+    with suppress(OSError, ValueError, LookupError, TypeError), log.open("rb") as file:
+        file.seek(start)
+        for event in (json.loads(line) for line in file if b'"message.' in line):
+            if event["turn_id"] == turn and event["type"] == "message.persisted":
+                saved.append(event["role"])
+            if len(saved) > 1 or (event["turn_id"] == turn and event["type"] == "message.completed"):
+                return saved == ["user"]
+    return False
+
+
+# MERGED: Asks the core's own model, after the turn.
+# MERGED: `ctx.agents.run` can start only within a turn, and Demiurge would keep the text for good, where `forget` cannot reach
+# MERGED: it. So the provider is called directly, under the capability that `ctx.agents.run` would need.
+
+
+def complete(ctx: Any, loop: asyncio.AbstractEventLoop, system: str, prompt: str) -> Completion:
+    types, agents = import_module("demiurge.providers.types"), ctx.agents
+    core, runner = agents.capability.core, agents.host.runner
+    agents.capability.require(f"agents.run:{core.core_id}", slot_path=agents.slot_path)
+    messages = [types.LLMMessage("system", system), types.LLMMessage("user", prompt)]
+    call = runner.provider.complete(types.LLMRequest(runner.resolve_turn_model_name(core), messages))
+    reply = asyncio.run_coroutine_threadsafe(asyncio.wait_for(call, CALL_SECONDS), loop).result(CALL_SECONDS)
+    usage = reply.raw.get("usage") if isinstance(reply.raw, dict) else None
+    return Completion(str(reply.content or ""), total_tokens(usage))
+
 
 MAX_OPEN_TURNS = 1_000
 

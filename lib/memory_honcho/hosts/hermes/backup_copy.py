@@ -6,9 +6,8 @@ import sys
 from pathlib import Path
 
 from ...base.files import remove_file
-from ...config.paths import Paths
-from ..installation import FOLDER, installation_file
-from ..own_command import own_command
+from ...settings.paths import Paths
+from ..installation import FOLDER, installation_file, own_command
 
 
 def copy_for_backup(hermes_home: Path, paths: Paths) -> list[str]:

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from pathlib import Path
 
-from ...model.records import ItemKind
+from ...model.records import FactKind
 
 # What it knows of the user could matter to any task; its own notes are found when their subject comes up.
-TARGETS: dict[str, tuple[str, ItemKind]] = {"user": ("USER.md", "profile"), "memory": ("MEMORY.md", "detail")}
+TARGETS: dict[str, tuple[str, FactKind]] = {"user": ("USER.md", "profile"), "memory": ("MEMORY.md", "detail")}
 
 
 class BuiltInMemory:

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from ...api.beside import MemoryBeside
-from ...config.paths import Paths
-from ...config.sources import checked
 from ...learning.agents import AgentModels, note_owner
-from ...model.identity import Origin
+from ...model.people import Origin
 from ...recall.block import Recall
+from ...settings.paths import Paths
+from ...settings.sources import checked
 from ...tool_schemas import TOOLS
 from ..installation import installation_file
 from . import NAME
@@ -90,7 +90,7 @@ class Provider:
         with self.memory.steady_settings():
             recall = self.memory.recall(origin, words, given=tuple(self._given))
             self._tell(origin, recall)
-        self._given.update(hit.record.text for hit in recall.hits)
+        self._given.update(match.record.text for match in recall.matches)
         return recall.body  # Hermes adds the fence, and would delete a block that came with one.
 
     def sync_turn(self, user_content: str, assistant_content: str, *, session_id: str = "") -> None:
@@ -121,7 +121,7 @@ class Provider:
         ]
 
     def save_config(self, values: dict[str, Any], hermes_home: str) -> None:
-        from ...config import editing
+        from ...settings import editing
 
         settings = self.memory.settings
         changed = (name for name in _ASKED_IN_SETUP if values.get(name) not in (None, "", getattr(settings, name)))

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from ...model.identity import Origin
+from ...model.people import Origin
 
 _LOCAL = ("cli", "tui", "desktop", "acp")
 _MACHINES = ("subagent", "curator", "webhook", "msgraph_webhook")

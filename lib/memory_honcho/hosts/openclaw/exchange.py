@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from ...capture.markup import is_silent
+from ...cleaning.markup import is_silent
 
 Message = Mapping[str, Any]
 Part = str | Mapping[str, Any]

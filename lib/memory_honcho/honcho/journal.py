@@ -1,0 +1,256 @@
+"""Reads the journal: erases what other machines have forgotten, and follows what became of their items."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from ..cleaning import clean
+from ..erasing.plan import Plan
+from ..erasing.relay import covered
+from ..model.journal import Bookmark, FactNews, JournalEntry, Tombstone
+from ..model.records import MESSAGE_ID_PREFIX, ConclusionDeletion, Record, Terms
+from ..settings.definitions import Settings
+from ..store.bookmarks import CONCLUSIONS
+from ..store.changes import Change
+from ..store.tombstones import (
+    EVERYTHING_MARK,
+    Burial,
+    Sieve,
+    conversation_mark,
+    id_mark,
+    peer_mark,
+    spared_mark,
+    summary_mark,
+)
+from ..store.writer import Writer
+from . import wire
+from .cache import Cache
+from .keyring import Keyring, LockedError
+from .wire import ACTIVITY, JOURNAL, sealed_id
+
+# MERGED: Tells the other machines what was forgotten here, and what has been delivered.
+
+
+if TYPE_CHECKING:
+    from .client import Client
+
+ENTRY_TOMBSTONES = 2_000
+ENTRY_RECORDS = 500
+
+
+@dataclass(frozen=True)
+class Publisher:
+    writer: Writer
+    client: "Client"
+
+    def erasures(self) -> None:
+        archive = self.writer.archive
+        if not (news := archive.news.about("tombstone")):
+            return
+        # An older release buried a sealed copy when the one that can be recalled took its place. That was no erasure.
+        superseded = {id_mark(sealed_id(record_id)) for record_id in archive.owed.unsealed()}
+        stones = archive.tombstones.named(set(news.values()) - superseded)
+        sieve, pages = Sieve.of(stones), map(archive.inventory.with_ids, archive.tombstones.suspects(stones))
+        spared = [stone for page in pages for stone in _classed(page, sieve.sparing(page))]
+        self._tell(spared, stones)
+        archive.news.clear(news)
+
+    def deliveries(self) -> None:
+        archive = self.writer.archive
+        news = archive.news.about("record")
+        undelivered = self.writer.undelivered() if news else set()
+        numbers = [number for number, record_id in news.items() if record_id not in undelivered]
+        for start in range(0, len(numbers), ENTRY_RECORDS):
+            chunk = numbers[start : start + ENTRY_RECORDS]
+            self._describe(archive.inventory.with_ids(news[number] for number in chunk))
+            archive.news.clear(chunk)
+
+    def _describe(self, records: Sequence[Record]) -> None:
+        archive = self.writer.archive
+        remote_ids = archive.owed.remote_ids(self.client.server.id, (record.id for record in records))
+        items = [one for one in records if one.traits and one.id in remote_ids and not self._stays_here(one)]
+        messages = [record for record in records if record.kind == "message"]
+        in_honcho = [replace(item, id=remote_ids[item.id], traits=None) for item in items]
+        kept = [*messages, *items, *in_honcho]
+        sparing = archive.tombstones.sparing(kept)
+        self._tell(_classed(kept, sparing), [])
+        if items:
+            self.client.append(JOURNAL, JournalEntry(items=[FactNews.of(item, remote_ids[item.id]) for item in items]))
+        activity = JournalEntry(
+            sessions=sorted({message.conversation for message in messages}),
+            reread=sorted({message.conversation for message in messages if message.id in sparing}),
+            cards=sorted({record.peer for record in records if record.kind == "card"}),
+        )
+        if activity != JournalEntry():
+            self.client.append(ACTIVITY, activity)
+
+    def _stays_here(self, item: Record) -> bool:
+        """What the learner wrote does, and so does the end of what it replaced, or the others would have neither."""
+        successor = self.writer.archive.inventory.with_ids([item.traits.replaced_by] if item.traits else [])
+        learned = any(one.traits and one.traits.author == "learner" for one in (item, *successor))
+        return learned or item.audience == "sealed"
+
+    def _tell(self, spared: list[Tombstone], stones: list[Tombstone]) -> None:
+        """What is spared goes first, since a reader may come between two entries."""
+        told, keyring = spared + stones, Keyring(self.writer.archive, self.client.server)
+        for start in range(0, len(told), ENTRY_TOMBSTONES):
+            self.client.append(JOURNAL, keyring.entry(told[start : start + ENTRY_TOMBSTONES]))
+        if spared:
+            self.writer.commit(Change(burial=Burial(copies=spared), relayed=True))
+
+
+def _classed(kept: Sequence[Record], sparing: Mapping[str, list[Tombstone]]) -> list[Tombstone]:
+    """A mark that spares a record from a tombstone of text gives that text away as well."""
+    stones = []
+    for record in (one for one in kept if one.id in sparing):
+        names = [conversation_mark(record.conversation), peer_mark(record.peer), peer_mark(record.person)]
+        of_names = {spared_mark(mark, record.id) for mark in (*names, EVERYTHING_MARK)}
+        stones += [stone._replace(of_text=stone.mark not in of_names) for stone in sparing[record.id]]
+    return stones
+
+
+if TYPE_CHECKING:
+    from .client import Client
+
+# A mirror also adds items, so one that has just become a mirror reads the journal from its start.
+# So does a machine whose key has changed.
+_BOOKMARKS = {False: "the journal", True: "the journal, as a mirror"}
+
+
+@dataclass(frozen=True)
+class Receiver:
+    writer: Writer
+    cache: Cache
+    client: "Client"
+    settings: Settings
+
+    def run(self, wait: float, *, in_haste: bool) -> int:
+        """Returns how many records it has erased. `wait` limits the wait for a delivery that is under way."""
+        archive, server = self.writer.archive, self.client.server.id
+        keyring = Keyring(archive, self.client.server)
+        name = f"{_BOOKMARKS[self.settings.mirror]}, with the key {keyring.name}"
+        start = archive.bookmarks.get(server, name)
+        found, end, is_new = self.client.entries_after(wire.JOURNAL, start, in_haste=in_haste)
+        opened = keyring.open(found)
+        entries = opened.entries
+        if is_new:
+            archive.news.repeat_all()
+        for entry in entries:
+            if entry.misdated:
+                archive.tombstones.redate(entry.misdated, entry.at)
+        stones = archive.tombstones.lacking([stone for entry in entries for stone in entry.believed])
+        erased = self._erase(stones, wait) if stones else 0
+        if misdated := {stone.mark for entry in entries for stone in entry.misdated}:
+            self._send_again(misdated)
+        items = _latest([item for entry in entries for item in entry.items])
+        for first in range(0, len(items), wire.MAX_BATCH):
+            self._follow(items[first : first + wire.MAX_BATCH])
+        if opened.handover:
+            self.client.append(wire.JOURNAL, opened.handover)
+        if not opened.is_whole:  # The bookmark stays, so these are tried again.
+            raise LockedError
+        self._seal_phrases(found, keyring)
+        if end != start:
+            archive.bookmarks.put(server, {name: end})
+        return erased
+
+    def _seal_phrases(self, entries: Sequence[JournalEntry], keyring: Keyring) -> None:
+        """Those that a machine on release 0.2.0 has written in the open."""
+        for entry in entries:
+            if any(stone.length for stone in entry.tombstones):
+                self.client.rewrite(wire.JOURNAL, entry.id, keyring.entry(entry.tombstones))
+
+    def _erase(self, stones: Sequence[Tombstone], wait: float) -> int:
+        writer, server = self.writer, self.client.server
+        last = writer.archive.database.last_row()
+        named, others = covered(writer.archive, stones, server.id)
+        with writer.outbox.draining(wait):  # A write that is on its way must have its receipt first.
+            self._finish(others)
+            self._withdraw(named.conclusions)
+            writer.commit(Change(erase=named.ids, burial=Burial(copies=stones), relayed=True))
+            late = covered(writer.archive, stones, server.id, after=last)
+            for plan in late:
+                self._finish(plan)
+        # Honcho may have put what was erased in other words.
+        self.cache.clear(but_summaries=True)
+        writer.archive.bookmarks.put(server.id, {CONCLUSIONS: Bookmark()})
+        return sum(len(plan.ids) for plan in (named, others, *late))
+
+    def _send_again(self, misdated: set[str]) -> None:
+        """A machine whose clock was far ahead may have deleted, with a session, messages of ours that are to stay."""
+        archive, server = self.writer.archive, self.client.server
+        for name in {one.conversation for one in archive.inventory.conversations()}:
+            if conversation_mark(name) in misdated:
+                ids = (one.id for one in archive.inventory.records(conversation=name) if one.kind == "message")
+                archive.owed.owe(
+                    [one for one in ids if archive.owed.delivered_at(server.id, one) is None], server.workspace
+                )
+
+    def _finish(self, plan: Plan) -> None:
+        """What the forgetting machine did not know of. Only the ids of such messages are news to the others."""
+        if plan.ids:
+            change = plan.change(self.writer.archive, self.client.server.id)
+            if messages := [record_id for record_id in plan.ids if record_id.startswith(MESSAGE_ID_PREFIX)]:
+                self.writer.commit(Change(erase=messages, burial=Burial([*map(summary_mark, plan.conversations)])))
+            terms = Terms(self.client.server.workspace)
+            self.writer.commit(replace(change, burial=Burial(), terms=terms, relayed=True))
+
+    def _follow(self, items: Sequence[FactNews]) -> None:
+        archive, unknown = self.writer.archive, {}
+        changed_here, revised, superseded = set(archive.news.about("record").values()), [], []
+        for item in items:
+            found = archive.find(item.id) or archive.find(item.remote_id)
+            if found and found.id != item.id and found.id == wire.derived_id(item.remote_id):
+                # It was downloaded before its traits were known.
+                superseded.append(found.id)
+                unknown[item.remote_id] = item
+            elif found:
+                [ours] = archive.facts.with_traits([found])
+                revised += _revision(ours, item, changed_here=ours.id in changed_here)
+                if ours.id not in changed_here:
+                    self._follow_resending(ours, item)
+            elif self.settings.mirror and not archive.tombstones.among([item.id, item.remote_id]):
+                unknown[item.remote_id] = item
+        texts = {record_id: archive.find(record_id) for record_id in unknown}
+        for page in self.client.all_conclusions(self.settings.ai_peer, ids=list(unknown)) if unknown else ():
+            texts |= {one.id: replace(one, text=clean(one.text, self.settings)) for one in page.records}
+        gone = {item.id: item for item in unknown.values() if not texts[item.remote_id] and not item.traits.ended_at}
+        for spare in self.client.spares_of(gone, self.settings.ai_peer):
+            texts[gone[spare.item.id].remote_id] = replace(spare.item, text=clean(spare.item.text, self.settings))
+        new = [unknown[remote_id].record(found) for remote_id, found in texts.items() if found and found.text]
+        self._withdraw([item for item in revised if item.traits and item.traits.ended_at is not None])
+        if new or revised:
+            held = {item.id: item.remote_id for item in unknown.values()}
+            server = self.client.server.id
+            self.writer.commit(
+                Change(new, copies=True, drop=superseded, revised=revised, relayed=True, server=server, held=held)
+            )
+
+    def _follow_resending(self, ours: Record, item: FactNews) -> None:
+        """An item that was sent anew has another id in Honcho, which an erasure made here must name."""
+        owed, server = self.writer.archive.owed, self.client.server.id
+        if ours.id == item.id and owed.remote_ids(server, [ours.id]).get(ours.id) != item.remote_id:
+            owed.receive(server, {ours.id: item.remote_id})
+
+    def _withdraw(self, items: Sequence[Record]) -> None:
+        """What this machine sent, it deletes. The other may not know of the spare, or of a later sending."""
+        owed, server = self.writer.archive.owed, self.client.server
+        sent = [item for item in items if owed.delivered_at(server.id, item.id)]
+        remote_ids = owed.remote_ids(server.id, (item.id for item in sent))
+        deletions = [ConclusionDeletion(remote_ids[item.id], item.peer, item.conversation) for item in sent]
+        if deletions:
+            self.writer.commit(Change(erasures=deletions, terms=Terms(server.workspace), relayed=True))
+
+
+def _latest(items: Sequence[FactNews]) -> list[FactNews]:
+    """The last word on each. An end is final, whatever a machine that had not heard of it said later."""
+    ended = [item for item in items if item.traits.ended_at is not None]
+    return list({item.id: item for item in [*items, *ended]}.values())
+
+
+def _revision(ours: Record, item: FactNews, *, changed_here: bool) -> list[Record]:
+    if not ours.traits or ours.traits.ended_at is not None or (changed_here and item.traits.ended_at is None):
+        return []
+    sources = list(dict.fromkeys([*ours.traits.sources, *item.traits.sources])) or [""]
+    traits = replace(item.traits, source=sources[0], more_sources=tuple(sources[1:]), quote=ours.traits.quote)
+    return [replace(ours, traits=traits)] if traits != ours.traits else []

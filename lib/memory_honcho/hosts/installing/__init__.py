@@ -1,0 +1,1 @@
+"""What every host's installer is made of."""

@@ -1,0 +1,227 @@
+"""What `install`, `uninstall` and `doctor` need of a host."""
+
+import os
+import re
+import shutil
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from ... import __version__
+from ...errors import Check, InputError, storage_errors
+from ...settings import editing
+from ...settings.definitions import Settings
+from ...settings.paths import Paths
+from ...settings.sources import load
+from ..installation import ConfigEdit, Installation, installation_file
+from ..variables import host_home
+from .config_files import HostConfig
+from .environment import run
+
+__all__ = ["Check", "Installer", "Step"]
+
+# From the name and the peers of a session in Honcho: whether it was the operator's private chat.
+WasOperators = Callable[[str, Collection[str], Settings], bool]
+
+
+@dataclass(frozen=True)
+class Step:
+    description: str
+    run: Callable[[], object]
+    # Whether the user is asked first and, if so, whether installing can go on after a no.
+    consent: Literal["none", "optional", "required"] = "none"
+
+
+@dataclass
+class Installer(ABC):
+    title: ClassVar[str] = "Demiurge"
+
+    paths: Paths
+    program: Path | None = None  # where the user says that the host is
+    beside: bool | None = None  # whether the host's own memory goes on; None for as it was
+    agents: Sequence[str] = ()  # those that are to have a memory of their own
+    inherited: dict[str, Any] = field(default_factory=dict, init=False)  # an earlier provider's settings
+    was_operators: WasOperators | None = None  # set once there is an earlier provider's history to bring in
+    folder: Path | None = None  # the host's own, if it is not where its variables say
+
+    def __post_init__(self) -> None:  # noqa: B027 - Most hosts have nothing to set up.
+        """For a subclass's own state."""
+
+    @abstractmethod
+    def install_steps(self, options: dict[str, Any], *, semantic: bool) -> list[Step]:
+        """Check everything and change nothing. `options` are valid settings by name, or None to unset one."""
+
+    @abstractmethod
+    def uninstall_steps(self) -> list[Step]:
+        """Empty if the package is not installed."""
+
+    @abstractmethod
+    def diagnose(self) -> Iterator[Check]: ...
+
+    def is_in_use(self) -> bool:
+        """Whether the package is installed, and has not been turned off in the host since."""
+        return bool(self.uninstall_steps())
+
+    def replacing_question(self) -> str:
+        """Where the user has yet to choose between replacing the host's own memory and running `beside` it."""
+        return ""
+
+    def last_words(self) -> str:
+        """What is left for the user to do once it is installed."""
+        return f"Restart {self.title} if it is running."
+
+    def channels(self) -> list[str]:
+        """The channels on which other people reach the host, as far as is known."""
+        return []
+
+
+# MERGED: What every installer but Demiurge's shares: a plugin's files, and a few keys in the host's configuration.
+
+
+_SERVER = {"api_key", "base_url"}
+
+
+class PluginInstaller(Installer):
+    host: ClassVar[str]  # as `--host` has it
+    title: ClassVar[str]
+    command: ClassVar[str]
+
+    def host_home(self) -> Path:
+        return self.folder or host_home(self.host)
+
+    @abstractmethod
+    def read_config(self) -> HostConfig: ...
+
+    @abstractmethod
+    def wanted(self, config: HostConfig) -> list[ConfigEdit]: ...
+
+    @abstractmethod
+    def folders(self) -> list[Path]:
+        """All that is ours to remove, the plugin's folder first."""
+
+    @abstractmethod
+    def diagnose_host(self, config: HostConfig) -> Iterator[Check]: ...
+
+    @property
+    def installation(self) -> Installation:
+        return installation_file(self.host_home()).read()
+
+    @property
+    def again(self) -> str:
+        return f"Run `memory-honcho install --host {self.host}`, and restart {self.title}."
+
+    def is_in_use(self) -> bool:
+        config = self.read_config()
+        return super().is_in_use() and all(map(config.holds, self.installation.changes))
+
+    def find_command(self) -> tuple[Path, str]:
+        """The host's command, and its version if it gives one."""
+        usual = (os.environ.get(f"{self.command.upper()}_BIN"), self.installation.program, self.command)
+        places = [str(self.program.expanduser())] if self.program else filter(None, usual)
+        if not (program := next(filter(None, map(shutil.which, places)), None)):
+            where = f"at {self.program}" if self.program else "on the PATH"
+            raise InputError(f"{self.title} was not found {where}. Give its command with --program.")
+        said = re.search(r"\d+\.\d+\.\d+", run([program, "--version"], doing=f"run {self.title}"))
+        return Path(program).absolute(), said[0] if said else ""
+
+    def settings_with(self, options: dict[str, Any]) -> Settings:
+        return load(self.paths, own=editing.edited(self.paths, options) if options else None).settings
+
+    def settings_steps(self, options: dict[str, Any]) -> list[Step]:
+        if not options:
+            return []
+        editing.edited(self.paths, options)  # A file that cannot be edited is an error now.
+        description = f"Save {', '.join(options)} in {self.paths.settings}"
+        return [Step(description, lambda: editing.save(self.paths, options))]
+
+    def carry_steps(self, earlier: str, found: dict[str, Any], options: dict[str, Any]) -> list[Step]:
+        """What this home or an option has set already stays. A key never goes with another's address."""
+        present, self.inherited = load(self.paths), found
+        taken = set(options) | {name for name, source in present.sources.items() if source.endswith(".yaml")}
+        taken |= _SERVER if taken & _SERVER else set()
+        carried = {name: value for name, value in found.items() if name not in taken}
+        if "peers" in found:
+            # Where the operator has a name here already, the senders that were theirs stay theirs.
+            renamed = {found.get("peer_name"): self.settings_with(options).peer_name} if "peer_name" in taken else {}
+            links = {sender: renamed.get(peer, peer) for sender, peer in found["peers"].items()}
+            carried["peers"] = links | (options.get("peers") or present.settings.peers)
+        merged = carried.pop("unknown_senders", None)
+        steps = []
+        if carried:
+            keep = f"Keep {', '.join(carried)} from {earlier}, in {self.paths.settings}"
+            steps.append(Step(keep, lambda: editing.save(self.paths, carried), "optional"))
+        if merged:
+            keep = f"Like {earlier}, take every sender for you, so that any of them reads your memory"
+            steps.append(Step(keep, lambda: editing.save(self.paths, {"unknown_senders": merged}), "optional"))
+        return steps
+
+    def select_step(self, program: Path, saying: str) -> Step:
+        """The last step: the host is pointed at the plugin only once the plugin is complete."""
+        config = self.read_config()
+        config.apply(self.wanted(config), self.installation.changes)  # A trial, which is not saved.
+        return Step(f"{saying}, in {config.path}", lambda: self.select(program))
+
+    def select(self, program: Path) -> None:
+        config = self.read_config()
+        changes = config.apply(self.wanted(config), self.installation.changes)
+        installation = Installation(
+            home=str(self.paths.home),
+            core=self.paths.core,
+            release=__version__,
+            program=str(program),
+            python=sys.executable,
+            beside=bool(self.beside),
+            agents=list(self.agents),
+            changes=changes,
+        )
+        installation_file(self.host_home()).write(installation)
+        config.save()
+
+    def uninstall_steps(self) -> list[Step]:
+        folders = [folder for folder in self.folders() if folder.exists()]
+        if not (self.installation.release or folders):
+            return []
+        config = self.read_config()
+        undo = f"Put back the earlier values in {config.path}" if self.wanted(config) else "Note that it is uninstalled"
+        steps = [Step(undo, self._deselect)]
+        if folders:
+            steps.append(Step(f"Remove {', '.join(map(str, folders))}", lambda: _remove(folders)))
+        return steps
+
+    def _deselect(self) -> None:
+        config, installation = self.read_config(), self.installation
+        unrecorded = [change for change in self.wanted(config) if config.holds(change)]
+        config.revert(installation.changes or unrecorded)
+        config.save()
+        installation_file(self.host_home()).write(installation.model_copy(update={"release": "", "changes": []}))
+
+    def diagnose(self) -> Iterator[Check]:
+        installation, plugin = self.installation, next(iter(self.folders()), self.host_home())
+        if not (installation.release and plugin.is_dir()):
+            yield Check("plugin", "failed", f"It is not installed in {self.host_home()}.", self.again)
+            return
+        if installation.release == __version__:
+            yield Check("plugin", "ok", f"{__version__}, in {plugin}.")
+        else:
+            yield Check("plugin", "failed", f"{installation.release}, while this command is {__version__}.", self.again)
+        if Path(installation.home) != self.paths.home or self.paths.core not in (
+            installation.core,
+            *installation.agents,
+        ):
+            detail = f"{self.title} uses the core {installation.core} in {installation.home}, not this memory."
+            yield Check("home", "failed", detail, "Give that --home and --core, or install again with these.")
+        config = self.read_config()
+        if unset := [".".join(change.path) for change in self.wanted(config) if not config.holds(change)]:
+            yield Check("selection", "failed", f"{config.path} lacks our {', '.join(unset)}.", self.again)
+        elif self.wanted(config):
+            yield Check("selection", "ok", f"{config.path} selects the plugin.")
+        yield from self.diagnose_host(config)
+
+
+def _remove(folders: list[Path]) -> None:
+    for folder in folders:
+        with storage_errors(folder):
+            shutil.rmtree(folder)

@@ -1,1 +1,0 @@
-"""What runs in the background, and the one scheduler that runs it."""

@@ -1,0 +1,1 @@
+"""Words as people write them: their languages, their spellings, and which of them a person typed."""

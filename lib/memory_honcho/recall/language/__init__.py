@@ -1,1 +1,0 @@
-"""What is known about languages without a model: which one a message is in, and what its words are worth."""

@@ -1,0 +1,121 @@
+"""The SQLite archive of every message, conclusion and card. All of the project's own SQL is here."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
+
+from ..base.files import lock, remove_file
+from ..base.sealing import secret_at
+from ..errors import StorageError, storage_errors
+from ..model.people import Person
+from ..model.records import Record
+from ..settings.paths import Paths
+from . import upgrade
+from .bookmarks import Bookmarks
+from .chats import Chats
+from .counters import Counters
+from .database import LISTED, Database, listed
+from .expiry import Expiry
+from .facts import Facts
+from .index import Filters, Search
+from .inventory import Inventory
+from .learning import LearningLog
+from .news import News
+from .owed import OwedWrites
+from .tombstones import Tombstones
+from .vectors import Vectors
+
+
+class Archive:
+    def __init__(self, paths: Paths, on_swap: Callable[[str], object]) -> None:
+        self._paths = paths
+        self.database = Database(paths, on_swap)
+        self.bookmarks = Bookmarks(self.database)
+        self.expiry = Expiry(self.database)
+        self.news = News(self.database)
+        self.counters = Counters(self.database)
+        self.inventory = Inventory(self.database)
+        self.facts = Facts(self.database)
+        self.learning = LearningLog(self.database)
+        self.owed = OwedWrites(self.database)
+        self.chats = Chats(self.database)
+        self.tombstones = Tombstones(self.database)
+        self.vectors = Vectors(self.database)
+
+    @property
+    def secret(self) -> bytes:
+        """The home's own. It is kept outside the archive, so that a copy of that gives no forgotten text away."""
+        self._paths.folder.require()
+        return secret_at(self._paths.secret)
+
+    def exists(self) -> bool:
+        """Any other use creates it, which a preview must not."""
+        return self.database.path.exists()
+
+    def remove_upgrade_backup(self) -> None:
+        """After an erasure. Nobody asked for that copy, so it must not keep what has been forgotten."""
+        with storage_errors(self._paths.backups):
+            remove_file(self._paths.backups / upgrade.BACKUP)
+
+    def compacting(self, timeout: float) -> AbstractContextManager[None]:
+        return lock(self.database.path, timeout, optional=True)
+
+    def search(self, keys: Sequence[str], filters: Filters, deadline: float | None = None) -> Search:
+        return Search(self.database, keys, filters, deadline)
+
+    def find(self, record_id: str) -> Record | None:
+        """A record by our id for it, or by Honcho's."""
+        where = "id = ?1 OR id IN (SELECT record FROM receipts WHERE remote_id = ?1 AND remote_id != '')"
+        return next(iter(self.database.records(where, record_id)), None)
+
+    def known(self, ids: Iterable[str]) -> set[str]:
+        return set(self.database.column(f"SELECT id FROM records WHERE id IN {LISTED}", listed(ids)))
+
+    def card(self, person: Person, peer: str) -> Record | None:
+        cards = self.database.records("kind != 'message' AND kind = 'card' AND peer = ?", peer)
+        return next(filter(person.sees, cards), None)
+
+    def private_conversations(self, person: str) -> list[str]:
+        """Those in which nothing is anybody else's."""
+        query = """SELECT id FROM (SELECT conversation AS id, person, audience FROM conversations
+                                   UNION SELECT * FROM dropped_conversations)
+                   GROUP BY id HAVING min(person = ? AND audience = 'private')"""
+        return self.database.column(query, person)
+
+    def has_sealed_peer(self, peer: str) -> bool:
+        """Whether other people may have spoken under this name."""
+        return bool(self.database.rows("SELECT 1 FROM records WHERE audience = 'sealed' AND peer = ? LIMIT 1", peer))
+
+    def has_sealed_conversation(self, conversation: str) -> bool:
+        query = "SELECT 1 FROM conversations WHERE conversation = ? AND audience = 'sealed'"
+        return bool(self.database.rows(query, conversation))
+
+
+# MERGED: A file beside the archive that says there was one, so that a later process can tell a lost archive from a new one.
+
+
+LINEAGE = "lineage"  # A counter that tells archives apart. Each gets its own, and a new one when it is restored.
+
+
+@dataclass(frozen=True)
+class Witness:
+    paths: Paths
+    archive: Archive
+
+    def note_use(self) -> None:
+        with suppress(StorageError, OSError):  # The next commit tries again.
+            if not self.paths.witness.exists():
+                self.archive.counters.advance(LINEAGE, time.time_ns())
+                self.paths.witness.touch(0o600)
+
+    def loss(self) -> str:
+        """What to tell the operator, if the archive is not the one that was in use."""
+        if not self.paths.witness.exists():
+            return ""
+        if self.archive.exists() and any(self.archive.counters.read(LINEAGE)):
+            return ""
+        return (
+            f"{self.paths.archive} was emptied or removed, and what it held is missing. Bring it back with "
+            f"`memory-honcho restore`. To go on without it, or after importing it again, delete {self.paths.witness}."
+        )

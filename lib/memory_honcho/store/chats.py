@@ -1,0 +1,111 @@
+"""What is kept about each of the host's sessions: its audience, and what its bootstrap said."""
+
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from ..errors import StorageError
+from ..model.people import Claim, Person
+from ..model.records import Record
+from .database import Database
+
+CLAIM_SECONDS = 0.05
+# An audience is kept for good, since a host may resume any session. A lost briefing only lets a fact be repeated.
+MAX_BRIEFINGS = 1_000
+MAX_SEEN = 1_000
+
+_TURNS = """row > ? AND kind = 'message' AND role = 'user' AND audience = 'private' AND turn != ''
+    AND NOT EXISTS (SELECT 1 FROM receipts WHERE record = id)"""
+_FIRST = "SELECT session, place, sender, peer FROM chat_audiences WHERE session = ?"
+
+
+class Chats:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._first: dict[str, Claim] = {}  # stands in while the archive cannot be written
+
+    def admit(self, claim: Claim | None) -> bool:
+        """Whether a turn belongs to the audience that its session began with."""
+        if not claim:
+            return True
+        if first := self._database.rows(_FIRST, claim.session):
+            return claim.follows(self._see(Claim(*first[0])))
+        with suppress(StorageError), self._database.transaction(patience=CLAIM_SECONDS) as db:
+            return self.admit_within(db, claim)
+        return claim.follows(self._see(self._first.get(claim.session, claim)))
+
+    def admit_within(self, db: sqlite3.Connection, claim: Claim) -> bool:
+        db.execute("INSERT OR IGNORE INTO chat_audiences VALUES (?, ?, ?, ?)", self._first.get(claim.session, claim))
+        return claim.follows(self._see(Claim(*db.execute(_FIRST, (claim.session,)).fetchone())))
+
+    def was_admitted(self, claim: Claim | None) -> bool:
+        """What can be said without the archive. In doubt, no."""
+        return not claim or bool((first := self._first.get(claim.session)) and claim.follows(first))
+
+    def _see(self, first: Claim) -> Claim:
+        self._first[first.session] = first
+        if len(self._first) > MAX_SEEN:
+            self._first.pop(next(iter(self._first.copy())), None)
+        return first
+
+    def last_messages(self, person: Person, count: int) -> list[Record]:
+        where = "session = ? AND session != '' AND kind = 'message' ORDER BY row DESC LIMIT ?"
+        return [record for record in self._database.records(where, person.chat, count)[::-1] if person.sees(record)]
+
+    def ids_of(self, session: str) -> list[str]:
+        return self._database.column("SELECT id FROM records WHERE session = ? AND session != ''", session)
+
+    def closing_messages(self, person: Person, count: int) -> list[Record]:
+        """Those of the person's last session in this project or, with none, in this chat. The last comes first."""
+        others, session = "(session != ?1 OR ?1 = '')", person.chat
+        if person.project:
+            where = f"""{others} AND project != '' AND kind = 'message' AND project = ?2 AND person = ?3 AND at <= ?4
+                        AND audience = 'private' ORDER BY at DESC, row DESC LIMIT 1"""
+            last = self._database.records(where, session, person.project, person.id, time.time())
+        else:
+            where = (
+                f"{others} AND conversation = ?2 AND position NOT NULL AND project = '' ORDER BY position DESC LIMIT 1"
+            )
+            last = self._database.records(where, session, person.conversation)
+        # Another session may have run beside it, in the same conversation.
+        before = self.around(last[0].id, 10 * count, after=0)[::-1] if last else []
+        same = (one for one in before if (one.session, one.project) == (last[0].session, last[0].project))
+        return list(filter(person.sees, same))[:count]
+
+    def around(self, message_id: str, before: int, after: int | None = None) -> list[Record]:
+        """A message among its neighbours, in order."""
+        where = """conversation = (SELECT conversation FROM records WHERE id = ?1)
+                   AND position BETWEEN (SELECT position FROM records WHERE id = ?1) - ?2
+                   AND (SELECT position FROM records WHERE id = ?1) + ?3 ORDER BY position"""
+        return self._database.records(where, message_id, before, before if after is None else after)
+
+    def turns_of(self, message_ids: Iterable[str]) -> Iterator[Record]:
+        """Each message, and the other half of its turn."""
+        for message_id in filter(None, message_ids):
+            near = self.around(message_id, 1)
+            for message in (one for one in near if one.id == message_id):
+                yield from (one for one in near if one is message or (one.turn and one.turn == message.turn))
+
+    def speakers(self, after: int, since: float) -> list[str]:
+        """Who has had a one-to-one turn on this machine, after that row and since that time."""
+        return self._database.column(f"SELECT DISTINCT person FROM records WHERE {_TURNS} AND at > ?", after, since)
+
+    def count_turns(self, person: str, after: int, most: int) -> int:
+        query = f"SELECT 1 FROM records WHERE {_TURNS} AND person = ? ORDER BY row DESC LIMIT ?"
+        return len(self._database.rows(query, after, person, most))
+
+    def note_briefing(self, session: str, fingerprints: Iterable[str], tokens: int) -> None:
+        with self._database.transaction(patience=CLAIM_SECONDS) as db:
+            db.execute("REPLACE INTO briefings VALUES (?, ?, ?)", (session, " ".join(fingerprints), tokens))
+            db.execute("DELETE FROM briefings WHERE rowid <= last_insert_rowid() - ?", (MAX_BRIEFINGS,))
+
+    def clear_briefings(self) -> None:
+        """After an erasure, since a short text can be guessed from its fingerprint."""
+        with self._database.transaction() as db:
+            db.execute("DELETE FROM briefings")
+
+    def briefing(self, session: str) -> tuple[set[str], int]:
+        """The fingerprints of the facts that the session's bootstrap holds, and their tokens."""
+        rows = self._database.rows("SELECT fingerprints, tokens FROM briefings WHERE session = ?", session)
+        return (set(rows[0][0].split()), rows[0][1]) if rows else (set(), 0)

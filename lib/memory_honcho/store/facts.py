@@ -1,0 +1,229 @@
+"""Facts: each is a record with its traits, and with the messages that it rests on."""
+
+import json
+import math
+import sqlite3
+import time
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..base.clock import today
+from ..base.text import fingerprint
+from ..model.people import Person
+from ..model.records import FIELDS, FactKind, Record, Traits
+from . import counters, news, tombstones
+from .database import COLUMNS, LISTED, Connection, Database, listed
+
+_SOURCES = "SELECT json_group_array(json_array(rowid, message, quote)) FROM sources WHERE fact = row"
+_SELECT = f"""SELECT {COLUMNS}, facts.kind, scope, until, author, replaced_by, ended_at, ({_SOURCES})
+    FROM facts CROSS JOIN records USING (row)"""
+_CURRENT = "ended_at IS NULL AND (until = '' OR until >= ?)"
+_RANK = "author = 'operator' DESC, confirmed DESC"
+_ROW = "(SELECT row FROM records WHERE id = ?)"
+_FROM_MESSAGES = f"row IN (SELECT fact FROM sources WHERE message IN {LISTED})"
+
+
+def _read(db: sqlite3.Connection, where: str, *values: object) -> list[Record]:
+    return [_fact(row) for row in db.execute(f"{_SELECT} WHERE {where}", values)]
+
+
+def _fact(row: Sequence[Any]) -> Record:
+    kind, scope, until, author, replaced_by, ended_at, listed_sources = row[len(FIELDS) :]
+    sources = sorted(json.loads(listed_sources))
+    _, source, quote = sources[0] if sources else (0, "", "")
+    more_sources = tuple(message for _, message, _ in sources[1:])
+    traits = Traits(kind, scope, until, author, source, quote, replaced_by, ended_at, more_sources)
+    outdated = ended_at is not None or "" < until < today()
+    return Record(*row[: len(FIELDS)], traits, outdated)  # type: ignore[call-arg]
+
+
+def _of_reader(person: Person) -> tuple[str, str]:
+    """The visibility rule, in the form that the indexes have."""
+    return ("reader = ?", person.id) if person.private else ("room != '' AND room = ?", person.conversation)
+
+
+def describe(db: Connection, fact: Record) -> None:
+    """Give a stored fact its traits, add to its sources, and count it as just confirmed."""
+    traits = fact.traits or Traits()
+    kind = traits.kind
+    # Whatever a file or a model says, only a one-to-one chat can hold a standing request.
+    if kind == "instruction" and (fact.audience, fact.role) != ("private", "user"):
+        kind = "profile"
+    counters.raise_by_one(db, [counters.CONFIRMATIONS])
+    values = kind, traits.scope, traits.until, traits.author, traits.replaced_by, traits.ended_at
+    db.execute(
+        """INSERT INTO facts
+           SELECT row, iif(audience = 'sealed', '', person), iif(audience = 'shared', conversation, ''), fingerprint,
+           (SELECT value FROM counters WHERE name = ?), ?, ?, ?, ?, ?, ? FROM records WHERE id = ?
+           ON CONFLICT DO UPDATE SET reader = excluded.reader, room = excluded.room, confirmed = excluded.confirmed,
+           kind = excluded.kind, scope = excluded.scope, until = excluded.until, author = excluded.author,
+           replaced_by = excluded.replaced_by, ended_at = excluded.ended_at""",
+        (counters.CONFIRMATIONS, *values, fact.id),
+    )
+    add_sources(db, fact.id, traits)
+    news.note_changed_facts(db, [fact.id])
+
+
+def add_sources(db: Connection, fact_id: str, traits: Traits) -> None:
+    erased = tombstones.buried_ids(db, traits.sources)
+    for source in traits.sources:
+        if source not in erased:
+            quote = traits.quote if source == traits.source else ""
+            db.execute(f"INSERT OR IGNORE INTO sources VALUES ({_ROW}, ?, ?)", (fact_id, source, quote))
+
+
+def confirm_twin(db: Connection, new: Record) -> Record | None:
+    """If a current fact says the same to the same readers, count it as said again, and return it."""
+    old = _twin_of(db, new)
+    if not (old and old.traits and new.traits):
+        return None
+    traits = old.traits
+    stays_as_it_is = traits.author == "operator" or new.traits.author == "learner" or old.readers != new.readers
+    if new.traits.author == "operator":
+        traits = replace(traits, kind=new.traits.kind, until=new.traits.until, author="operator")
+    elif not stays_as_it_is:
+        kind = "instruction" if traits.kind == "instruction" else new.traits.kind
+        traits = replace(traits, kind=kind, until=new.traits.until, author=new.traits.author)
+    describe(db, replace(old, traits=traits))
+    # One that was known without any message must not go with a message that only repeated it.
+    if old.traits.rests_on_sources:
+        add_sources(db, old.id, new.traits)
+        if new.traits.author == "model":
+            await_source(db, old.id, new)
+    return _read(db, f"row = {_ROW}", old.id)[0]
+
+
+def _twin_of(db: Connection, new: Record) -> Record | None:
+    traits = new.traits or Traits()
+    where = f"facts.fingerprint = ? AND {_CURRENT} AND scope = ?"
+    for old in _read(db, where, fingerprint(new.text), today(), traits.scope):
+        has_its_readers = old.peer == new.peer and set(new.readers) <= set(old.readers)
+        if has_its_readers and (traits.kind != "instruction" or old.audience == new.audience):
+            return old
+    return None
+
+
+def end(db: sqlite3.Connection, ids: Sequence[str], successor: str) -> None:
+    db.execute(
+        f"""UPDATE facts SET ended_at = ?, replaced_by = ?
+            WHERE ended_at IS NULL AND row IN (SELECT row FROM records WHERE id IN {LISTED} AND id != ?)""",
+        (time.time(), successor, listed(ids), successor),
+    )
+    news.note_changed_facts(db, ids)
+
+
+def await_source(db: sqlite3.Connection, fact_id: str, said: Record) -> None:
+    """A tool saves a fact before its turn is stored, so the fact learns its source only then."""
+    db.execute(f"INSERT INTO awaited_sources VALUES ({_ROW}, ?, ?)", (fact_id, _chat_of(said), said.at))
+
+
+def link_sources(db: sqlite3.Connection, turn: Sequence[Record], began: float) -> None:
+    """The person's message is the source of what was saved while its turn ran. `began` is 0 if that is unknown."""
+    ended = max((reply.at for reply in turn if reply.role == "assistant"), default=math.inf)
+    awaited = db.execute(
+        """DELETE FROM awaited_sources WHERE chat = ? AND at <= ?
+           RETURNING (SELECT id FROM records WHERE row = fact), at""",
+        (_chat_of(turn[0]), ended),
+    ).fetchall()
+    saved = [fact_id for fact_id, at in awaited if at >= round(began, 6) > 0]
+    if saved and turn[0].role == "user":
+        rows = ((fact_id, turn[0].id) for fact_id in saved)
+        db.executemany(f"INSERT OR IGNORE INTO sources VALUES ({_ROW}, ?, '')", rows)
+        news.note_changed_facts(db, saved)
+
+
+def _chat_of(record: Record) -> str:
+    return f"{record.person} {record.conversation} {record.session}"
+
+
+def unsupported(db: Connection, facts: Iterable[Record], going: Collection[str] = ()) -> list[Record]:
+    """Those whose every source has been erased, or is `going`."""
+    resting = {fact: fact.traits.sources for fact in facts if fact.traits and fact.traits.rests_on_sources}
+    erased = tombstones.buried_ids(db, (source for sources in resting.values() for source in sources))
+    return [fact for fact, sources in resting.items() if all(one in going or one in erased for one in sources)]
+
+
+def resting_on(db: Connection, messages: Collection[str]) -> list[Record]:
+    """The facts that have no source but these messages."""
+    return unsupported(db, _read(db, _FROM_MESSAGES, listed(messages)), set(messages))
+
+
+def unlink(db: sqlite3.Connection, messages: Iterable[str]) -> None:
+    db.execute(f"DELETE FROM sources WHERE message IN {LISTED}", (listed(messages),))
+
+
+@dataclass(frozen=True)
+class Facts:
+    database: Database
+
+    def standing(self, person: Person, kind: FactKind, limit: int) -> list[Record]:
+        """Those that hold here and now: the operator's first, then the most recently confirmed."""
+        test, value = _of_reader(person)
+        where = f"{test} AND facts.kind = ? AND {_CURRENT} AND scope IN ('', ?) ORDER BY {_RANK} LIMIT ?"
+        return list(filter(person.sees, self._where(where, value, kind, today(), person.project, limit)))
+
+    def of_audience(self, message: Record, limit: int = 2_000) -> list[Record]:
+        """The current items of exactly this message's audience that hold in its project, the newest first."""
+        person = Person(message.person, "", message.conversation, private=message.audience == "private")
+        test, value = _of_reader(person)
+        where = f"{test} AND audience = ? AND {_CURRENT} AND scope IN ('', ?) ORDER BY confirmed DESC LIMIT ?"
+        return self._where(where, value, message.audience, message.date, message.project, limit)
+
+    def saying(self, person: Person, texts: Iterable[str]) -> list[Record]:
+        """The person's items with any of these texts, history too."""
+        found = self._where(f"facts.fingerprint IN {LISTED}", listed(map(fingerprint, texts)))
+        return list(filter(person.sees, found))
+
+    def from_messages(self, ids: Iterable[str]) -> list[Record]:
+        return self._where(_FROM_MESSAGES, listed(ids))
+
+    def resting_on(self, messages: Collection[str]) -> list[Record]:
+        with self.database.connect() as db:
+            return resting_on(db, messages)
+
+    def replaced_by(self, ids: Iterable[str]) -> list[Record]:
+        return self._where(f"replaced_by != '' AND replaced_by IN {LISTED}", listed(ids))
+
+    def all(self, person: str | None = None) -> list[Record]:
+        """History too, the most recently confirmed first."""
+        return self._where("ifnull(? IN (records.person, peer), 1) ORDER BY confirmed DESC", person)
+
+    def has_changed_since(self, summary: Record) -> bool:
+        """Whether a fact from its chat has been replaced since, so that it may state the old one as current."""
+        where = """ended_at > ? AND (ended_at IS NOT NULL OR until != '') AND conversation = ? AND session = ?
+                   AND person = ? LIMIT 1"""
+        return bool(self._where(where, summary.at, summary.conversation, summary.session, summary.person))
+
+    def ended(self, ids: Iterable[str]) -> set[str]:
+        return {item.id for item in self._with_ids(ids) if item.traits and item.traits.ended_at is not None}
+
+    def with_traits(self, records: Sequence[Record]) -> list[Record]:
+        conclusions = [record.id for record in records if record.kind == "conclusion"]
+        items = {item.id: item for item in self._with_ids(conclusions)} if conclusions else {}
+        return [
+            replace(record, traits=item.traits, outdated=item.outdated) if (item := items.get(record.id)) else record
+            for record in records
+        ]
+
+    def annotate(self, records: Sequence[Record]) -> list[Record]:
+        """Give conclusions their traits, and mark the messages that outdated items came from, with their replies."""
+        outdated = self._outdated_messages([record.id for record in records if record.kind == "message"])
+        return [replace(one, outdated=True) if one.id in outdated else one for one in self.with_traits(records)]
+
+    def _outdated_messages(self, ids: Collection[str]) -> set[str]:
+        if not ids or not self.database.rows("SELECT 1 FROM facts WHERE ended_at IS NOT NULL OR until != '' LIMIT 1"):
+            return set()
+        query = f"""SELECT shown.id FROM records AS shown CROSS JOIN records AS said
+                    ON said.conversation = shown.conversation
+                    AND said.position = shown.position - (shown.role = 'assistant')
+                    CROSS JOIN sources ON message = said.id CROSS JOIN facts ON facts.row = fact
+                    WHERE shown.id IN {LISTED} AND NOT ({_CURRENT})"""
+        return set(self.database.column(query, listed(ids), today()))
+
+    def _with_ids(self, ids: Iterable[str]) -> list[Record]:
+        return self._where(f"row IN (SELECT row FROM records WHERE id IN {LISTED})", listed(ids))
+
+    def _where(self, where: str, *values: object) -> list[Record]:
+        with self.database.connect() as db:
+            return _read(db, where, *values)

@@ -1,0 +1,210 @@
+"""The word index. Each entry lists its record's readers, so a search never meets another audience's words."""
+
+import json
+import re
+import sqlite3
+from collections import Counter
+from collections.abc import Collection, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import islice
+from typing import NamedTuple
+
+from ..base.text import UNSPACED, digest
+from ..language.spelling import searchable
+from ..model.records import FIELDS, Kind, Record, Role, readers_of
+from .database import LISTED, Database, listed
+from .schema import TOKENIZER
+
+MAX_PERIOD_ROWS = 10_000
+FEW_READABLE = 10  # A reader has few of the rows if there are this many times more.
+PREVIEW_CHARS = 1_200
+
+
+def _tokens(text: str) -> str:
+    # One token a character: a phrase query then finds a word of any length, with no dictionary.
+    return text if text.isascii() else re.sub(f"([{UNSPACED}])", r" \1 ", text)
+
+
+@lru_cache(maxsize=1024)
+def reader_token(key: str) -> str:
+    return f"r{digest(key)}0"  # The last digit keeps the stemmer off it.
+
+
+def _any_of(forms: Sequence[str]) -> str:
+    """An FTS5 expression in which every form is only text. A form that ends in `*` is a prefix."""
+    forms = [form.replace("y*", "*") for form in forms]  # The stemmer would make an "i" of it.
+    phrases = ('"{}"{}'.format(_tokens(form.rstrip("*")).replace('"', " "), "*" * form.endswith("*")) for form in forms)
+    return f"text : ({' OR '.join(phrases)})"
+
+
+def all_of(words: Sequence[str]) -> str:
+    return " AND ".join(_any_of([searchable(word)]) for word in words)
+
+
+def entry_of(record: Record) -> tuple[str, str]:
+    """Its readers and its text, as they are indexed."""
+    return " ".join(map(reader_token, record.readers)), _tokens(searchable(record.text))
+
+
+def update(db: sqlite3.Connection, records: Sequence[tuple[int, Record]], *, remove: bool = False) -> None:
+    entries = []
+    for row, record in records:
+        if record.kind != "card" and record.readers:
+            entries.append(("delete" if remove else None, row, *entry_of(record)))
+    counts = Counter(token for _, _, readers, _ in entries for token in readers.split())
+    db.executemany("INSERT INTO words (words, rowid, readers, text) VALUES (?, ?, ?, ?)", entries)
+    db.executemany(
+        "INSERT INTO readers VALUES (?, ?) ON CONFLICT DO UPDATE SET records = records + excluded.records",
+        [(token, -count if remove else count) for token, count in counts.items()],
+    )
+    if remove:
+        db.execute("DELETE FROM readers WHERE records <= 0")
+
+
+def match_texts(terms: Sequence[Sequence[str]], texts: Sequence[str]) -> list[set[int]]:
+    """For each term, the positions of the texts that hold it, by the same rules as the archive's index."""
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute(f"CREATE VIRTUAL TABLE words USING fts5 (text, content = '', tokenize = '{TOKENIZER}')")
+        entries = [(position, _tokens(searchable(text))) for position, text in enumerate(texts)]
+        db.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", entries)
+        return [{row for (row,) in db.execute("SELECT rowid FROM words(?)", (_any_of(forms),))} for forms in terms]
+
+
+@dataclass(frozen=True)
+class Filters:
+    kind: Kind | None = None
+    role: Role | None = None
+    conversation: str | None = None
+    since: float | None = None
+    until: float | None = None
+
+    def allow(self, record: Record) -> bool:
+        return (
+            self.kind in (None, record.kind)
+            and self.role in (None, record.role)
+            and self.conversation in (None, record.conversation)
+            and (self.since is None or record.at >= self.since)
+            and (self.until is None or record.at < self.until)
+        )
+
+    def as_sql(self) -> dict[str, object]:
+        tests = {
+            "kind = ?": self.kind,
+            "role = ?": self.role,
+            "conversation = ?": self.conversation,
+            "at >= ?": self.since,
+            "at < ?": self.until,
+        }
+        return {test: value for test, value in tests.items() if value is not None}
+
+
+class Glance(NamedTuple):
+    mark: str  # the same for repeats
+    at: float
+    role: Role
+    size: int
+
+
+class Entry(NamedTuple):
+    """A record as ranking needs it, with only the start of a long text."""
+
+    row: int
+    position: int | None
+    size: int
+    fingerprint: str
+    record: Record
+
+
+_ENTRY = "row, position, size, fingerprint, " + ", ".join(
+    f"substr(text, 1, {PREVIEW_CHARS})" if name == "text" else name for name in FIELDS
+)
+
+
+@dataclass(frozen=True)
+class Search:
+    """The index as the holders of `keys` see it."""
+
+    database: Database
+    keys: Sequence[str]
+    filters: Filters
+    deadline: float | None
+
+    def size(self) -> int:
+        tokens = listed(map(reader_token, self.keys))
+        return int(self.database.column(f"SELECT total(records) FROM readers WHERE token IN {LISTED}", tokens)[0])
+
+    @cached_property
+    def _readers_clause(self) -> str:
+        """It triples the cost of a lookup, and is not needed in an archive that is all one person's."""
+        tokens = [reader_token(key) for key in self.keys]
+        others = self.database.rows(f"SELECT 1 FROM readers WHERE token NOT IN {LISTED} LIMIT 1", listed(tokens))
+        return f" AND readers : ({' OR '.join(tokens)})" if others else ""
+
+    def postings(self, forms: Sequence[str], limit: int) -> list[int]:
+        """The newest rows that hold any of a term's forms, the newest first."""
+        tests = self.filters.as_sql()
+        join = f"CROSS JOIN records ON row = words.rowid WHERE {' AND '.join(tests)}" if tests else ""
+        [(rows,)] = self.database.rows(
+            f"""SELECT json_group_array(found) FROM (
+                SELECT words.rowid AS found FROM words(?) {join} ORDER BY words.rowid DESC LIMIT ?)""",
+            _any_of(forms) + self._readers_clause,
+            *tests.values(),
+            limit,
+            deadline=self.deadline,
+        )
+        return list(json.loads(rows))
+
+    def rows_between(self, start: float, end: float) -> list[int]:
+        """The newest readable rows of a period, by whichever walk is shorter: the period's rows, or the reader's."""
+        tests: dict[str, object] = {"at >= ?": start, "at < ?": end}
+        source, order = "records", "at"
+        if self._readers_clause and self.size() * FEW_READABLE < self.database.last_row():
+            source, order = "words CROSS JOIN records ON row = words.rowid", "words.rowid"
+            tests["words MATCH ?"] = self._readers_clause.removeprefix(" AND ")
+        query = f"SELECT row, audience, person, conversation FROM {source} WHERE {' AND '.join(tests)}"
+        keys = set(self.keys)
+        with self.database.connect(self.deadline) as db, closing(db.cursor()) as found:
+            found.execute(f"{query} ORDER BY {order} DESC", tuple(tests.values()))
+            readable = (row for row, *place in found if not keys.isdisjoint(readers_of(*place)))
+            return list(islice(readable, MAX_PERIOD_ROWS))
+
+    def glance(self, rows: Collection[int]) -> dict[int, Glance]:
+        """Enough of each readable row to rank it roughly and to skip repeats, without reading its text."""
+        tests = {f"row IN {LISTED}": listed(rows), **self.filters.as_sql()}
+        columns = "row, role || fingerprint, at, role, size, audience, person, conversation"
+        found = self.database.rows(
+            f"SELECT {columns} FROM records WHERE {' AND '.join(tests)}",
+            *tests.values(),
+            deadline=self.deadline,
+        )
+        keys = set(self.keys)
+        return {row[0]: Glance(*row[1:5]) for row in found if not keys.isdisjoint(readers_of(*row[5:]))}
+
+    def texts(self, entries: Collection[Entry], limit: int) -> dict[int, str]:
+        """By row, more of these entries' text than they hold: up to `limit` characters."""
+        query = f"SELECT row, substr(text, 1, ?) FROM records WHERE row IN {LISTED}"
+        rows = listed(entry.row for entry in entries)
+        return dict(self.database.rows(query, limit, rows, deadline=self.deadline)) if entries else {}
+
+    def entries(self, rows: Collection[int]) -> list[Entry]:
+        return self._entries(f"row IN {LISTED}", listed(rows))
+
+    def messages_at(self, places: Collection[tuple[str, int]]) -> list[Entry]:
+        """The messages at these positions of these conversations."""
+        # Given `(conversation, position) IN (...)`, SQLite would walk each whole conversation.
+        rows = """SELECT row FROM json_each(?) CROSS JOIN records
+                  ON conversation = json_extract(value, '$[0]') AND position = json_extract(value, '$[1]')"""
+        return self._entries(f"row IN ({rows})", listed(places))
+
+    def _entries(self, where: str, value: str) -> list[Entry]:
+        rows = self.database.rows(f"SELECT {_ENTRY} FROM records WHERE {where}", value, deadline=self.deadline)
+        entries = (Entry(row[0], row[1], row[2], row[3], Record(*row[4:])) for row in rows)
+        keys = set(self.keys)
+        return [
+            entry
+            for entry in entries
+            if entry.record.kind != "card" and not keys.isdisjoint(entry.record.readers)
+            if self.filters.allow(entry.record)
+        ]

@@ -1,0 +1,297 @@
+"""The whole archive at a glance, and its upkeep. For the operator's commands, never for a turn."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from ..base.clock import today
+from ..base.text import digest, id_stem, safe_id
+from ..base.threads import blocked
+from ..errors import InputError, StorageError
+from ..model.records import Audience, FactKind, Record
+from . import index
+from .database import COLUMNS, LISTED, PAGE, Database, listed
+from .facts import Facts
+
+_ITEMS_FIRST, _RECORDS_FIRST = "facts CROSS JOIN records", "records CROSS JOIN facts"
+
+
+@dataclass(frozen=True)
+class Participant:
+    peer: str
+    messages: int
+    conversations: int
+    senders: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Conversation:
+    conversation: str
+    audience: Audience
+    peers: list[str]
+    messages: int
+    last: float
+    projects: list[str]
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A person or a group: whoever has a memory of their own."""
+
+    name: str
+    group: bool = False
+
+
+@dataclass(frozen=True)
+class Among:
+    """Which messages are meant. None is any."""
+
+    person: str | None = None
+    project: str | None = None
+    conversation: str | None = None
+    since: float | None = None
+    until: float | None = None
+
+    def as_sql(self, first: str = "at", last: str = "at") -> tuple[str, list[object]]:
+        tests = {
+            "person = ?": self.person,
+            "project = ?": self.project,
+            "conversation = ?": self.conversation,
+            f"{last} >= ?": self.since,
+            f"{first} < ?": self.until,
+        }
+        given: dict[str, object] = {test: value for test, value in tests.items() if value is not None}
+        return " AND ".join(["1", *given]), list(given.values())
+
+
+def pages(database: Database, where: str = "1", *values: object) -> Iterator[list[tuple[int, Record]]]:
+    """Rows and records in the order of arrival, a page at a time, so that no long read is held open."""
+    query = f"SELECT row, {COLUMNS} FROM records WHERE row > ? AND ({where}) ORDER BY row LIMIT {PAGE}"
+    after = 0
+    while rows := database.rows(query, after, *values):
+        yield [(row, Record(*record)) for row, *record in rows]
+        after = rows[-1][0]
+
+
+def _each(column: str, table: str, where: str = "1") -> str:
+    """A column's values, by hopping along its index: DISTINCT would read every row."""
+    following = f"SELECT min({column}) FROM {table} WHERE {where} AND {column} > name"
+    return f"each_{column} (name) AS (SELECT '' UNION ALL SELECT ({following}) FROM each_{column} WHERE name NOT NULL)"
+
+
+def _of(reader: Reader) -> str:
+    return "room != '' AND room = ?" if reader.group else "reader = ?"
+
+
+@dataclass(frozen=True)
+class Inventory:
+    database: Database
+
+    def records(self, *, person: str | None = None, conversation: str | None = None) -> Iterator[Record]:
+        where = "(?2 IS NULL OR ?2 IN (person, peer)) AND (?3 IS NULL OR conversation = ?3)"
+        for page in pages(self.database, where, person, conversation):
+            yield from Facts(self.database).with_traits([record for _, record in page])
+
+    def of_chat(self, session: str) -> list[Record]:
+        found = self.database.records("session = ? AND session != '' ORDER BY row", session)
+        return Facts(self.database).with_traits(found)
+
+    def with_ids(self, ids: Iterable[str]) -> list[Record]:
+        return Facts(self.database).with_traits(self.database.records(f"id IN {LISTED} ORDER BY row", listed(ids)))
+
+    def cards_and_conclusions(self) -> list[Record]:
+        return self.database.records("kind != 'message' AND text != '' ORDER BY at DESC")
+
+    def counts(self) -> dict[str, int]:
+        [(messages, conversations)] = self.database.rows(
+            "SELECT total(messages), (SELECT count(*) FROM (SELECT DISTINCT conversation FROM conversations))"
+            " FROM conversations"
+        )
+        query = "SELECT kind, count(*) FROM records WHERE kind != 'message' AND size > 0 GROUP BY kind"
+        others = dict(self.database.rows(query))
+        return {
+            "messages": int(messages),
+            "conversations": conversations,
+            "conclusions": others.get("conclusion", 0),
+            "cards": others.get("card", 0),
+        }
+
+    def people(self) -> list[Participant]:
+        rows = self.database.rows(
+            """SELECT person, sum(messages), count(DISTINCT id) FROM (
+                   SELECT person, messages, conversation AS id FROM conversations
+                   UNION ALL SELECT DISTINCT person, 0, NULL FROM records WHERE kind != 'message' AND size > 0)
+               GROUP BY person ORDER BY 2 DESC, person"""
+        )
+        return [Participant(*row) for row in rows]
+
+    def assistants(self) -> list[str]:
+        return self.database.column("SELECT DISTINCT peer FROM records WHERE role = 'assistant'")
+
+    def conversations(self, among: Among | None = None, start: int = 0, limit: int = -1) -> list[Conversation]:
+        """Those that have such a message, the latest first."""
+        among = among or Among()
+        where, values = among.as_sql("first", "last")
+        if among.since is not None and among.until is not None:  # One that spans the period may be silent within it.
+            within, more = among.as_sql()
+            where += f""" AND (first >= ? OR last < ? OR conversation IN (
+                SELECT conversation FROM records INDEXED BY records_by_time WHERE kind = 'message' AND {within}))"""
+            values += [among.since, among.until, *more]
+        rows = self.database.rows(
+            f"""SELECT conversation, audience, json_group_array(DISTINCT person), sum(messages), max(last),
+                       json_group_array(DISTINCT project) FILTER (WHERE project != '')
+                FROM (SELECT DISTINCT conversation, audience FROM conversations WHERE {where}
+                      ORDER BY last DESC, conversation DESC LIMIT ? OFFSET ?)
+                CROSS JOIN conversations USING (conversation, audience) GROUP BY 1, 2 ORDER BY 5 DESC, 1 DESC""",
+            *values,
+            limit,
+            start,
+        )
+        return [
+            Conversation(name, audience, json.loads(peers), count, last, json.loads(projects))
+            for name, audience, peers, count, last, projects in rows
+        ]
+
+    def messages(self, among: Among, limit: int, start: int = 0, words: Sequence[str] = ()) -> list[Record]:
+        """The last to arrive first. With `words`, those that hold them all."""
+        (where, values), tables, order = among.as_sql(), "records", "position" if among.conversation else "row"
+        if words:
+            tables, order = "words(?) CROSS JOIN records ON row = words.rowid", "words.rowid"
+            values.insert(0, index.all_of(words))
+        query = f"SELECT {COLUMNS} FROM {tables} WHERE kind = 'message' AND {where} ORDER BY {order} DESC LIMIT ?, ?"
+        return [Record(*row) for row in self.database.rows(query, *values, start, limit)]
+
+    def stretch(self, conversation: str, last: int, count: int) -> list[tuple[int, Record]]:
+        """A conversation's messages up to a position, in order and each with its own."""
+        query = f"""SELECT position, {COLUMNS} FROM records WHERE conversation = ? AND position <= ?
+                    ORDER BY position DESC LIMIT ?"""
+        rows = self.database.rows(query, conversation, last, count)
+        return [(position, Record(*record)) for position, *record in reversed(rows)]
+
+    def closing(self, conversations: Iterable[str]) -> list[Record]:
+        """The last two messages of each."""
+        last = "SELECT row FROM records WHERE conversation = value AND position NOT NULL ORDER BY position DESC LIMIT 2"
+        query = f"SELECT {COLUMNS} FROM json_each(?) CROSS JOIN records ON row IN ({last}) ORDER BY position"
+        return [Record(*row) for row in self.database.rows(query, listed(conversations))]
+
+    def positions_after(self, conversation: str, position: int, count: int) -> list[int]:
+        query = "SELECT position FROM records WHERE conversation = ? AND position > ? ORDER BY position LIMIT ?"
+        return self.database.column(query, conversation, position, count)
+
+    def position_of(self, message_id: str) -> int | None:
+        return next(iter(self.database.column("SELECT position FROM records WHERE id = ?", message_id)), None)
+
+    def readers(self, start: int, limit: int) -> list[Reader]:
+        """The latest to speak first."""
+        query = f"""WITH RECURSIVE {_each("person", "conversations")}, {_each("reader", "facts", "ended_at IS NULL")}
+            SELECT name, 0, (SELECT max(last) FROM conversations WHERE person = name)
+            FROM (SELECT * FROM each_person UNION SELECT * FROM each_reader) WHERE name != ''
+            UNION ALL SELECT conversation, 1, max(last) FROM conversations WHERE audience = 'shared' GROUP BY 1
+            ORDER BY 3 DESC, 1 LIMIT ?, ?"""
+        return [Reader(name, bool(group)) for name, group, _ in self.database.rows(query, start, limit)]
+
+    def projects(self, reader: Reader | None, limit: int) -> list[str]:
+        of_chats = _each("project", "conversations", "project != ''")
+        of_items = _each("scope", "facts", "scope != ''")
+        if reader:
+            query = f"""WITH RECURSIVE {of_items} SELECT name FROM each_scope
+                WHERE EXISTS (SELECT 1 FROM facts WHERE scope != '' AND scope = name AND {_of(reader)}) LIMIT ?"""
+            return self.database.column(query, reader.name, limit)
+        query = f"""WITH RECURSIVE {of_chats}, {of_items}
+            SELECT name FROM (SELECT * FROM each_project UNION SELECT * FROM each_scope) WHERE name != '' LIMIT ?"""
+        return self.database.column(query, limit)
+
+    def current_items(self, reader: Reader, kind: FactKind, scope: str | None, start: int, limit: int) -> list[Record]:
+        """In the order in which a block takes them."""
+        where = f"""{_of(reader)} AND facts.kind = ? AND ended_at IS NULL AND (until = '' OR until >= ?)
+                    AND ifnull(scope = ?, 1) ORDER BY author = 'operator' DESC, confirmed DESC"""
+        return self._items(_ITEMS_FIRST, where, reader.name, kind, today(), scope, start, limit)
+
+    def past_items(self, reader: Reader, scope: str | None, start: int, limit: int) -> list[Record]:
+        where = f"""(ended_at IS NOT NULL OR until != '') AND (ended_at IS NOT NULL OR until < ?) AND {_of(reader)}
+                    AND ifnull(scope = ?, 1) ORDER BY ended_at DESC, row DESC"""
+        return self._items(_ITEMS_FIRST, where, today(), reader.name, scope, start, limit)
+
+    def new_items(self, reader: Reader, since: float, scope: str | None, start: int, limit: int) -> list[Record]:
+        """What a model has saved or learned since then, the newest first."""
+        where = f"""records.kind != 'message' AND records.kind = 'conclusion' AND at >= ? AND {_of(reader)}
+                    AND author IN ('model', 'learner') AND ended_at IS NULL AND ifnull(scope = ?, 1) ORDER BY at DESC"""
+        return self._items(_RECORDS_FIRST, where, since, reader.name, scope, start, limit)
+
+    def items_from(self, conversation: str, start: int, limit: int) -> list[Record]:
+        where = "conversation = ? AND position IS NULL ORDER BY row DESC"
+        return self._items(_RECORDS_FIRST, where, conversation, start, limit)
+
+    def sources_of(self, items: Sequence[Record]) -> list[Record]:
+        return self.database.records(f"id IN {LISTED}", listed(item.traits.source for item in items if item.traits))
+
+    def _items(self, tables: str, where: str, *values: object) -> list[Record]:
+        rows = self.database.rows(f"SELECT {COLUMNS} FROM {tables} USING (row) WHERE {where} LIMIT ?, ?", *values)
+        return Facts(self.database).with_traits([Record(*row) for row in rows])
+
+    def activity(self, bounds: Sequence[float]) -> list[int]:
+        """How many messages there are between each two times. Both counts come from an index alone."""
+        count = """SELECT count(*) FROM records
+                   WHERE at >= json_extract(value, '$[0]') AND at < json_extract(value, '$[1]')"""
+        others = f"{count} AND kind != 'message' AND kind IN ('card', 'conclusion')"
+        query = f"SELECT ({count}) - ({others}) FROM json_each(?)"
+        return self.database.column(query, listed(pairwise(bounds)))
+
+    def conversation_named(self, name: str) -> str:
+        """The id that an operator means. Different names share a stem, so only the digest can prove a match."""
+        places = self.database.rows("SELECT DISTINCT conversation, person, audience FROM conversations")
+        if any(safe_id(name) == conversation for conversation, _, _ in places):
+            return safe_id(name)
+        in_sessions = """SELECT DISTINCT conversation FROM chat_audiences CROSS JOIN records USING (session)
+                         WHERE place = ? AND records.session != ''"""
+        found = set(self.database.column(in_sessions, digest(name)))
+        endings = [name.split(":", count)[-1] for count in range(1, name.count(":") + 1)]
+        for conversation, person, audience in places:
+            if conversation[:-17] == id_stem(name):  # A one-to-one chat's id is made with its sender, or its person.
+                scopes = [*zip(endings), (person[:-17].partition("-")[2],), (audience,), (audience, person)]
+                found |= {conversation} & {safe_id(name, *scope) for scope in scopes}
+        if len(found := {one for one in found if one[:-17] == id_stem(name)}) > 1:
+            raise InputError(f"{name} could be any of {', '.join(sorted(found))}. Give one of these.")
+        return found.pop() if found else safe_id(name)
+
+    def newest_message(self) -> Record | None:
+        newest = self.database.records("kind = 'message' AND audience != 'sealed' ORDER BY row DESC LIMIT 1")
+        return newest[0] if newest else None
+
+    def messages_since(self, conversation: str, at: float) -> int:
+        query = "SELECT count(*) FROM records WHERE conversation = ? AND position IS NOT NULL AND at > ?"
+        return int(self.database.column(query, conversation, at)[0])
+
+    def schema(self) -> str:
+        return str(self.database.column("SELECT name FROM migrations ORDER BY rowid")[-1])
+
+    def is_intact(self) -> bool:
+        return self.database.column("PRAGMA integrity_check(1)") == ["ok"]
+
+    def index_is_complete(self) -> bool:
+        tokens = self.database.column("SELECT token FROM readers WHERE records > 0")
+        indexed: set[int] = set()
+        for token in tokens:
+            indexed.update(self.database.column("SELECT rowid FROM words(?)", f"readers : {token}"))
+        query = "SELECT count(*), total(row) FROM records WHERE kind != 'card' AND audience != 'sealed'"
+        return self.database.rows(query) == [(len(indexed), sum(indexed))]
+
+    def rebuild_index(self) -> None:
+        with self.database.transaction() as db:
+            db.execute("INSERT INTO words (words) VALUES ('delete-all')")
+            db.execute("DELETE FROM readers")
+            for page in pages(self.database):
+                index.update(db, page)
+
+    def compact(self) -> None:
+        """Leave no trace of erased records in the index, in free pages or in the write-ahead log."""
+        with blocked(), self.database.connect() as db, self.database.writing():
+            db.execute("INSERT INTO words (words) VALUES ('optimize')")
+            db.execute("VACUUM")
+            busy = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        if busy:
+            raise StorageError(
+                f"Another process is reading {self.database.path}, so its write-ahead log still holds the "
+                "erased text. It is cleared by the next command or start after that process has ended."
+            )

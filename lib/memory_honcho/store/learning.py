@@ -1,0 +1,195 @@
+"""Which messages the learner has read or is to read, and its summary of each chat.
+
+A message with no row in `learning` is history: it came while learning was off, or from an import.
+"""
+
+import sqlite3
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from ..base.text import fingerprint
+from ..model.people import Person
+from ..model.records import Record
+from . import counters, tombstones
+from .database import LISTED, Database, listed
+
+STRIKES = 12  # after which a message is set aside
+
+# A chat is one session's messages, for one audience and in one project.
+_CHAT = "conversation, session, project, audience, iif(audience = 'private', person, '')"
+_WAITING = f"learning CROSS JOIN records USING (row) WHERE NOT done AND strikes < {STRIKES}"
+_UNREAD = """records LEFT JOIN learning USING (row)
+    WHERE kind = 'message' AND audience != 'sealed' AND NOT ifnull(done, 0) AND at >= ?"""
+
+
+class Backlog(NamedTuple):
+    chat: tuple[str, ...]
+    turns: int
+    last_at: float
+    since: float | None  # for history: how far back it goes
+
+    @property
+    def session(self) -> str:
+        return self.chat[1]
+
+
+class Batch(NamedTuple):
+    messages: Sequence[Record]
+    summary: str  # of the chat so far
+    strikes: int
+    revision: int  # how much had been erased when it was read
+
+
+class Learned(NamedTuple):
+    """What was made of a batch, beside the new items."""
+
+    batch: Batch
+    summary: str
+    ends: Mapping[str, Record | None]  # by an item's id, the one that takes its place
+
+
+def _chat_of(record: Record) -> tuple[str, ...]:
+    person = record.person if record.audience == "private" else ""
+    return record.conversation, record.session, record.project, record.audience, person
+
+
+def enqueue(db: sqlite3.Connection, rows: Sequence[tuple[int, Record]]) -> None:
+    db.executemany("INSERT INTO learning (row) VALUES (?)", [(row,) for row, one in rows if one.kind == "message"])
+
+
+def is_stale(db: sqlite3.Connection, lesson: Learned) -> bool:
+    """Whether anything was erased, or a speaker renamed, while the model was reading."""
+    query, batch = "SELECT 1 FROM records WHERE id = ? AND person = ?", lesson.batch
+    as_it_was = all(db.execute(query, (one.id, one.person)).fetchone() for one in batch.messages)
+    return not as_it_was or counters.tombstones_so_far(db) != batch.revision
+
+
+def finish(db: sqlite3.Connection, lesson: Learned, saved: Sequence[Record]) -> None:
+    messages, stored = lesson.batch.messages, {(item.peer, fingerprint(item.text)): item.id for item in saved}
+    for old, new in lesson.ends.items():
+        successor = stored.get((new.peer, fingerprint(new.text)), new.id) if new else ""
+        db.execute(
+            """UPDATE facts SET ended_at = ?, replaced_by = ?
+               WHERE row = (SELECT row FROM records WHERE id = ?) AND ended_at IS NULL AND author != 'operator'""",
+            (new.at if new else time.time(), successor, old),
+        )
+    db.execute(
+        f"REPLACE INTO learning (row, done) SELECT row, 1 FROM records WHERE id IN {LISTED}",
+        (listed(message.id for message in messages),),
+    )
+    if lesson.summary:
+        last = messages[-1]
+        db.execute(
+            """INSERT INTO summaries VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+               SET message = excluded.message, text = excluded.text
+               WHERE ? >= (SELECT at FROM records WHERE id = summaries.message)""",
+            (last.conversation, last.session, last.project, last.id, lesson.summary, last.at),
+        )
+
+
+def summaries_covering(db: sqlite3.Connection, messages: Iterable[Record]) -> set[str]:
+    """Those of these messages' chats. A summary has the id of the last message that it covers."""
+    query = "SELECT message FROM summaries WHERE conversation = ? AND session = ?"
+    chats = {(message.conversation, message.session) for message in messages}
+    return {summary for chat in chats for (summary,) in db.execute(query, chat)}
+
+
+def erase_summaries(db: sqlite3.Connection, ids: Iterable[str]) -> None:
+    db.execute(f"DELETE FROM summaries WHERE message IN {LISTED}", (listed(ids),))
+
+
+@dataclass(frozen=True)
+class LearningLog:
+    database: Database
+
+    def backlogs(self, since: float | None = None) -> list[Backlog]:
+        """The chats with messages that wait or, given `since`, with any that are unread. The oldest first."""
+        source, values = (_WAITING, ()) if since is None else (_UNREAD, (since,))
+        rows = self.database.rows(
+            f"SELECT {_CHAT}, sum(role = 'user'), max(at) FROM {source} GROUP BY {_CHAT} ORDER BY min(at), min(row)",
+            *values,
+        )
+        return [Backlog(tuple(chat), turns, last_at, since) for *chat, turns, last_at in rows]
+
+    def batch(self, backlog: Backlog, count: int) -> Batch:
+        revision = counters.Counters(self.database).revision().anybody
+        source, values = (_WAITING, ()) if backlog.since is None else (_UNREAD, (backlog.since,))
+        rows = self.database.rows(
+            f"""SELECT row, ifnull(strikes, 0) FROM {source} AND ({_CHAT}) = (?, ?, ?, ?, ?)
+                AND ifnull(strikes, 0) < {STRIKES} ORDER BY position LIMIT ?""",
+            *values,
+            *backlog.chat,
+            count,
+        )
+        messages = self.database.records(f"row IN {LISTED} ORDER BY position", listed(row for row, _ in rows))
+        summary = self.summary(messages[0]) if messages else None
+        earlier = summary.text if summary and summary.at <= messages[0].at else ""
+        return Batch(messages, earlier, rows[0][1] if rows else 0, revision)
+
+    def strike(self, batch: Batch, strikes: int) -> None:
+        with self.database.transaction() as db:
+            db.execute(
+                f"""INSERT INTO learning (row, strikes) SELECT row, ?1 FROM records WHERE id IN {LISTED}
+                    ON CONFLICT DO UPDATE SET strikes = strikes + ?1""",
+                (strikes, listed(message.id for message in batch.messages)),
+            )
+
+    def take_up(self, since: float, *, history: bool) -> None:
+        """Have what was set aside wait again and, with `history`, all else that is unread."""
+        with self.database.transaction() as db:
+            query = f"REPLACE INTO learning (row) SELECT row FROM {_UNREAD} AND (? OR strikes >= {STRIKES})"
+            db.execute(query, (since, history))
+
+    def unread_size(self, since: float, limits: Mapping[str, int]) -> int:
+        """In characters, with each message cut to its role's limit."""
+        query = f"SELECT total(min(size, iif(role = 'user', ?, ?))) FROM {_UNREAD}"
+        return int(self.database.column(query, limits["user"], limits["assistant"], since)[0])
+
+    def counts(self) -> tuple[int, int]:
+        """The turns that wait, and those that are set aside."""
+        [(waiting, set_aside)] = self.database.rows(
+            f"""SELECT total(strikes < {STRIKES}), total(strikes >= {STRIKES})
+                FROM learning CROSS JOIN records USING (row) WHERE NOT done AND role = 'user'"""
+        )
+        return int(waiting), int(set_aside)
+
+    def summary(self, message: Record) -> Record | None:
+        """That of a message's chat. It has the readers and the time of the last message that it covers."""
+        where = "summaries.conversation = ? AND summaries.session = ? AND summaries.project = ?"
+        found = self._summaries(where, message.conversation, message.session, message.project)
+        return next((one for one in self._unforgotten(found) if _chat_of(one) == _chat_of(message)), None)
+
+    def latest_summary(self, person: Person) -> Record | None:
+        found = self._summaries("summaries.conversation = ? ORDER BY at DESC LIMIT 20", person.conversation)
+        here = [one for one in found if person.sees(one) and one.project == person.project]
+        return next(iter(self._unforgotten(here)), None)
+
+    def summaries(self) -> list[Record]:
+        return self._summaries("1")
+
+    def scrub(self) -> None:
+        """Take out the summaries that hold a phrase which was forgotten elsewhere."""
+        summaries = self.summaries()
+        gone = set(summaries) - set(self._unforgotten(summaries))
+        if gone:
+            with self.database.transaction() as db:
+                erase_summaries(db, [summary.id for summary in gone])
+                counters.raise_by_one(db, [counters.REMOVALS])
+
+    def _summaries(self, where: str, *values: object) -> list[Record]:
+        """Each has the id of the last message that it covers."""
+        rows = self.database.rows(
+            f"""SELECT id, 'summary', summaries.text, at, person, 'user', person, records.conversation, audience, '',
+                       records.project, records.session
+                FROM summaries CROSS JOIN records ON id = message WHERE {where}""",
+            *values,
+        )
+        return [Record(*row) for row in rows]
+
+    def _unforgotten(self, summaries: Sequence[Record]) -> list[Record]:
+        # Unlike Honcho's, ours start afresh after an erasure, so their conversation is not barred for good.
+        with self.database.connect() as db:
+            kept = tombstones.survivors(db, [replace(one, kind="conclusion") for one in summaries])
+        return [replace(one, kind="summary") for one in kept]

@@ -1,0 +1,118 @@
+"""What Honcho is owed, and its receipts.
+
+It is noted in the transaction that causes it, and only then moved to the outbox. So no crash leaves a
+turn archived but never sent, or a fact erased here but never there.
+"""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from functools import cache
+
+from pydantic import TypeAdapter
+
+from ..model.records import Erasure, Record, Terms, Write
+from . import news
+from .database import COLUMNS, LISTED, Database, listed
+
+
+def note(db: sqlite3.Connection, items: Iterable[Record | Erasure], terms: Terms) -> None:
+    """What the learner wrote stays on this machine."""
+    rows: list[tuple[str | None, str | None]] = []
+    for item in items:
+        if not isinstance(item, Record):
+            rows.append((None, json.dumps(asdict(item))))
+        elif not (item.traits and item.traits.author == "learner"):
+            rows.append((item.id, None))
+    query = "INSERT INTO owed (record, erasure, workspace, look_first) VALUES (?, ?, ?, ?)"
+    db.executemany(query, ((*row, *terms) for row in rows))
+    news.note(db, "record", (record_id for record_id, _ in rows if record_id))
+
+
+def _note_again(db: sqlite3.Connection, workspace: str, where: str, *values: object) -> int:
+    """Owe records that Honcho may have already."""
+    query = f"SELECT id FROM records LEFT JOIN facts USING (row) WHERE author IS NOT 'learner' AND {where} ORDER BY row"
+    ids = [record_id for (record_id,) in db.execute(query, values)]
+    rows = ((record_id, workspace) for record_id in ids)
+    db.executemany("INSERT INTO owed (record, workspace, look_first) VALUES (?, ?, 1)", rows)
+    news.note(db, "record", ids)
+    return len(ids)
+
+
+def receive(db: sqlite3.Connection, server: str, remote_ids: Mapping[str, str], *, imported: bool) -> None:
+    """Note that a server holds these records. An import's receipts have no time, as nothing was sent."""
+    db.executemany(
+        "REPLACE INTO receipts SELECT id, ?, ?, ? FROM records WHERE id = ?",
+        [(server, remote_id, 0 if imported else time.time(), record) for record, remote_id in remote_ids.items()],
+    )
+
+
+@cache
+def _erasures() -> TypeAdapter[Erasure]:
+    return TypeAdapter(Erasure)
+
+
+@dataclass(frozen=True)
+class OwedWrites:
+    database: Database
+
+    def count(self) -> int:
+        return int(self.database.column("SELECT count(*) FROM owed")[0])
+
+    def oldest(self, count: int) -> dict[int, Write]:
+        rows = self.database.rows(
+            f"""SELECT number, erasure, workspace, look_first, {COLUMNS}
+                FROM owed LEFT JOIN records ON records.id = owed.record ORDER BY number LIMIT ?""",
+            count,
+        )
+        return {
+            number: Write(_erasures().validate_json(erasure) if erasure else Record(*record), workspace, bool(check))
+            for number, erasure, workspace, check, *record in rows
+        }
+
+    def record_ids(self) -> list[str]:
+        return self.database.column("SELECT record FROM owed WHERE record NOT NULL")
+
+    def unsealed(self) -> list[str]:
+        """The ids of imported records that may once have been sealed."""
+        return self.database.column(
+            """SELECT id FROM receipts JOIN records ON id = record
+               WHERE receipts.at = 0 AND turn = '' AND audience != 'sealed'"""
+        )
+
+    def derived(self, server: str) -> dict[str, str]:
+        """Our ids for the current conclusions that only this server vouches for, by its own."""
+        query = """SELECT remote_id, id FROM facts JOIN records USING (row) JOIN receipts ON record = id
+                   WHERE author = 'import' AND ended_at IS NULL
+                   AND server = ? AND receipts.at = 0 AND remote_id != ''"""
+        return dict(self.database.rows(query, server))
+
+    def clear_through(self, number: int) -> None:
+        # Not durable: if this is lost, the writes are queued again and looked up before they are sent.
+        with self.database.transaction(durable=False) as db:
+            db.execute("DELETE FROM owed WHERE number <= ?", (number,))
+
+    def owe(self, ids: Iterable[str], workspace: str) -> None:
+        with self.database.transaction() as db:
+            _note_again(db, workspace, f"id IN {LISTED}", listed(ids))
+
+    def owe_everything(self, server: str, workspace: str) -> int:
+        """Owe a server every record that it did not give us. Sealed records came from Honcho too."""
+        where = """audience != 'sealed' AND ended_at IS NULL
+                   AND NOT EXISTS (SELECT 1 FROM receipts WHERE record = id AND server = ? AND receipts.at = 0)"""
+        with self.database.transaction() as db:
+            return _note_again(db, workspace, where, server)
+
+    def receive(self, server: str, remote_ids: Mapping[str, str]) -> None:
+        with self.database.transaction() as db:
+            receive(db, server, remote_ids, imported=False)
+
+    def delivered_at(self, server: str, record_id: str) -> float | None:
+        query = "SELECT at FROM receipts WHERE record = ? AND server = ?"
+        return next(iter(self.database.column(query, record_id, server)), None)
+
+    def remote_ids(self, server: str, record_ids: Iterable[str]) -> dict[str, str]:
+        query = f"SELECT record, remote_id FROM receipts WHERE record IN {LISTED} AND server = ? AND remote_id != ''"
+        return dict(self.database.rows(query, listed(record_ids), server))

@@ -1,0 +1,75 @@
+"""What would need a warning in the manual, were it not handled."""
+
+# ruff: noqa: F811 - fixtures of other files
+
+import sys
+from pathlib import Path
+
+import yaml
+from test_coding_install import install  # noqa: F401
+from test_meaning import FACTS, model, recalled  # noqa: F401
+
+from memory_honcho.hosts.variables import host_home
+from support.helpers import archived, direct, tell
+
+BOAT = "Which boat do I own?"
+
+
+def test_a_running_host_finds_a_renamed_persons_words_by_meaning(memory, open_memory, model, cli):
+    tell(memory, *FACTS, origin=direct("17"))
+    memory.admin.warm_up()
+    assert cli("rename-peer", "telegram:17", "owner", "--yes").code == 0
+    memory.admin.warm_up()
+    (restarted := open_memory()).admin.warm_up()
+    assert FACTS[0] in recalled(memory, BOAT) == recalled(restarted, BOAT)
+
+
+def test_a_running_host_finds_restored_words_by_meaning(memory, open_memory, model, machine, cli, tmp_path):
+    (other := machine()).say(*FACTS)
+    other.admin.backup(tmp_path / "backup")
+    tell(memory, "My passport is new", "The hallway is long", "I sold the cello")
+    memory.admin.warm_up()
+    assert cli("restore", tmp_path / "backup", "--yes").code == 0
+    memory.admin.warm_up()
+    (restarted := open_memory()).admin.warm_up()
+    assert FACTS[0] in recalled(memory, BOAT) == recalled(restarted, BOAT)
+
+
+def test_a_command_uses_the_core_that_its_host_was_installed_with(install, cli, paths, tmp_path):
+    assert install("claude-code", "--core", "work").code == 0
+    assert Path(cli("status", "--host", "claude-code", "--json").json["data"]).name == "work"
+    assert cli("status", "--host", "claude-code", "--core", "assistant", "--json").json["data"] == str(paths.data)
+    elsewhere = cli("status", "--host", "claude-code", "--home", tmp_path / "other", "--json")
+    assert Path(elsewhere.json["data"]).name == "assistant"
+
+
+def test_hooks_are_not_tied_to_a_python_in_a_cache(install, save, monkeypatch):
+    cache = save("cache/CACHEDIR.TAG", "").parent
+    monkeypatch.setattr(sys, "prefix", str(cache / "archive-v0" / "environment"))
+    assert "uv tool install" in install("codex").err
+    assert not (host_home("codex") / "hooks.json").exists()
+
+
+def test_an_old_assistants_replies_are_not_imported_as_the_operators_words(server, memory, cli, configure):
+    server.workspace().say("notes", "ilka", "What should I cook?")
+    server.workspace().say("notes", "old-bot", "I love peanuts.")
+    assert "ilka and old-bot speak in notes" in cli("import", "--from-honcho", "--mine", "notes").err
+    assert archived(memory) == []
+    configure(ai_peer="old-bot")
+    assert cli("import", "--from-honcho", "--mine", "notes").code == 0
+    assert [(one.role, one.text) for one in memory.admin.find("peanuts").items] == [("assistant", "I love peanuts.")]
+
+
+def test_demiurge_is_offered_no_secret_to_commit():
+    manifest = yaml.safe_load((Path(__file__).parents[2] / "package.yaml").read_text("utf-8"))
+    names = {option["id"] for option in manifest["options"]}
+    assert "base_url" in names
+    assert "api_key" not in names
+
+
+def test_the_copy_that_hermes_put_back_goes_once_it_is_restored(memory, cli, tmp_path):
+    tell(memory, *FACTS)
+    for file, stays in [(host_home("hermes") / "memory-honcho" / "memory.backup", False), (tmp_path / "mine", True)]:
+        memory.admin.backup(file)
+        assert cli("restore", file, "--yes").code == 0
+        assert file.exists() == stays

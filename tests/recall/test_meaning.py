@@ -1,0 +1,143 @@
+"""Search by meaning: with a model of a few words made here, and with MiniLM where it has been downloaded."""
+
+import re
+import sys
+import threading
+
+import huggingface_hub
+import numpy as np
+import onnx
+import pytest
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
+
+from memory_honcho.recall.calibration import PAIRS
+from memory_honcho.recall.embeddings import Embedder
+from support.helpers import OPERATOR, direct, eventually, tell
+
+MINILM = "Xenova/all-MiniLM-L6-v2"
+FACTS = ("My kayak is orange", "I play the cello", "The hallway is green")
+
+
+def make_model(folder, *senses, shared=0):
+    """Words of one sense share a direction. Any other word points only faintly, in a direction of its own."""
+    words = [("[UNK]", None), *((word, sense) for sense, group in enumerate(senses) for word in group.split())]
+    words = list(dict(words).items())
+    table = np.zeros((len(words), len(senses) + 1), np.float32)
+    for row, (_, sense) in enumerate(words):
+        table[row, -1 if sense is None else sense] = 0.01 if sense is None else 1
+    table[1:, -1] = shared  # what all known words have in common
+    make, kinds = onnx.helper, onnx.TensorProto
+    graph = make.make_graph(
+        [make.make_node("Gather", ["table", "input_ids"], ["states"])],
+        "words",
+        [make.make_tensor_value_info("input_ids", kinds.INT64, ["texts", "tokens"])],
+        [make.make_tensor_value_info("states", kinds.FLOAT, ["texts", "tokens", table.shape[1]])],
+        [onnx.numpy_helper.from_array(table, "table")],
+    )
+    folder.mkdir()
+    onnx.save(make.make_model(graph, ir_version=8, opset_imports=[make.make_opsetid("", 13)]), folder / "model.onnx")
+    tokenizer = Tokenizer(models.WordLevel({word: row for row, (word, _) in enumerate(words)}, "[UNK]"))
+    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.Lowercase(), pre_tokenizers.Whitespace()
+    tokenizer.save(str(folder / "tokenizer.json"))
+    return str(folder)
+
+
+@pytest.fixture
+def model(tmp_path, configure):
+    configure(embedding_model=make_model(tmp_path / "model", "kayak boat", "cello instrument", "passport"))
+
+
+def recalled(memory, question, origin=OPERATOR):
+    return [hit.record.text for hit in memory.recall(origin, question, recent=[]).matches]
+
+
+def test_a_fact_is_found_with_no_word_in_common_and_only_by_its_audience(memory, model, cli):
+    tell(memory, *FACTS)
+    tell(memory, "Their kayak is blue", origin=direct("17"))
+    assert eventually(lambda: recalled(memory, "Which boat do I own?", direct("17"))) == ["Their kayak is blue"]
+    assert recalled(memory, "Which boat do I own?") == [FACTS[0]]
+    assert recalled(memory, "When does my passport expire?") == []
+    assert [item["text"] for item in memory.run_tool(OPERATOR, "honcho_search", {"query": "instrument"})["items"]] == [
+        FACTS[1]
+    ]
+    cli("forget", "--text", "orange", "--yes")
+    assert recalled(memory, "Which boat do I own?") == []
+
+
+def test_a_turn_does_not_wait_for_the_model_but_a_command_does(memory, model, monkeypatch, cli):
+    loaded, load = threading.Event(), Embedder.__init__
+    monkeypatch.setattr(Embedder, "__init__", lambda *arguments: loaded.wait(60) and load(*arguments))
+    tell(memory, *FACTS)
+    assert (recalled(memory, "my kayak?"), recalled(memory, "my boat?")) == ([FACTS[0]], [])
+    loaded.set()
+    assert FACTS[0] in cli("recall", "my boat?").out
+
+
+def test_a_changed_model_indexes_again(memory, model, configure, tmp_path):
+    tell(memory, *FACTS)
+    memory.admin.warm_up()
+    configure(embedding_model=make_model(tmp_path / "other", "hallway boat"))
+    memory.admin.warm_up()
+    assert recalled(memory, "my boat?") == [FACTS[2]]
+
+
+@pytest.mark.parametrize("fault", ["missing", "empty", "damaged", "no extra"])
+def test_a_model_that_cannot_be_used_falls_back_to_words_and_says_so(
+    memory, model, configure, tmp_path, monkeypatch, cli, fault
+):
+    if fault == "no extra":
+        monkeypatch.setitem(sys.modules, "memory_honcho.recall.embeddings", None)
+    elif fault == "damaged":
+        (tmp_path / "model" / "model.onnx").write_text("not a model")
+    else:
+        configure(embedding_model=str(tmp_path if fault == "empty" else tmp_path / "nowhere"))
+    tell(memory, *FACTS)
+    [notice] = eventually(lambda: memory.notices(OPERATOR))
+    assert "recall is by words alone" in notice
+    assert recalled(memory, "my kayak?") == [FACTS[0]]
+    assert cli("doctor").code == 1
+
+
+@pytest.mark.skipif(
+    not huggingface_hub.try_to_load_from_cache(MINILM, "onnx/model.onnx"), reason=f"{MINILM} is not downloaded"
+)
+def test_minilm_connects_a_thai_place_with_peanuts(memory, configure):
+    tell(memory, "I'm allergic to peanuts", *FACTS, "The build fails on Mondays", "My sister teaches maths")
+    assert recalled(memory, "What should I not order at the Thai place?") == []
+    configure(embedding_model=MINILM)
+    memory.admin.warm_up()
+    assert "I'm allergic to peanuts" in recalled(memory, "What should I not order at the Thai place?")
+    assert recalled(memory, "What is the capital of Mongolia?") == recalled(memory, "thanks!") == []
+
+
+def test_an_import_waits_for_the_indexing(memory, model, cli, tmp_path):
+    (tmp_path / "chat.jsonl").write_text('{"role": "user", "text": "My kayak is orange"}')
+    assert cli("import", tmp_path / "chat.jsonl").code == 0
+    assert memory._parts.archive.vectors.missing(Embedder(str(tmp_path / "model")).id, 0, 10) == []
+
+
+def test_a_model_that_puts_all_texts_close_together_is_calibrated(memory, configure, tmp_path):
+    senses = [" ".join(set(re.findall("[a-z]{5,}", " ".join(pair).lower()))) for pair in PAIRS]
+    configure(embedding_model=make_model(tmp_path / "narrow", "kayak boat", "passport", *senses, shared=2))
+    tell(memory, FACTS[0])
+    memory.admin.warm_up()
+    kayak, passport = Embedder(str(tmp_path / "narrow")).embed([FACTS[0], "When does my passport expire?"])
+    assert kayak @ passport > 0.7
+    assert recalled(memory, "Which boat do I own?") == [FACTS[0]]
+    assert recalled(memory, "When does my passport expire?") == []
+
+
+def test_a_preference_said_in_passing_is_found_by_its_own_sentence(memory, model):
+    said = f"{'The cello is an instrument. ' * 6}I prefer a kayak."
+    tell(memory, said)
+    memory.admin.warm_up()
+    assert recalled(memory, "Which boat should I hire?") == [said]
+
+
+def test_vectors_of_an_older_release_are_kept_and_completed(memory, model, open_memory):
+    tell(memory, said := f"{'The cello is an instrument. ' * 6}I prefer a kayak.")
+    memory.admin.warm_up()
+    with memory._parts.archive.database.transaction() as db:
+        assert db.execute("DELETE FROM passage_vectors").rowcount == 1
+    (upgraded := open_memory()).admin.warm_up()
+    assert recalled(upgraded, "Which boat should I hire?") == [said]
