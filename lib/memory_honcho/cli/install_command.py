@@ -8,7 +8,7 @@ import typer
 
 from ..errors import InputError
 from ..hosts import installer_of
-from ..hosts.installing.installer import Step
+from ..hosts.installing.environment import Step
 from ..hosts.variables import host_home, installed_on
 from ..settings.definitions import Settings
 from ..settings.sources import SettingsReader, checked, known_name

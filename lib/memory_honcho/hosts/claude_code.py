@@ -9,7 +9,8 @@ from .. import __version__
 from .hooks.installer import TIMEOUTS, HookInstaller
 from .installation import FOLDER, ConfigEdit
 from .installing.config_files import HostConfig
-from .installing.installer import Check, Step
+from .installing.environment import Step
+from .installing.installer import Check
 from .installing.json5 import Json5Config
 from .installing.staging import replace_folder
 

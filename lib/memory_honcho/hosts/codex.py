@@ -14,7 +14,8 @@ from ..base.threads import QUESTIONS, blocked, wait
 from .hooks.installer import TIMEOUTS, HookInstaller
 from .installation import FOLDER, ConfigEdit, lookup
 from .installing.config_files import HostConfig, TomlConfig
-from .installing.installer import Check, Step
+from .installing.environment import Step
+from .installing.installer import Check
 from .installing.json5 import Json5Config
 from .variables import passed_variables
 

@@ -20,8 +20,8 @@ from ...settings import editing
 from ...settings.definitions import OPTIONS
 from ...settings.sources import UNSET, checked, load, parse_yaml, read_first, read_values
 from ...tool_schemas import TOOLS
-from ..installing.environment import Environment, run
-from ..installing.installer import Check, Installer, Step
+from ..installing.environment import Environment, Step, run
+from ..installing.installer import Check, Installer
 from ..installing.staging import PACKAGE, copy_folder, copy_lib_for_demiurge, replace_folder
 from .history import database_of
 from .origins import enabled_channels

@@ -15,8 +15,8 @@ from ...errors import InputError
 from ...settings.sources import load
 from ..installation import ConfigEdit
 from ..installing.config_files import HostConfig, YamlConfig
-from ..installing.environment import Environment, run
-from ..installing.installer import Check, PluginInstaller, Step
+from ..installing.environment import Environment, Step, run
+from ..installing.installer import Check, PluginInstaller
 from ..installing.staging import LIB, copy_folder, replace_folder
 from . import NAME
 from .predecessor import PROVIDER, HermesHoncho, was_operators

@@ -10,8 +10,8 @@ from ...errors import InputError
 from ...settings.sources import load
 from ..installation import own_command
 from ..installing.config_files import HostConfig
-from ..installing.environment import Environment, run
-from ..installing.installer import Check, PluginInstaller, Step
+from ..installing.environment import Environment, Step, run
+from ..installing.installer import Check, PluginInstaller
 
 # Seconds. The hooks keep to `recall_wait_ms` by themselves; these end one that the disk has stalled.
 TIMEOUTS = {"SessionStart": 30, "UserPromptSubmit": 30, "Stop": 30, "SessionEnd": 3}

@@ -5,10 +5,10 @@ import json
 import os
 import shutil
 import subprocess
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from packaging.requirements import Requirement
 
@@ -16,7 +16,6 @@ from ...errors import Check, InputError
 from ...honcho.clients import HOST_DEPENDENCIES
 from ...settings.paths import Paths
 from ...settings.sources import SettingsReader
-from .installer import Step
 
 COMMAND_SECONDS = 600
 STEMMERS = "pystemmer"  # Recall only gets rougher without it, so delivery does not wait for it as for the others.
@@ -74,6 +73,14 @@ def requirements(*, semantic: bool, also: Collection[str] = ()) -> list[Requirem
         for need in ours
         if need.name in names or (need.marker and need.marker.evaluate(extra))
     ]
+
+
+@dataclass(frozen=True)
+class Step:
+    description: str
+    run: Callable[[], object]
+    # Whether the user is asked first and, if so, whether installing can go on after a no.
+    consent: Literal["none", "optional", "required"] = "none"
 
 
 @dataclass(frozen=True)

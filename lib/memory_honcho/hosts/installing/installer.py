@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 from ... import __version__
 from ...errors import Check, InputError, storage_errors
@@ -19,20 +19,12 @@ from ...settings.sources import load
 from ..installation import ConfigEdit, Installation, installation_file
 from ..variables import host_home
 from .config_files import HostConfig
-from .environment import run
+from .environment import Step, run
 
 __all__ = ["Check", "Installer", "Step"]
 
 # From the name and the peers of a session in Honcho: whether it was the operator's private chat.
 WasOperators = Callable[[str, Collection[str], Settings], bool]
-
-
-@dataclass(frozen=True)
-class Step:
-    description: str
-    run: Callable[[], object]
-    # Whether the user is asked first and, if so, whether installing can go on after a no.
-    consent: Literal["none", "optional", "required"] = "none"
 
 
 @dataclass

@@ -13,8 +13,8 @@ from ...settings.paths import Paths
 from ...settings.sources import load, read_first
 from ..installation import FOLDER, ConfigEdit
 from ..installing.config_files import HostConfig
-from ..installing.environment import run
-from ..installing.installer import Check, PluginInstaller, Step
+from ..installing.environment import Step, run
+from ..installing.installer import Check, PluginInstaller
 from ..installing.json5 import Json5Config
 from ..installing.staging import replace_folder
 from ..own_memories import holdings

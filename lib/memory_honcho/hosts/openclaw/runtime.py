@@ -11,8 +11,7 @@ from ... import __version__
 from ...errors import InputError
 from ...settings.paths import Paths
 from ...tool_schemas import TOOLS
-from ..installing.environment import Environment, run
-from ..installing.installer import Step
+from ..installing.environment import Environment, Step, run
 from ..installing.staging import LIB, copy_folder, replace_folder
 from . import ID
 
