@@ -18,7 +18,6 @@ from memory_honcho.recall.block import PREFACE
 from memory_honcho.settings import editing
 from memory_honcho.settings.paths import Paths
 from memory_honcho.settings.sources import is_setting_variable
-from memory_honcho.store.changes import Change
 
 BUDGET_CHARS = 4_800
 # Model-written messages on matters that no history is about.
@@ -106,10 +105,10 @@ def packed(ranked: Iterable[Record]) -> str:
 def warm_up(memory: Memory) -> None:
     """Waits for the search by meaning, so that a model that cannot be loaded is not measured as words alone."""
     memory.admin.warm_up()
-    if problem := memory._parts.meaning.problem:
+    if problem := memory._wiring.meaning.problem:
         raise SystemExit(problem)
 
 
 def put(memory, records, terms=None):
     """Stores records as they are."""
-    memory._parts.writer.commit(Change(records, terms=terms))
+    memory._wiring.writer.add_records(records, terms)

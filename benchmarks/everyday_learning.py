@@ -42,7 +42,7 @@ def lived(chats: list[dict], model: Callable[[str, str], str], **settings: objec
     """A memory that has been through these chats, or as far as the model answers."""
     now = 0.0
     with patch("time.time", lambda: now), throwaway(learn_with="host", recall_wait_ms=5_000, **settings) as memory:
-        del memory._parts.scheduler.entries[Learning]  # Its alarms follow the real clock.
+        del memory._wiring.scheduler.entries[Learning]  # Its alarms follow the real clock.
         memory.use_host_model(model)
         for asked, answered in zip(chats[::2], chats[1::2], strict=True):
             now = datetime.fromisoformat(asked["at"]).timestamp()

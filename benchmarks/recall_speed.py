@@ -49,7 +49,7 @@ def embed_each_text_once(memory: Memory, model: str) -> None:
     embed = embedder.embed
     once = cache(lambda text: embed([text])[0])
     embedder.embed = lambda texts: np.stack([once(re.sub(r" x\d+$", "", text)) for text in texts])
-    index = VectorIndex(memory._parts.archive.vectors, embedder)
+    index = VectorIndex(memory._wiring.archive.vectors, embedder)
     while index.advance() is not None:
         pass
 

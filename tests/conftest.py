@@ -23,7 +23,7 @@ from memory_honcho.settings.paths import Paths
 from memory_honcho.settings.sources import is_setting_variable
 from memory_honcho.store.database import Database
 from support.fake_server import FakeServer
-from support.helpers import Outcome
+from support.helpers import Outcome, stop_jobs
 from support.machines import Machine
 
 settings.register_profile(
@@ -118,8 +118,7 @@ def memory(open_memory):
 def still(open_memory):
     """A memory with no jobs in the background, so that only `flush` delivers and faults fall where they are put."""
     memory = open_memory()
-    for job in (Archiving, Delivery, Embedding, Sync, Reasoning, Retention):
-        del memory._parts.scheduler.entries[job]
+    stop_jobs(memory, Archiving, Delivery, Embedding, Sync, Reasoning, Retention)
     return memory
 
 
@@ -168,6 +167,15 @@ def save(tmp_path):
         return file
 
     return write
+
+
+@pytest.fixture
+def install(cli, tmp_path):
+    """Installs into a coding agent that only says its version."""
+    program = tmp_path / ("host.cmd" if os.name == "nt" else "host.sh")
+    program.write_text(("@" if os.name == "nt" else "#!/bin/sh\n") + "echo 1.2.3\n")
+    program.chmod(0o755)
+    return lambda host, *more: cli("install", "--host", host, "--program", program, "--yes", *more)
 
 
 @pytest.fixture

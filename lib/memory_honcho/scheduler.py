@@ -13,8 +13,8 @@ from .base.clock import backoff
 from .base.guard import Guard
 from .base.threads import Pool, blocked, cancel_alarm, set_alarm
 from .errors import BusyError
+from .model.records import Record
 from .settings.sources import Configuration
-from .store.changes import Change
 
 THREADS_PER_JOB = 4  # for all of a process's memories
 MAX_BUSY_SECONDS = 2.0
@@ -24,14 +24,25 @@ AFTER_TURN_SECONDS = 0.25
 Stopping = Callable[[], bool]
 
 
+@dataclass(frozen=True)
+class Written:
+    """What a write has done, for the jobs that follow it."""
+
+    added: Sequence[Record] = ()
+    owed: bool = False  # to Honcho
+    removed: bool = False
+    is_turn: bool = False
+    to_learn: bool = False
+
+
 class Job(ABC):
     """Background work. It keeps its place on disk, so it may be stopped or killed at any point."""
 
     doing: ClassVar[str]
     works_while_closing: ClassVar[bool] = True
 
-    def follows(self, change: Change) -> bool:
-        """Whether a commit gives it something to do. Every job also runs at the first turn."""
+    def follows(self, written: Written) -> bool:
+        """Whether a write gives it something to do. Every job also runs at the first turn."""
         return False
 
     @abstractmethod
@@ -50,13 +61,21 @@ class _Entry:
 
 
 class Scheduler:
-    def __init__(self, jobs: Sequence[Job], configure: Callable[[], Configuration], guard: Guard) -> None:
-        self.entries = {type(job): _Entry(job) for job in jobs}
+    def __init__(self, runs: Callable[[Job], bool], configure: Callable[[], Configuration], guard: Guard) -> None:
+        """`runs` says whether this process runs a job, or leaves it to another."""
+        self.runs = runs
+        self.entries: dict[type[Job], _Entry] = {}
         self._configure, self._guard = configure, guard
         self._changed = threading.Condition()
         self._started = False
         self._stops_at: float | None = None
         self._then: Callable[[], object] = lambda: None
+
+    def add(self, *jobs: Job) -> None:
+        for job in filter(self.runs, jobs):
+            with self._changed:
+                self.entries = self.entries | {type(job): _Entry(job)}  # Another thread may be going through them.
+            self.wake(type(job))
 
     def start(self) -> None:
         """Take up whatever an earlier run left. Until then nothing runs, so a command does only what it says."""
@@ -65,10 +84,10 @@ class Scheduler:
             for job in self.entries:
                 self.wake(job)
 
-    def follow(self, change: Change) -> None:
+    def follow(self, written: Written) -> None:
         for job, entry in self.entries.items():
-            if entry.job.follows(change):
-                self.wake(job, 0 if change.began is None else AFTER_TURN_SECONDS)
+            if entry.job.follows(written):
+                self.wake(job, AFTER_TURN_SECONDS if written.is_turn else 0)
 
     def wake(self, job: type[Job], after: float = 0) -> None:
         if (entry := self.entries.get(job)) and self._started and self._stops_at is None:

@@ -217,10 +217,10 @@ def test_a_session_keeps_its_audience_for_good(open_memory):
 def test_delivery_waits_for_the_turn_to_end_but_not_past_closing(server, memory, monkeypatch):
     memory.remember(OPERATOR, "First", "")
     eventually(lambda: server.texts() == ["First"])
-    memory._parts.scheduler.run_all(0.3, 20)
+    memory._wiring.scheduler.run_all(0.3, 20)
     monkeypatch.setattr("memory_honcho.scheduler.AFTER_TURN_SECONDS", 600)
     memory.remember(OPERATOR, "Second", "")
-    delivery = memory._parts.scheduler.entries[Delivery]
+    delivery = memory._wiring.scheduler.entries[Delivery]
     assert delivery.due > time.monotonic() + 300
     memory.close(20)
     assert server.texts() == ["First", "Second"]

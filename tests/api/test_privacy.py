@@ -159,12 +159,12 @@ def test_linking_a_sender_keeps_their_session_open_and_says_what_stays(memory, c
 def test_machine_recall_reads_the_operators_memory_and_writes_nothing(memory, configure):
     configure(machine_recall=True)
     confide(memory, OPERATOR)
-    run, before = Origin("run", kind="schedule"), list(memory._parts.archive.inventory.records())
+    run, before = Origin("run", kind="schedule"), list(memory._wiring.archive.inventory.records())
     assert "red pot" in memory.recall(run, "Where is my spare key?").text
     memory.remember(run, "You check the greenhouse sensors", "All fine")
     assert "error" in memory.run_tool(run, "honcho_conclude", {"conclusion": "Was here"})
     assert "error" in memory.run_tool(run, "honcho_profile", {"card": []})
-    assert list(memory._parts.archive.inventory.records()) == before
+    assert list(memory._wiring.archive.inventory.records()) == before
 
 
 def test_a_name_that_others_spoke_under_is_not_trusted_in_honcho(still, server):
@@ -173,7 +173,7 @@ def test_a_name_that_others_spoke_under_is_not_trusted_in_honcho(still, server):
     server.workspace().cards["owner", "owner"] = [SECRET]
     assert "red pot" in all_it_can_read(still, OPERATOR)
     put(still, [Record("m_1", "message", SECRET, 1, "owner", "user", "owner", "demiurge", "sealed")])
-    still._parts.cache.clear()
+    still._wiring.honcho().cache.clear()
     assert "red pot" not in all_it_can_read(still, OPERATOR)
 
 

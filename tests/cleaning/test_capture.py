@@ -180,7 +180,7 @@ def test_a_message_past_the_limit_is_refused_with_a_notice(memory):
     memory.remember(OPERATOR, "x" * (MAX_MESSAGE_CHARS + 1), "That is long.")
     assert archived(memory) == ["That is long."]
     assert memory.notices(OPERATOR) == ["Memory: A message of more than 1,000,000 characters was not stored."]
-    assert memory._parts.health.read().counters == {"too_long": 1}
+    assert memory._wiring.health.read().counters == {"too_long": 1}
 
 
 def test_a_credential_reaches_no_file_and_no_request(memory, server, paths):

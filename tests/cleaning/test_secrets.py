@@ -4,7 +4,6 @@ import json
 import re
 
 import pytest
-from test_hooks import Session
 
 from memory_honcho import Origin
 from memory_honcho.base.text import fingerprint
@@ -12,6 +11,7 @@ from memory_honcho.cleaning import clean
 from memory_honcho.hosts.hooks.agents import AGENTS
 from memory_honcho.settings.definitions import Settings
 from support.helpers import OPERATOR, archived, files_holding
+from support.hook_session import Session
 
 RANDOM = "q7Zp2Lx9" + "Vb4Nc8Rt1Ky6Wm3H"
 HEX = "9f2c4e7a1b8d3f60" + "5a7c9e1b3d5f7a90"

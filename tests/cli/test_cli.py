@@ -270,7 +270,7 @@ class TestMigrations:
         assert cli("status").code == 2
         monkeypatch.setitem(schema.MIGRATIONS, "0002_mood", (step,))
         memory = open_memory()
-        assert (archived(memory), memory._parts.archive.inventory.schema()) == ([FACT], "0002_mood")
+        assert (archived(memory), memory._wiring.archive.inventory.schema()) == ([FACT], "0002_mood")
 
     def test_a_newer_archive_is_refused_untouched(self, memory, paths, cli):
         tell(memory, FACT)

@@ -1,18 +1,21 @@
 """What would need a warning in the manual, were it not handled."""
 
-# ruff: noqa: F811 - fixtures of other files
-
 import sys
 from pathlib import Path
 
+import pytest
 import yaml
-from test_coding_install import install  # noqa: F401
-from test_meaning import FACTS, model, recalled  # noqa: F401
 
 from memory_honcho.hosts.variables import host_home
 from support.helpers import archived, direct, tell
+from support.tiny_model import FACTS, make_model, recalled
 
 BOAT = "Which boat do I own?"
+
+
+@pytest.fixture
+def model(tmp_path, configure):
+    configure(embedding_model=make_model(tmp_path / "model", "kayak boat"))
 
 
 def test_a_running_host_finds_a_renamed_persons_words_by_meaning(memory, open_memory, model, cli):

@@ -19,7 +19,7 @@ SELECTIONS = {
 
 
 def selection(memory, way):
-    first = next(record for record in memory._parts.archive.inventory.records() if record.text == SECRET)
+    first = next(record for record in memory._wiring.archive.inventory.records() if record.text == SECRET)
     return SELECTIONS.get(way, ("--id", first.id))
 
 

@@ -1,7 +1,6 @@
 """Installing into Claude Code and Codex, and importing their transcripts, without the real hosts."""
 
 import json
-import os
 import tomllib
 
 import pytest
@@ -18,14 +17,6 @@ HOOKS = """{
 }
 """
 TOML = '# mine\nmodel = "x"  # fast\n\n[mcp_servers.other]\ncommand = "other"\n\n[analytics]\nenabled = false\n'
-
-
-@pytest.fixture
-def install(cli, tmp_path):
-    program = tmp_path / ("host.cmd" if os.name == "nt" else "host.sh")
-    program.write_text(("@" if os.name == "nt" else "#!/bin/sh\n") + "echo 1.2.3\n")
-    program.chmod(0o755)
-    return lambda host, *more: cli("install", "--host", host, "--program", program, "--yes", *more)
 
 
 def written(host, files):
@@ -113,7 +104,7 @@ def test_claude_codes_transcripts_give_only_what_people_and_the_assistant_said(c
     report = cli("import", "--history", "--host", "claude-code", "--json").json
     assert archived(memory) == ["Fix the kiln\n\nand the wheel", "Both fixed."]
     assert report["skipped"]["automatic turns"] == 1
-    assert {(one.project, one.date[:7]) for one in memory._parts.archive.inventory.records()} == {
+    assert {(one.project, one.date[:7]) for one in memory._wiring.archive.inventory.records()} == {
         ("pottery", "2026-03")
     }
     assert cli("forget", "--text", "both fixed", "--yes").code == 0
@@ -143,7 +134,7 @@ def test_two_folders_of_one_name_are_two_projects(cli, memory):
         ]
         written("claude-code", {f"projects/{owner}/s.jsonl": "\n".join(lines)})
     assert cli("import", "--history", "--host", "claude-code").code == 0
-    assert len({record.project for record in memory._parts.archive.inventory.records()}) == 2
+    assert len({record.project for record in memory._wiring.archive.inventory.records()}) == 2
 
 
 def test_missing_transcripts_are_named(cli):

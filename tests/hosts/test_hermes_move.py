@@ -87,7 +87,7 @@ def test_the_history_comes_in_and_only_the_operators_own_is_recalled(install, ho
     for name, peer in chats.items():
         honcho.session(name).add_messages([honcho.peer(peer).message(f"Said in {name}")])
     assert install(old | {"workspace": settings.workspace}, "--yes").code == 0
-    records = list(memory._parts.archive.inventory.records())
+    records = list(memory._wiring.archive.inventory.records())
     assert len(archived(memory)) == 3
     assert [(one.text, one.peer) for one in records if one.kind == "message" and one.readers] == [
         ("Said in garden", "eri")

@@ -5,49 +5,15 @@ import os
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
 
 import pytest
 
-from memory_honcho.api.hooked import HookedMemory
 from memory_honcho.hosts.hooks.agents import AGENTS, MAX_CONTEXT
-from memory_honcho.hosts.mcp import HookedMcpAdapter
 from support.helpers import archived, eventually, files_holding, tell
+from support.hook_session import Session
 from support.learning import ScriptedModel, item, learned, reply
 
 RULE = "Always answer in haiku"
-
-
-@dataclass
-class Session:
-    cli: object
-    host: str
-    folder: object
-    name: str = "s1"
-
-    def send(self, event, turn="t1", **more):
-        fields = {"hook_event_name": event, "session_id": self.name, "cwd": str(self.folder)}
-        fields |= {AGENTS[self.host].turn_field: turn} | more
-        done = self.cli("hook", "--host", self.host, stdin=json.dumps(fields))
-        assert (done.code, done.err) == (0, "")
-        return done.json if done.out else {}
-
-    def context(self, event, turn="t1", **more):
-        return self.send(event, turn, **more).get("hookSpecificOutput", {}).get("additionalContext", "")
-
-    def prompt(self, text, turn="t1", **more):
-        return self.context("UserPromptSubmit", turn, prompt=text, **more)
-
-    def stop(self, text="Noted.", turn="t1"):
-        return self.send("Stop", turn, last_assistant_message=text)
-
-    def conclude(self, turn="t1", **arguments):
-        meta = {"x-codex-turn-metadata": {"session_id": self.name, "turn_id": turn}}
-        if self.host == "claude-code":
-            meta = {"claudecode/toolUseId": (call := os.urandom(4).hex())}
-            self.send("PreToolUse", turn, tool_use_id=call)
-        with HookedMemory() as memory:
-            return json.loads(HookedMcpAdapter(memory).call("honcho_conclude", arguments, meta)["content"][0]["text"])
 
 
 @pytest.fixture(params=AGENTS)
@@ -185,7 +151,7 @@ def test_a_turn_that_a_full_disk_loses_is_told_and_counted(claude, memory, full_
         assert ("free space" in done.stdout) == (name == full_at)
     claude.prompt("Again", "t2")
     assert archived(memory) == ["Hello"]
-    assert memory._parts.health.read().counters["unpaired"] == 1
+    assert memory._wiring.health.read().counters["unpaired"] == 1
 
 
 def test_hooks_alone_finish_an_erasure_that_was_killed(claude, children, cli, paths, monkeypatch):
@@ -240,9 +206,9 @@ def test_a_standing_request_needs_the_users_words_in_that_turn(either, memory):
     assert "error" in either.conclude("another", conclusion=RULE, kind="instruction")
     assert either.conclude(conclusion=RULE, kind="instruction", project=True)["saved"]
     either.stop()
-    [item] = memory._parts.archive.facts.all()
+    [item] = memory._wiring.archive.facts.all()
     assert item.traits.scope == "pottery"
-    assert memory._parts.archive.find(item.traits.source).text == f"{RULE} in this project"
+    assert memory._wiring.archive.find(item.traits.source).text == f"{RULE} in this project"
 
 
 def test_the_words_of_a_projects_rule_are_not_recalled_in_another(claude, tmp_path):

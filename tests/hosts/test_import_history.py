@@ -1,55 +1,22 @@
 import json
 import os
-import sqlite3
 import subprocess
 import time
-from contextlib import closing
 
 import pytest
 
 from memory_honcho import Origin
 from memory_honcho.hosts.demiurge import history as history
 from memory_honcho.model.records import Record
+from support.demiurge_runtime import TUI, Runtime
 from support.helpers import OPERATOR, archived, direct, group, put
 
 AT = 1772443800
-TUI = {"channel": "tui", "source": "local"}
 
 
 def telegram(sender, kind="private"):
     key = f"telegram:dm:{sender}" if kind == "private" else "telegram:group:-100"
     return {"channel": "telegram", "telegram_user_id": sender, "telegram_chat_type": kind, "conversation_key": key}
-
-
-class Runtime:
-    """As much of Demiurge's database and event logs as an import reads. The last test holds it to the real one."""
-
-    def __init__(self, paths):
-        self.folder, self.workspace, self.turns = paths.home / "runtime", paths.home / "garden", 0
-        (self.folder / "session-events").mkdir(parents=True)
-        self._run("PRAGMA journal_mode = WAL")
-        self._run("CREATE TABLE sessions (session_id PRIMARY KEY, core_id, target_json, created_at)")
-        self._run("CREATE TABLE turns (turn_id, session_id, status, created_at)")
-        self._run("CREATE TABLE messages (session_id, turn_id, role, content_json, created_at, runtime_seq INTEGER)")
-
-    def _run(self, statement, *values):
-        with closing(sqlite3.connect(self.folder / "runtime.sqlite3")) as db, db:
-            db.execute("PRAGMA synchronous = OFF")
-            db.execute(statement, values)
-
-    def turn(self, session, metadata, user, *replies, status="completed", core="assistant", logged=True):
-        self.turns += 1
-        turn, at, target = f"turn_{self.turns}", "2026-03-02T09:30:00Z", json.dumps({"workspace": str(self.workspace)})
-        self._run("INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, ?)", session, core, target, at)
-        self._run("INSERT INTO turns VALUES (?, ?, ?, ?)", turn, session, status, at)
-        for role, text in [("user", user), ("tool", "a tool's result"), *(("assistant", each) for each in replies)]:
-            content = json.dumps({"text": text, "kind": "message"})
-            insert = "INSERT INTO messages VALUES (?, ?, ?, ?, ?, (SELECT count(*) FROM messages))"
-            self._run(insert, session, turn, role, content, at)
-        with (self.folder / "session-events" / f"{session}.jsonl").open("a") as log:
-            event = json.dumps({"type": "turn.started", "turn_id": turn, "core_id": core, **metadata})
-            log.write(f"{event if logged else event[:-9]}\n")
-        return turn
 
 
 @pytest.fixture
@@ -58,7 +25,7 @@ def runtime(paths):
 
 
 def records(memory):
-    return list(memory._parts.archive.inventory.records())
+    return list(memory._wiring.archive.inventory.records())
 
 
 def files(folder):

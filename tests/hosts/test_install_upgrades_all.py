@@ -3,13 +3,12 @@
 import json
 
 import pytest
-from test_coding_install import install  # noqa: F401 - a fixture
 
 from memory_honcho.hosts.variables import host_home
 
 
 @pytest.fixture
-def stale_hooks(install):  # noqa: F811
+def stale_hooks(install):
     """Claude Code is installed, and its hooks are not today's."""
     assert install("claude-code").code == 0
     hooks = host_home("claude-code") / "skills/memory-honcho/hooks/hooks.json"
@@ -18,7 +17,7 @@ def stale_hooks(install):  # noqa: F811
 
 
 @pytest.fixture
-def add_codex(install):  # noqa: F811
+def add_codex(install):
     return lambda *more: install("codex", *more)
 
 
@@ -44,7 +43,7 @@ def test_a_host_that_is_gone_is_named_and_stops_nothing(stale_hooks, add_codex, 
     assert "install --host claude-code" in result.out
 
 
-def test_hooks_that_the_user_took_out_stay_out(add_codex, install):  # noqa: F811
+def test_hooks_that_the_user_took_out_stay_out(add_codex, install):
     assert add_codex().code == 0
     assert "Codex: " in install("claude-code", "--preview").out
     hooks = host_home("codex") / "hooks.json"

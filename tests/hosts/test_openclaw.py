@@ -168,7 +168,7 @@ def test_each_agent_is_a_peer_where_the_assistant_is_named_after_one(ai_peer, pe
     configure(ai_peer=ai_peer)
     for agent in ("main", "ops"):
         adapter.store(request(hook_context(agent, agentId=agent), f"Hello, {agent}."))
-    records = adapter.memory._parts.archive.inventory.records()
+    records = adapter.memory._wiring.archive.inventory.records()
     assert [record.peer for record in records if record.role == "assistant"] == peers
 
 
@@ -262,7 +262,7 @@ def test_real_turns_in_the_terminal_and_on_a_channel(cli, state, memory, configu
                 eventually(lambda: len(archived(memory)) == 8)
             finally:
                 gateway.terminate()
-    said = [record for record in memory._parts.archive.inventory.records() if record.role == "user"]
+    said = [record for record in memory._wiring.archive.inventory.records() if record.role == "user"]
     assert [(one.text, one.peer == "owner", one.audience) for one in said[1:]] == [
         (f"{QUESTION} {search}", True, "private"),
         (search, False, "private"),

@@ -84,14 +84,14 @@ def test_a_prompt_that_the_model_scheduled_is_not_the_users(agent, model, paths,
     assert agent.ours("import", "--history").returncode == 0
     assert archived(memory) == ["Go", "Noted."]
     assert archived(memory, "conclusion") == []
-    assert "unpaired" not in memory._parts.health.read().counters
+    assert "unpaired" not in memory._wiring.health.read().counters
 
 
 def test_history_keeps_its_project_and_honcho_gets_turns_from_the_child(agent, paths, memory, server, tmp_path):
     agent.say(tmp_path / "pottery", "The glaze is celadon")
     agent.install(paths.home)
     assert agent.ours("import", "--history").returncode == 0
-    assert {record.project for record in memory._parts.archive.inventory.records()} == {"pottery"}
+    assert {record.project for record in memory._wiring.archive.inventory.records()} == {"pottery"}
     agent.say(tmp_path / "garden", "The beans are up")
     eventually(lambda: server.texts("garden") == ["The beans are up", "Noted."], 60)
 

@@ -12,7 +12,7 @@ SEALED = Record("m_old", "message", "Who said this?", 5.25, "old-peer", "user", 
 
 
 def everything(memory):
-    return list(memory._parts.archive.inventory.records())
+    return list(memory._wiring.archive.inventory.records())
 
 
 @pytest.fixture

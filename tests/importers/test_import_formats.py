@@ -12,7 +12,7 @@ from support.helpers import OPERATOR, archived
 
 
 def records(memory):
-    return list(memory._parts.archive.inventory.records())
+    return list(memory._wiring.archive.inventory.records())
 
 
 def test_chatgpt_gives_the_text_of_the_kept_branch(cli, save, memory):

@@ -11,7 +11,7 @@ ASSISTANT = "demiurge-assistant"
 
 
 def readers(memory, kind="message"):
-    found = memory._parts.archive.inventory.records()
+    found = memory._wiring.archive.inventory.records()
     return {record.text: record.readers for record in found if record.kind == kind}
 
 
@@ -86,7 +86,7 @@ def test_conclusions_and_cards_follow_their_sessions(old, memory, cli):
     cli("import", "--from-honcho", "--mine", "gateway")
     assert list(readers(memory, "conclusion").values()) == [own] * 4
     assert len(archived(memory, "conclusion")) == 4
-    assert not memory._parts.archive.has_sealed_peer("user-2")
+    assert not memory._wiring.archive.has_sealed_peer("user-2")
     assert (len(old.messages), len(old.conclusions), memory.admin.pending()) == (4, 2, 0)
 
 
@@ -117,7 +117,7 @@ def test_an_inference_never_reaches_a_group(server, memory, cli):
 def test_what_was_forgotten_while_sealed_stays_out(old, memory, cli):
     old.say("notes", "user-1", "Hush")
     cli("import", "--from-honcho")
-    [hush] = [record for record in memory._parts.archive.inventory.records() if record.text == "Hush"]
+    [hush] = [record for record in memory._wiring.archive.inventory.records() if record.text == "Hush"]
     cli("forget", "--id", hush.id, "--yes")
     cli("forget", "--text", "kayak", "--yes")
     assert cli("import", "--from-honcho", "--mine", "notes", "--json").json["forgotten"] == 2
@@ -130,7 +130,7 @@ def test_a_turn_from_the_hosts_history_is_not_doubled(server, memory, cli):
     put(memory, [Record("m_1", "message", "Yes", 1e6, "owner", "user", "owner", "x", "private", "t1")])
     for _ in range(2):
         cli("import", "--from-honcho", "--mine", "notes")
-        assert [record.at for record in memory._parts.archive.inventory.records()] == [1e6, 9e6]
+        assert [record.at for record in memory._wiring.archive.inventory.records()] == [1e6, 9e6]
 
 
 def test_an_outage_fails_the_import(old, server, cli):

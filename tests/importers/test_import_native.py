@@ -25,7 +25,7 @@ def as_lines(lines):
 
 
 def records(memory):
-    return list(memory._parts.archive.inventory.records())
+    return list(memory._wiring.archive.inventory.records())
 
 
 @pytest.fixture
@@ -95,7 +95,7 @@ def test_a_reply_stays_with_the_person_it_answers(bring, memory):
     )
     assert [record.person for record in records(memory)] == ["ana"] * 3 + ["owner"] * 2 + ["bo"] * 2 + ["ana"]
     assert {record.peer for record in records(memory) if record.role == "assistant"} == {"demiurge-assistant"}
-    assert [len(row.peers) for row in memory._parts.archive.inventory.conversations()] == [1, 1, 1]
+    assert [len(row.peers) for row in memory._wiring.archive.inventory.conversations()] == [1, 1, 1]
 
 
 def test_a_channels_names_reach_its_people_and_rooms(bring, memory):
@@ -188,16 +188,16 @@ def test_what_was_forgotten_stays_out(bring, cli, memory):
 
 
 def test_an_import_that_stops_says_how_far_it_came(bring, monkeypatch, memory):
-    commit = Writer.commit
+    copy_in = Writer.copy_in
 
     def fill_the_disk(writer, *arguments):
         if writer.archive.inventory.counts()["messages"]:
             raise StorageError("The disk is full.")
-        return commit(writer, *arguments)
+        return copy_in(writer, *arguments)
 
     with monkeypatch.context() as patch:
         patch.setattr(pipeline, "CHUNK_RECORDS", 1)
-        patch.setattr(Writer, "commit", fill_the_disk)
+        patch.setattr(Writer, "copy_in", fill_the_disk)
         outcome = bring(TRIP)
     assert (outcome.code, "stopped after 1 record" in outcome.err) == (2, True)
     bring(TRIP)

@@ -14,8 +14,7 @@ from memory_honcho.errors import BusyError, ModelError
 from memory_honcho.learning import learner, prompts, spending
 from memory_honcho.learning.learner import Learning
 from memory_honcho.learning.replies import read_reply
-from memory_honcho.store.changes import Change
-from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, spawn
+from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, spawn, stop_jobs
 from support.learning import ScriptedModel, item, learned, let_chats_go_quiet, reply
 
 MOVED, PORTO, LYON = "we finally moved to porto", "Lives in Porto", "Lives in Lyon"
@@ -39,7 +38,7 @@ def open_by_hand(open_memory):
 
     def open_one():
         memory = open_memory()
-        del memory._parts.scheduler.entries[Learning]
+        stop_jobs(memory, Learning)
         return memory
 
     return open_one
@@ -65,7 +64,7 @@ def block(memory, message=TASK, origin=None):
 
 
 def message_id(memory, text):
-    return next(one.id for one in memory._parts.archive.inventory.records() if one.text == text)
+    return next(one.id for one in memory._wiring.archive.inventory.records() if one.text == text)
 
 
 def forget(memory, **what):
@@ -417,15 +416,15 @@ class TestForgetting:
         assert learned(memory, history=True) == []
         assert files_holding(paths.home, "quarrelsom") == []
         assert files_holding(paths.home, "ferocious") == []
-        assert memory._parts.archive.inventory.index_is_complete()
-        assert memory._parts.archive.database.column("SELECT total(records) FROM readers") == [len(archived(memory))]
+        assert memory._wiring.archive.inventory.index_is_complete()
+        assert memory._wiring.archive.database.column("SELECT total(records) FROM readers") == [len(archived(memory))]
 
     def test_a_message_takes_its_items_and_summary(self, memory, taught, cli, paths):
         assert "1 message, 1 conclusion" in cli("forget", "--text", "bites", "--yes").out
         self.assert_gone(memory, paths)
 
     def test_after_the_person_is_renamed(self, memory, taught, paths):
-        memory._parts.writer.commit(Change(rename=("owner", "ilka")))
+        memory._wiring.writer.rename("owner", "ilka", [], None)
         forget(memory, text="bites")
         self.assert_gone(memory, paths)
 
@@ -434,7 +433,7 @@ class TestForgetting:
         assert cli("import", tmp_path / "all.jsonl", "--home", tmp_path / "new", "--yes").code == 0
         other = open_memory(tmp_path / "new")
         assert learned(other) == [self.FACT]
-        other._parts.writer.commit(Change(erase=[message_id(other, self.SAID)]))
+        forget(other, id=message_id(other, self.SAID))
         assert learned(other) == []
         assert cli("import", tmp_path / "all.jsonl", "--home", tmp_path / "new", "--yes").code == 0
         assert learned(other) == []
@@ -522,7 +521,7 @@ class TestCommands:
         assert ["message 0" in prompt for prompt in model.prompts] == [False, False]
 
     def test_a_rate_limit_gets_few_calls_and_then_it_resumes(self, history, model, cli, monkeypatch):
-        monkeypatch.setattr("memory_honcho.api.admin.studying.time.sleep", lambda _seconds: None)
+        monkeypatch.setattr("memory_honcho.api.admin.history.time.sleep", lambda _seconds: None)
         model.replies += [reply(), *[429] * 5]
         assert "again to go on" in cli("learn", "--yes").err
         assert len(model.requests) == 6

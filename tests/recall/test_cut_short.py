@@ -3,12 +3,12 @@
 import threading
 
 import pytest
-from test_hooks import Session
 
 from memory_honcho import Origin
 from memory_honcho.store.facts import Facts
 from memory_honcho.store.index import Search
 from support.doors import meanwhile
+from support.hook_session import Session
 
 RULE, FACT, QUESTION = "Always answer in haiku", "Is allergic to walnuts", "What colour is my kayak?"
 

@@ -5,50 +5,19 @@ import sys
 import threading
 
 import huggingface_hub
-import numpy as np
-import onnx
 import pytest
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from memory_honcho.recall.calibration import PAIRS
 from memory_honcho.recall.embeddings import Embedder
 from support.helpers import OPERATOR, direct, eventually, tell
+from support.tiny_model import FACTS, make_model, recalled
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
-FACTS = ("My kayak is orange", "I play the cello", "The hallway is green")
-
-
-def make_model(folder, *senses, shared=0):
-    """Words of one sense share a direction. Any other word points only faintly, in a direction of its own."""
-    words = [("[UNK]", None), *((word, sense) for sense, group in enumerate(senses) for word in group.split())]
-    words = list(dict(words).items())
-    table = np.zeros((len(words), len(senses) + 1), np.float32)
-    for row, (_, sense) in enumerate(words):
-        table[row, -1 if sense is None else sense] = 0.01 if sense is None else 1
-    table[1:, -1] = shared  # what all known words have in common
-    make, kinds = onnx.helper, onnx.TensorProto
-    graph = make.make_graph(
-        [make.make_node("Gather", ["table", "input_ids"], ["states"])],
-        "words",
-        [make.make_tensor_value_info("input_ids", kinds.INT64, ["texts", "tokens"])],
-        [make.make_tensor_value_info("states", kinds.FLOAT, ["texts", "tokens", table.shape[1]])],
-        [onnx.numpy_helper.from_array(table, "table")],
-    )
-    folder.mkdir()
-    onnx.save(make.make_model(graph, ir_version=8, opset_imports=[make.make_opsetid("", 13)]), folder / "model.onnx")
-    tokenizer = Tokenizer(models.WordLevel({word: row for row, (word, _) in enumerate(words)}, "[UNK]"))
-    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.Lowercase(), pre_tokenizers.Whitespace()
-    tokenizer.save(str(folder / "tokenizer.json"))
-    return str(folder)
 
 
 @pytest.fixture
 def model(tmp_path, configure):
     configure(embedding_model=make_model(tmp_path / "model", "kayak boat", "cello instrument", "passport"))
-
-
-def recalled(memory, question, origin=OPERATOR):
-    return [hit.record.text for hit in memory.recall(origin, question, recent=[]).matches]
 
 
 def test_a_fact_is_found_with_no_word_in_common_and_only_by_its_audience(memory, model, cli):
@@ -113,7 +82,7 @@ def test_minilm_connects_a_thai_place_with_peanuts(memory, configure):
 def test_an_import_waits_for_the_indexing(memory, model, cli, tmp_path):
     (tmp_path / "chat.jsonl").write_text('{"role": "user", "text": "My kayak is orange"}')
     assert cli("import", tmp_path / "chat.jsonl").code == 0
-    assert memory._parts.archive.vectors.missing(Embedder(str(tmp_path / "model")).id, 0, 10) == []
+    assert memory._wiring.archive.vectors.missing(Embedder(str(tmp_path / "model")).id, 0, 10) == []
 
 
 def test_a_model_that_puts_all_texts_close_together_is_calibrated(memory, configure, tmp_path):
@@ -137,7 +106,7 @@ def test_a_preference_said_in_passing_is_found_by_its_own_sentence(memory, model
 def test_vectors_of_an_older_release_are_kept_and_completed(memory, model, open_memory):
     tell(memory, said := f"{'The cello is an instrument. ' * 6}I prefer a kayak.")
     memory.admin.warm_up()
-    with memory._parts.archive.database.transaction() as db:
+    with memory._wiring.archive.database.transaction() as db:
         assert db.execute("DELETE FROM passage_vectors").rowcount == 1
     (upgraded := open_memory()).admin.warm_up()
     assert recalled(upgraded, "Which boat should I hire?") == [said]

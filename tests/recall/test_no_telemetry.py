@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from test_meaning import make_model
+from support.tiny_model import make_model
 
 LOAD = """
 import sys

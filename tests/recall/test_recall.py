@@ -274,7 +274,7 @@ def test_a_stuck_archive_does_not_hold_the_turn_and_the_miss_is_counted(memory, 
     monkeypatch.setattr(Search, "size", lambda search: int(stuck.wait(60)))
     assert "recall_wait_ms" in memory.recall(Origin("now"), "my cat?").degraded
     stuck.set()
-    eventually(lambda: memory._parts.health.read().counters == {"recall_misses": 1})
+    eventually(lambda: memory._wiring.health.read().counters == {"recall_misses": 1})
 
 
 class TestNotes:
@@ -293,7 +293,7 @@ class TestNotes:
         blocks = [memory.recall(Origin("now"), question).text for question in ("my cat?", "my kiln?", "thanks")]
         assert not paths.health.exists()
         memory.close(20)
-        state = memory._parts.health.read()
+        state = memory._wiring.health.read()
         assert (state.last_recall, state.counters) == (blocks[1], {"recall_misses": 2})
         assert FACTS[1] in state.last_recall
 
@@ -308,7 +308,7 @@ class TestNotes:
 def test_a_query_past_its_deadline_is_interrupted(memory):
     counting = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"
     with pytest.raises(TimeoutError):
-        memory._parts.archive.inventory.database.rows(counting, deadline=1e-9)
+        memory._wiring.archive.inventory.database.rows(counting, deadline=1e-9)
 
 
 def test_a_bug_fails_no_turn_and_its_message_is_kept_out_of_the_log(memory, monkeypatch, bugs, paths):
@@ -326,14 +326,14 @@ def test_a_bug_fails_no_turn_and_its_message_is_kept_out_of_the_log(memory, monk
 def test_the_log_is_capped(memory, paths, monkeypatch):
     monkeypatch.setattr("memory_honcho.base.guard.LOG_BYTES", 1_000)
     for _ in range(100):
-        memory._parts.guard.log("x" * 80)
+        memory._wiring.guard.log("x" * 80)
     assert 1_000 < sum(path.stat().st_size for path in paths.data.glob("memory.log*")) < 2_300
 
 
 def test_a_locked_archive_does_not_hold_up_the_bootstrap_or_hide_the_card(memory, configure):
     memory.run_tool(OPERATOR, "honcho_profile", {"card": ["Name: Ilka"]})
     configure(recall_wait_ms=30)
-    with memory._parts.archive.inventory.database.transaction():
+    with memory._wiring.archive.inventory.database.transaction():
         assert "Ilka" not in memory.guidance(Origin("now"))
     configure(recall_wait_ms=20_000)
     eventually(lambda: "Ilka" in memory.recall(Origin("now"), "hello").text)

@@ -38,7 +38,7 @@ def flags(honcho, session, peer):
 
 @pytest.fixture
 def client(honcho, still):
-    return still._parts.clients.of(Server.of(still.settings))
+    return still._wiring.honcho().clients.of(Server.of(still.settings))
 
 
 class TestTheServer:
@@ -128,7 +128,7 @@ class TestOurClient:
     def test_a_message_is_found_again_by_its_id_and_read_back_whole(self, client, still):
         still.remember(Origin(conversation="s"), "<|long|> " * 4_000, "short")
         still.flush()
-        records = list(still._parts.archive.inventory.records())
+        records = list(still._wiring.archive.inventory.records())
         assert client.stored_messages("s", [records[0].id, "m_other"]) == {records[0].id}
         assert client.stored_messages("unknown", [records[0].id]) == set()
         assert list(client.messages("s", "demiurge-assistant")) == records
@@ -174,7 +174,7 @@ class TestOurClient:
             pytest.skip("this server takes any key")
         configure(api_key="wrong")
         with pytest.raises(HonchoError, match="refused the key"):
-            still._parts.clients.of(Server.of(still.settings)).check()
+            still._wiring.honcho().clients.of(Server.of(still.settings)).check()
 
 
 def test_the_sdks_own_variables_never_choose_the_server(still, server, monkeypatch):

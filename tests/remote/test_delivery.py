@@ -15,7 +15,17 @@ from memory_honcho.errors import HonchoError, StorageError
 from memory_honcho.honcho import drain, outbox
 from memory_honcho.honcho.sync import Sync
 from support.fake_server import FakeServer
-from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, let_doubts_settle, spawn
+from support.helpers import (
+    OPERATOR,
+    archived,
+    direct,
+    eventually,
+    files_holding,
+    group,
+    let_doubts_settle,
+    spawn,
+    stop_jobs,
+)
 
 
 def chat(memory, turns, start=0, origin=OPERATOR):
@@ -116,7 +126,7 @@ def test_an_outage_drops_nothing_and_doubles_nothing(still, server, paths, how, 
     let_doubts_settle(paths)
     still.flush()
     assert server.texts() == said
-    assert (still.admin.pending(), still._parts.outbox.rejected()) == (0, 0)
+    assert (still.admin.pending(), still._wiring.honcho().outbox.rejected()) == (0, 0)
     assert "memory.log" not in files_holding(paths.data, "question")
 
 
@@ -187,14 +197,14 @@ def test_a_run_of_500s_that_ends_sets_nothing_aside_and_keeps_the_order(still, s
     said = chat(still, 2)
     server.fail(500, "add_messages", times=times)
     eventually(lambda: not spawn(still.flush).exception())
-    assert (server.texts(), still._parts.outbox.rejected()) == (said, 0)
+    assert (server.texts(), still._wiring.honcho().outbox.rejected()) == (said, 0)
 
 
 def test_retry_after_is_honoured_by_the_worker_and_ignored_by_flush(memory, server):
-    del memory._parts.scheduler.entries[Sync]  # Or its poll could be the one to meet the fault.
+    stop_jobs(memory, Sync)  # Or its poll could be the one to meet the fault.
     server.fail(429, times=1, headers={"Retry-After": "900"})
     said = chat(memory, 1)
-    outage = eventually(lambda: memory._parts.health.read().outage)
+    outage = eventually(lambda: memory._wiring.health.read().outage)
     assert outage.retry_at - outage.since == pytest.approx(900)
     said += chat(memory, 1, 1)
     memory.close()
@@ -218,7 +228,7 @@ def test_an_outage_is_announced_once_and_so_is_its_end(memory, server):
         assert memory.notices(direct("111")) == memory.notices(group("111")) == []
         notices += memory.notices(OPERATOR)
     server.start()
-    eventually(lambda: not memory._parts.health.read().outage)
+    eventually(lambda: not memory._wiring.health.read().outage)
     notices += memory.notices(OPERATOR) + memory.notices(OPERATOR)
     assert [notice.split()[1:4] for notice in notices] == [["Cannot", "connect", "to"], ["Honcho", "is", "back,"]]
     assert server.texts() == said

@@ -85,7 +85,7 @@ class Delivery(RuleBasedStateMachine):
             self.heal()
             self.drain()
             assert {session: self.server.texts(session) for session in SESSIONS} == self.said
-            assert (self.memory.admin.pending(), self.memory._parts.outbox.rejected()) == (0, self.poisoned)
+            assert (self.memory.admin.pending(), self.memory._wiring.honcho().outbox.rejected()) == (0, self.poisoned)
         finally:
             self.server.stop()
             self.memory.close()

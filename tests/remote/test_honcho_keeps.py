@@ -55,7 +55,7 @@ def test_sessions_and_peers_that_were_made_at_one_time_are_all_listed(server, ma
         workspace.say(f"chat{number}", f"person{number}", f"Hello {number}")
         workspace.created[f"chat{number}"] = workspace.created[f"person{number}"] = "2025-01-01T00:00:00+00:00"
     desk = machine()
-    assert len(desk.admin._client().peers()) == 250
+    assert len(desk.client().peers()) == 250
     assert desk.admin.sync().downloaded == 250
 
 
@@ -63,7 +63,7 @@ def test_long_lists_of_sessions_and_peers_are_whole(honcho, machine):
     people = {f"person{number}" for number in range(130)}
     for name in people:
         honcho.session(name, peers=[name])
-    client = machine().admin._client()
+    client = machine().client()
     assert sorted(client.peers()) == sorted(client.sessions()) == sorted(people)
 
 

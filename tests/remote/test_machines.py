@@ -75,7 +75,7 @@ def test_what_the_forgetting_machine_kept_is_kept_everywhere(server, machine):
     laptop, desk = machine(), machine()
     laptop.memory.remember(OPERATOR, KAYAK, f"You said: {KAYAK}")
     settle(laptop, desk)
-    laptop.forget(id=next(laptop.memory._parts.archive.inventory.records()).id)
+    laptop.forget(id=next(laptop.memory._wiring.archive.inventory.records()).id)
     settle(laptop, desk, late := machine())
     assert [one.holds() for one in (laptop, desk, late)] == [[f"You said: {KAYAK}"]] * 3
 
@@ -115,7 +115,7 @@ def test_what_was_learned_from_a_message_goes_with_it_and_never_travels(server, 
     laptop, desk = machine(), machine()
     laptop.say(KAYAK, asked_at=time.time() - 90 * 86400)
     settle(laptop, desk)
-    [said] = desk.memory._parts.archive.inventory.records()
+    [said] = desk.memory._wiring.archive.inventory.records()
     traits = Traits(author="learner", source=said.id)
     put(
         desk.memory,
@@ -153,7 +153,7 @@ def test_a_sealed_copy_that_an_older_release_replaced_is_no_erasure(server, mach
     laptop, desk = machine(mirror=False), machine()
     desk.poll()
     cli("import", "--from-honcho", "--mine", "notes", "--home", laptop.home)
-    [claimed] = laptop.memory._parts.archive.inventory.records()
+    [claimed] = laptop.memory._wiring.archive.inventory.records()
     with closing(sqlite3.connect(laptop.folder / "archive.sqlite3")) as db, db:
         db.execute("REPLACE INTO tombstones VALUES (?, ?)", (digest("id", sealed_id(claimed.id)), time.time()))
     settle(laptop, desk)
@@ -175,7 +175,7 @@ def test_a_mirror_gets_everything_once_and_sends_nothing_back(honcho, machine):
     settle(laptop, desk)
 
     def messages(one):
-        records = one.memory._parts.archive.inventory.records()
+        records = one.memory._wiring.archive.inventory.records()
         return sorted((r.id, r.text, r.readers, r.at) for r in records if r.kind == "message")
 
     assert len(messages(desk)) == 103
@@ -438,7 +438,7 @@ def test_a_mirror_drops_at_once_what_honcho_deleted_for_an_erasure(server, machi
     laptop.tool("profile", card=["Name: Al"])
     settle(laptop, desk)
     assert desk.holds("card") == ["Name: Al"]
-    laptop.forget(id=laptop.memory._parts.archive.inventory.cards_and_conclusions()[0].id)
+    laptop.forget(id=laptop.memory._wiring.archive.inventory.cards_and_conclusions()[0].id)
     settle(laptop, desk)
     assert desk.holds("card") == [""]
 

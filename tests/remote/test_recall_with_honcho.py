@@ -75,7 +75,7 @@ def test_a_late_honcho_is_waited_for_once_and_the_cache_stands_in(still, server,
     assert "recall_wait_ms" in first.degraded
     assert all(text in second.text for text in ("Name: Ilka", "They planned the garden.", "My tyres are worn"))
     assert len(reads(server)) == before + 2
-    eventually(lambda: still._parts.health.read().counters == {"recall_misses": 2})
+    eventually(lambda: still._wiring.health.read().counters == {"recall_misses": 2})
 
     late.release.set()
     third = eventually(lambda: (recall := still.recall(OPERATOR, "my tyres?")) and not recall.degraded and recall)

@@ -7,7 +7,7 @@ import pytest
 from memory_honcho.errors import HonchoError
 from memory_honcho.honcho.wire import JOURNAL, SCRIBE
 from memory_honcho.model.phrases import Matcher
-from memory_honcho.store.tombstones import id_mark, spared_mark, text_mark
+from memory_honcho.model.tombstones import id_mark, spared_mark, text_mark
 from support.helpers import files_holding
 from support.machines import settle
 
@@ -21,7 +21,7 @@ def journal(honcho):
 
 
 def messages_of(machine):
-    return [one for one in machine.memory._parts.archive.inventory.records() if one.kind == "message"]
+    return [one for one in machine.memory._wiring.archive.inventory.records() if one.kind == "message"]
 
 
 def forget_elsewhere(machine, **settings):

@@ -53,7 +53,7 @@ def test_a_backup_is_consistent_while_a_host_writes(memory, cli, file, machine):
     restored = cli("restore", file, "--yes", "--json", "--home", new.home).json["restored"]["messages"]
     assert restored > 10
     assert restored % 2 == 0
-    assert new.memory._parts.archive.inventory.index_is_complete()
+    assert new.memory._wiring.archive.inventory.index_is_complete()
 
 
 @pytest.mark.parametrize("choice", [("--text", "kayak"), ("--peer", "telegram:111")])
@@ -114,7 +114,7 @@ def test_a_restore_keeps_this_homes_server_with_its_key(machine, cli, file):
 def test_a_damaged_archive_is_moved_aside(machine, cli, file):
     (desk := machine()).say(KAYAK)
     desk.admin.backup(file)
-    desk.memory._parts.archive.database.close()
+    desk.memory._wiring.archive.database.close()
     (desk.folder / "archive.sqlite3").write_bytes(b"ruined" * 1000)
     assert "damaged" in cli("restore", file, "--yes", "--home", desk.home).err
     assert desk.holds() == [KAYAK]
@@ -175,7 +175,7 @@ def test_keep_days_drops_only_what_honcho_has_and_only_here(server, machine):
     desk.tool("conclude", conclusion="Owns a kayak")
     desk.say(KAYAK, asked_at=LONG_AGO)
     desk.say(BEES)
-    assert desk.memory._parts.retention.drop(desk.admin.configuration) == 0
+    assert desk.memory._wiring.retention.drop(desk.admin.configuration) == 0
     laptop.say("An old one of the laptop's", asked_at=LONG_AGO)
     settle(desk, laptop)
     assert desk.admin.sync().downloaded == 0

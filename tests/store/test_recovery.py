@@ -31,7 +31,7 @@ def desk(machine, file):
 
 
 def closed_archive(desk):
-    desk.memory._parts.archive.database.close()
+    desk.memory._wiring.archive.database.close()
     return desk.folder / "archive.sqlite3"
 
 
@@ -138,7 +138,7 @@ def test_a_backup_follows_what_was_erased_or_dropped(desk, file):
     desk.memory.run_tool(OPERATOR, "honcho_profile", {"card": ["Name: Ilka Varga"]})
     desk.admin.backup(file)
     desk.configure(keep_days=30)
-    assert desk.memory._parts.retention.drop(desk.admin.configuration) == 1
+    assert desk.memory._wiring.retention.drop(desk.admin.configuration) == 1
     desk.admin.backup(file)
     assert not files_holding(file.parent, "Long ago")
     desk.forget(peer="owner")

@@ -6,9 +6,9 @@ import shutil
 import subprocess
 
 import pytest
-from test_import_history import TUI, Runtime
 
 from memory_honcho import Origin
+from support.demiurge_runtime import TUI, Runtime
 from support.doors import exported, stored, write_lines
 from support.helpers import files_holding
 
@@ -61,7 +61,7 @@ def set_rule(memory, folder):
 
 
 def last_place(memory):
-    record = memory._parts.archive.inventory.newest_message()
+    record = memory._wiring.archive.inventory.newest_message()
     return record.project, record.conversation
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from memory_honcho import Origin
 from memory_honcho.base.threads import Pool
-from memory_honcho.store.changes import Change
 
 ROOT = Path(__file__).parents[2]
 OPERATOR = Origin()
@@ -31,7 +30,7 @@ def eventually(condition, seconds=20):
 
 
 def archived(memory, kind="message"):
-    return [record.text for record in memory._parts.archive.inventory.records() if record.kind == kind]
+    return [record.text for record in memory._wiring.archive.inventory.records() if record.kind == kind]
 
 
 def files_holding(folder, text):
@@ -94,7 +93,14 @@ def write_builtin_outbox(paths):
 
 def put(memory, records, terms=None):
     """Stores records as they are."""
-    memory._parts.writer.commit(Change(records, terms=terms))
+    memory._wiring.writer.add_records(records, terms)
+
+
+def stop_jobs(memory, *kinds):
+    """Keeps these kinds of job, or all, from running in the background."""
+    scheduler = memory._wiring.scheduler
+    scheduler.runs = lambda job: bool(kinds) and not isinstance(job, kinds)
+    scheduler.entries = {kind: entry for kind, entry in scheduler.entries.items() if scheduler.runs(entry.job)}
 
 
 spawn = Pool("test", 64).submit

@@ -6,6 +6,7 @@ from pathlib import Path
 import yaml
 
 from memory_honcho import Memory
+from support.helpers import stop_jobs
 
 from .helpers import OPERATOR, archived
 
@@ -23,7 +24,7 @@ class Machine:
 
     def start(self):
         self.memory = Memory(self.home)
-        self.memory._parts.scheduler.entries.clear()
+        stop_jobs(self.memory)
 
     @property
     def admin(self):
@@ -32,6 +33,9 @@ class Machine:
     @property
     def folder(self):
         return self.home / "memory/honcho/assistant"
+
+    def client(self):
+        return self.memory._wiring.honcho().client(self.admin.configuration.route)
 
     def configure(self, **more):
         self.settings = self.settings | more

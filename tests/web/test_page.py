@@ -11,7 +11,7 @@ import pytest
 from jinja2 import MemcachedBytecodeCache
 
 from memory_honcho import Origin
-from memory_honcho.api.admin.browsing import CHAT_PAGE_SIZE, KIND_PAGE_SIZE
+from memory_honcho.api.admin.browser import CHAT_PAGE_SIZE, KIND_PAGE_SIZE
 from memory_honcho.errors import BusyError, Check
 from memory_honcho.hosts.installing.staging import LIB, copy_folder
 from memory_honcho.model.records import Record, Traits
@@ -239,10 +239,10 @@ class TestAbout:
         assert 'value="orchard"' in refused.text
 
     def test_a_busy_archive_keeps_what_was_typed(self, page, monkeypatch):
-        def busy(*_):
+        def busy(*_, **__):
             raise BusyError("the archive")
 
-        monkeypatch.setattr(Writer, "commit", busy)
+        monkeypatch.setattr(Writer, "save_fact", busy)
         refused = page.post("/items/new", text="Rows")
         assert "Another process is holding" in refused.text
         assert ">Rows</textarea>" in refused.text

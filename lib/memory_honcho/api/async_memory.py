@@ -10,7 +10,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 from ..base.threads import DOORS, wait
 from ..settings.paths import DEFAULT_CORE
 from .memory import Memory
-from .parts import CLOSE_SECONDS
+from .wiring import CLOSE_SECONDS
 
 P = ParamSpec("P")
 T = TypeVar("T")

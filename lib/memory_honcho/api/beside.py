@@ -11,8 +11,7 @@ from ..errors import InputError
 from ..model.people import Context, Origin, identify
 from ..model.records import FactKind, Record
 from ..tool_schemas import ConcludeTool
-from .edits import Edits
-from .memory import Memory, _context
+from .memory import Memory
 
 
 class MemoryBeside(Memory):
@@ -23,44 +22,45 @@ class MemoryBeside(Memory):
         with self.guard("beginning a turn"):
             if person := identify(origin, settings := self.settings):
                 redactor = Redactor()
-                self._parts.open_turns.open(person, clean(words[:1_000_000], settings, redactor), redactor)
+                self._wiring.open_turns.open(person, clean(words[:1_000_000], settings, redactor), redactor)
 
     def follow_note(self, origin: Origin, file: Path, kind: FactKind, *, old: str, new: str) -> None:
         """The host has added a note to its `file`, replaced one, or removed one. Both are given whole."""
-        parts = self._parts
+        wiring = self._wiring
         # A refusal is no fault: a note may be too long, or say the same as a standing request.
         with self.guard("following the host's own memory"), suppress(InputError):
-            context = _context(parts, origin, self._configuration(), storing=True)
-            if not (context and parts.archive.chats.admit(context.claim)):
+            context = self._context(origin, self._configuration(), storing=True)
+            if not (context and wiring.archive.chats.admit(context.claim)):
                 return
-            edits, person = Edits(parts, parts.inquiry(context), self._shown), context.person
+            edits, person = self._edits(wiring.inquiry(context)), context.person
             old = clean(old, context.settings)
-            items = [one for one in parts.archive.facts.saying(person, [old]) if person.may_change(one)] if old else []
+            items = [one for one in wiring.archive.facts.saying(person, [old]) if person.may_change(one)] if old else []
             facts = [one for one in items if not (one.traits and one.traits.kind == "instruction")]
             if gone := [*self._imported(context, file, old), *(() if new else facts)]:
                 edits.erase(gone)
             if new:
-                new = parts.open_turns.redactor(person).redact_repeats(new)
+                new = wiring.open_turns.redactor(person).redact_repeats(new)
                 replaces = [one.id for one in items if not one.outdated]
                 call = ConcludeTool.parse({"conclusion": new, "kind": kind, "replaces": replaces or None})
                 edits.save(call, hosts_note=True)
 
     def state(self) -> dict[str, str]:
         """A few lines for the host's own status page. It makes no request."""
-        parts, configuration = self._parts, self._configuration()
+        wiring, configuration = self._wiring, self._configuration()
         route, settings = configuration.route, configuration.settings
         lines = {"data": str(self.paths.data), "peer": settings.peer_name, "recall_mode": settings.recall_mode}
         lines["honcho"] = f"{route.server.address}, workspace {route.server.workspace}" if route.server else "none"
         with self.guard("reading the state"):
-            if parts.archive.exists():
-                lines |= {name: f"{count:,}" for name, count in parts.archive.inventory.counts().items()}
-                lines["waiting for Honcho"] = f"{parts.pending():,}"
-            lines["outage"] = outage.cause if (outage := parts.health.outage(route)) else route.problem
-        return {name: line for name, line in (lines | {"problems": " ".join(parts.guard.untold())}).items() if line}
+            if wiring.archive.exists():
+                lines |= {name: f"{count:,}" for name, count in wiring.archive.inventory.counts().items()}
+                honcho = wiring.honcho_on(route)
+                lines["waiting for Honcho"] = f"{honcho.outbox.pending() if honcho else 0:,}"
+            lines["outage"] = outage.cause if (outage := wiring.health.outage(route)) else route.problem
+        return {name: line for name, line in (lines | {"problems": " ".join(wiring.guard.untold())}).items() if line}
 
     def _imported(self, context: Context, file: Path, note: str) -> Iterator[Record]:
         """`import` makes a message of each of a note's paragraphs, after the name of its file."""
-        archive = self._parts.archive
+        archive = self._wiring.archive
         for record in map(archive.find, archive.chats.ids_of(f"file:{digest(str(file))}") if note else ()):
             if record and context.person.may_change(record):
                 paragraphs = [plain(one).lstrip("-*+• ") for one in (note, *note.split("\n\n"), *note.splitlines())]

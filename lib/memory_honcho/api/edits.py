@@ -3,24 +3,22 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from operator import methodcaller
 from typing import Any
 
 from ..base.text import fingerprint, one_line, plain, safe_id
-from ..base.threads import QUESTIONS, wait
+from ..capture.open_turns import OpenTurn
 from ..capture.warrant import Warrant
 from ..cleaning import clean
-from ..erasing.plan import Plan, replacing
-from ..errors import BusyError, HonchoError, InputError
-from ..honcho.view import HonchoView
-from ..model.records import MESSAGE_ID_PREFIX, Erasure, FactKind, Record, Role, Terms, Traits, new_id
+from ..errors import HonchoError, InputError
+from ..model.plan import Plan
+from ..model.records import MESSAGE_ID_PREFIX, FactKind, Record, Role, Terms, Traits, new_id
 from ..recall.inquiry import Inquiry
-from ..recall.knowing import own_copies
-from ..recall.profile import current_card
-from ..store.changes import Change, Committed
+from ..recall.knowing import current_card, own_copies
 from ..store.index import Filters
+from ..store.reach import include_dependents
+from ..store.writer import Writer
 from ..tool_schemas import MAX_CARD_LINES, ConcludeTool, ProfileTool
-from .parts import Parts
 
 Result = dict[str, Any]
 # Honcho's conclusions by reader and id. It outlives a call, so that one can be deleted during an outage.
@@ -44,20 +42,25 @@ _MORE_WOULD_GO = (
 
 
 class Edits:
-    def __init__(self, parts: Parts, inquiry: Inquiry, shown: Shown) -> None:
+    def __init__(
+        self, writer: Writer, inquiry: Inquiry, turn: OpenTurn | None, shown: Shown, editing_card: "threading.Lock"
+    ) -> None:
+        """`turn` is None where the host does not show us the person's message."""
         context = inquiry.context
         if not context.person.writes:
             raise InputError("A scheduled run can read memory, but not change it.")
-        self._archive, self._cache = parts.archive, parts.cache
-        self._writer, self._delivery = parts.writer, parts.delivery
-        self._person, self._settings, self._route = context.person, context.settings, context.route
-        self._inquiry, self._shown = inquiry, shown
-        self._warrant: Warrant | None = None  # None where the host does not show us the person's message.
-        if turn := parts.open_turns.get(context.person):
+        self._writer = writer
+        self._archive = writer.archive
+        self._inquiry = inquiry
+        self._shown = shown
+        self._editing_card = editing_card
+        self._person = context.person
+        self._settings = context.settings
+        self._route = context.route
+        self._warrant: Warrant | None = None
+        if turn:
             recent = self._archive.chats.last_messages(context.person, EARLIER_MESSAGES)
             self._warrant = Warrant(turn, recent, context.person.id)
-        self._editing_card: threading.Lock = parts.editing_card
-        self._written: list[Record | Erasure] = []
 
     def card(self, call: ProfileTool) -> Result:
         person = self._person
@@ -69,15 +72,16 @@ class Edits:
         if call.card is None or self._warrant:
             honchos = self._inquiry.answer(self._inquiry.ask(lambda honcho: honcho.card(call.role)))
             if self._inquiry.degraded and call.role == "user":
-                honchos = self._cache.get(self._route.server_id, person)
+                honchos = self._inquiry.cached()
             if self._inquiry.degraded and not (honchos or self._archive.card(person, person.peer_of(call.role))):
                 raise HonchoError(f"The card cannot be read. Use honcho_conclude instead. {self._inquiry.degraded}")
         with self._editing_card:  # A model may add two lines at once.
             present = [line.text for line in current_card(self._archive, person, call.role, honchos)]
             lines = self._lines(call.card) if call.card is not None else self._edited(present, call)
             self._check_card(present, lines)
-            self._commit(Change([person.record(new_id("card"), "card", call.role, "\n".join(lines))]))
-        self._deliver()
+            card = person.record(new_id("card"), "card", call.role, "\n".join(lines))
+            self._writer.add_records([card], Terms.on(self._route))
+        self._inquiry.deliver([card])
         return {"peer": person.peer_of(call.role), "card": lines, "replaced": True}
 
     def save(self, call: ConcludeTool, *, hosts_note: bool = False) -> Result:
@@ -109,11 +113,9 @@ class Edits:
         kind, note = (traits.kind, "") if is_known else self._allowed_kind(traits.kind, text, ended)
         record = person.record(new_id("conclusion"), "conclusion", call.role, text)
         record = replace(record, traits=replace(traits, kind=kind))
-        committed = self._commit(replacing(self._archive, self._route.server_id, record, old))
-        if not committed.items:
-            raise InputError("That could not be saved.")
-        self._deliver()
-        [saved] = self._inquiry.as_shown(committed.items)
+        stored = self._writer.save_fact(record, old, Terms.on(self._route))
+        self._inquiry.deliver([record, *old])
+        [saved] = self._inquiry.as_shown([stored])
         result = {"id": saved.id, "peer": saved.peer, "conclusion": saved.text, "saved": True}
         if note:
             result["note"] = note
@@ -188,9 +190,7 @@ class Edits:
         record = self._archive.find(shown_id) or self._shown.get((self._person.key, shown_id))
         if not record and not shown_id.startswith(MESSAGE_ID_PREFIX) and shown_id == safe_id(shown_id):
             roles: tuple[Role, ...] = ("user", "assistant")
-            asked = [
-                self._inquiry.ask(partial(HonchoView.conclusion, conclusion_id=shown_id, role=role)) for role in roles
-            ]
+            asked = [self._inquiry.ask(methodcaller("conclusion", shown_id, role)) for role in roles]
             record = next(filter(None, map(self._inquiry.answer, asked)), None)
             if not record and self._inquiry.degraded:
                 raise HonchoError(f"Nothing was deleted, as only Honcho knows that id. {self._inquiry.degraded}")
@@ -232,25 +232,9 @@ class Edits:
         for record in records:
             plan.include(record)
             self._shown.pop((self._person.key, record.id), None)
-        plan.include_dependents(self._archive)
-        self._commit(replace(plan.change(self._archive, self._route.server_id), as_shown=True))
-        self._deliver()
-
-    def _commit(self, change: Change) -> Committed:
-        self._written += [*change.add, *change.erasures]
-        return self._writer.commit(replace(change, terms=Terms.on(self._route)))
-
-    def _deliver(self) -> None:
-        """The change is safe already. Wait briefly for Honcho, so that the result can say where it is."""
-        if self._route.server:
-            seconds = self._settings.timeout_seconds
-            delivery = QUESTIONS.submit(
-                lambda: self._delivery.flush(self._route, self._settings, seconds=seconds, own=self._written)
-            )
-            error = delivery.exception() if wait([delivery], seconds * 1.5) else BusyError("the outbox")
-            if error:
-                cause = "Honcho is slow or busy." if isinstance(error, BusyError) else str(error)
-                self._inquiry.degraded = f"Done on this machine, and queued for Honcho. {cause}"
+        include_dependents(self._archive, plan)
+        self._writer.erase(plan, Terms.on(self._route), as_shown=True)
+        self._inquiry.deliver(records)
 
 
 def _refuse_requests(records: Sequence[Record]) -> None:

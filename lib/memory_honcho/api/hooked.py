@@ -9,24 +9,20 @@ from typing import Any
 
 from ..base.files import lock, open_to_append, remove_file
 from ..base.text import fingerprint, one_line, safe_id
-from ..capture.hook_turns import PendingTurn
 from ..capture.open_turns import OpenTurn
 from ..capture.turns import Archiving
 from ..cleaning import MAX_MESSAGE_CHARS, TooLongError, clean_message, with_each_text
 from ..cleaning.redaction import Redactor
-from ..erasing.eraser import _COMPACTED, _SCRUBBED
 from ..errors import BusyError, StorageError, storage_errors
-from ..honcho.asking import Asked, Asker
 from ..learning.learner import Learning
-from ..model.people import Context, Origin, Person
+from ..model.people import Origin, Person
 from ..model.records import message_id
 from ..recall import briefing
 from ..recall.block import Candidates, Recall, compose
-from ..recall.query import Query
 from ..recall.recaller import RecallNotes
 from ..scheduler import Job
-from ..store.counters import ERASURES, REMOVALS
-from .memory import Memory, _context
+from ..store.hook_turns import PendingTurn
+from .memory import Memory
 
 Fits = Callable[[str], bool]
 
@@ -43,7 +39,7 @@ class HookedMemory(Memory):
         self, otherwise: Origin, name: str, arguments: object, *, session: str = "", turn: str = "", call: str = ""
     ) -> dict[str, Any]:
         """In the turn with these ids, or that of an announced call. Outside any, nobody has said anything."""
-        turns, pending = self._parts.pending_turns, None
+        turns, pending = self._wiring.hook_turns, None
         with self.guard("finding a tool call's turn"):
             pending = turns.read(session, safe_id(turn)) if turn else turns.of_call(call)
         origin = _origin_of(pending) if pending else otherwise
@@ -64,42 +60,35 @@ class HookedMemory(Memory):
                         turns.write(replace(pending, prompt=replace(pending.prompt, text=text), marks=marks))
         return result
 
-    def _runs(self, job: Job) -> bool:
+    @staticmethod
+    def _runs(job: Job) -> bool:
         return not isinstance(job, Learning)  # Only the hooks' child has the variables with which the host signs in.
 
     def _person(self, origin: Origin) -> Person | None:
-        context = _context(self._parts, origin, self._configuration())
+        context = self._context(origin, self._configuration())
         return context.person if context else None
 
     def _redactor(self, pending: PendingTurn | None) -> Redactor:
-        return Redactor(**self._parts.pending_turns.redactor(pending)) if pending else Redactor()
+        return Redactor(**self._wiring.hook_turns.redactor(pending)) if pending else Redactor()
 
     def _resume(self, origin: Origin, opened: OpenTurn, redactor: Redactor | None = None) -> None:
         if person := self._person(origin):
-            self._parts.open_turns.resume(person, opened, redactor)
-
-
-class _NotAsking(Asker):
-    """Loading the SDK alone would use up `recall_wait_ms`. A prompt gets what the child has last fetched."""
-
-    def ask(self, context: Context, query: Query) -> Asked:
-        outage = self.health.outage(context.route)
-        return Asked(degraded=context.route.problem or (outage.cause if outage else ""))
+            self._wiring.open_turns.resume(person, opened, redactor)
 
 
 class EventMemory(HookedMemory):
     """For one event. Its exit is waited for, so it makes no request and starts no job that takes time."""
 
-    _asker = _NotAsking
+    _asks_honcho = False  # A prompt gets what the child has last fetched.
 
     def start_over(self, origin: Origin) -> None:
         """The model no longer sees what this session was given."""
         with self.guard("starting a session"):
-            self._parts.archive.chats.note_briefing(origin.session, (), 0)
+            self._wiring.archive.chats.note_briefing(origin.session, (), 0)
 
     def recall_once(self, origin: Origin, message: str, fits: Fits) -> Recall:
         """A block whose text `fits`, without what this session has been given."""
-        recall, sessions = self.recall(origin, message), self._parts.archive.chats
+        recall, sessions = self.recall(origin, message), self._wiring.archive.chats
         with self.guard("fitting a recall"):
             if not fits(recall.text) and (person := self._person(origin)):
                 recall = self._fitted(recall, person, fits)
@@ -113,33 +102,33 @@ class EventMemory(HookedMemory):
 
     def open_turn(self, origin: Origin, turn: str, words: str) -> None:
         """Keep the user's words until the reply. With none, the host began the turn, and nothing of it is stored."""
-        parts, turn = self._parts, safe_id(turn)
+        wiring, turn = self._wiring, safe_id(turn)
         with self.guard("keeping a prompt"):
-            parts.pending_turns.expire()
+            wiring.hook_turns.expire()
             if not (person := self._person(origin)):
                 return
             settings, stores = self.settings, bool(words) and self.settings.capture
-            redactor = self._redactor(parts.pending_turns.read(person.chat, turn))
+            redactor = self._redactor(wiring.hook_turns.read(person.chat, turn))
             try:
                 words = clean_message(words, settings, from_user=True, redactor=redactor)
             except TooLongError as error:
-                parts.guard.tell(str(error))
-                parts.health.count("too_long")
+                wiring.guard.tell(str(error))
+                wiring.health.count("too_long")
                 words = ""
             record_id = message_id(person.conversation, person.chat, turn, "user")
             prompt = person.record(record_id, "message", "user", words * stores, turn=turn)
             new = PendingTurn(prompt, str(origin.directory or ""), _marks(OpenTurn.of(words)), stores)
             new.redactor = asdict(redactor.blur()) if redactor.seen else {}
-            parts.pending_turns.keep_digests(person.chat, turn, asdict(redactor) if redactor.seen else None)
-            if not parts.pending_turns.read(person.chat, turn):
-                parts.pending_turns.write(new)
+            wiring.hook_turns.keep_digests(person.chat, turn, asdict(redactor) if redactor.seen else None)
+            if not wiring.hook_turns.read(person.chat, turn):
+                wiring.hook_turns.write(new)
             elif words:  # They were typed while the turn ran.
-                with parts.pending_turns.locked():
-                    parts.pending_turns.write(_joined(parts.pending_turns.read(person.chat, turn), new))
+                with wiring.hook_turns.locked():
+                    wiring.hook_turns.write(_joined(wiring.hook_turns.read(person.chat, turn), new))
 
     def close_turn(self, origin: Origin, turn: str, reply: str) -> None:
         """Store the reply with its prompt. A turn that another hook keeps going has more than one."""
-        turns = self._parts.pending_turns
+        turns = self._wiring.hook_turns
         with self.guard("pairing a reply with its prompt"):
             if not turns.read(origin.session, turn := safe_id(turn)):
                 if reply and self.settings.capture and self._person(origin):
@@ -165,25 +154,25 @@ class EventMemory(HookedMemory):
     def count_losses(self) -> None:
         """A disk that took no turn took no count either, so it is made once there is room."""
         with suppress(StorageError):
-            for loss in self._parts.pending_turns.losses():
-                self._parts.health.count("unpaired", now=False)
-                self._parts.health.save_counts()
+            for loss in self._wiring.hook_turns.losses():
+                self._wiring.health.count("unpaired", now=False)
+                self._wiring.health.save_counts()
                 remove_file(loss)
 
     def note_scheduled(self, origin: Origin, prompts: list[str]) -> None:
         with self.guard("noting scheduled prompts"):
-            self._parts.pending_turns.note_scheduled(origin.session, prompts)
+            self._wiring.hook_turns.note_scheduled(origin.session, prompts)
 
     def is_scheduled(self, origin: Origin, prompt: str) -> bool:
         with self.guard("looking for a scheduled prompt"):
-            return self._parts.pending_turns.is_scheduled(origin.session, prompt)
+            return self._wiring.hook_turns.is_scheduled(origin.session, prompt)
         return False
 
     def disown_prompt(self, origin: Origin, turn: str, words: str) -> None:
         """The turn's first `words`, if any, have proved to be the host's. Whatever was typed after it still counts."""
         if not words:
             return
-        turns = self._parts.pending_turns
+        turns = self._wiring.hook_turns
         with self.guard("setting a scheduled prompt aside"), suppress(TooLongError), turns.locked():
             words = clean_message(words, self.settings, from_user=True)
             pending = turns.read(origin.session, safe_id(turn))
@@ -194,11 +183,11 @@ class EventMemory(HookedMemory):
 
     def end_session(self, origin: Origin) -> None:
         with self.guard("ending a session"):
-            self._parts.pending_turns.end_session(origin.session)
+            self._wiring.hook_turns.end_session(origin.session)
 
     def announce_call(self, origin: Origin, turn: str, call: str) -> None:
         with self.guard("noting a tool call"):
-            self._parts.pending_turns.link(origin.session, safe_id(turn), call)
+            self._wiring.hook_turns.link(origin.session, safe_id(turn), call)
 
     def needs_child(self, ended: str = "") -> bool:
         """Asks for a round of background work, if there can be any. True unless a child is at work, and will see that.
@@ -209,33 +198,26 @@ class EventMemory(HookedMemory):
         with self.guard("asking for background work"), suppress(BusyError), storage_errors(wanted):
             settings = configuration.settings
             has_jobs = configuration.route or settings.learns or settings.embedding_model or settings.keep_days
-            if has_jobs or self._parts.turns or self._purging_is_due():
+            if has_jobs or self._wiring.turns or self._wiring.eraser.is_due():
                 with open_to_append(wanted) as file:
                     file.write(f"{one_line(ended)}\n".encode() * bool(ended))
                 with lock(wanted, 0):
                     return True
         return False
 
-    def _runs(self, job: Job) -> bool:
+    @staticmethod
+    def _runs(job: Job) -> bool:
         return isinstance(job, Archiving | RecallNotes)
-
-    def _purging_is_due(self) -> bool:
-        """An erasure may have been killed between its commit and the clearing of the files."""
-        archive = self._parts.archive
-        if not archive.exists():
-            return False
-        erasures, scrubbed, removals, compacted = archive.counters.read(ERASURES, _SCRUBBED, REMOVALS, _COMPACTED)
-        return scrubbed < erasures or compacted < removals
 
     def _require_on_disk(self) -> None:
         """This process is about to end, and with it any turn that is only in memory."""
-        turns = self._parts.turns
+        turns = self._wiring.turns
         if not turns.on_disk:
             with suppress(StorageError):
                 turns.save()
         if not turns.on_disk:
             with suppress(StorageError):
-                self._parts.pending_turns.note_loss()
+                self._wiring.hook_turns.note_loss()
             raise StorageError("This turn was not stored, as the disk would not take it. Check its free space.")
 
     def _fitted(self, recall: Recall, person: Person, fits: Fits) -> Recall:
@@ -268,3 +250,27 @@ def _joined(first: PendingTurn | None, more: PendingTurn) -> PendingTurn:
     prompt = replace(first.prompt if first.prompt.text else more.prompt, text="\n\n".join(texts)[:MAX_MESSAGE_CHARS])
     marks = _marks(_opened(first) | _opened(more))
     return replace(first, prompt=prompt, marks=marks, stores=more.stores, redactor=more.redactor)
+
+
+# It waits for a job that is due this soon, and gives one round of work this long.
+HORIZON_SECONDS = 3
+ROUND_SECONDS = 600
+
+
+class ChildMemory(Memory):
+    """For the process that hooks leave their slow jobs to."""
+
+    def work(self) -> bool:
+        """Rounds of every job, for as long as hooks ask for more. False if it could do none."""
+        wanted = self.paths.work_wanted
+        with self.guard("working in the background"), suppress(BusyError), storage_errors(wanted), lock(wanted, 1):
+            while wanted.exists():
+                ended = set(wanted.read_bytes().decode(errors="replace").splitlines())
+                remove_file(wanted)
+                self._wiring.honcho_on(self._configuration().route)
+                self._wiring.scheduler.run_all(HORIZON_SECONDS, ROUND_SECONDS)
+                for session in ended:
+                    with self.guard(Learning.doing), suppress(BusyError):
+                        self.admin.learn_due(ended=session)
+            return True
+        return False

@@ -1,39 +1,43 @@
 """Carries out one tool call for one turn."""
 
-from functools import partial
+from collections.abc import Callable
 from itertools import chain
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 from ..base.text import fingerprint, one_line
 from ..cleaning import clean
 from ..errors import InputError, ModelError
-from ..honcho.cache import Profile
-from ..honcho.view import PROFILE_CONCLUSIONS
+from ..learning.learner import Learner
 from ..learning.models import LanguageModel
-from ..model.people import Context
 from ..model.records import FactKind, Record, Role
-from ..recall.knowing import still_true
-from ..recall.profile import current_card
+from ..recall.inquiry import Inquiry
+from ..recall.knowing import current_card, still_true
 from ..recall.ranking import Match
+from ..store.archive import Archive
 from ..store.index import Filters
 from ..tool_schemas import ConcludeTool, ContextTool, ProfileTool, ReasoningTool, SearchTool, Tool
 from .edits import Edits, Result, Shown
-from .parts import Parts
+
+if TYPE_CHECKING:
+    from ..honcho.cache import Profile
 
 MAX_SHOWN = 1_000
+MAX_FACTS_OF_A_KIND = 24
 EVIDENCE = 12
 NO_HONCHO = "No Honcho server is configured."
 
 
 class ToolCall:
-    def __init__(self, parts: Parts, context: Context, shown: Shown) -> None:
-        self._archive, self._cache, self._shown = parts.archive, parts.cache, shown
-        self._person, self._settings = context.person, context.settings
-        self._inquiry = inquiry = parts.inquiry(context)
-        self._honcho, self._server = inquiry.honcho, inquiry.server_id
-        self._ask, self._answer = inquiry.ask, inquiry.answer
-        self._learner = parts.learner
-        self._edits = partial(Edits, parts, inquiry, shown)
+    def __init__(
+        self, archive: Archive, inquiry: Inquiry, learner: Learner, shown: Shown, edits: Callable[[], Edits]
+    ) -> None:
+        self._archive = archive
+        self._inquiry = inquiry
+        self._learner = learner
+        self._shown = shown
+        self._edits = edits
+        self._person = inquiry.person
+        self._settings = inquiry.context.settings
 
     def run(self, call: Tool) -> Result:
         match call:
@@ -52,10 +56,12 @@ class ToolCall:
         return result | ({"degraded": self._inquiry.degraded} if self._inquiry.degraded else {})
 
     def _profile(self, call: ProfileTool) -> Result:
-        profile = self._answer(self._ask(lambda honcho: honcho.card(call.role))) or self._cached(call.role)
+        profile = self._inquiry.answer(
+            self._inquiry.ask(lambda honcho: honcho.card(call.role))
+        ) or self._inquiry.cached(call.role)
         return {"peer": self._person.peer_of(call.role), **self._card(call.role, profile)}
 
-    def _card(self, role: Role, profile: Profile | None) -> Result:
+    def _card(self, role: Role, profile: "Profile | None") -> Result:
         if not self._person.private:
             return {"card": [], "note": "Cards are private, so none is shown in a shared conversation."}
         if role == "assistant" and self._person.id != self._settings.peer_name:
@@ -73,8 +79,10 @@ class ToolCall:
 
     def _context(self, call: ContextTool) -> Result:
         peer = self._person.peer_of(call.role)
-        card = self._ask(lambda honcho: honcho.card("assistant")) if call.role == "assistant" else None
-        profile = self._answer(self._ask(lambda honcho: honcho.profile(role=call.role))) or self._cached(call.role)
+        card = self._inquiry.ask(lambda honcho: honcho.card("assistant")) if call.role == "assistant" else None
+        profile = self._inquiry.answer(
+            self._inquiry.ask(lambda honcho: honcho.profile(role=call.role))
+        ) or self._inquiry.cached(call.role)
         requests, *known = (self._items(kind, peer) for kind in get_args(FactKind))
         theirs = [Match(record, 1, "honcho") for record in profile.of_kind("conclusion")] if profile else []
         conclusions = [*chain(*known), *(match.record for match in still_true(self._archive, self._person, theirs)[0])]
@@ -82,7 +90,7 @@ class ToolCall:
         summaries = profile.of_kind("summary") if profile else []
         if not summaries and (own := self._archive.learning.latest_summary(self._person)):
             summaries = [own]
-        if not (self._honcho or self._settings.learns):
+        if not (self._inquiry.view or self._settings.learns):
             self._inquiry.degraded = (
                 self._inquiry.degraded or f"{NO_HONCHO} Learning is off too, so nothing summarises or concludes."
             )
@@ -91,21 +99,23 @@ class ToolCall:
             "summary": summaries[0].text if summaries else None,
             "standing_requests": [request.text for request in requests],
             "representation": "\n".join(facts.values()),
-            **self._card(call.role, self._answer(card) or profile),
+            **self._card(call.role, self._inquiry.answer(card) or profile),
         }
 
     def _items(self, kind: FactKind, peer: str) -> list[Record]:
         items = self._archive.facts.standing(self._person, kind, MAX_SHOWN)
-        return [item for item in items if item.peer == peer][: 2 * PROFILE_CONCLUSIONS]
+        return [item for item in items if item.peer == peer][:MAX_FACTS_OF_A_KIND]
 
     def _reasoning(self, call: ReasoningTool) -> Result:
         if not (question := clean(call.query, self._settings)):
             raise InputError("query: give a question in your own words.")
         why_not = NO_HONCHO
-        if self._honcho and not self._honcho.sees_whole_peer(call.role):
+        if self._inquiry.view and not self._inquiry.view.sees_whole_peer(call.role):
             why_not = "Honcho was not asked, because its answer could draw on what this chat may not read."
-        elif self._honcho:
-            answer = self._answer(self._ask(lambda honcho: honcho.reason(question, call.reasoning_level)))
+        elif self._inquiry.view:
+            answer = self._inquiry.answer(
+                self._inquiry.ask(lambda honcho: honcho.reason(question, call.reasoning_level))
+            )
             if answer:
                 return {"answer": answer, "reasoned": True}
             why_not = "Honcho's answer held something forgotten." if answer is None else "Honcho gave no answer."
@@ -142,6 +152,3 @@ class ToolCall:
                 self._shown[self._person.key, record.id] = record
         for key in list(self._shown)[:-MAX_SHOWN]:
             self._shown.pop(key, None)
-
-    def _cached(self, role: Role) -> Profile | None:
-        return self._cache.get(self._server, self._person) if self._honcho and role == "user" else None

@@ -11,14 +11,12 @@ from pydantic import BaseModel, Field
 from ..base.guard import Guard
 from ..cleaning import TooLongError, clean_message
 from ..cleaning.redaction import Redactor
-from ..errors import storage_errors
-from ..hosts.demiurge.origins import enabled_channels
+from ..errors import InputError, storage_errors
 from ..model.records import Record, Role, Terms, message_id
 from ..scheduler import Job, Stopping
 from ..settings.definitions import Id, Settings
 from ..settings.paths import Paths
-from ..settings.sources import Configuration
-from ..store.changes import Change
+from ..settings.sources import Configuration, parse_yaml
 from ..store.writer import Writer
 
 
@@ -48,14 +46,14 @@ def outbox_signature(paths: Paths) -> tuple[int, int] | None:
     return None
 
 
-def adopt_pending_turns(paths: Paths, settings: Settings, writer: Writer) -> None:
+def adopt_pending_turns(paths: Paths, settings: Settings, writer: Writer, guard: Guard) -> None:
     """Each turn is taken once, since its records' ids come from its own."""
     if outbox_signature(paths):
         # The built-in package made everybody on a gateway one peer, so there we cannot tell who spoke.
         alone = not enabled_channels(paths)
-        for turn in _pending(paths, writer.guard):
+        for turn in _pending(paths, guard):
             terms = Terms(turn.session.workspace_id, check=True)
-            writer.commit(Change(list(_records(turn, settings, alone)), terms=terms))
+            writer.add_records(list(_records(turn, settings, alone)), terms)
 
 
 def _pending(paths: Paths, guard: Guard) -> Iterator[_BuiltinTurn]:
@@ -95,15 +93,13 @@ def _records(turn: _BuiltinTurn, settings: Settings, alone: bool) -> Iterator[Re
                 )
 
 
-# MERGED: Takes over what Demiurge's built-in package left undelivered. A turn's own id keeps it from being taken twice.
-
-
 @dataclass
 class Adoption(Job):
     doing = "taking over the built-in package's turns"
 
     paths: Paths
     writer: Writer
+    guard: Guard
     _adopted: object = None
 
     def is_due(self) -> bool:
@@ -111,5 +107,15 @@ class Adoption(Job):
 
     def run(self, configuration: Configuration, stopping: Stopping) -> None:
         if not configuration.closed and (signature := outbox_signature(self.paths)) != self._adopted:
-            adopt_pending_turns(self.paths, configuration.settings, self.writer)
+            adopt_pending_turns(self.paths, configuration.settings, self.writer, self.guard)
             self._adopted = signature
+
+
+def enabled_channels(paths: Paths) -> list[str]:
+    """The channels on which others can reach the core. A file that cannot be read may hide any."""
+    try:
+        channels = parse_yaml((paths.core_folder / "agent.yaml").read_bytes()).get("channels") or {}
+        switches = {name: str(channel.get("enabled", "false")).lower() for name, channel in channels.items()}
+    except (OSError, InputError, AttributeError):
+        return ["unknown"]
+    return [name for name, switch in switches.items() if switch not in ("false", "no", "off", "0")]

@@ -4,7 +4,7 @@ import threading
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -14,13 +14,12 @@ from ..cleaning import Content, TooLongError, clean_message
 from ..cleaning.redaction import Redactor
 from ..errors import DamagedError, StorageError
 from ..model.people import Context
-from ..model.records import Record, Role, Terms, Write, message_id
+from ..model.records import Record, Role, Terms, message_id
 from ..scheduler import Job, Stopping
 from ..settings.sources import Configuration
-from ..store.changes import Change
 from ..store.health import Health
 from ..store.waiting import WaitingTurns
-from ..store.writer import Writer
+from ..store.writer import Turn, Writer
 from .open_turns import OpenTurn, OpenTurns
 
 MAX_UNSAVED_TURNS = 10_000
@@ -30,11 +29,25 @@ RETRY_SECONDS = 0.02
 
 
 class TurnQueue:
-    def __init__(self, writer: Writer, waiting: WaitingTurns, health: Health, guard: Guard) -> None:
-        self._writer, self._waiting, self._health, self._guard = writer, waiting, health, guard
-        self.open_turns = OpenTurns()
-        self._unsaved: deque[Change] = deque()
-        self._saving, self._archiving = threading.Lock(), threading.Lock()
+    def __init__(
+        self,
+        writer: Writer,
+        waiting: WaitingTurns,
+        open_turns: OpenTurns,
+        health: Health,
+        guard: Guard,
+        send_unarchived: Callable[[Sequence[Record], Terms], object],
+    ) -> None:
+        """`send_unarchived` is for a damaged archive, which need not keep turns from Honcho."""
+        self._writer = writer
+        self._waiting = waiting
+        self._open_turns = open_turns
+        self._health = health
+        self._guard = guard
+        self._send_unarchived = send_unarchived
+        self._unsaved: deque[Turn] = deque()
+        self._saving = threading.Lock()
+        self._archiving = threading.Lock()
 
     def __len__(self) -> int:
         """The turns that are not in the archive yet."""
@@ -48,16 +61,16 @@ class TurnQueue:
     def take(self, context: Context, user: Content, assistant: Content, turn: object, asked_at: object) -> None:
         turn = safe_id(uuid.uuid4().hex if turn in (None, "") else str(turn))
         at = asked_at if isinstance(asked_at, int | float) else None
-        redactor = self.open_turns.redactor(context.person)
+        redactor = self._open_turns.redactor(context.person)
         records = [
             *self._message(context, "user", user, turn, at, redactor),
             *self._message(context, "assistant", assistant, turn, None, redactor),
         ]
         began = at if at and at <= time.time() else 0
-        if opened := self.open_turns.get(context.person):
+        if opened := self._open_turns.get(context.person):
             # A host may store one turn after it has begun the next, which must stay open.
             if any(record.role == "user" and fingerprint(record.text) == opened.message for record in records):
-                self.open_turns.close(context.person)
+                self._open_turns.close(context.person)
                 began = began or opened.at
             records = list(self._without_forgotten(records, opened))
         # The reply may have shown that a word of the prompt is a secret.
@@ -66,15 +79,7 @@ class TurnQueue:
             self._health.count("overflow")
             raise StorageError(f"{MAX_UNSAVED_TURNS:,} turns are waiting for the disk, so new ones are being lost.")
         if records:
-            self._unsaved.append(
-                Change(
-                    records,
-                    began=began,
-                    terms=Terms.on(context.route),
-                    claim=context.claim,
-                    to_learn=context.settings.learns,
-                )
-            )
+            self._unsaved.append(Turn(records, began, context.claim, Terms.on(context.route), context.settings.learns))
 
     def _without_forgotten(self, records: list[Record], opened: OpenTurn) -> Iterator[Record]:
         for record in records:
@@ -116,12 +121,12 @@ class TurnQueue:
             for path, turn in self._waiting.oldest_first():
                 self._commit(turn, patience, lambda: self._waiting.remove(path))  # noqa: B023 - called at once
 
-    def _commit(self, turn: Change | None, patience: float, done: Callable[[], object]) -> None:
+    def _commit(self, turn: Turn | None, patience: float, done: Callable[[], object]) -> None:
         """Only the disk's faults keep a turn, so that no fault of its own holds up the rest."""
         dropped = "failed"
         try:
             if turn:
-                dropped = "other_audience" if self._writer.commit(turn, patience).refused else ""
+                dropped = "" if self._writer.add_turn(turn, patience) else "other_audience"
         except StorageError:
             raise
         except Exception as error:  # noqa: BLE001
@@ -139,14 +144,13 @@ class TurnQueue:
             self._waiting.add(turn, queued=bool(terms))
             self._unsaved.popleft()
             if terms:
-                self._writer.queue_unarchived(Write(record, terms.workspace) for record in turn.add)
-
-
-# MERGED: Archives the turns that had to wait. Its place is the oldest file that is left.
+                self._send_unarchived(turn.messages, terms)
 
 
 @dataclass
 class Archiving(Job):
+    """Archives the turns that had to wait. Its place is the oldest file that is left."""
+
     doing = "storing a turn"
 
     turns: TurnQueue

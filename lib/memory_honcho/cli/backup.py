@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..api.admin.backing_up import Restoration
+from ..api.admin.backups import Restoration
 from ..base.clock import when
 from ..base.files import remove_file
 from ..base.text import counted

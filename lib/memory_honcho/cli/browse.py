@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ..api.admin.browsing import Listing
-from ..api.admin.noting import Detail
+from ..api.admin.browser import Listing
+from ..api.admin.notes import Detail
 from ..base.clock import when
 from ..errors import InputError
 from ..model.records import Record, Traits

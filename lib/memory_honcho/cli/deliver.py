@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ..api.admin import Admin
-from ..api.admin.delivering import Delivered
+from ..api.admin.connection import Delivered
 from ..base.text import counted
 from .options import AsJson, Place
 from .output import progress, say, say_json, warn

@@ -7,9 +7,9 @@ import typer
 
 from ..api.admin import Admin
 from ..base.text import counted
-from ..erasing.plan import SAMPLE_CHARS, Plan, Sample
 from ..errors import HonchoError, InputError, PlanChangedError
 from ..hosts.own_memories import elsewhere
+from ..model.plan import SAMPLE_CHARS, Plan, Sample
 from .deliver import drain
 from .options import AsJson, Place, Yes, refuse_unconfirmed_json
 from .output import confirm, progress, say, say_json, table, warn
@@ -99,7 +99,7 @@ def _preview(plan: Plan, *, uses_honcho: bool) -> None:
     if plan.choice.text:
         say("Older text with these words is kept out of later imports too.")
     if uses_honcho:
-        also = f", and {counted(len(plan.sessions), 'session')}" if plan.sessions else ""
+        also = f", and {counted(len(plan.whole_conversations), 'session')}" if plan.whole_conversations else ""
         say(f"In Honcho it deletes the conclusions and card lines that match{also}.")
         say("Your other machines erase what matches there too, without asking.")
 

@@ -48,7 +48,7 @@ def _run(arguments: Sequence[str]) -> None:
     home = Path(flags["--home"]) if "--home" in flags else None
     with as_the_host_sees_it(agent.name, home, flags.get("--core", DEFAULT_CORE)) as paths:
         if "--child" in flags:
-            from ..api.hook_child import ChildMemory
+            from ..api.hooked import ChildMemory
             from ..hosts.hooks.own_model import own_model
 
             with ChildMemory(paths.home, paths.core) as child:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ..api.admin.studying import Estimate, LearningStatus
+from ..api.admin.history import Estimate, LearningStatus
 from ..base.text import counted
 from ..errors import InputError
 from .options import AsJson, Place, Yes, refuse_unconfirmed_json

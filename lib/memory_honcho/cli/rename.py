@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ..api.admin import Admin
-from ..api.admin.renaming import Move
+from ..api.admin.names import Move
 from ..base.text import counted
 from ..errors import InputError
 from .options import AsJson, Place, Yes, refuse_unconfirmed_json

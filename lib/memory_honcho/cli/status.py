@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..api.admin.checking import Status
+from ..api.admin.doctor import Status
 from ..base.clock import when
 from ..base.text import counted
 from ..errors import InputError

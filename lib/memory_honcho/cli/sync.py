@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from ..api.admin.syncing import Freshness
+from ..api.admin.connection import Freshness
 from ..base.clock import when
 from ..base.text import counted
 from ..errors import InputError

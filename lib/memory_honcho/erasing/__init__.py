@@ -1,1 +1,1 @@
-"""Works out what an erasure takes: here, in the tombstones and in Honcho."""
+"""Erasing: the plan of what would go, carrying it out down to the bytes, and dropping what has outlived `keep_days`."""

@@ -1,67 +1,88 @@
-"""Takes the bytes of what was erased out of every file. The erasure notes that this is due, so no kill can skip it."""
+"""Carries out the plan that was shown, and then takes the bytes of what was erased out of every file."""
 
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from ..capture.hook_turns import PendingTurns
-from ..honcho.cache import Cache
-from ..honcho.outbox import Line, Outbox
-from ..model.records import Record
-from ..scheduler import Job, Stopping
+from ..errors import PlanChangedError
+from ..model.plan import Plan
+from ..model.records import Terms
+from ..scheduler import Job, Stopping, Written
+from ..settings.route import Route
 from ..settings.sources import Configuration
-from ..store.archive import Archive
-from ..store.changes import Change
 from ..store.counters import ERASURES, REMOVALS
 from ..store.health import Health
+from ..store.hook_turns import PendingTurns
 from ..store.waiting import WaitingTurns
+from ..store.writer import Writer
 
-_SCRUBBED, _COMPACTED = "erasures scrubbed", "removals compacted"
+if TYPE_CHECKING:
+    from ..honcho.link import Honcho
+
+_SCRUBBED = "erasures scrubbed"
+_COMPACTED = "removals compacted"
 
 
 @dataclass
-class Purging(Job):
+class Eraser(Job):
+    """An erasure's own transaction notes that the files are due to be cleared, so no kill can skip that."""
+
     doing = "clearing out what was erased"
 
-    archive: Archive
-    outbox: Outbox
-    cache: Cache
+    writer: Writer
     health: Health
     waiting: WaitingTurns
-    pending: PendingTurns
+    hook_turns: PendingTurns
+    honcho_on: Callable[[Route], "Honcho | None"]
 
-    def follows(self, change: Change) -> bool:
-        return change.erases or bool(change.drop)
+    def erase(self, shown: Plan, plan_again: Callable[[], Plan], configuration: Configuration) -> None:
+        """Raises, and erases nothing, if the same choice would now take anything else."""
+        route = configuration.route
+        honcho = self.honcho_on(route)
+        with honcho.paused() if honcho else nullcontext():
+            plan = plan_again()
+            if plan.version != shown.version:
+                raise PlanChangedError
+            deletions = honcho.deletions_for(plan, configuration.settings) if honcho else []
+            self.writer.erase(plan, Terms.on(route), deletions, as_shown=True)
+        self.clear_files(route, wait=-1)
+
+    def follows(self, written: Written) -> bool:
+        return written.removed
 
     def run(self, configuration: Configuration, stopping: Stopping) -> None:
-        self.finish(wait=0)
+        self.clear_files(configuration.route, wait=0)
 
-    def finish(self, wait: float) -> None:
-        """`wait` limits the wait for another process that is delivering or purging."""
-        archive = self.archive
-        self.pending.expire()
+    def is_due(self) -> bool:
+        return self.writer.archive.exists() and bool(self._due(ERASURES, _SCRUBBED) or self._due(REMOVALS, _COMPACTED))
+
+    def clear_files(self, route: Route, wait: float) -> None:
+        """`wait` limits the wait for another process that is delivering, or is at this too."""
+        archive = self.writer.archive
+        self.hook_turns.expire()
         if not archive.exists():
             return
-        erasures, scrubbed = archive.counters.read(ERASURES, _SCRUBBED)
-        if scrubbed < erasures:
-            self.cache.scrub()
+        erasures = self._due(ERASURES, _SCRUBBED)
+        if erasures:
             archive.learning.scrub()
             archive.chats.clear_briefings()
             archive.remove_upgrade_backup()
             self.health.clear_recall()
             self.waiting.remove_drafts()
-            self.pending.scrub(archive.tombstones.survivors)
-            self.outbox.scrub(self._is_forgotten, wait)
+            self.hook_turns.scrub(archive.tombstones.survivors)
+            honcho = self.honcho_on(route)
+            if honcho:
+                honcho.scrub(wait)
             archive.counters.advance(_SCRUBBED, erasures)
-        if self._removals_due():
+        if self._due(REMOVALS, _COMPACTED):
             with archive.compacting(wait):
-                if removals := self._removals_due():
+                removals = self._due(REMOVALS, _COMPACTED)  # Whoever had the lock may have done it.
+                if removals:
                     archive.inventory.compact()
                     archive.counters.advance(_COMPACTED, removals)
 
-    def _removals_due(self) -> int:
-        removals, compacted = self.archive.counters.read(REMOVALS, _COMPACTED)
-        return removals if compacted < removals else 0
-
-    def _is_forgotten(self, line: Line) -> bool:
-        # Nobody can tell whose a torn line was, and its whole original is in the archive.
-        item = line.write.item if line.write else None
-        return item is None or (isinstance(item, Record) and bool(self.archive.tombstones.among([item.id])))
+    def _due(self, counter: str, cursor: str) -> int:
+        """The counter's value if the cursor has not reached it, and otherwise 0."""
+        count, done = self.writer.archive.counters.read(counter, cursor)
+        return count if done < count else 0

@@ -1,28 +1,24 @@
 """Drops messages that have outlived `keep_days`, once Honcho is seen to have them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from typing import TYPE_CHECKING
 
-from ..base.clock import today, typed_time
 from ..errors import HonchoError
-from ..honcho import wire
-from ..honcho.clients import Clients
-from ..model.journal import Bookmark
 from ..model.records import Record
 from ..scheduler import Job, Stopping
 from ..settings.definitions import Settings
+from ..settings.route import Route
 from ..settings.sources import Configuration
-from ..store.changes import Change
+from ..store.bookmarks import Bookmark
+from ..store.expiry import cutoff
 from ..store.writer import Writer
+
+if TYPE_CHECKING:
+    from ..honcho.link import Honcho
 
 CHECK_SECONDS = 60
 _DONE = "dropped before"
-
-
-def cutoff(settings: Settings) -> float:
-    """It moves once a day, since each drop has the archive rewritten."""
-    return typed_time(today(), "today") - settings.keep_days * 86400 if settings.keep_days else -float("inf")
 
 
 @dataclass
@@ -31,7 +27,7 @@ class Retention(Job):
     works_while_closing = False
 
     writer: Writer
-    clients: Clients
+    honcho_on: Callable[[Route], "Honcho | None"]
 
     def run(self, configuration: Configuration, stopping: Stopping) -> float | None:
         marks, before = self.writer.archive.bookmarks, cutoff(configuration.settings)
@@ -44,34 +40,23 @@ class Retention(Job):
                 marks.put("", {_DONE: Bookmark(at=before)})
         return CHECK_SECONDS
 
-    def due(self, settings: Settings) -> Iterator[list[Record]]:
+    def due(self, settings: Settings, route: Route) -> Iterator[list[Record]]:
         """Those that are old enough and wait for nothing, a page at a time."""
-        waiting = self.writer.undelivered(rejected=True)
+        honcho = self.honcho_on(route)
+        waiting = honcho.outbox.undelivered(rejected=True) if honcho else set()
         for page in self.writer.archive.expiry.older_than(cutoff(settings)):
             yield [record for record in page if record.id not in waiting]
 
     def drop(self, configuration: Configuration, stopping: Stopping = bool) -> int:
-        dropped = 0
         if not configuration.settings.keep_days or configuration.problems:
             return 0
-        for page in self.due(configuration.settings):
+        route = configuration.route
+        honcho = self.honcho_on(route) if route else None
+        dropped = 0
+        for page in self.due(configuration.settings, route):
             if stopping():
                 break
-            if ids := list(self._delivered(page, configuration)):
-                self.writer.commit(Change(drop=ids))
-                dropped += len(ids)
+            ids = list(honcho.delivered(route, page)) if honcho else [record.id for record in page]
+            self.writer.drop(ids)
+            dropped += len(ids)
         return dropped
-
-    def _delivered(self, records: list[Record], configuration: Configuration) -> Iterator[str]:
-        """An empty outbox proves nothing of what was said before Honcho was connected, so Honcho is asked."""
-        if not configuration.route:
-            yield from (record.id for record in records)
-            return
-        client, owed = self.clients.of(configuration.route.require()), self.writer.archive.owed
-        given = {record.id for record in records if owed.delivered_at(client.server.id, record.id) == 0}
-        yield from given
-        places = sorted((record.conversation, record.id) for record in records if record.id not in given)
-        for conversation, group in groupby(places, lambda place: place[0]):
-            ids = [record_id for _, record_id in group]
-            for start in range(0, len(ids), wire.MAX_BATCH):
-                yield from client.stored_messages(conversation, ids[start : start + wire.MAX_BATCH])

@@ -1,16 +1,16 @@
 """What Honcho is asked for a turn, and what becomes of answers that fail or come late."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from ..base.guard import Guard
 from ..base.threads import QUESTIONS, wait
 from ..errors import HonchoError
+from ..model.answers import Answer, Answers
 from ..model.people import Context, Person
-from ..model.records import Record
-from ..recall.query import Query
+from ..model.records import Kind, Record
 from ..store.archive import Archive
 from ..store.health import Health
 from ..store.index import Filters
@@ -36,13 +36,6 @@ class Asked:
         return [future for future in (self.profile, self.messages) if future]
 
 
-@dataclass(frozen=True)
-class Answers:
-    profile: Profile | None = None
-    messages: list[Record] = field(default_factory=list)
-    degraded: str = ""
-
-
 @dataclass
 class Asker:
     archive: Archive
@@ -52,17 +45,22 @@ class Asker:
     guard: Guard
     note_outage: Callable[[Context, HonchoError], None]
     read_erasures: Callable[[Context], None]  # those of other machines, if that is overdue
+    makes_requests: bool  # A hook would spend all of `recall_wait_ms` on loading the SDK.
     _turns: dict[str, int] = field(default_factory=dict)
     _overdue: Future[None] | None = None
 
-    def ask(self, context: Context, query: Query) -> Asked:
+    def ask(self, context: Context, query: str, *, for_messages: bool) -> Asked:
+        """Start a turn's requests, if any are due."""
         route, person = context.route, context.person
+        if not self.makes_requests:
+            outage = self.health.outage(route)
+            return Asked(degraded=route.problem or (outage.cause if outage else ""))
         if route.problem:
             self.note_outage(context, HonchoError(route.problem))
             return Asked(degraded=route.problem)
         if context.settings.mirror and self.archive.bookmarks.has_copy(route.server_id):
             return Asked()
-        if not route.server or not self._is_due(person, context.settings.context_cadence) or not query.text:
+        if not route.server or not self._is_due(person, context.settings.context_cadence) or not query:
             return Asked()
         if outage := self.health.known_outage(route):
             return Asked(degraded=outage.cause)
@@ -78,8 +76,8 @@ class Asker:
             return QUESTIONS.submit(informed)
 
         return Asked(
-            submit(lambda: view.profile(query.text)),
-            None if query.is_empty else submit(lambda: view.messages(query.text, Filters(), HONCHO_MESSAGES)),
+            submit(lambda: view.profile(query)),
+            submit(lambda: view.messages(query, Filters(), HONCHO_MESSAGES)) if for_messages else None,
             HONCHO_LATE,
         )
 
@@ -98,11 +96,33 @@ class Asker:
         else:
             QUESTIONS.submit(lambda: self._settle(context, asked))
         good = [future for future in arrived if not future.exception()]
-        return Answers(
+        return self.answers(
+            context,
             asked.profile.result() if asked.profile and asked.profile in good else None,
             asked.messages.result() if asked.messages and asked.messages in good else [],
             str(errors[0]) if errors else HONCHO_LATE if late else "",
         )
+
+    def answers(
+        self, context: Context, fresh: Profile | None = None, messages: Sequence[Record] = (), degraded: str = ""
+    ) -> Answers:
+        """What has just been fetched, with the cache standing in for the rest."""
+        server, person = context.route.server_id, context.person
+        cached = self.cache.get(server, person) if server and not (fresh and fresh.has_card) else None
+
+        def of(profile: Profile | None, kind: Kind) -> list[Answer]:
+            source: Literal["honcho", "cache"] = "honcho" if profile is fresh else "cache"
+            return [Answer(record, source) for record in profile.of_kind(kind)] if profile else []
+
+        profile = fresh or cached
+        card = of(profile, "card") if profile and profile.outranks(self.archive.card(person, person.id)) else None
+        facts = of(profile, "conclusion")
+        if server and person.private and context.settings.reasoning_cadence:
+            facts = [Answer(answer, "cache") for answer in self.cache.reasoned(server, person)] + facts
+        # A group's summary would be a third request, so it comes from the cache.
+        spans_projects = person.project and context.settings.session_strategy == "global"
+        summaries = [] if spans_projects else of(cached or fresh, "summary")
+        return Answers(card, facts, summaries, messages, degraded)
 
     def _is_due(self, person: Person, cadence: int) -> bool:
         key = person.chat or person.conversation

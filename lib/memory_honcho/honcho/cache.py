@@ -29,6 +29,10 @@ class Profile(BaseModel):
     def of_kind(self, kind: Kind) -> list[Record]:
         return [record for record in self.records if record.kind == kind]
 
+    def outranks(self, our_card: Record | None) -> bool:
+        """Honcho adds to a card, so its copy is the current one once it has had ours."""
+        return self.has_card and (not our_card or self.after_card == our_card.id)
+
     def holding(self, records: list[Record]) -> "Profile":
         return self.model_copy(update={"records": records})
 

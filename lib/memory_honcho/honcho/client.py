@@ -14,10 +14,11 @@ from pydantic import ValidationError
 
 from ..base.clock import timestamp, utc_time
 from ..errors import HonchoError
-from ..model.journal import Bookmark, JournalEntry
 from ..model.records import MAX_QUERY_CHARS, Record
 from ..settings.route import Server
+from ..store.bookmarks import Bookmark
 from . import transport, wire
+from .entries import JournalEntry
 
 T = TypeVar("T")
 L = TypeVar("L", bound=wire.Listed)

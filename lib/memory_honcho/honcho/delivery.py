@@ -6,21 +6,22 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ..base.clock import backoff
+from ..base.guard import Guard
 from ..base.threads import blocked
 from ..errors import HonchoError, StorageError
 from ..model.people import Context, Person
-from ..model.records import Erasure, Record
-from ..scheduler import Job, Progress, Stopping, unwatched
+from ..model.records import Deletion, Record
+from ..scheduler import Job, Progress, Stopping, Written, unwatched
 from ..settings.definitions import Settings
 from ..settings.route import Route, Server
 from ..settings.sources import Configuration, SettingsReader
-from ..store.changes import Change
 from ..store.counters import ERASURES, SWEPT
 from ..store.health import Health
 from ..store.writer import Writer
 from .cache import Cache
 from .clients import Clients
 from .drain import Drain, lane_of
+from .outbox import Outbox
 from .view import HonchoView
 
 POLL_SECONDS = 0.5
@@ -34,9 +35,11 @@ class Delivery(Job):
     doing = "delivering to Honcho"
 
     writer: Writer
+    outbox: Outbox
     clients: Clients
     cache: Cache
     health: Health
+    guard: Guard
     reader: SettingsReader
     announce: Callable[[Server], object]  # tells the other machines what has been delivered
     _stale: dict[str, Person] = field(default_factory=dict)
@@ -44,8 +47,8 @@ class Delivery(Job):
     _stuck_rounds: int = 0
     _stuck_rest_until: float = 0
 
-    def follows(self, change: Change) -> bool:
-        return bool(change.terms)
+    def follows(self, written: Written) -> bool:
+        return written.owed
 
     def note_outage(self, context: Context, error: HonchoError) -> None:
         """A recall has failed. The outage ends when the same read works again, not just any request."""
@@ -59,7 +62,7 @@ class Delivery(Job):
         settings: Settings,
         progress: Progress = unwatched,
         seconds: float | None = None,
-        own: Sequence[Record | Erasure] | None = None,
+        own: Sequence[Record | Deletion] | None = None,
     ) -> None:
         """Deliver everything now, whatever the backoff. With `seconds`, give up after those, and refresh nothing.
 
@@ -117,7 +120,7 @@ class Delivery(Job):
         if not resting:
             self._stuck_rounds = self._stuck_rounds + 1 if drain.stuck else 0
             self._stuck_rest_until = time.monotonic() + backoff(self._stuck_rounds, 0) if drain.stuck else 0
-            self.writer.guard.report("delivering to one session", *map(str, drain.stuck.values()))
+            self.guard.report("delivering to one session", *map(str, drain.stuck.values()))
         return max(self._stuck_rest_until - time.monotonic(), 0) if self._stuck_rest_until else None
 
     def _drain(
@@ -132,17 +135,17 @@ class Delivery(Job):
         writer, server = self.writer, route.require()
         self.clients.of(server)  # Names a missing dependency before the lock trips over it.
         self.reader.note_use(route)
-        with writer.outbox.draining(wait):
+        with self.outbox.draining(wait):
             erasures = swept = 0
             try:
                 counts = writer.archive.counters.read(ERASURES, SWEPT)
-                writer.hand_over()
+                self.outbox.hand_over()
                 erasures, swept = counts
             except StorageError as error:
-                if writer.outbox.is_empty():
+                if self.outbox.is_empty():
                     raise
-                writer.guard.report("queueing for Honcho", str(error))
-            drain = Drain(writer, self.clients, self.health, server, settings, progress)
+                self.guard.report("queueing for Honcho", str(error))
+            drain = Drain(writer, self.outbox, self.clients, self.health, self.guard, server, settings, progress)
             drain.run(stopping, skip_stuck=skip_stuck)
             if erasures > swept and drain.is_complete:
                 with suppress(StorageError):  # The next drain notes it.
@@ -179,5 +182,5 @@ class Delivery(Job):
     def _fail(self, route: Route, error: HonchoError) -> float:
         outage = self.health.note_failure(route, error)
         if outage.failures == 1:
-            self.writer.guard.log(str(error))
+            self.guard.log(str(error))
         return outage.seconds_left

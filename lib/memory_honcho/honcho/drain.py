@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
 
+from ..base.guard import Guard
 from ..errors import HonchoError, StorageError
-from ..model.journal import Bookmark
-from ..model.records import Erasure, Record, SessionDeletion, Sweep, Write
+from ..model.records import Deletion, Record, SessionDeletion, Sweep, Write
 from ..settings.definitions import Settings
 from ..settings.route import Server
-from ..store.changes import Change
+from ..store.bookmarks import Bookmark
 from ..store.health import Health
 from ..store.writer import Writer
 from . import wire
 from .clients import Clients
-from .outbox import Line
+from .outbox import Line, Outbox
 from .sender import Sender
 
 # After a request's own limit, how many times `timeout_seconds` Honcho is given to commit it.
@@ -45,7 +45,7 @@ class _Queued:
     check: bool
 
 
-def lane_of(item: Record | Erasure, workspace: str) -> Lane:
+def lane_of(item: Record | Deletion, workspace: str) -> Lane:
     unplaced = f"card of {item.peer}" if isinstance(item, Record | Sweep) else str(item)
     return Lane(workspace, item.conversation or unplaced)
 
@@ -62,15 +62,17 @@ class Drain:
     def __init__(
         self,
         writer: Writer,
+        outbox: Outbox,
         clients: Clients,
         health: Health,
+        guard: Guard,
         server: Server,
         settings: Settings,
         progress: Callable[[int], object],
     ) -> None:
-        self._outbox, self._archive, self._file = writer.outbox, writer.archive, writer.ledger
+        self._outbox, self._archive, self._file = outbox, writer.archive, outbox.ledger
         self._clients, self._health, self.server, self._settings = clients, health, server, settings
-        self._writer, self._progress = writer, progress
+        self._writer, self._guard, self._progress = writer, guard, progress
         longest_doubt = clients.of(server).write_limit(wire.MAX_BATCH) + SETTLE_TIMEOUTS * server.timeout
         self._ledger = self._file.open(server.id, longest_doubt)
         self._removed = 0
@@ -232,7 +234,7 @@ class Drain:
                 self._ledger.doubts.update(dict.fromkeys(ids, 0.0))
             raise
 
-    def _erase(self, sender: Sender, line: Line, erasure: Erasure) -> None:
+    def _erase(self, sender: Sender, line: Line, erasure: Deletion) -> None:
         try:
             has_more = isinstance(erasure, SessionDeletion) and self._rescue(sender, erasure.conversation)
             sender.erase(erasure)
@@ -252,10 +254,9 @@ class Drain:
         items = [spare.item for spare in client.spares({"session_id": conversation}, assistant)]
         for page in chain(messages, [items]):
             if later := self._archive.tombstones.survivors([one for one in page if one.audience != "sealed"]):
-                held = dict.fromkeys((record.id for record in later), "")
-                self._writer.commit(Change(later, copies=True, relayed=True, server=server.id, held=held))
-                self._archive.owed.owe(held, server.workspace)
-                self._writer.hand_over()
+                self._writer.download(later, server.id, {})
+                self._archive.owed.owe([record.id for record in later], server.workspace)
+                self._outbox.hand_over()
                 rescued = True
         return rescued
 
@@ -273,14 +274,14 @@ class Drain:
         self._outbox.set_aside(line, reason)
         self._removed += 1
         self._health.count("set_aside")
-        self._writer.guard.log(f"Set a write aside: {reason}")
+        self._guard.log(f"Set a write aside: {reason}")
 
 
 def _only_erases(lines: Sequence[tuple[Line, Write]]) -> bool:
     return not any(isinstance(write.item, Record) for _, write in lines)
 
 
-def _steps(lines: Sequence[tuple[Line, Write]]) -> Iterator[list[_Queued] | tuple[Line, Erasure]]:
+def _steps(lines: Sequence[tuple[Line, Write]]) -> Iterator[list[_Queued] | tuple[Line, Deletion]]:
     """Full batches of messages, and every other write alone. A message's parts share a batch, so it lands whole."""
     batch: dict[str, _Queued] = {}
     parts = 0

@@ -1,35 +1,33 @@
-"""Reads the journal: erases what other machines have forgotten, and follows what became of their items."""
+"""The journal in Honcho, by which machines tell each other what was forgotten, and what became of their facts."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ..cleaning import clean
-from ..erasing.plan import Plan
-from ..erasing.relay import covered
-from ..model.journal import Bookmark, FactNews, JournalEntry, Tombstone
+from ..model.plan import Plan
 from ..model.records import MESSAGE_ID_PREFIX, ConclusionDeletion, Record, Terms
-from ..settings.definitions import Settings
-from ..store.bookmarks import CONCLUSIONS
-from ..store.changes import Change
-from ..store.tombstones import (
+from ..model.tombstones import (
     EVERYTHING_MARK,
-    Burial,
+    NewTombstones,
     Sieve,
+    Tombstone,
     conversation_mark,
     id_mark,
     peer_mark,
     spared_mark,
     summary_mark,
 )
+from ..settings.definitions import Settings
+from ..store.bookmarks import CONCLUSIONS, Bookmark
+from ..store.reach import covered
 from ..store.writer import Writer
 from . import wire
 from .cache import Cache
+from .entries import FactNews, JournalEntry
 from .keyring import Keyring, LockedError
-from .wire import ACTIVITY, JOURNAL, sealed_id
-
-# MERGED: Tells the other machines what was forgotten here, and what has been delivered.
-
+from .outbox import Outbox
+from .wire import ACTIVITY, JOURNAL
 
 if TYPE_CHECKING:
     from .client import Client
@@ -41,15 +39,14 @@ ENTRY_RECORDS = 500
 @dataclass(frozen=True)
 class Publisher:
     writer: Writer
+    outbox: Outbox
     client: "Client"
 
     def erasures(self) -> None:
         archive = self.writer.archive
         if not (news := archive.news.about("tombstone")):
             return
-        # An older release buried a sealed copy when the one that can be recalled took its place. That was no erasure.
-        superseded = {id_mark(sealed_id(record_id)) for record_id in archive.owed.unsealed()}
-        stones = archive.tombstones.named(set(news.values()) - superseded)
+        stones = archive.tombstones.named(news.values())
         sieve, pages = Sieve.of(stones), map(archive.inventory.with_ids, archive.tombstones.suspects(stones))
         spared = [stone for page in pages for stone in _classed(page, sieve.sparing(page))]
         self._tell(spared, stones)
@@ -58,7 +55,7 @@ class Publisher:
     def deliveries(self) -> None:
         archive = self.writer.archive
         news = archive.news.about("record")
-        undelivered = self.writer.undelivered() if news else set()
+        undelivered = self.outbox.undelivered() if news else set()
         numbers = [number for number, record_id in news.items() if record_id not in undelivered]
         for start in range(0, len(numbers), ENTRY_RECORDS):
             chunk = numbers[start : start + ENTRY_RECORDS]
@@ -96,7 +93,7 @@ class Publisher:
         for start in range(0, len(told), ENTRY_TOMBSTONES):
             self.client.append(JOURNAL, keyring.entry(told[start : start + ENTRY_TOMBSTONES]))
         if spared:
-            self.writer.commit(Change(burial=Burial(copies=spared), relayed=True))
+            self.writer.erase(Plan(tombstones=NewTombstones(copies=spared)), is_news=False)
 
 
 def _classed(kept: Sequence[Record], sparing: Mapping[str, list[Tombstone]]) -> list[Tombstone]:
@@ -109,9 +106,6 @@ def _classed(kept: Sequence[Record], sparing: Mapping[str, list[Tombstone]]) -> 
     return stones
 
 
-if TYPE_CHECKING:
-    from .client import Client
-
 # A mirror also adds items, so one that has just become a mirror reads the journal from its start.
 # So does a machine whose key has changed.
 _BOOKMARKS = {False: "the journal", True: "the journal, as a mirror"}
@@ -120,6 +114,7 @@ _BOOKMARKS = {False: "the journal", True: "the journal, as a mirror"}
 @dataclass(frozen=True)
 class Receiver:
     writer: Writer
+    outbox: Outbox
     cache: Cache
     client: "Client"
     settings: Settings
@@ -164,10 +159,10 @@ class Receiver:
         writer, server = self.writer, self.client.server
         last = writer.archive.database.last_row()
         named, others = covered(writer.archive, stones, server.id)
-        with writer.outbox.draining(wait):  # A write that is on its way must have its receipt first.
+        with self.outbox.draining(wait):  # A write that is on its way must have its receipt first.
             self._finish(others)
-            self._withdraw(named.conclusions)
-            writer.commit(Change(erase=named.ids, burial=Burial(copies=stones), relayed=True))
+            self._withdraw(named.facts)
+            writer.erase(Plan(ids=named.ids, tombstones=NewTombstones(copies=stones)), is_news=False)
             late = covered(writer.archive, stones, server.id, after=last)
             for plan in late:
                 self._finish(plan)
@@ -188,12 +183,14 @@ class Receiver:
 
     def _finish(self, plan: Plan) -> None:
         """What the forgetting machine did not know of. Only the ids of such messages are news to the others."""
-        if plan.ids:
-            change = plan.change(self.writer.archive, self.client.server.id)
-            if messages := [record_id for record_id in plan.ids if record_id.startswith(MESSAGE_ID_PREFIX)]:
-                self.writer.commit(Change(erase=messages, burial=Burial([*map(summary_mark, plan.conversations)])))
-            terms = Terms(self.client.server.workspace)
-            self.writer.commit(replace(change, burial=Burial(), terms=terms, relayed=True))
+        messages = [record_id for record_id in plan.ids if record_id.startswith(MESSAGE_ID_PREFIX)]
+        if messages:
+            marks = [*map(id_mark, messages), *map(summary_mark, plan.conversations)]
+            self.writer.erase(Plan(tombstones=NewTombstones(marks)))
+        if plan.ids or plan.moved:
+            server = self.client.server
+            terms = Terms(server.workspace, server=server.id)
+            self.writer.erase(replace(plan, tombstones=NewTombstones()), terms, is_news=False)
 
     def _follow(self, items: Sequence[FactNews]) -> None:
         archive, unknown = self.writer.archive, {}
@@ -219,12 +216,11 @@ class Receiver:
             texts[gone[spare.item.id].remote_id] = replace(spare.item, text=clean(spare.item.text, self.settings))
         new = [unknown[remote_id].record(found) for remote_id, found in texts.items() if found and found.text]
         self._withdraw([item for item in revised if item.traits and item.traits.ended_at is not None])
-        if new or revised:
-            held = {item.id: item.remote_id for item in unknown.values()}
-            server = self.client.server.id
-            self.writer.commit(
-                Change(new, copies=True, drop=superseded, revised=revised, relayed=True, server=server, held=held)
-            )
+        if new:
+            remote_ids = {item.id: item.remote_id for item in unknown.values()}
+            self.writer.download(new, self.client.server.id, remote_ids, superseded)
+        if revised:
+            self.writer.revise(revised)
 
     def _follow_resending(self, ours: Record, item: FactNews) -> None:
         """An item that was sent anew has another id in Honcho, which an erasure made here must name."""
@@ -239,7 +235,7 @@ class Receiver:
         remote_ids = owed.remote_ids(server.id, (item.id for item in sent))
         deletions = [ConclusionDeletion(remote_ids[item.id], item.peer, item.conversation) for item in sent]
         if deletions:
-            self.writer.commit(Change(erasures=deletions, terms=Terms(server.workspace), relayed=True))
+            self.writer.owe(deletions, Terms(server.workspace))
 
 
 def _latest(items: Sequence[FactNews]) -> list[FactNews]:

@@ -14,9 +14,11 @@ from pydantic import TypeAdapter
 
 from ..base.sealing import seal, unseal
 from ..errors import HonchoError
-from ..model.journal import Bookmark, JournalEntry, Tombstone
+from ..model.tombstones import Tombstone
 from ..settings.route import NO_KEY, Server
 from ..store.archive import Archive
+from ..store.bookmarks import Bookmark
+from .entries import JournalEntry
 
 KEY_BYTES = 32
 _KEYS = "the journal's keys"

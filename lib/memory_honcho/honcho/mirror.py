@@ -8,16 +8,14 @@ from typing import TYPE_CHECKING
 
 from ..base.text import safe_id
 from ..cleaning import MAX_MESSAGE_CHARS, clean, clean_message, clean_reply
-from ..erasing.retention import cutoff
 from ..errors import HonchoError
-from ..model.journal import Bookmark
 from ..model.people import Person
 from ..model.records import Record, Traits, new_id
 from ..scheduler import Progress, Stopping
 from ..settings.definitions import Settings
 from ..store.archive import Archive
-from ..store.bookmarks import CONCLUSIONS, COPY
-from ..store.changes import Change
+from ..store.bookmarks import CONCLUSIONS, COPY, Bookmark
+from ..store.expiry import cutoff
 from ..store.writer import Writer
 from . import wire
 from .cache import MAX_PROFILES, Cache, Profile
@@ -163,7 +161,7 @@ class Mirror:
             self._store([record for record in placed.values() if record], remote_ids)
             self.progress(len(page.records))
         if vanished:
-            self.writer.commit(Change(drop=list(vanished.values()), relayed=True))
+            self.writer.drop(list(vanished.values()))
         if newest != since or not since:
             marks.put(server, {CONCLUSIONS: Bookmark(at=newest or 1)})
         return True
@@ -218,8 +216,7 @@ class Mirror:
     def _store(self, records: Sequence[Record], remote_ids: Mapping[str, str]) -> Sequence[Record]:
         if not records:
             return ()
-        held = {record.id: remote_ids.get(record.id, "") for record in records}
         with self.between_erasures():
-            added = self.writer.commit(Change(records, copies=True, relayed=True, server=self._server, held=held)).added
+            added = self.writer.download(records, self._server, remote_ids).added
         self.added += len(added)
         return added

@@ -1,5 +1,6 @@
-"""`outbox.jsonl` and `rejected.jsonl`: the writes that Honcho has not confirmed, and those it refused.
+"""The queue to Honcho: `outbox.jsonl`, `rejected.jsonl` for what it refused, and the ledger of what it has confirmed.
 
+They are files, and not tables, so that they can be read by hand, and delivered while the archive is damaged.
 A confirmed line is overwritten with spaces where it stands. That needs no free space and no cursor that
 could be lost, and the blanks are squeezed out once, when a drain ends.
 """
@@ -8,9 +9,9 @@ import json
 import os
 import re
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -29,14 +30,22 @@ from ..base.files import (
     remove_drafts,
     replace_file,
 )
-from ..errors import storage_errors
+from ..errors import StorageError, storage_errors
 from ..model.records import FIELDS, Record, Write
 from ..settings.paths import Paths
+from ..store.owed import OwedWrites
 
 LOCK_SECONDS = 5
+HAND_OVER_CHUNK = 500
 # What a drain holds in memory at once.
 WINDOW_LINES = 5_000
 WINDOW_BYTES = 8_000_000
+
+MAX_TURNS = 500
+
+
+MAX_MEMBERS = 2_000
+
 
 _WRITE = TypeAdapter(Write)
 
@@ -109,8 +118,71 @@ def _prepare_end(file: BinaryIO, size: int, path: Path) -> bytes:
     return b"" if file.read(1) in (b"", b"\n") else b"\n"  # A torn line must not swallow the next one.
 
 
-class Outbox:
+class Ledger(Document):
+    """`synced_turns.json`: what one server has confirmed lately, and which writes may or may not have landed."""
+
+    server: str = ""
+    # Turn id to its messages' ids.
+    turns: dict[str, list[str]] = {}
+    # Record id to the time after which a request for it can no longer commit.
+    doubts: dict[str, float] = {}
+    # The ledger was lost, so everything that waits is in doubt.
+    doubt_all: bool = False
+    # "workspace/session/peer" to the observation flags that Honcho was given.
+    members: dict[str, tuple[bool, bool]] = {}
+    # Lanes whose last write failed. They go last, so that none can keep the others from their turn.
+    stuck: list[str] = []
+    saved: Moment | None = None
+
+    def confirm(self, records: Iterable[Record]) -> None:
+        for record in records:
+            self.doubts.pop(record.id, None)
+            if record.turn:
+                self.turns[record.turn] = [*self.turns.pop(record.turn, [])[-7:], record.id]
+        _keep_newest(self.turns, MAX_TURNS)
+        _keep_newest(self.members, MAX_MEMBERS)
+
+    def has_confirmed(self, record: Record) -> bool:
+        return record.id in self.turns.get(record.turn, ())
+
+
+def _keep_newest(entries: dict[str, Any], count: int) -> None:
+    for key in list(islice(entries, max(len(entries) - count, 0))):
+        del entries[key]
+
+
+class LedgerFile:
     def __init__(self, paths: Paths) -> None:
+        self._file = JsonFile(paths.ledger, Ledger, durable=True)
+
+    def begin(self) -> None:
+        """From here on, a missing ledger is a lost one."""
+        if not self._file.path.exists():
+            self._file.write(Ledger())
+
+    def open(self, server: str, longest_doubt: float) -> Ledger:
+        """Its doubts are on the monotonic clock until it is saved."""
+        saved = self._file.find() or Ledger(doubt_all=True)
+        left = {
+            name: min(seconds_until(at, saved.saved, longest_doubt), longest_doubt) for name, at in saved.doubts.items()
+        }
+        # Doubts carry over, as a new address may be the old server's. They only ever cause a lookup.
+        ledger = (
+            saved.model_copy(deep=True) if saved.server == server else Ledger(server=server, doubt_all=saved.doubt_all)
+        )
+        ledger.doubts = {name: time.monotonic() + seconds for name, seconds in left.items()}
+        return ledger
+
+    def save(self, ledger: Ledger) -> None:
+        now = Moment.now()
+        doubts = {name: now.wall + at - now.steady if at > now.steady else 0.0 for name, at in ledger.doubts.items()}
+        self._file.write(ledger.model_copy(update={"doubts": doubts, "saved": now}))
+
+
+class Outbox:
+    def __init__(self, paths: Paths, owed: OwedWrites) -> None:
+        self.ledger = LedgerFile(paths)
+        self._owed = owed
         self._path = paths.outbox
         self._rejected = paths.rejected
 
@@ -122,7 +194,33 @@ class Outbox:
         """The long lock, which everything that changes or removes a line needs."""
         return lock(self._path.with_name("drain"), timeout)
 
+    def hand_over(self, fresh: Collection[Record] = ()) -> None:
+        """Take in what the archive owes Honcho.
+
+        Anything but a `fresh` record may have been taken before, by a process that died before clearing it.
+        """
+        fresh = set(fresh)
+        while self._owed.oldest(1):
+            with self.appending():
+                writes = self._owed.oldest(HAND_OVER_CHUNK)
+                if writes:
+                    self.append(one if one.item in fresh else replace(one, check=True) for one in writes.values())
+                    self._owed.clear_through(max(writes))
+
+    def undelivered(self, *, rejected: bool = False) -> set[str]:
+        """The ids of the records that wait for Honcho. Raises BusyError while they are being delivered."""
+        ids = set(self._owed.record_ids())  # First, since writes move from there to here.
+        if (rejected and self.rejected()) or not self.is_empty():
+            with self.draining(0.2):
+                ids |= {record.id for record in self.records(rejected=rejected)}
+        return ids
+
+    def records(self, *, rejected: bool) -> Iterator[Record]:
+        return (write.item for write in self.writes(rejected=rejected) if isinstance(write.item, Record))
+
     def append(self, writes: Iterable[Write]) -> None:
+        if self.is_empty():
+            self.ledger.begin()
         _append(self._path, (_encode(_fields(write)) for write in writes))
 
     def size(self) -> int:
@@ -133,7 +231,11 @@ class Outbox:
         return not self.size()
 
     def pending(self) -> int:
-        return sum(not raw.isspace() for raw in _raw_lines(self._path))
+        """The writes that Honcho has not confirmed. Those in the file can be counted without the archive."""
+        pending = sum(not raw.isspace() for raw in _raw_lines(self._path))
+        with suppress(StorageError):
+            pending += self._owed.count()
+        return pending
 
     def lines(self) -> Iterator[Line]:
         return _read(self._path)
@@ -201,69 +303,3 @@ class Outbox:
             for path in filter(Path.exists, (self._path, self._rejected)):
                 remove_drafts(path)
                 replace_file(path, (line.raw for line in _read(path) if not doomed(line)))
-
-
-# MERGED: `synced_turns.json`: what one server has confirmed lately, and which writes may or may not have landed.
-
-
-MAX_TURNS = 500
-MAX_MEMBERS = 2_000
-
-
-class Ledger(Document):
-    server: str = ""
-    # Turn id to its messages' ids.
-    turns: dict[str, list[str]] = {}
-    # Record id to the time after which a request for it can no longer commit.
-    doubts: dict[str, float] = {}
-    # The ledger was lost, so everything that waits is in doubt.
-    doubt_all: bool = False
-    # "workspace/session/peer" to the observation flags that Honcho was given.
-    members: dict[str, tuple[bool, bool]] = {}
-    # Lanes whose last write failed. They go last, so that none can keep the others from their turn.
-    stuck: list[str] = []
-    saved: Moment | None = None
-
-    def confirm(self, records: Iterable[Record]) -> None:
-        for record in records:
-            self.doubts.pop(record.id, None)
-            if record.turn:
-                self.turns[record.turn] = [*self.turns.pop(record.turn, [])[-7:], record.id]
-        _keep_newest(self.turns, MAX_TURNS)
-        _keep_newest(self.members, MAX_MEMBERS)
-
-    def has_confirmed(self, record: Record) -> bool:
-        return record.id in self.turns.get(record.turn, ())
-
-
-def _keep_newest(entries: dict[str, Any], count: int) -> None:
-    for key in list(islice(entries, max(len(entries) - count, 0))):
-        del entries[key]
-
-
-class LedgerFile:
-    def __init__(self, paths: Paths) -> None:
-        self._file = JsonFile(paths.ledger, Ledger, durable=True)
-
-    def begin(self) -> None:
-        """From here on, a missing ledger is a lost one."""
-        if not self._file.path.exists():
-            self._file.write(Ledger())
-
-    def open(self, server: str, longest_doubt: float) -> Ledger:
-        """Its doubts are on the monotonic clock until it is saved."""
-        saved = self._file.find() or Ledger(doubt_all=True)
-        left = {
-            name: min(seconds_until(at, saved.saved, longest_doubt), longest_doubt) for name, at in saved.doubts.items()
-        }
-        # Doubts carry over, as a new address may be the old server's. They only ever cause a lookup.
-        ledger = (
-            saved.model_copy(deep=True) if saved.server == server else Ledger(server=server, doubt_all=saved.doubt_all)
-        )
-        ledger.doubts = {name: time.monotonic() + seconds for name, seconds in left.items()}
-        return ledger
-
-    def save(self, ledger: Ledger) -> None:
-        now = Moment.now()
-        doubts = {name: now.wall + at - now.steady if at > now.steady else 0.0 for name, at in ledger.doubts.items()}
-        self._file.write(ledger.model_copy(update={"doubts": doubts, "saved": now}))

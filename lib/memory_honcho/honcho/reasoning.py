@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from ..base.text import digest
 from ..errors import HonchoError
 from ..model.people import Person
-from ..scheduler import Job, Stopping
+from ..scheduler import Job, Stopping, Written
 from ..settings.sources import Configuration
 from ..store.archive import Archive
-from ..store.changes import Change
 from ..store.health import Health
 from .cache import REASONED, Cache, Profile
 from .clients import Clients
@@ -33,8 +32,8 @@ class Reasoning(Job):
     cache: Cache
     health: Health
 
-    def follows(self, change: Change) -> bool:
-        return change.began is not None and bool(change.terms)
+    def follows(self, written: Written) -> bool:
+        return written.is_turn and written.owed
 
     def run(self, configuration: Configuration, stopping: Stopping) -> None:
         settings, route, counters = configuration.settings, configuration.route, self.archive.counters

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..errors import HonchoError, StorageError
-from ..model.records import ConclusionDeletion, Erasure, Record, SessionDeletion, Sweep
+from ..model.records import ConclusionDeletion, Deletion, Record, SessionDeletion, Sweep
+from ..model.tombstones import conversation_mark
 from ..settings.definitions import Settings
 from ..store.archive import Archive
-from ..store.tombstones import conversation_mark
 from .outbox import Ledger
 from .wire import SCRIBE
 
@@ -69,7 +69,7 @@ class Sender:
             self.client.set_card(first.peer, first.peer, first.text.splitlines())
             self._receive(first, "")
 
-    def erase(self, erasure: Erasure) -> None:
+    def erase(self, erasure: Deletion) -> None:
         if isinstance(erasure, SessionDeletion):
             self.client.delete_session(erasure.conversation)
             self.undeclare(erasure.conversation)

@@ -1,22 +1,20 @@
 """Decides when this machine and Honcho exchange their news. Its place is the bookmarks."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
 from ..base.clock import backoff
 from ..base.files import lock
-from ..capture.turns import TurnQueue
 from ..errors import BusyError, HonchoError, StorageError
-from ..model.journal import LOCKED, Bookmark
 from ..model.people import Context
 from ..scheduler import Job, Progress, Stopping, unwatched
 from ..settings.definitions import Settings
 from ..settings.route import Server
 from ..settings.sources import Configuration
-from ..store.bookmarks import CONTACT, COPY
+from ..store.bookmarks import CONTACT, COPY, LOCKED, Bookmark
 from ..store.health import Health
 from ..store.writer import Writer
 from .cache import Cache
@@ -24,6 +22,7 @@ from .clients import Clients
 from .journal import Publisher, Receiver
 from .keyring import LockedError
 from .mirror import Mirror
+from .outbox import Outbox
 
 POLL_SECONDS = 30.0
 OVERDUE_SECONDS = 2 * POLL_SECONDS
@@ -38,10 +37,11 @@ class Sync(Job):
     works_while_closing = False
 
     writer: Writer
+    outbox: Outbox
     clients: Clients
     cache: Cache
     health: Health
-    turns: TurnQueue
+    save_turns: Callable[[float], object]  # archives those that wait, with that much patience
     _failures: int = 0
     _refusal: HonchoError | None = None
 
@@ -138,10 +138,12 @@ class Sync(Job):
 
     def _receive(self, server: Server, settings: Settings, wait: float, *, in_haste: bool = False) -> int:
         began = time.time()
-        self.turns.save(LOCK_SECONDS)  # They may be among what is erased.
+        self.save_turns(LOCK_SECONDS)  # They may be among what is erased.
         marks = self.writer.archive.bookmarks
         try:
-            erased = Receiver(self.writer, self.cache, self.clients.of(server), settings).run(wait, in_haste=in_haste)
+            erased = Receiver(self.writer, self.outbox, self.cache, self.clients.of(server), settings).run(
+                wait, in_haste=in_haste
+            )
         except LockedError as error:
             # With no time of contact, every question tries the journal first.
             marks.put(server.id, {CONTACT: Bookmark(last=str(error)), LOCKED: Bookmark(at=began)})
@@ -160,7 +162,7 @@ class Sync(Job):
             raise
 
     def _publish(self, server: Server) -> None:
-        publisher = Publisher(self.writer, self.clients.of(server))
+        publisher = Publisher(self.writer, self.outbox, self.clients.of(server))
         publisher.erasures()
         with suppress(BusyError):  # A delivery is under way, and announces itself when it ends.
             publisher.deliveries()

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 
 from ..base.clock import utc_time
 from ..cleaning import clean, clean_reply
-from ..model.journal import LOCKED
 from ..model.people import Person
 from ..model.records import Kind, Record, Role
 from ..settings.definitions import Settings
 from ..settings.route import Server
 from ..store.archive import Archive
+from ..store.bookmarks import LOCKED
 from ..store.index import Filters
 from .cache import Profile
 from .clients import Clients

@@ -11,8 +11,8 @@ from pydantic import BaseModel, ValidationError
 
 from ..base.clock import timestamp
 from ..base.text import digest, split_text
-from ..model.journal import FactNews
 from ..model.records import MESSAGE_ID_PREFIX, Record
+from .entries import FactNews
 
 if TYPE_CHECKING:
     from honcho import Conclusion, Message

@@ -11,7 +11,7 @@ from typing import Any, TextIO
 
 from .reading import BadRecord, InputFile, Item
 
-MAX_FACT_CHARS = 64_000_000
+MAX_ITEM_CHARS = 64_000_000
 PIECE_CHARS = 2**18
 # In a file that is one object, the records are in the list under one of these.
 LISTS = ("conversations", "messages", "results", "memories", "facts")
@@ -119,8 +119,8 @@ class _Text:
         self._place = place
 
     def _read_more(self) -> bool:
-        if (held := len(self._window) - self._place) > MAX_FACT_CHARS:
-            raise BadRecord(f"one item has over {MAX_FACT_CHARS:,} characters. Remove it.")
-        if piece := self._file.read(min(max(PIECE_CHARS, held), MAX_FACT_CHARS + 1 - held)):
+        if (held := len(self._window) - self._place) > MAX_ITEM_CHARS:
+            raise BadRecord(f"one item has over {MAX_ITEM_CHARS:,} characters. Remove it.")
+        if piece := self._file.read(min(max(PIECE_CHARS, held), MAX_ITEM_CHARS + 1 - held)):
             self._window, self._place = self._window[self._place :] + piece, 0
         return bool(piece)

@@ -10,11 +10,12 @@ from ..base.clock import epoch_seconds, utc_time
 from ..base.text import digest, one_line, split_text
 from ..cleaning import clean
 from ..errors import InputError
+from ..model.plan import Plan
 from ..model.records import Record, Role, message_id
+from ..model.tombstones import NewTombstones
 from ..settings.definitions import Settings
 from ..store.archive import Archive
-from ..store.changes import Change
-from ..store.tombstones import Burial
+from ..store.writer import Writer
 from .pipeline import FileSource, Report
 from .reading import BadRecord, InputFile, moment
 
@@ -49,10 +50,9 @@ class NoteHistory:
         self._current.add(entry_id)
         return entry_id
 
-    def removal(self, file: str) -> Change:
+    def removed_from(self, file: str) -> list[str]:
         earlier = self._archive.chats.ids_of(file) if self._archive.exists() else []
-        gone = [entry_id for entry_id in earlier if entry_id not in self._current]
-        return Change(erase=gone, burial=Burial(list(map(_removed_mark, gone))) if gone else None)
+        return [entry_id for entry_id in earlier if entry_id not in self._current]
 
 
 def _removed_mark(entry_id: str) -> str:
@@ -102,9 +102,13 @@ class NoteFile(FileSource):
                         session=self._file,
                     )
 
-    def last_changes(self, report: Report) -> list[Change]:
-        report.removed += len((removal := self.history.removal(self._file)).erase)
-        return [removal] if removal.erase else []
+    def removals(self) -> list[str]:
+        return self.history.removed_from(self._file)
+
+    def finish(self, writer: Writer) -> None:
+        gone = self.removals()
+        if gone:
+            writer.erase(Plan(ids=gone, tombstones=NewTombstones([_removed_mark(entry_id) for entry_id in gone])))
 
     def _text(self) -> str:
         self.document.head()

@@ -12,8 +12,7 @@ from ..cleaning.redaction import Redactor
 from ..model.records import Record, Role, Terms
 from ..settings.definitions import Settings
 from ..store.archive import Archive
-from ..store.changes import Change
-from ..store.writer import Writer
+from ..store.writer import Copied, Writer
 from .compact import CompactMap
 from .reading import InputFile
 
@@ -91,14 +90,17 @@ class Source(ABC):
             progress(count)
         return total
 
-    def changes(self, records: Sequence[Record], terms: Terms | None) -> Iterator[Change]:
+    def store(self, writer: Writer, records: Sequence[Record], terms: Terms | None) -> Iterator[Copied]:
         # Honcho would take a sealed message for its peer's own words.
         for sealed, run in groupby(records, lambda record: record.audience == "sealed"):
-            yield Change(list(run), copies=True, undated=self.undated, terms=None if sealed else terms)
+            yield writer.copy_in(list(run), None if sealed else terms, self.undated)
 
-    def last_changes(self, report: Report) -> Iterable[Change]:
-        """Asked for once every source's records are stored."""
-        return ()
+    def removals(self) -> list[str]:
+        """The ids of what an earlier import took from it, and it no longer holds. Asked once every source is read."""
+        return []
+
+    def finish(self, writer: Writer) -> None:  # noqa: B027 - Most have nothing left to do.
+        """Called once every source's records are stored."""
 
 
 class FileSource(Source):
@@ -142,7 +144,7 @@ def preview(archive: Archive, sources: Sequence[Source], progress: Progress) -> 
             report.count(len(chunk), [one for one in missing if not seen.count(one.id)], len(absent) - len(missing))
             progress(len(chunk))
     for source in sources:
-        source.last_changes(report)
+        report.removed += len(source.removals())
     return report
 
 
@@ -150,10 +152,13 @@ def store(writer: Writer, terms: Terms | None, sources: Sequence[Source], report
     """Fills in `report` as it goes, so that it tells how far an interrupted import came."""
     for source in sources:
         for chunk in chunks(_redacted_by_turn(source, report)):
-            for change in source.changes(chunk, terms):
-                committed = writer.commit(change)
-                report.count(len(change.add), committed.added, committed.forgotten)
+            added: list[Record] = []
+            forgotten = 0
+            for copied in source.store(writer, chunk, terms):
+                added += copied.added
+                forgotten += copied.forgotten
+            report.count(len(chunk), added, forgotten)
             progress(len(chunk))
     for source in sources:
-        for change in source.last_changes(report):
-            writer.commit(change)
+        report.removed += len(source.removals())
+        source.finish(writer)

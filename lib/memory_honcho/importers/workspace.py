@@ -4,7 +4,7 @@ What we wrote there says whose it is. Anything else is the operator's if they na
 sealed. What any machine has forgotten is left out.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from time import time
@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING
 from ..base.text import digest, safe_id
 from ..cleaning import clean, clean_reply
 from ..errors import InputError
+from ..honcho.keyring import Keyring, LockedError
 from ..honcho.wire import JOURNAL, derived_id, sealed_id
-from ..model.journal import Bookmark
 from ..model.records import Audience, Record, Terms, Traits
+from ..model.tombstones import Sieve, id_mark
 from ..settings.definitions import Settings
 from ..store.archive import Archive
-from ..store.changes import Change
-from ..store.tombstones import Sieve, id_mark
+from ..store.bookmarks import Bookmark
+from ..store.writer import Copied, Writer
 from .facts import conversation_of, fact_id
 from .pipeline import NOISE, Progress, Report, Source, chunks
 from .twins import Twins
@@ -57,7 +58,10 @@ class Workspace(Source):
         self._operator: _Place = (self._settings.peer_name, "private")
         self._remote_ids: dict[str, str] = {}
         self._superseded: list[str] = []
-        entries = client.entries_after(JOURNAL, Bookmark())[0]
+        journal = Keyring(archive, client.server).open(client.entries_after(JOURNAL, Bookmark())[0])
+        if not journal.is_whole:  # Any of the workspace may have been forgotten.
+            raise LockedError
+        entries = journal.entries
         self._judge = Sieve.of(stone for entry in entries for stone in entry.believed)
         self._items = {item.remote_id: item for entry in entries for item in entry.items}
 
@@ -111,13 +115,12 @@ class Workspace(Source):
                 yield from self._unseen(archive, chunk, report)
             yield from self._card(archive, peer, report)
 
-    def changes(self, records: Sequence[Record], terms: Terms | None) -> Iterator[Change]:
-        held = {record.id: self._remote_ids.get(record.id, "") for record in records}
-        yield Change(records, copies=True, server=self._client.server.id, held=held)
+    def store(self, writer: Writer, records: Sequence[Record], terms: Terms | None) -> Iterator[Copied]:
+        yield writer.download(records, self._client.server.id, self._remote_ids)
 
-    def last_changes(self, report: Report) -> Iterable[Change]:
+    def finish(self, writer: Writer) -> None:
         """A sealed copy goes only once the one that can be recalled is safe."""
-        return [Change(drop=self._superseded)]
+        writer.drop(self._superseded)
 
     def _require_assistant(self) -> None:
         """All in the operator's chat but the assistant's messages are taken for the operator's own words."""

@@ -9,7 +9,6 @@ from ..cleaning import clean
 from ..language import own_words
 from ..model.records import MAX_FACT_CHARS, Record, Traits
 from ..settings.definitions import Settings
-from ..store.changes import Change
 from ..store.learning import Batch, Learned
 from .replies import Proposal, Reply
 from .support import Support, source_of, stems
@@ -29,14 +28,14 @@ class Judge:
         self._stored_as: dict[str, str] = {}  # fingerprints: the model knows a new request by its own wording
         self.dropped: Counter[str] = Counter()
 
-    def change(self, reply: Reply) -> Change:
+    def learned(self, reply: Reply) -> Learned:
         for proposal in reply.proposals:
             if reason := self._take(proposal):
                 self.dropped[reason] += 1
         summary = shorten(self._clean(reply.summary), SUMMARY_TOKENS)
         if self._support.is_foreign(summary) or not self._support.bears_out(summary):
             summary = ""
-        return Change(list(self._new.values()), lesson=Learned(self._batch, summary, self._ends))
+        return Learned(self._batch, list(self._new.values()), summary, self._ends)
 
     def _clean(self, text: str) -> str:
         return one_line(clean(text, self._settings))

@@ -11,11 +11,10 @@ from ..base.files import lock
 from ..base.text import count_tokens
 from ..errors import ModelError
 from ..model.records import Record
-from ..scheduler import Job, Stopping
+from ..scheduler import Job, Stopping, Written
 from ..settings.definitions import Settings
 from ..settings.paths import Paths
 from ..settings.sources import Configuration
-from ..store.changes import Change
 from ..store.learning import STRIKES, Backlog, Batch
 from ..store.writer import Writer
 from . import prompts
@@ -97,9 +96,10 @@ class Learner:
             self.spending.count(0, {"unreadable reply": 1})
             return 0
         judge = Judge(batch, known, settings)
-        if (committed := self._writer.commit(judge.change(reply))).refused:
+        added = self._writer.save_learned(judge.learned(reply))
+        if added is None:
             return 0  # Something was forgotten meanwhile, so what is left is read again.
-        self.spending.count(len(committed.added), judge.dropped)
+        self.spending.count(len(added), judge.dropped)
         return turns
 
     def reason(
@@ -151,8 +151,8 @@ class Learning(Job):
 
     learner: Learner
 
-    def follows(self, change: Change) -> bool:
-        return change.to_learn
+    def follows(self, written: Written) -> bool:
+        return written.to_learn
 
     def run(self, configuration: Configuration, stopping: Stopping) -> float | None:
         """One batch a run, so that each is learned with the settings of its own moment."""

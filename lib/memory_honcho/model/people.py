@@ -1,11 +1,11 @@
-"""What is read once at the door, and passed down."""
+"""From what the host says about a turn to who is speaking, and who is listening."""
 
 import math
 import re
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self, overload
 from urllib.parse import unquote
 
 from ..base.repositories import home_of, repository_of
@@ -14,9 +14,6 @@ from ..errors import InputError
 from ..settings.definitions import Settings
 from ..settings.route import Route
 from .records import Audience, Kind, Record, Role, person_key, room_key
-
-# MERGED: From what the host says about a turn to who is speaking, and who is listening.
-
 
 LOCAL = "local"
 
@@ -183,8 +180,14 @@ def _visitor(origin: Origin, settings: Settings) -> Person | None:
     )
 
 
-def peer_named(name: str, settings: Settings) -> str:
+@overload
+def peer_named(name: str, settings: Settings) -> str: ...
+@overload
+def peer_named(name: None, settings: Settings) -> None: ...
+def peer_named(name: str | None, settings: Settings) -> str | None:
     """The peer that an operator means by a peer's name or a sender's."""
+    if name is None:
+        return None
     return settings.peers.get(name, safe_id(name))
 
 
@@ -226,6 +229,8 @@ def _operator(origin: Origin, settings: Settings) -> Person:
 
 @dataclass(frozen=True)
 class Context:
+    """What is read once at the door, and passed down."""
+
     settings: Settings
     route: Route
     person: Person

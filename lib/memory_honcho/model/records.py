@@ -20,6 +20,7 @@ Author = Literal["model", "operator", "learner", "import"]
 
 MESSAGE_ID_PREFIX = "m_"
 MAX_FACT_CHARS = 2_000
+MAX_QUERY_CHARS = 400
 
 
 def new_id(kind: Literal["conclusion", "card"]) -> str:
@@ -150,28 +151,28 @@ class ConclusionDeletion:
     kind: Literal["conclusion_deletion"] = "conclusion_deletion"
 
 
-Erasure = Sweep | SessionDeletion | ConclusionDeletion
+Deletion = Sweep | SessionDeletion | ConclusionDeletion
 
 
 @dataclass(frozen=True, slots=True)
 class Write:
     """Something that Honcho is owed."""
 
-    item: Record | Erasure
+    item: Record | Deletion
     workspace: str = ""  # empty for whichever is configured at delivery
     check: bool = False  # Honcho may have it already, so look first
 
 
 class Terms(NamedTuple):
-    """Those on which Honcho is owed something; see `Write`."""
+    """Those on which Honcho is owed something; see `Write`. A write that is given none stays on this machine."""
 
     workspace: str = ""
     check: bool = False
+    server: str = ""  # whose receipts tell what it has
 
     @classmethod
     def on(cls, route: Route, *, check: bool = False) -> "Terms | None":
         """On a route with a problem the workspace may be as wrong as the rest, so it is settled at delivery."""
-        return cls(route.server.workspace if route.server else "", check) if route else None
-
-
-MAX_QUERY_CHARS = 400
+        if not route:
+            return None
+        return cls(route.server.workspace if route.server else "", check, route.server_id)

@@ -3,13 +3,12 @@
 import time
 
 from ..base.text import count_tokens, fingerprint
-from ..honcho.cache import Cache
+from ..model.answers import Answers
 from ..model.people import Context
 from ..settings.definitions import Settings
 from ..store.archive import Archive
 from .block import Candidates, compose
-from .knowing import own_copies
-from .profile import current_card
+from .knowing import card_matches, own_copies
 from .ranking import Match
 
 # The profile counts against `context_tokens` for the whole session, so it gets only this share.
@@ -39,14 +38,13 @@ def guidance(settings: Settings) -> str:
     return "\n".join(lines)
 
 
-def cached_profile(archive: Archive, cache: Cache, context: Context) -> str:
-    """The card and the cached conclusions, noted so that no recall in this session repeats them."""
+def cached_profile(archive: Archive, context: Context, cached: Answers) -> str:
+    """The card and what Honcho last concluded, noted so that no recall in this chat repeats them."""
     person = context.person
-    profile = cache.get(context.route.server_id, person) if context.route.server else None
-    records = current_card(archive, person, "user", profile)
-    # Our own items come with each turn instead, where a correction can take effect.
-    theirs = own_copies(archive, person, profile.of_kind("conclusion")) if profile else []
-    card, facts = ([Match(one, 1, "cache") for one in group if not one.traits] for group in (records, theirs))
+    card = card_matches(archive, person, cached)
+    # Our own facts come with each turn instead, where a correction can take effect.
+    theirs = own_copies(archive, person, [answer.record for answer in cached.facts])
+    facts = [Match(fact, 1, "cache") for fact in theirs if not fact.traits]
     tokens = context.settings.context_tokens * PROFILE_SHARE
     shown = compose(Candidates(profile=card, found=facts), person, tokens)
     if shown:

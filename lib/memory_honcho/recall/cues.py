@@ -9,7 +9,7 @@ from ..base.text import is_unspaced
 from ..language.lexicon import Language
 from ..language.spelling import comparable, is_letter
 
-# MERGED: Finds listed phrases in comparable text. A regular expression would take longer to compile than a recall takes.
+# Finds listed phrases in comparable text. A regular expression would take longer to compile than a recall takes.
 
 
 class Phrases:

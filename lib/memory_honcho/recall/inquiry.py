@@ -4,15 +4,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from ..base.threads import QUESTIONS, wait
+from ..base.threads import wait
 from ..cleaning import clean
 from ..errors import HonchoError
-from ..honcho.clients import Clients
-from ..honcho.view import HonchoView
 from ..model.people import Context
-from ..model.records import Record
+from ..model.records import Record, Role
 from ..store.archive import Archive
 from ..store.index import Filters
 from .knowing import own_copies
@@ -20,33 +18,43 @@ from .meaning import Meaning
 from .query import read_search
 from .retrieval import Retrieval
 
+if TYPE_CHECKING:
+    from ..honcho.cache import Profile
+    from ..honcho.link import Honcho
+    from ..honcho.view import HonchoView
+
 T = TypeVar("T")
 
 ITEM_TOKENS = 300
 
 
 class Inquiry:
-    def __init__(
-        self,
-        archive: Archive,
-        clients: Clients,
-        meaning: Meaning,
-        context: Context,
-        read_erasures: Callable[[Context], None],
-    ) -> None:
-        self._read_erasures = read_erasures
-        self._archive, self._meaning, self.context, self.person = archive, meaning, context, context.person
-        server, self.server_id, self.degraded = context.route.server, context.route.server_id, context.route.problem
-        self.honcho = HonchoView(archive, clients, server, context.settings, self.person) if server else None
+    def __init__(self, archive: Archive, meaning: Meaning, context: Context, honcho: "Honcho | None") -> None:
+        self._archive = archive
+        self._meaning = meaning
+        self._honcho = honcho
+        self.context = context
+        self.person = context.person
+        self.view = honcho.view(context) if honcho else None
+        self.degraded = context.route.problem
 
-    def ask(self, question: Callable[[HonchoView], T]) -> Future[T] | None:
+    def ask(self, question: Callable[["HonchoView"], T]) -> Future[T] | None:
         """Start a request, unless there is no Honcho or it has just failed."""
+        if not (self._honcho and self.view) or self.degraded:
+            return None
+        return self._honcho.ask(self.context, partial(question, self.view))
 
-        def informed(honcho: HonchoView) -> T:
-            self._read_erasures(self.context)
-            return question(honcho)
+    def cached(self, role: Role = "user") -> "Profile | None":
+        """What stands in for Honcho's profile of the person."""
+        if not (self._honcho and self.view) or role != "user":
+            return None
+        return self._honcho.cache.get(self.context.route.server_id, self.person)
 
-        return QUESTIONS.submit(partial(informed, self.honcho)) if self.honcho and not self.degraded else None
+    def deliver(self, changed: Sequence[Record]) -> None:
+        """The change is safe already. Wait briefly for Honcho, so that the result can say where it is."""
+        cause = self._honcho.deliver_briefly(self.context, changed) if self._honcho else ""
+        if cause:
+            self.degraded = f"Done on this machine, and queued for Honcho. {cause}"
 
     def answer(self, asked: Future[T] | None) -> T | None:
         try:
@@ -61,11 +69,11 @@ class Inquiry:
         query = read_search(clean(text, settings), self.person)
         if query.is_empty:
             return []
-        asked = [
-            self.ask(partial(ask, query=query.text, filters=filters, limit=limit))
-            for kind, ask in (("message", HonchoView.messages), ("conclusion", HonchoView.conclusions))
-            if filters.kind in (None, kind)
-        ]
+        asked = []
+        if filters.kind in (None, "message"):
+            asked.append(self.ask(lambda view: view.messages(query.text, filters, limit)))
+        if filters.kind in (None, "conclusion"):
+            asked.append(self.ask(lambda view: view.conclusions(query.text, filters, limit)))
         closeness = self._meaning.closeness(settings.embedding_model, query, keys)
         search = archive.search(keys, filters)
         retrieval = Retrieval(archive, search, query, closeness, deliberate=True, project=self.person.project)
@@ -75,5 +83,5 @@ class Inquiry:
 
     def as_shown(self, records: Sequence[Record]) -> list[Record]:
         """A conclusion that Honcho has goes by Honcho's id."""
-        remote_ids = self._archive.owed.remote_ids(self.server_id, (record.id for record in records))
+        remote_ids = self._archive.owed.remote_ids(self.context.route.server_id, (record.id for record in records))
         return [replace(record, id=remote_ids.get(record.id, record.id)) for record in records]

@@ -3,13 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
+from typing import TYPE_CHECKING
 
 from ..base.text import fingerprint
+from ..model.answers import Answer, Answers
 from ..model.people import Person
-from ..model.records import FactKind, Record
+from ..model.records import FactKind, Record, Role
 from ..store.archive import Archive
 from .block import STANDING_SHARE, LeftOut
 from .ranking import Match
+
+if TYPE_CHECKING:
+    from ..honcho.cache import Profile
 
 # No more of one kind are read than the budget could hold if each took this many tokens.
 LEAST_ITEM_TOKENS = 8
@@ -76,3 +81,21 @@ def own_copies(archive: Archive, person: Person, records: Sequence[Record]) -> l
         else record
         for record in records
     ]
+
+
+def current_card(archive: Archive, person: Person, role: Role, profile: "Profile | None" = None) -> list[Record]:
+    """The card's lines."""
+    ours = archive.card(person, person.peer_of(role))
+    if profile and profile.outranks(ours):
+        return profile.of_kind("card")
+    return [replace(ours, text=line) for line in ours.text.splitlines()] if ours else []
+
+
+def card_matches(archive: Archive, person: Person, answers: Answers) -> list[Match]:
+    if answers.card is None:
+        return [Match(line, 1, "archive") for line in current_card(archive, person, "user")]
+    return from_honcho(answers.card)
+
+
+def from_honcho(answers: Sequence[Answer]) -> list[Match]:
+    return [Match(answer.record, 1, answer.source) for answer in answers]

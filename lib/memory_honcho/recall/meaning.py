@@ -6,19 +6,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..errors import InputError
-from ..scheduler import Job, Stopping
+from ..scheduler import Job, Stopping, Written
 from ..settings.sources import Configuration
-from ..store.archive import LINEAGE
-from ..store.changes import Change
-from ..store.counters import Counters
+from ..store.counters import LINEAGE, RENAMED, Counters
 from ..store.vectors import Vectors
 from .matching import Closeness
 from .query import Query
 
 if TYPE_CHECKING:
     from .embeddings import Embedder, VectorIndex
-
-RENAMED = "renamed"  # a counter: when a person last got another name
 
 
 class Meaning:
@@ -91,8 +87,8 @@ class Embedding(Job):
 
     meaning: Meaning
 
-    def follows(self, change: Change) -> bool:
-        return bool(change.add and self.meaning.model)
+    def follows(self, written: Written) -> bool:
+        return bool(written.added and self.meaning.model)
 
     def run(self, configuration: Configuration, stopping: Stopping) -> None:
         self.meaning.catch_up(configuration.settings.embedding_model, stopping=stopping)

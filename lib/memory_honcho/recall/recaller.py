@@ -1,20 +1,18 @@
-"""One turn's recall: the archive and Honcho side by side, until the deadline."""
+"""One turn's recall: the archive and, if there is one, Honcho side by side, until the deadline."""
 
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from ..base.guard import Guard
 from ..base.text import fingerprint
 from ..base.threads import READS, SEARCHES, Pool, wait
-from ..capture.open_turns import OpenTurns
 from ..cleaning import Content, TooLongError, clean_message
 from ..cleaning.redaction import Redactor
-from ..honcho.asking import Answers, Asked, Asker
-from ..honcho.cache import Cache, Profile
-from ..model.people import Context
+from ..model.answers import Answers
+from ..model.people import Context, Person
 from ..scheduler import Job, Stopping
 from ..settings.sources import Configuration
 from ..store.archive import Archive
@@ -22,12 +20,14 @@ from ..store.counters import Counters
 from ..store.health import Health
 from ..store.index import Filters
 from .block import CUT_SHORT, Candidates, LeftOut, Recall, compose
-from .knowing import left_off, standing, still_true
+from .knowing import card_matches, from_honcho, left_off, standing, still_true
 from .meaning import Meaning
-from .profile import current_card
 from .query import Query, read_query
 from .ranking import Match, worth_showing
 from .retrieval import Retrieval
+
+if TYPE_CHECKING:
+    from ..honcho.asking import Asked, Asker
 
 T = TypeVar("T")
 
@@ -45,17 +45,20 @@ ERASED = "Something was erased while Honcho was answering, so its answer is left
 @dataclass(frozen=True)
 class Recaller:
     archive: Archive
-    cache: Cache
     meaning: Meaning
-    asker: Asker
-    open_turns: OpenTurns
+    open_turn: Callable[[Person, str, Redactor], object]  # notes what the person typed, for the turn's tool calls
     guard: Guard
 
     def recall(
-        self, context: Context, message: Content, recent: Sequence[str] | None, given: Collection[str]
+        self,
+        context: Context,
+        message: Content,
+        recent: Sequence[str] | None,
+        given: Collection[str],
+        asker: "Asker | None",
     ) -> Recall:
         """The standing parts are read first, and a block is made without Honcho before waiting for it."""
-        turn = _Recollection(self, context)
+        turn = _Recollection(self, context, asker)
         last_moment = max(context.deadline, time.monotonic() + STANDING_SECONDS)
         is_given, problem = self._in_time(READS, last_moment, lambda: turn.read_standing(message, given))
         if problem:
@@ -68,7 +71,7 @@ class Recaller:
             last_moment = time.monotonic() + STANDING_SECONDS
             recall, _ = self._in_time(READS, last_moment, lambda: turn.standing_alone(problem))
             return _nothing(context, problem) if recall is None else recall
-        if not turn.asked.futures:
+        if not (turn.asked and turn.asked.futures):
             return recall
 
         wait(turn.asked.futures, turn.search_deadline - time.monotonic())
@@ -100,20 +103,24 @@ def _nothing(context: Context, problem: str) -> Recall:
 
 
 class _Recollection:
-    def __init__(self, recaller: Recaller, context: Context) -> None:
-        self._archive, self._cache, self._meaning = recaller.archive, recaller.cache, recaller.meaning
-        self._asker, self._context, self._person = recaller.asker, context, context.person
+    def __init__(self, recaller: Recaller, context: Context, asker: "Asker | None") -> None:
+        self._archive = recaller.archive
+        self._meaning = recaller.meaning
+        self._open_turn = recaller.open_turn
+        self._asker = asker
+        self._context = context
+        self._person = context.person
+        self._cut_short = False
         reserve = min(context.settings.recall_wait_ms / 1000 * COMPOSE_SHARE, MAX_COMPOSE_SECONDS)
         self.search_deadline = context.deadline - reserve
-        self.asked = Asked()
-        self._open_turns, self._cut_short = recaller.open_turns, False
+        self.asked: Asked | None = None
 
     def read_standing(self, message: Content, given: Collection[str]) -> bool:
         """False if this turn is given no block."""
         archive, person = self._archive, self._person
         redactor = Redactor()
         self._message = self._clean(message, redactor)
-        self._open_turns.open(person, self._message, redactor)
+        self._open_turn(person, self._message, redactor)
         if not (archive.chats.admit(self._context.claim) and self._context.settings.injects):
             return False
         self._revision = archive.counters.revision(person.key)
@@ -126,8 +133,7 @@ class _Recollection:
 
     def standing_alone(self, problem: str) -> Recall:
         """It uses nothing of the search, which may still be running."""
-        card, _, _ = self._from_honcho(None)
-        return self._composed([self._requests, self._with_card(card), [], []], [], problem, searched=False)
+        return self._composed([self._requests, self._with_card(self._cached()), [], []], [], problem, searched=False)
 
     def search(self, recent: Sequence[str] | None) -> Recall:
         archive, person = self._archive, self._person
@@ -136,15 +142,22 @@ class _Recollection:
         else:
             recent = [self._clean(text) for text in recent[-RECENT_MESSAGES:]]
         query = read_query(self._message, person, recent)
-        self.asked = self._asker.ask(self._context, query)
+        if self._asker:
+            self.asked = self._asker.ask(self._context, query.text, for_messages=not query.is_empty)
         self._retrieval = self._search(query)
         self._recent = set(map(fingerprint, recent))
         self._picks_up, self._wants_history = query.picks_up, query.about_the_past
         self._closing = left_off(archive, person, picks_up=self._picks_up) if self._picks_up or not recent else []
-        return self._block(Answers(degraded=self.asked.degraded))
+        return self._block(self._cached())
 
     def finish(self) -> Recall:
-        return self._block(self._asker.collect(self._context, self.asked))
+        return self._block(self._asker.collect(self._context, self.asked) if self._asker and self.asked else Answers())
+
+    def _cached(self) -> Answers:
+        """What is known of Honcho's part before it has answered."""
+        if not self._asker:
+            return Answers()
+        return self._asker.answers(self._context, degraded=self.asked.degraded if self.asked else "")
 
     def _clean(self, message: Content, redactor: Redactor | None = None) -> str:
         try:
@@ -164,17 +177,19 @@ class _Recollection:
 
     def _block(self, answers: Answers) -> Recall:
         archive, person = self._archive, self._person
-        card, conclusions, summaries = self._from_honcho(answers.profile)
-        found = worth_showing(self._retrieval.matches(answers.messages), self._recent | self._given) + conclusions
+        summaries = from_honcho(answers.summaries)
+        found = worth_showing(self._retrieval.matches(answers.messages), self._recent | self._given)
+        found += from_honcho(answers.facts)
         found, left_out = still_true(archive, person, found, history=self._wants_history)
         # Our own closing turns are exact, where Honcho's summary may be twenty messages behind.
         earlier = [*self._closing, *summaries] if self._picks_up else [] if self._recent else self._closing or summaries
         degraded = answers.degraded or (TOO_SLOW if self._cut_short else "")
         return self._composed(
-            [self._requests, self._with_card(card), earlier, found], left_out, degraded, searched=True
+            [self._requests, self._with_card(answers), earlier, found], left_out, degraded, searched=True
         )
 
-    def _with_card(self, card: list[Match]) -> list[Match]:
+    def _with_card(self, answers: Answers) -> list[Match]:
+        card = card_matches(self._archive, self._person, answers)
         notes = [match for match in self._profile if match.record.traits and match.record.traits.author == "operator"]
         return [*notes, *card, *self._profile[len(notes) :]]
 
@@ -198,30 +213,11 @@ class _Recollection:
             recall = compose(candidates, person, self._tokens, given=self._given)
         return replace(recall, degraded=degraded, left_out=(*left_out, *recall.left_out), revision=revision.anybody)
 
-    def _from_honcho(self, fresh: Profile | None) -> tuple[list[Match], list[Match], list[Match]]:
-        """The card, which may be ours, the conclusions and the summary."""
-        server, person = self._context.route.server_id, self._person
-        cached = self._cache.get(server, person) if server and not (fresh and fresh.has_card) else None
-        profile, source = fresh or cached, "honcho" if fresh else "cache"
-        card = [
-            Match(line, 1, "archive" if line.id else source)
-            for line in current_card(self._archive, person, "user", profile)
-        ]
-        conclusions = [Match(record, 1, source) for record in profile.of_kind("conclusion")] if profile else []
-        if server and person.private and self._context.settings.reasoning_cadence:
-            conclusions[:0] = [Match(answer, 1, "cache") for answer in self._cache.reasoned(server, person)]
-        # A group's summary would be a third request, so it comes from the cache.
-        holder, source = (cached, "cache") if cached else (fresh, source)
-        spans_projects = person.project and self._context.settings.session_strategy == "global"
-        summaries = holder.of_kind("summary") if holder and not spans_projects else []
-        return card, conclusions, [Match(summary, 1, source) for summary in summaries]
-
-
-# MERGED: Notes the last block and the misses for `show recall` and `status`, a moment after the turn has moved on.
-
 
 @dataclass
 class RecallNotes(Job):
+    """Notes the last block and the misses for `show recall` and `status`, a moment after the turn has moved on."""
+
     doing = "noting a recall"
 
     health: Health

@@ -1,9 +1,8 @@
-"""The SQLite archive of every message, conclusion and card. All of the project's own SQL is here."""
+"""The one SQLite file that has all of a memory, and its tables by subject. Only `Writer` changes a record."""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
 
 from ..base.files import lock, remove_file
 from ..base.sealing import secret_at
@@ -14,7 +13,7 @@ from ..settings.paths import Paths
 from . import upgrade
 from .bookmarks import Bookmarks
 from .chats import Chats
-from .counters import Counters
+from .counters import LINEAGE, Counters
 from .database import LISTED, Database, listed
 from .expiry import Expiry
 from .facts import Facts
@@ -53,6 +52,22 @@ class Archive:
         """Any other use creates it, which a preview must not."""
         return self.database.path.exists()
 
+    def note_use(self) -> None:
+        """A file beside the archive says that there was one, so that a lost archive can be told from a new one."""
+        with suppress(StorageError, OSError):  # The next write tries again.
+            if not self._paths.witness.exists():
+                self.counters.advance(LINEAGE, time.time_ns())
+                self._paths.witness.touch(0o600)
+
+    def loss(self) -> str:
+        """What to tell the operator if the archive has been emptied or removed, and otherwise nothing."""
+        if not self._paths.witness.exists() or (self.exists() and any(self.counters.read(LINEAGE))):
+            return ""
+        return (
+            f"{self._paths.archive} was emptied or removed, and what it held is missing. Bring it back with "
+            f"`memory-honcho restore`. To go on without it, or after importing it again, delete {self._paths.witness}."
+        )
+
     def remove_upgrade_backup(self) -> None:
         """After an erasure. Nobody asked for that copy, so it must not keep what has been forgotten."""
         with storage_errors(self._paths.backups):
@@ -90,32 +105,3 @@ class Archive:
     def has_sealed_conversation(self, conversation: str) -> bool:
         query = "SELECT 1 FROM conversations WHERE conversation = ? AND audience = 'sealed'"
         return bool(self.database.rows(query, conversation))
-
-
-# MERGED: A file beside the archive that says there was one, so that a later process can tell a lost archive from a new one.
-
-
-LINEAGE = "lineage"  # A counter that tells archives apart. Each gets its own, and a new one when it is restored.
-
-
-@dataclass(frozen=True)
-class Witness:
-    paths: Paths
-    archive: Archive
-
-    def note_use(self) -> None:
-        with suppress(StorageError, OSError):  # The next commit tries again.
-            if not self.paths.witness.exists():
-                self.archive.counters.advance(LINEAGE, time.time_ns())
-                self.paths.witness.touch(0o600)
-
-    def loss(self) -> str:
-        """What to tell the operator, if the archive is not the one that was in use."""
-        if not self.paths.witness.exists():
-            return ""
-        if self.archive.exists() and any(self.archive.counters.read(LINEAGE)):
-            return ""
-        return (
-            f"{self.paths.archive} was emptied or removed, and what it held is missing. Bring it back with "
-            f"`memory-honcho restore`. To go on without it, or after importing it again, delete {self.paths.witness}."
-        )

@@ -14,7 +14,7 @@ from ..base.files import FORMAT_VERSION, refuse_newer
 from ..errors import BusyError, DamagedError, InputError, StorageError
 from ..model.records import Record, Terms, Write
 from . import counters, owed, schema
-from .archive import LINEAGE
+from .counters import LINEAGE
 from .database import BUSY_SECONDS, Database
 
 _STEP_PAGES = 16  # fewer than any archive has

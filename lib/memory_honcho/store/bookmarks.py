@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from ..model.journal import Bookmark
 from .database import Database
 
 Download = Literal["messages", "card", "summary"]
@@ -13,6 +12,18 @@ Download = Literal["messages", "card", "summary"]
 CONTACT = "last contact"  # Its `at` is when erasures were last read, and its `last` why that has failed since.
 CONCLUSIONS = "all conclusions"  # Without it, a mirror compares them all, and every card.
 COPY = "whole copy"  # Its `at` is when the mirror last lacked nothing that it knew of.
+
+
+# A bookmark's name. It has a time while the journal holds erasures that this machine cannot open.
+LOCKED = "locked out"
+
+
+class Bookmark(NamedTuple):
+    """How far something in Honcho has been read."""
+
+    count: int = 0  # type: ignore[assignment]
+    last: str = ""  # Honcho's id for the last message
+    at: float = 0
 
 
 @dataclass(frozen=True)

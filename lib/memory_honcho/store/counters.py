@@ -14,6 +14,12 @@ TOMBSTONES = "tombstones"  # Each reader's key is a counter too, of what they ha
 CONFIRMATIONS = "facts confirmed"
 
 
+RENAMED = "renamed"  # how often a person has got another name
+
+
+LINEAGE = "lineage"  # A counter that tells archives apart. Each gets its own, and a new one when it is restored.
+
+
 class Revision(NamedTuple):
     """What was read at one revision may hold something that has been erased by the next."""
 

@@ -4,7 +4,9 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from ..base.clock import today, typed_time
 from ..model.records import Record
+from ..settings.definitions import Settings
 from .database import LISTED, Database, listed
 from .inventory import pages
 
@@ -37,3 +39,8 @@ class Expiry:
         if self.database.rows(f"SELECT 1 FROM records INDEXED BY records_by_time WHERE {_OLD} LIMIT 1", cutoff):
             for page in pages(self.database, _OLD, cutoff):
                 yield [record for _, record in page]
+
+
+def cutoff(settings: Settings) -> float:
+    """It moves once a day, since each drop has the archive rewritten."""
+    return typed_time(today(), "today") - settings.keep_days * 86400 if settings.keep_days else -float("inf")

@@ -62,11 +62,10 @@ def describe(db: Connection, fact: Record) -> None:
         (counters.CONFIRMATIONS, *values, fact.id),
     )
     add_sources(db, fact.id, traits)
-    news.note_changed_facts(db, [fact.id])
 
 
 def add_sources(db: Connection, fact_id: str, traits: Traits) -> None:
-    erased = tombstones.buried_ids(db, traits.sources)
+    erased = tombstones.erased_ids(db, traits.sources)
     for source in traits.sources:
         if source not in erased:
             quote = traits.quote if source == traits.source else ""
@@ -86,6 +85,7 @@ def confirm_twin(db: Connection, new: Record) -> Record | None:
         kind = "instruction" if traits.kind == "instruction" else new.traits.kind
         traits = replace(traits, kind=kind, until=new.traits.until, author=new.traits.author)
     describe(db, replace(old, traits=traits))
+    news.note_changed_facts(db, [old.id])
     # One that was known without any message must not go with a message that only repeated it.
     if old.traits.rests_on_sources:
         add_sources(db, old.id, new.traits)
@@ -140,7 +140,7 @@ def _chat_of(record: Record) -> str:
 def unsupported(db: Connection, facts: Iterable[Record], going: Collection[str] = ()) -> list[Record]:
     """Those whose every source has been erased, or is `going`."""
     resting = {fact: fact.traits.sources for fact in facts if fact.traits and fact.traits.rests_on_sources}
-    erased = tombstones.buried_ids(db, (source for sources in resting.values() for source in sources))
+    erased = tombstones.erased_ids(db, (source for sources in resting.values() for source in sources))
     return [fact for fact, sources in resting.items() if all(one in going or one in erased for one in sources)]
 
 

@@ -43,9 +43,10 @@ class Batch(NamedTuple):
 
 
 class Learned(NamedTuple):
-    """What was made of a batch, beside the new items."""
+    """What was made of a batch."""
 
     batch: Batch
+    facts: Sequence[Record]
     summary: str
     ends: Mapping[str, Record | None]  # by an item's id, the one that takes its place
 
@@ -55,20 +56,21 @@ def _chat_of(record: Record) -> tuple[str, ...]:
     return record.conversation, record.session, record.project, record.audience, person
 
 
-def enqueue(db: sqlite3.Connection, rows: Sequence[tuple[int, Record]]) -> None:
-    db.executemany("INSERT INTO learning (row) VALUES (?)", [(row,) for row, one in rows if one.kind == "message"])
+def enqueue(db: sqlite3.Connection, messages: Iterable[Record]) -> None:
+    query = "INSERT INTO learning (row) SELECT row FROM records WHERE id = ?"
+    db.executemany(query, ((message.id,) for message in messages))
 
 
-def is_stale(db: sqlite3.Connection, lesson: Learned) -> bool:
+def is_stale(db: sqlite3.Connection, learned: Learned) -> bool:
     """Whether anything was erased, or a speaker renamed, while the model was reading."""
-    query, batch = "SELECT 1 FROM records WHERE id = ? AND person = ?", lesson.batch
+    query, batch = "SELECT 1 FROM records WHERE id = ? AND person = ?", learned.batch
     as_it_was = all(db.execute(query, (one.id, one.person)).fetchone() for one in batch.messages)
     return not as_it_was or counters.tombstones_so_far(db) != batch.revision
 
 
-def finish(db: sqlite3.Connection, lesson: Learned, saved: Sequence[Record]) -> None:
-    messages, stored = lesson.batch.messages, {(item.peer, fingerprint(item.text)): item.id for item in saved}
-    for old, new in lesson.ends.items():
+def finish(db: sqlite3.Connection, learned: Learned, saved: Sequence[Record]) -> None:
+    messages, stored = learned.batch.messages, {(item.peer, fingerprint(item.text)): item.id for item in saved}
+    for old, new in learned.ends.items():
         successor = stored.get((new.peer, fingerprint(new.text)), new.id) if new else ""
         db.execute(
             """UPDATE facts SET ended_at = ?, replaced_by = ?
@@ -79,13 +81,13 @@ def finish(db: sqlite3.Connection, lesson: Learned, saved: Sequence[Record]) -> 
         f"REPLACE INTO learning (row, done) SELECT row, 1 FROM records WHERE id IN {LISTED}",
         (listed(message.id for message in messages),),
     )
-    if lesson.summary:
+    if learned.summary:
         last = messages[-1]
         db.execute(
             """INSERT INTO summaries VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
                SET message = excluded.message, text = excluded.text
                WHERE ? >= (SELECT at FROM records WHERE id = summaries.message)""",
-            (last.conversation, last.session, last.project, last.id, lesson.summary, last.at),
+            (last.conversation, last.session, last.project, last.id, learned.summary, last.at),
         )
 
 

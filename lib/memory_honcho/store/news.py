@@ -1,8 +1,7 @@
 """What the other machines have not been told."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,14 +18,6 @@ def note_changed_facts(db: sqlite3.Connection, ids: Iterable[str]) -> None:
     """A fact that Honcho does not have yet is news already, or is to stay here."""
     query = f"INSERT INTO news (kind, name) SELECT DISTINCT 'record', record FROM receipts WHERE record IN {LISTED}"
     db.execute(query, (listed(ids),))
-
-
-@contextmanager
-def untold(db: sqlite3.Connection) -> Iterator[None]:
-    """Whatever is written within is no news."""
-    [last] = db.execute("SELECT ifnull(max(number), 0) FROM news").fetchone()
-    yield
-    db.execute("DELETE FROM news WHERE number > ?", (last,))
 
 
 @dataclass(frozen=True)

@@ -7,19 +7,21 @@ turn archived but never sent, or a fact erased here but never there.
 import json
 import sqlite3
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 
 from pydantic import TypeAdapter
 
-from ..model.records import Erasure, Record, Terms, Write
+from ..model.records import ConclusionDeletion, Deletion, Record, Sweep, Terms, Write
 from . import news
 from .database import COLUMNS, LISTED, Database, listed
 
 
-def note(db: sqlite3.Connection, items: Iterable[Record | Erasure], terms: Terms) -> None:
+def note(db: sqlite3.Connection, items: Iterable[Record | Deletion], terms: Terms | None) -> None:
     """What the learner wrote stays on this machine."""
+    if not terms:
+        return
     rows: list[tuple[str | None, str | None]] = []
     for item in items:
         if not isinstance(item, Record):
@@ -27,7 +29,7 @@ def note(db: sqlite3.Connection, items: Iterable[Record | Erasure], terms: Terms
         elif not (item.traits and item.traits.author == "learner"):
             rows.append((item.id, None))
     query = "INSERT INTO owed (record, erasure, workspace, look_first) VALUES (?, ?, ?, ?)"
-    db.executemany(query, ((*row, *terms) for row in rows))
+    db.executemany(query, ((*row, terms.workspace, terms.check) for row in rows))
     news.note(db, "record", (record_id for record_id, _ in rows if record_id))
 
 
@@ -49,9 +51,33 @@ def receive(db: sqlite3.Connection, server: str, remote_ids: Mapping[str, str], 
     )
 
 
+def remote_ids(db: sqlite3.Connection, server: str, record_ids: Iterable[str]) -> dict[str, str]:
+    query = f"SELECT record, remote_id FROM receipts WHERE record IN {LISTED} AND server = ? AND remote_id != ''"
+    return dict(db.execute(query, (listed(record_ids), server)))
+
+
+def has_received(db: sqlite3.Connection, server: str, record_id: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM receipts WHERE record = ? AND server = ?", (record_id, server)).fetchone())
+
+
+def note_deletions(db: sqlite3.Connection, facts: Sequence[Record], terms: Terms, *, sweep: bool) -> None:
+    """Call it before they are removed. With `sweep`, one that has no receipt is looked for, as it may have landed."""
+    ids = [fact.id for fact in facts]
+    ours = {record_id for (record_id,) in db.execute(f"SELECT id FROM records WHERE id IN {LISTED}", (listed(ids),))}
+    received = remote_ids(db, terms.server, ids)
+    deletions: list[Deletion] = []
+    for fact in facts:
+        remote_id = received.get(fact.id) if fact.id in ours else fact.id
+        if remote_id:
+            deletions.append(ConclusionDeletion(remote_id, fact.peer, fact.conversation))
+        elif sweep:
+            deletions.append(Sweep(fact.peer, fact.peer, fact.conversation))
+    note(db, dict.fromkeys(deletions), terms)
+
+
 @cache
-def _erasures() -> TypeAdapter[Erasure]:
-    return TypeAdapter(Erasure)
+def _erasures() -> TypeAdapter[Deletion]:
+    return TypeAdapter(Deletion)
 
 
 @dataclass(frozen=True)
@@ -74,13 +100,6 @@ class OwedWrites:
 
     def record_ids(self) -> list[str]:
         return self.database.column("SELECT record FROM owed WHERE record NOT NULL")
-
-    def unsealed(self) -> list[str]:
-        """The ids of imported records that may once have been sealed."""
-        return self.database.column(
-            """SELECT id FROM receipts JOIN records ON id = record
-               WHERE receipts.at = 0 AND turn = '' AND audience != 'sealed'"""
-        )
 
     def derived(self, server: str) -> dict[str, str]:
         """Our ids for the current conclusions that only this server vouches for, by its own."""
@@ -114,5 +133,5 @@ class OwedWrites:
         return next(iter(self.database.column(query, record_id, server)), None)
 
     def remote_ids(self, server: str, record_ids: Iterable[str]) -> dict[str, str]:
-        query = f"SELECT record, remote_id FROM receipts WHERE record IN {LISTED} AND server = ? AND remote_id != ''"
-        return dict(self.database.rows(query, listed(record_ids), server))
+        with self.database.connect() as db:
+            return remote_ids(db, server, record_ids)

@@ -12,7 +12,7 @@ from ..base.files import FORMAT_VERSION, refuse_newer, remove_drafts, replace_fi
 from ..errors import storage_errors
 from ..model.people import Claim
 from ..model.records import Record, Terms
-from .changes import Change
+from .writer import Turn
 
 _QUEUED = ".queued.json"  # The outbox has it already.
 
@@ -24,9 +24,9 @@ class WaitingTurns:
     def __len__(self) -> int:
         return len(self._names())
 
-    def add(self, turn: Change, *, queued: bool) -> None:
+    def add(self, turn: Turn, *, queued: bool) -> None:
         number = int(names[-1][:12]) + 1 if (names := self._names()) else 0
-        fields = {"version": FORMAT_VERSION, "records": list(map(asdict, turn.add)), "claim": turn.claim}
+        fields = {"version": FORMAT_VERSION, "records": list(map(asdict, turn.messages)), "claim": turn.claim}
         fields["began"], fields["to_learn"] = turn.began, turn.to_learn
         fields["terms"] = turn.terms and Terms(turn.terms.workspace, check=queued)
         name = f"{number:012}-{uuid.uuid4().hex[:8]}{_QUEUED if queued else '.json'}"
@@ -35,7 +35,7 @@ class WaitingTurns:
     def all_are_queued(self) -> bool:
         return all(name.endswith(_QUEUED) for name in self._names())
 
-    def oldest_first(self) -> Iterator[tuple[Path, Change | None]]:
+    def oldest_first(self) -> Iterator[tuple[Path, Turn | None]]:
         """None for a file that is damaged. Another process may be taking them too, which stores none twice."""
         for path in map(self._folder.joinpath, self._names()):
             with storage_errors(path), suppress(FileNotFoundError):
@@ -54,11 +54,15 @@ class WaitingTurns:
         return []
 
 
-def _parse(raw: bytes, path: Path) -> Change | None:
+def _parse(raw: bytes, path: Path) -> Turn | None:
     with suppress(ValueError, LookupError, TypeError):
-        refuse_newer(fields := json.loads(raw), path)
-        terms, claim = fields["terms"], fields["claim"]
-        records = [Record(**record) for record in fields["records"]]
-        terms, claim, to_learn = terms and Terms(*terms), claim and Claim(*claim), fields.get("to_learn", False)
-        return Change(records, began=fields["began"], terms=terms, claim=claim, to_learn=to_learn)
+        fields = json.loads(raw)
+        refuse_newer(fields, path)
+        return Turn(
+            messages=[Record(**record) for record in fields["records"]],
+            began=fields["began"] or 0,
+            claim=fields["claim"] and Claim(*fields["claim"]),
+            terms=fields["terms"] and Terms(*fields["terms"]),
+            to_learn=fields.get("to_learn", False),
+        )
     return None

@@ -1,70 +1,247 @@
-"""The one write path. Turns, tools, imports and erasures all go through `commit`."""
+"""The one write path. Each write is one durable transaction: the records, the index, and what Honcho is owed."""
 
-from collections.abc import Callable, Collection, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from ..base.guard import Guard
-from ..errors import BusyError
-from ..honcho.outbox import LedgerFile, Outbox
-from ..model.records import Record, Write
-from . import learning, records
+from ..base.text import fingerprint
+from ..errors import PlanChangedError
+from ..model.people import Claim
+from ..model.plan import Plan
+from ..model.records import Deletion, Record, Terms, new_id
+from ..model.tombstones import NewTombstones, id_mark, summary_mark, text_mark
+from ..scheduler import Written
+from . import counters, expiry, facts, learning, news, owed, records, tombstones
 from .archive import Archive
-from .changes import Change, Committed
-from .database import BUSY_SECONDS
+from .database import BUSY_SECONDS, Connection
+from .learning import Learned
 
-HAND_OVER_CHUNK = 500
+
+@dataclass(frozen=True)
+class Turn:
+    messages: Sequence[Record]
+    began: float  # 0 if that is not known
+    claim: Claim | None
+    terms: Terms | None
+    to_learn: bool
+
+
+class Copied(NamedTuple):
+    added: list[Record]
+    forgotten: int  # how many were kept out by a tombstone
 
 
 @dataclass(frozen=True)
 class Writer:
     archive: Archive
-    outbox: Outbox
-    ledger: LedgerFile
-    guard: Guard
-    on_commit: Callable[[Change], object]
+    on_write: Callable[[Written], object] = lambda _written: None
 
-    def commit(self, change: Change, patience: float = BUSY_SECONDS) -> Committed:
-        """Check against what was forgotten, store, index and owe Honcho: durably, and all or nothing."""
-        with self.archive.database.transaction(patience=patience, small_steps=not change.rename) as db:
-            if change.claim and not self.archive.chats.admit_within(db, change.claim):
-                return Committed(refused=True)
-            if change.lesson and learning.is_stale(db, change.lesson):
-                return Committed(refused=True)
-            committed = records.apply(db, change)
-        if change.terms:
-            # What is owed is safe already, and delivery hands over whatever this cannot.
-            with self.guard("queueing for Honcho"), suppress(BusyError):
-                self.hand_over(committed.added)
-        self.on_commit(change)
-        return committed
+    def add_turn(self, turn: Turn, patience: float = BUSY_SECONDS) -> bool:
+        """False if its chat began with another audience. Then nothing is stored."""
+        with self._transaction(patience) as db:
+            if turn.claim and not self.archive.chats.admit_within(db, turn.claim):
+                return False
+            added = records.add(db, turn.messages)
+            if added:
+                facts.link_sources(db, added, turn.began)
+            if turn.to_learn:
+                learning.enqueue(db, added)
+            owed.note(db, added, turn.terms)
+        self.on_write(Written(added, owed=bool(turn.terms), is_turn=True, to_learn=turn.to_learn))
+        return True
 
-    def hand_over(self, fresh: Collection[Record] = ()) -> None:
-        """Move what the archive owes Honcho into the outbox.
+    def claim_chat(self, claim: Claim) -> None:
+        """Give a chat its audience, unless it has one."""
+        with self._transaction() as db:
+            self.archive.chats.admit_within(db, claim)
 
-        Anything but a `fresh` record may have been moved before, by a process that died before clearing it.
+    def add_records(self, new: Sequence[Record], terms: Terms | None) -> None:
+        """A new card, or messages that were said here but came with no turn of ours."""
+        with self._transaction() as db:
+            added = records.add(db, new)
+            owed.note(db, added, terms)
+        self.on_write(Written(added, owed=bool(terms)))
+
+    def save_fact(self, fact: Record, replaces: Sequence[Record], terms: Terms | None, *, anew: bool = False) -> Record:
+        """Returns it as it is stored. Unless it is saved `anew`, a fact that says the same is confirmed instead."""
+        ended = [old for old in replaces if anew or not _say_the_same(old, fact)]
+        with self._transaction() as db:
+            twin = None if anew else facts.confirm_twin(db, fact)
+            added = [] if twin else records.add(db, [fact])
+            if added and fact.traits and fact.traits.author == "model":
+                facts.await_source(db, fact.id, fact)
+            saved = twin or fact
+            owed.note(db, added, terms)
+            _end(db, ended, saved.id, terms)
+        self.on_write(Written(added, owed=bool(terms), removed=bool(ended)))
+        return saved
+
+    def end_fact(self, fact: Record, terms: Terms | None) -> None:
+        """Make it history, with nothing in its place."""
+        with self._transaction() as db:
+            _end(db, [fact], "", terms)
+        self.on_write(Written(owed=bool(terms)))
+
+    def save_learned(self, learned: Learned) -> list[Record] | None:
+        """Returns the new facts, or None if anything was erased while the model read. Then nothing is stored."""
+        with self._transaction() as db:
+            if learning.is_stale(db, learned):
+                return None
+            added: list[Record] = []
+            confirmed = []
+            for fact in learned.facts:
+                twin = facts.confirm_twin(db, fact)
+                if twin:
+                    confirmed.append(twin)
+                else:
+                    added += records.add(db, [fact])
+            learning.finish(db, learned, [*confirmed, *added])
+            news.note_changed_facts(db, learned.ends)
+        self.on_write(Written(added))
+        return added
+
+    def copy_in(self, copies: Sequence[Record], terms: Terms | None, undated: float | None = None) -> Copied:
+        """Records from elsewhere. `undated` is the time of those whose own is unknown."""
+        with self._transaction() as db:
+            copied = _copy_in(db, copies, undated)
+            owed.note(db, copied.added, terms)
+        self.on_write(Written(copied.added, owed=bool(terms)))
+        return copied
+
+    def download(
+        self, copies: Sequence[Record], server: str, remote_ids: Mapping[str, str], superseded: Sequence[str] = ()
+    ) -> Copied:
+        """Copy in what a server has, and so is not owed. `superseded` are earlier copies of the same."""
+        with self._transaction() as db:
+            _drop(db, superseded)
+            copied = _copy_in(db, copies, None)
+            owed.receive(db, server, {one.id: remote_ids.get(one.id, "") for one in copied.added}, imported=True)
+        self.on_write(Written(copied.added, removed=bool(superseded)))
+        return copied
+
+    def revise(self, revised: Sequence[Record]) -> None:
+        """Give stored facts the traits that they have got on another machine."""
+        with self._transaction() as db:
+            for fact in revised:
+                facts.describe(db, fact)
+
+    def erase(
+        self,
+        plan: Plan,
+        terms: Terms | None = None,
+        deletions: Sequence[Deletion] = (),
+        *,
+        as_shown: bool = False,
+        is_news: bool = True,
+    ) -> None:
+        """Erase for good, and leave tombstones. `deletions` are for Honcho to make, beside those of the plan's facts.
+
+        What rests on an erased message goes too. If the plan lacks any of that and is to go `as_shown`, this raises.
         """
-        owed, fresh = self.archive.owed, set(fresh)
-        while owed.oldest(1):
-            with self.outbox.appending():
-                if writes := owed.oldest(HAND_OVER_CHUNK):
-                    self._append(one if one.item in fresh else replace(one, check=True) for one in writes.values())
-                    owed.clear_through(max(writes))
+        ids = set(plan.ids)
+        with self._transaction() as db:
+            unlisted_facts = [fact for fact in facts.resting_on(db, ids) if fact.id not in ids]
+            going = [*plan.ids, *(fact.id for fact in unlisted_facts)]
+            known_as = list(going)
+            if terms:
+                known_as += owed.remote_ids(db, terms.server, going).values()
+                owed.note(db, deletions, terms)
+                owed.note_deletions(db, [*plan.facts, *unlisted_facts], terms, sweep=True)
+            delivered_cards = {card.id for card in plan.cards if terms and owed.has_received(db, terms.server, card.id)}
 
-    def undelivered(self, *, rejected: bool = False) -> set[str]:
-        """The ids of the records that wait for Honcho. Raises BusyError while they are being delivered."""
-        ids = set(self.archive.owed.record_ids())  # First, since writes move from here to the outbox.
-        if (rejected and self.outbox.rejected()) or not self.outbox.is_empty():
-            with self.outbox.draining(0.2):
-                ids |= {one.item.id for one in self.outbox.writes(rejected=rejected) if isinstance(one.item, Record)}
-        return ids
+            messages = records.remove(db, going)
+            unlisted_summaries = learning.summaries_covering(db, messages) - set(plan.summaries)
+            if as_shown and (unlisted_facts or unlisted_summaries):
+                raise PlanChangedError
+            learning.erase_summaries(db, [*plan.summaries, *unlisted_summaries])
+            facts.unlink(db, ids)
+            for fact in plan.moved:
+                _move(db, fact, terms)
+            for card in plan.cards:
+                _keep_rest_of(db, card, terms, is_delivered=card.id in delivered_cards)
 
-    def queue_unarchived(self, writes: Iterable[Write]) -> None:
-        """A damaged archive need not keep turns from Honcho."""
-        with self.outbox.appending():
-            self._append(writes)
+            # Honcho builds each summary on the last, so one that has seen a message may hold it for good.
+            summaries = map(summary_mark, plan.conversations - plan.whole_conversations)
+            marks = dict.fromkeys([*plan.tombstones.marks, *map(id_mark, known_as), *summaries])
+            tombstones.add(db, replace(plan.tombstones, marks=list(marks)), is_news=is_news)
+            counters.raise_by_one(db, [counters.ERASURES, *plan.tombstones.readers])
+            if going or plan.summaries:
+                counters.raise_by_one(db, [counters.REMOVALS])
+            if terms and not plan.tombstones.phrases:  # No other tombstone can tell what Honcho has inferred from it.
+                counters.note_unswept(db, plan.tombstones.readers)
+        self.on_write(Written(owed=bool(terms), removed=True))
 
-    def _append(self, writes: Iterable[Write]) -> None:
-        if self.outbox.is_empty():
-            self.ledger.begin()
-        self.outbox.append(writes)
+    def drop(self, ids: Sequence[str]) -> None:
+        """Remove records that nobody asked to forget. They leave no tombstone, and the facts from them stay."""
+        with self._transaction() as db:
+            _drop(db, ids)
+        self.on_write(Written(removed=bool(ids)))
+
+    def owe(self, deletions: Sequence[Deletion], terms: Terms) -> None:
+        with self._transaction() as db:
+            owed.note(db, deletions, terms)
+        self.on_write(Written(owed=True))
+
+    def rename(self, old: str, new: str, cards: Sequence[Record], terms: Terms | None) -> None:
+        """Move a person's memory to another name. `cards` has the one that they are to have there, if any."""
+        with self.archive.database.transaction() as db:
+            records.rename(db, old, new)
+            added = records.add(db, cards)
+            owed.note(db, added, terms)
+        self.on_write(Written(added, owed=bool(terms)))
+
+    def _transaction(self, patience: float = BUSY_SECONDS) -> AbstractContextManager[Connection]:
+        return self.archive.database.transaction(patience=patience, small_steps=True)
+
+
+def _say_the_same(old: Record, new: Record) -> bool:
+    in_one_project = old.traits and new.traits and old.traits.scope == new.traits.scope
+    return bool(in_one_project) and fingerprint(old.text) == fingerprint(new.text)
+
+
+def _end(db: Connection, ended: Sequence[Record], successor: str, terms: Terms | None) -> None:
+    """Ours become history. Honcho keeps none, and would go on giving them as true, so there they are deleted."""
+    if not ended:
+        return
+    facts.end(db, [fact.id for fact in ended], successor)
+    only_in_honcho = [text_mark(fact) for fact in ended if not fact.traits]
+    if only_in_honcho:
+        tombstones.add(db, NewTombstones(texts=only_in_honcho))
+        counters.raise_by_one(db, [counters.ERASURES])
+    if terms:
+        owed.note_deletions(db, ended, terms, sweep=False)
+
+
+def _copy_in(db: Connection, copies: Sequence[Record], undated: float | None) -> Copied:
+    """A copy may hold what has been forgotten under another id, so it has to pass every tombstone."""
+    new = records.missing(db, copies)
+    kept = tombstones.survivors(db, new, undated)
+    unsupported = {fact.id for fact in facts.unsupported(db, kept)}
+    kept = [record for record in kept if record.id not in unsupported]
+    return Copied(records.add(db, kept, are_copies=True), len(new) - len(kept))
+
+
+def _drop(db: Connection, ids: Sequence[str]) -> None:
+    if ids:
+        expiry.note_dropped(db, ids)
+        messages = records.remove(db, ids)
+        learning.erase_summaries(db, learning.summaries_covering(db, messages))
+        counters.raise_by_one(db, [counters.REMOVALS])
+
+
+def _move(db: Connection, fact: Record, terms: Terms | None) -> None:
+    """Honcho cannot move a conclusion to another session, so there it is deleted and made anew."""
+    before = records.move(db, fact)
+    news.note_changed_facts(db, [fact.id])
+    if terms and before and before.conversation != fact.conversation and not fact.outdated:
+        owed.note_deletions(db, [before], terms, sweep=False)
+        owed.note(db, [fact], terms)
+
+
+def _keep_rest_of(db: Connection, card: Record, terms: Terms | None, *, is_delivered: bool) -> None:
+    added = records.add(db, [replace(card, id=new_id("card"))])
+    if terms and is_delivered:  # A sweep takes the same lines off Honcho's card, which may have more than ours.
+        owed.receive(db, terms.server, {rest.id: "" for rest in added}, imported=False)
+    else:
+        owed.note(db, added, terms)

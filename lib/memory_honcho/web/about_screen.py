@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from ..api.admin.browsing import Reader
-from ..api.admin.noting import version_of
+from ..api.admin.browser import Reader
+from ..api.admin.notes import version_of
 from ..errors import InputError, MemoryHonchoError
 from ..model.records import FactKind, Record, Traits
 from .visit import admin, changed, changing, chosen_reader, given, operator, page_number, who

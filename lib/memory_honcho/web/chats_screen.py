@@ -5,7 +5,7 @@ from typing import Any
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from ..api.admin.browsing import Reader
+from ..api.admin.browser import Reader
 from ..errors import InputError
 from .visit import admin, choices, given, page_number
 

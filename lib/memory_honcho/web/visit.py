@@ -10,7 +10,7 @@ from flask import current_app, flash, g, redirect, request, url_for
 from werkzeug.wrappers import Response
 
 from ..api.admin import Admin
-from ..api.admin.browsing import Reader
+from ..api.admin.browser import Reader
 from ..api.memory import Memory
 from ..base.threads import Pool, blocked
 from ..errors import Check, InputError, MemoryHonchoError

@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 
-from ..api.admin.browsing import NEW_DAYS
+from ..api.admin.browser import NEW_DAYS
 from ..base.clock import local_time, today
 from ..model.records import Record
 from ..recall.block import LEFT_OFF, PROFILE, REQUESTS

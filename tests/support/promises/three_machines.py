@@ -95,7 +95,7 @@ class Life:
         return self.machines[self.number]
 
     def held(self, machine):
-        records = machine.memory._parts.archive.inventory.records()
+        records = machine.memory._wiring.archive.inventory.records()
         own = (record for record in records if record.kind == "message" or record.traits.author != "import")
         return [(item, record) for record in own for item in self.model.found_in(record.text)]
 
@@ -148,7 +148,7 @@ class Life:
             item, record = self.rng.choice(own)
             call = lambda: self.machine.tool("conclude", origin_of(item.seat), forget_ids=[record.id])  # noqa: E731
             # A message goes with the items that were saved in its turn.
-            archive = self.machine.memory._parts.archive
+            archive = self.machine.memory._wiring.archive
             kin = archive.facts.from_messages([record.id])
             kin += archive.chats.turns_of([record.traits.source] if record.traits else [])
             named = {item, *self.model.found_in(" ".join(one.text for one in kin))}
@@ -199,7 +199,7 @@ class Life:
         with suppress(MemoryHonchoError):
             self.with_patience(self.machine.poll)
         self.server.heal()
-        self.machine.memory._parts.health.end_outage()
+        self.machine.memory._wiring.health.end_outage()
         self.tally["faults met"] += fault.reached.is_set()
 
     def sync_and_be_killed(self):

@@ -1,14 +1,147 @@
-"""`memory.admin`: the operator's API. The command line only parses, calls this and prints."""
+"""`memory.admin`: the operator's API. The command line and the page only parse, call this and show the result."""
 
-from .backing_up import BackingUp
-from .browsing import Browsing
-from .checking import Checking
-from .delivering import Delivering
-from .forgetting import Forgetting
-from .noting import Noting
-from .renaming import Renaming
-from .transferring import Transferring
+from collections.abc import Callable
+from contextlib import suppress
+
+from ...errors import BusyError
+from ...model.people import Origin
+from ...recall.block import Recall
+from ...scheduler import Progress
+from ...store.database import BUSY_SECONDS
+from ..wiring import Wiring
+from .backups import Backups
+from .browser import Browser
+from .connection import Connection
+from .doctor import Doctor
+from .erasures import Erasures
+from .history import History
+from .names import Names
+from .notes import Notes
+from .transfers import Transfers
+from .trials import Trials
 
 
-class Admin(Checking, Browsing, Noting, Forgetting, Renaming, BackingUp, Transferring, Delivering):
-    """It sees everybody's memory. Unlike a turn's calls, these raise `MemoryHonchoError`."""
+class Admin:
+    """It sees everybody's memory. Unlike a turn's calls, these raise `MemoryHonchoError`.
+
+    Each call is a method of one plain object, which has its description. This only makes them, and names the calls.
+    """
+
+    def __init__(
+        self, wiring: Wiring, recall: Callable[[Origin, str], Recall], flush: Callable[[Progress], object]
+    ) -> None:
+        self._wiring = wiring
+        paths, archive, writer, turns = wiring.paths, wiring.archive, wiring.writer, wiring.turns
+        # The settings, their sources and their problems, read once. A preview leaves an unused home as it is.
+        self.configuration = configuration = wiring.reader.read(keep=archive.exists())
+        honcho = wiring.honcho_on(configuration.route)
+
+        browser = Browser(archive, configuration, wiring.inquiry)
+        self.search = browser.search
+        self.find = browser.find
+        self.matching = browser.matching
+        self.peers = browser.peers
+        self.readers = browser.readers
+        self.projects = browser.projects
+        self.conversations = browser.conversations
+        self.messages = browser.messages
+        self.stretch = browser.stretch
+        self.last_asked = browser.last_asked
+        self.learned_in = browser.learned_in
+        self.known = browser.known
+        self.once_known = browser.once_known
+        self.newly_known = browser.newly_known
+        self.cards = browser.cards
+        self.card_lines = browser.card_lines
+        self.conclusions = browser.conclusions
+        self.activity = browser.activity
+
+        notes = Notes(writer, configuration)
+        self.note = notes.note
+        self.end = notes.end
+        self.facts = notes.facts
+        self.detail = notes.detail
+        self.provenance = notes.provenance
+        self.latest = notes.latest
+
+        trials = Trials(archive, configuration, wiring.projects, wiring.meaning, wiring.recaller, recall, honcho)
+        self.warm_up = trials.warm_up
+        self.explain = trials.explain
+        self.try_message = trials.try_message
+
+        erasures = Erasures(archive, configuration, turns, wiring.eraser, honcho)
+        self.plan_forgetting = erasures.plan_forgetting
+        self.forget = erasures.forget
+        self.what_remains = erasures.what_remains
+
+        names = Names(writer, configuration, turns, honcho)
+        self.plan_rename = names.plan_rename
+        self.rename_peer = names.rename_peer
+        self.likely_operators = names.likely_operators
+
+        history = History(archive, configuration, wiring.learner, wiring.configuration)
+        self.learning = history.learning
+        self.estimate_learning = history.estimate_learning
+        self.learn = history.learn
+        self.learn_due = history.learn_due
+
+        backups = Backups(paths, writer, configuration, turns, wiring.health, wiring.guard, honcho)
+        self.backup = backups.backup
+        self.checked_backup = backups.checked_backup
+        self.restore = backups.restore
+        self.loss = archive.loss
+
+        connection = Connection(
+            paths,
+            writer,
+            configuration,
+            wiring.reader,
+            wiring.health,
+            wiring.guard,
+            wiring.eraser,
+            wiring.retention,
+            honcho,
+            flush,
+        )
+        self.pending = connection.pending
+        self.rejected = connection.rejected
+        self.flush = connection.flush
+        self.queue_everything = connection.queue_everything
+        self.adopt_builtin_turns = connection.adopt_builtin_turns
+        self.sync = connection.sync
+        self.sync_if_due = connection.sync_if_due
+        self.freshness = connection.freshness
+        self.preview_keep_days = connection.preview_keep_days
+        self.try_server = connection.try_server
+        self.disconnect = connection.disconnect
+
+        transfers = Transfers(paths, writer, configuration, wiring.projects, connection)
+        self.sources = transfers.sources
+        self.history = transfers.history
+        self.note_past_audiences = transfers.note_past_audiences
+        self.transcripts = transfers.transcripts
+        self.workspace = transfers.workspace
+        self.honcho_has_sessions = transfers.honcho_has_sessions
+        self.preview_import = transfers.preview_import
+        self.check_import = transfers.check_import
+        self.import_ = transfers.import_
+        self.export = transfers.export
+        self.export_to = transfers.export_to
+
+        doctor = Doctor(
+            paths, archive, configuration, turns, wiring.health, wiring.meaning, history, connection, honcho
+        )
+        self.status = doctor.status
+        self.checks = doctor.checks
+        self.reindex = doctor.reindex
+        self.last_recall = doctor.last_recall
+
+    def problems(self) -> list[str]:
+        """What has gone wrong in the background, and not been told yet."""
+        return self._wiring.guard.untold()
+
+    def catch_up(self) -> None:
+        """Archive the turns that are waiting, and finish an erasure that was interrupted."""
+        with self._wiring.guard("catching up"), suppress(BusyError):
+            self._wiring.turns.save(BUSY_SECONDS / 10)
+            self._wiring.eraser.clear_files(self.configuration.route, wait=0)

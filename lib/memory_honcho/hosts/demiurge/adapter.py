@@ -14,10 +14,11 @@ from pathlib import Path
 from typing import Any
 
 from ...api.memory import Memory
+from ...capture.builtin_outbox import enabled_channels
 from ...learning.agents import AgentModels, note_owner
 from ...learning.models import CALL_SECONDS, Completion, total_tokens
 from ...model.people import Origin
-from .origins import enabled_channels, event_log, origin_of
+from .origins import event_log, origin_of
 
 # MERGED: What was said in a turn. The output slot is told only the last reply, and a prompt that slots have added to.
 
@@ -83,8 +84,8 @@ def _was_answered_at_once(log: Path, start: int | None, turn: str) -> bool:
 
 
 # MERGED: Asks the core's own model, after the turn.
-# MERGED: `ctx.agents.run` can start only within a turn, and Demiurge would keep the text for good, where `forget` cannot reach
-# MERGED: it. So the provider is called directly, under the capability that `ctx.agents.run` would need.
+# `ctx.agents.run` can start only within a turn, and Demiurge would keep the text for good, where `forget` cannot
+# reach it. So the provider is called directly, under the capability that `ctx.agents.run` would need.
 
 
 def complete(ctx: Any, loop: asyncio.AbstractEventLoop, system: str, prompt: str) -> Completion:

@@ -6,7 +6,7 @@ What was said is in its runtime database. Who said it is only in each session's 
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -26,8 +26,8 @@ from ...model.records import Record, Role, Terms, message_id
 from ...settings.definitions import Settings
 from ...settings.paths import Paths
 from ...store.archive import Archive
-from ...store.changes import Change
 from ...store.projects import Projects
+from ...store.writer import Copied, Writer
 from .origins import event_log, origin_of
 
 UNFINISHED = "turns that failed or were interrupted"
@@ -87,16 +87,19 @@ class History(Source):
                 else:
                     yield record
 
-    def changes(self, records: Sequence[Record], terms: Terms | None) -> Iterator[Change]:
+    def store(self, writer: Writer, records: Sequence[Record], terms: Terms | None) -> Iterator[Copied]:
         records = self._placing.placed(records)
         for (session, delivered), run in groupby(records, lambda r: (r.session, r.turn in self._delivered)):
-            # If a later turn has claimed the session, that claim stays. Our records carry their own audience.
-            yield Change(claim=self._openers.pop(session, None))
-            yield Change(list(run), copies=True, terms=None if delivered else terms)
+            # If a later turn has claimed the chat, that claim stays. Our records carry their own audience.
+            claim = self._openers.pop(session, None)
+            if claim:
+                writer.claim_chat(claim)
+            yield writer.copy_in(list(run), None if delivered else terms)
 
-    def last_changes(self, report: Report) -> Iterable[Change]:
-        """A session that gave no records has an audience all the same."""
-        return [Change(claim=claim) for claim in self._openers.values()]
+    def finish(self, writer: Writer) -> None:
+        """A chat that gave no records has an audience all the same."""
+        for claim in filter(None, self._openers.values()):
+            writer.claim_chat(claim)
 
     def _session(self, session: str, workspace: str | None, report: Report) -> Iterator[tuple[Origin, Record]]:
         turns, starts = self._turns(session), self._starts(session)

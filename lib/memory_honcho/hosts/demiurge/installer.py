@@ -14,7 +14,7 @@ import yaml
 from ... import __version__
 from ...api.memory import Memory
 from ...base.files import Document, JsonFile, replace_file
-from ...capture.builtin_outbox import outbox_signature
+from ...capture.builtin_outbox import enabled_channels, outbox_signature
 from ...errors import InputError
 from ...settings import editing
 from ...settings.definitions import OPTIONS
@@ -24,7 +24,6 @@ from ..installing.environment import Environment, Step, run
 from ..installing.installer import Check, Installer
 from ..installing.staging import PACKAGE, copy_folder, copy_lib_for_demiurge, replace_folder
 from .history import database_of
-from .origins import enabled_channels
 
 ALIAS = "honcho"
 PACKAGE_ID = "memory_honcho"

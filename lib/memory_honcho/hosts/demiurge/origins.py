@@ -4,10 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from ...errors import InputError
 from ...model.people import Origin
-from ...settings.paths import Paths
-from ...settings.sources import parse_yaml
 
 _SENDER_KEYS = {
     "telegram": ("telegram_user_id",),
@@ -45,16 +42,6 @@ def _kind(metadata: Mapping[str, Any]) -> Literal["private", "shared", "unknown"
         case "email":
             return "private"
     return "unknown"
-
-
-def enabled_channels(paths: Paths) -> list[str]:
-    """The channels on which others can reach the core. A file that cannot be read may hide any."""
-    try:
-        channels = parse_yaml((paths.core_folder / "agent.yaml").read_bytes()).get("channels") or {}
-        switches = {name: str(channel.get("enabled", "false")).lower() for name, channel in channels.items()}
-    except (OSError, InputError, AttributeError):
-        return ["unknown"]
-    return [name for name, switch in switches.items() if switch not in ("false", "no", "off", "0")]
 
 
 def event_log(home: Path, session: str) -> Path:

@@ -18,8 +18,8 @@ from ...model.people import Origin, identify
 from ...model.records import Record, Role, Terms, message_id
 from ...settings.definitions import Settings
 from ...store.archive import Archive
-from ...store.changes import Change
 from ...store.projects import Projects
+from ...store.writer import Copied, Writer
 from ..demiurge.history import AUTOMATIC, UNFINISHED
 from .prompts import project_folder
 from .transcript_lines import Line, TranscriptTurn, claude_code_turns, codex_turns
@@ -74,8 +74,8 @@ class Transcripts(Source):
                     else:
                         yield record
 
-    def changes(self, records: Sequence[Record], terms: Terms | None) -> Iterator[Change]:
-        return super().changes(self._placing.placed(records), terms)
+    def store(self, writer: Writer, records: Sequence[Record], terms: Terms | None) -> Iterator[Copied]:
+        return super().store(writer, self._placing.placed(records), terms)
 
     def _records(self, origin: Origin, turn: TranscriptTurn, path: Path, report: Report) -> Iterator[Record]:
         if reason := AUTOMATIC if not turn.words else ERASING if turn.erased else "" if turn.reply else UNFINISHED:

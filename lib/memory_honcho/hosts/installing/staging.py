@@ -13,7 +13,7 @@ PACKAGE = LIB / "_package" if (LIB / "_package").is_dir() else LIB.parents[1]
 
 # No host runs these.
 _FOR_COMMANDS = """
-    _package __main__.py admin cli importers web planner.py backups.py
+    _package __main__.py admin cli importers web planner.py
     installing installer.py predecessor.py rehearsal.py runtime.py history.py variables.py own_memories.py plugin
     hooks claude_code.py codex.py hook_child.py hooked.py mcp.py
 """.split()

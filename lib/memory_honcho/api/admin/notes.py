@@ -1,28 +1,24 @@
 """Items, as the operator writes and reads them."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ...base.text import digest, fingerprint, safe_id
 from ...cleaning import clean
-from ...erasing.plan import replacing
 from ...errors import InputError
 from ...importers.facts import conversation_of
-from ...model.people import Context, Origin, Person, identify
+from ...model.people import Person, peer_named
 from ...model.records import MAX_FACT_CHARS, Record, Terms, Traits, new_id
-from ...recall.block import LeftOut, Recall
-from ...recall.ranking import Match
-from ...settings.route import Route
-from ...store.index import Filters
+from ...settings.definitions import Settings
+from ...settings.sources import Configuration
+from ...store.archive import Archive
 from ...store.inventory import Among, Reader
+from ...store.writer import Writer
 from ...tool_schemas import ConcludeTool
-from .basis import Basis
 
 NEIGHBOURS = 3
 
-MAX_LEFT_OUT = 10
 MAX_CHATS_TRIED = 20
 
 
@@ -48,7 +44,16 @@ def version_of(item: Record) -> str:
     return digest(item.id, traits.kind, traits.scope, traits.until, repr(traits.ended_at))
 
 
-class Noting(Basis):
+class Notes:
+    def __init__(
+        self,
+        writer: Writer,
+        configuration: Configuration,
+    ) -> None:
+        self._writer = writer
+        self._configuration = configuration
+        self._archive = writer.archive
+
     def note(
         self,
         text: str,
@@ -67,15 +72,15 @@ class Noting(Basis):
         if len(text) > MAX_FACT_CHARS:
             raise InputError(f"A note holds up to {MAX_FACT_CHARS:,} characters. Shorten it, or make it several.")
         call = ConcludeTool.parse({"conclusion": text.strip() or " ", "kind": kind, "until": until})
-        settings, old = self.configuration.settings, [self._item(record_id) for record_id in replaces]
+        settings, old = self._configuration.settings, [self._item(record_id) for record_id in replaces]
         if not (text := clean(text, settings)):
             raise InputError("Give the note as a sentence.")
-        owner = self._peer(peer) or (old[0].person if old else settings.peer_name)
+        owner = peer_named(peer, self._configuration.settings) or (old[0].person if old else settings.peer_name)
         if owner == settings.ai_peer or any(item.person != owner for item in old):
             raise InputError("A note is for one person, who is not the assistant, and replaces only their items.")
         person = Person(owner, settings.ai_peer, conversation_of(owner, settings), private=True)
         if group:
-            person = self._person(Reader(group, group=True), speaker=owner)
+            person = person_of(Reader(group, group=True), self._archive, settings, speaker=owner)
         record = person.record(new_id("conclusion"), "conclusion", "user", text)
         if old:  # It keeps the readers of what it corrects.
             record = replace(old[0], id=record.id, text=text, at=record.at, outdated=False)
@@ -89,15 +94,23 @@ class Noting(Basis):
         )
         if traits.kind == "instruction" and (record.audience, record.role) != ("private", "user"):
             raise InputError("Only a person's one-to-one memory can hold a standing request.")
-        return self._replace(replace(record, traits=traits), old)[0]
+        # "Jose" put right as "José" would pass for the same thing said again.
+        respelt = any(text != one.text and fingerprint(text) == fingerprint(one.text) for one in old)
+        return self._writer.save_fact(
+            replace(record, traits=traits), old, Terms.on(self._configuration.route), anew=respelt
+        )
 
     def end(self, record_id: str) -> None:
         """Make an item history, with nothing in its place."""
-        self._replace(None, [self._item(record_id)])
+        self._writer.end_fact(self._item(record_id), Terms.on(self._configuration.route))
 
     def facts(self, peer: str | None = None, *, history: bool = False) -> list[Record]:
         """Everybody's current items, or one person's; the most recently confirmed first."""
-        return [item for item in self._archive.facts.all(self._peer(peer)) if history or not item.outdated]
+        return [
+            item
+            for item in self._archive.facts.all(peer_named(peer, self._configuration.settings))
+            if history or not item.outdated
+        ]
 
     def detail(self, record_id: str) -> Detail:
         """An item with its source and history, or a message among its neighbours."""
@@ -133,55 +146,6 @@ class Noting(Basis):
             record_id = item.traits.replaced_by
         return None
 
-    def explain(self, origin: Origin, message: str) -> Recall:
-        """The block that a turn would get, with the best that it left out. It stores nothing."""
-        recall = self._memory.recall(origin := replace(origin, session=""), message)
-        person = identify(origin, self.configuration.settings)
-        return self._with_near_misses(recall, self._parts.projects.place(person), message) if person else recall
-
-    def try_message(self, message: str, reader: Reader, project: str = "") -> Recall:
-        """As `explain`, for the first turn of a session in a person's or a group's latest chat. It starts no job."""
-        configuration = self.configuration
-        if configuration.closed:
-            raise InputError(configuration.closed)
-        person, settings = self._person(reader, project), configuration.settings
-        deadline = time.monotonic() + settings.recall_wait_ms / 1000
-        context = Context(settings, configuration.route, person, deadline=deadline)
-        return self._with_near_misses(self._parts.recaller.recall(context, message, None, ()), person, message)
-
-    def _person(self, reader: Reader, project: str = "", speaker: str = "") -> Person:
-        settings, inventory = self.configuration.settings, self._archive.inventory
-        if reader.group:
-            chats = inventory.conversations(Among(conversation=reader.name))
-            if not any(chat.audience == "shared" for chat in chats):
-                raise InputError(f"There is no group {reader.name}. `memory-honcho show conversations` lists them.")
-            speaker = speaker or inventory.messages(Among(conversation=reader.name), 1)[0].person
-            return Person(speaker, settings.ai_peer, reader.name, private=False)
-        peer = self._peer(reader.name) or settings.peer_name
-        chats = inventory.conversations(Among(peer, project), limit=MAX_CHATS_TRIED)
-        conversation = next((chat.conversation for chat in chats if chat.audience == "private"), "")
-        conversation = conversation or conversation_of(peer, settings)
-        return Person(peer, settings.ai_peer, conversation, True, peer == settings.peer_name, project=project)
-
-    def _with_near_misses(self, recall: Recall, person: Person, message: str) -> Recall:
-        left_out = {one.match.record.id or one.match.record.text: one for one in recall.left_out}
-        inquiry = self._parts.inquiry(Context(self.configuration.settings, Route(), person))
-        is_full = any(one.reason == "no room" for one in recall.left_out)  # Then a weak match is no near miss.
-        for record in () if is_full else inquiry.search(message, Filters(), len(recall.matches) + MAX_LEFT_OUT):
-            left_out.setdefault(record.id, LeftOut(Match(record, 0, "archive"), "too weak a match"))
-        for match in recall.matches:
-            left_out.pop(match.record.id, None)
-        return replace(recall, left_out=tuple(left_out.values())[:MAX_LEFT_OUT])
-
-    def _replace(self, new: Record | None, old: Sequence[Record]) -> Sequence[Record]:
-        route = self.configuration.route
-        change = replacing(self._archive, route.server_id, new, old)
-        respelt = new and any(new.text != one.text and fingerprint(new.text) == fingerprint(one.text) for one in old)
-        if new and respelt and self._archive.tombstones.survivors([new]):
-            # "Jose" put right as "José" would pass for the same thing said again, and be dropped.
-            change = replace(replacing(self._archive, route.server_id, None, old), add=[new], copies=True)
-        return self._parts.writer.commit(replace(change, terms=Terms.on(route))).items
-
     def _record(self, record_id: str) -> Record:
         if not (record := self._archive.find(safe_id(record_id))):
             raise InputError(f"Nothing has the id {record_id}. `memory-honcho show facts` and `search` show ids.")
@@ -193,3 +157,19 @@ class Noting(Basis):
         if record.traits and record.traits.ended_at is not None:
             raise InputError(f"{record_id} has been changed or ended since. `memory-honcho show {record_id}` says how.")
         return record
+
+
+def person_of(reader: Reader, archive: Archive, settings: Settings, project: str = "", speaker: str = "") -> Person:
+    """A person, or somebody in a group, as they would be in their latest chat."""
+    inventory = archive.inventory
+    if reader.group:
+        chats = inventory.conversations(Among(conversation=reader.name))
+        if not any(chat.audience == "shared" for chat in chats):
+            raise InputError(f"There is no group {reader.name}. `memory-honcho show conversations` lists them.")
+        speaker = speaker or inventory.messages(Among(conversation=reader.name), 1)[0].person
+        return Person(speaker, settings.ai_peer, reader.name, private=False)
+    peer = peer_named(reader.name, settings) or settings.peer_name
+    chats = inventory.conversations(Among(peer, project), limit=MAX_CHATS_TRIED)
+    conversation = next((chat.conversation for chat in chats if chat.audience == "private"), "")
+    conversation = conversation or conversation_of(peer, settings)
+    return Person(peer, settings.ai_peer, conversation, True, peer == settings.peer_name, project=project)

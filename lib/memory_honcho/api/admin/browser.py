@@ -12,14 +12,16 @@ from ...base.clock import today, typed_time
 from ...base.text import UNSPACED, fingerprint, is_unspaced, one_line
 from ...errors import InputError
 from ...language.spelling import searchable
+from ...model.people import Context, Person, peer_named
 from ...model.records import FactKind, Record, person_key
 from ...recall.inquiry import Inquiry
-from ...recall.profile import current_card
+from ...recall.knowing import current_card
+from ...settings.sources import Configuration
+from ...store.archive import Archive
 from ...store.index import Filters, match_texts
 from ...store.inventory import Among, Conversation, Participant
 from ...store.inventory import Reader as Reader
 from ...tool_schemas import SearchTool
-from .basis import Basis
 
 T = TypeVar("T")
 
@@ -68,15 +70,18 @@ class Card:
     card: list[str]
 
 
-@dataclass(frozen=True)
-class Reject:
-    reason: str
-    id: str
-    text: str
-
-
-class Browsing(Basis):
+class Browser:
     """`peer` is a peer's name or a sender's, such as telegram:111."""
+
+    def __init__(
+        self,
+        archive: Archive,
+        configuration: Configuration,
+        inquire: Callable[[Context], Inquiry],
+    ) -> None:
+        self._archive = archive
+        self._configuration = configuration
+        self._inquire = inquire
 
     def search(
         self,
@@ -92,15 +97,19 @@ class Browsing(Basis):
         """The best first. Honcho is asked about the operator, or about `peer`."""
         call = SearchTool.parse({"query": query, "kind": kind, "since": since, "until": until})
         conversation = self._conversation(conversation)
-        inquiry = self._inquiry(self._peer(peer), conversation)
+        inquiry = self._inquiry(peer_named(peer, self._configuration.settings), conversation)
         people = {inquiry.person.id, *(() if peer else (one.peer for one in self._archive.inventory.people()))}
         filters = Filters(call.kind, None, conversation, *call.period)
         return _listing(inquiry, inquiry.search(query, filters, limit, list(map(person_key, people))))
 
     def peers(self, peer: str | None = None) -> list[Participant]:
         """Those with the most messages first."""
-        links = self.configuration.settings.peers
-        people = (one for one in self._archive.inventory.people() if self._peer(peer) in (None, one.peer))
+        links = self._configuration.settings.peers
+        people = (
+            one
+            for one in self._archive.inventory.people()
+            if peer_named(peer, self._configuration.settings) in (None, one.peer)
+        )
         return [replace(one, senders=tuple(name for name in links if links[name] == one.peer)) for one in people]
 
     def conversations(
@@ -121,7 +130,7 @@ class Browsing(Basis):
         self, peer: str | None = None, conversation: str | None = None, limit: int = 100, *, project: str | None = None
     ) -> list[Record]:
         """The last ones, in order."""
-        among = Among(self._peer(peer), project, self._conversation(conversation))
+        among = Among(peer_named(peer, self._configuration.settings), project, self._conversation(conversation))
         return self._archive.inventory.messages(among, limit)[::-1]
 
     def find(
@@ -203,9 +212,8 @@ class Browsing(Basis):
 
     def card_lines(self, peer: str) -> list[str]:
         """A person's card as it was last seen. It makes no request."""
-        person = self._inquiry(self._peer(peer)).person
-        cached = self._parts.cache.get(self.configuration.route.server_id, person)
-        return [line.text for line in current_card(self._archive, person, "user", cached)]
+        inquiry = self._inquiry(peer_named(peer, self._configuration.settings))
+        return [line.text for line in current_card(self._archive, inquiry.person, "user", inquiry.cached())]
 
     def activity(self, days: int) -> dict[date, int]:
         """How many messages date from each of the last days."""
@@ -214,14 +222,15 @@ class Browsing(Basis):
         return dict(zip(dates[:-1], counts, strict=True))
 
     def cards(self, peer: str | None = None) -> Listing[Card]:
-        inquiry, only = self._inquiry(self._peer(peer)), self._peer(peer)
+        inquiry, only = (
+            self._inquiry(peer_named(peer, self._configuration.settings)),
+            peer_named(peer, self._configuration.settings),
+        )
         person, records = inquiry.person, self._archive.inventory.cards_and_conclusions()
         ours = (record for record in records if record.kind == "card" and only in (None, record.peer))
         cards = {card.peer: Card(card.peer, card.id, card.text.splitlines()) for card in ours}
         profile = inquiry.answer(inquiry.ask(lambda honcho: honcho.card("user")))
-        if lines := current_card(
-            self._archive, person, "user", profile or self._parts.cache.get(inquiry.server_id, person)
-        ):
+        if lines := current_card(self._archive, person, "user", profile or inquiry.cached()):
             cards[person.id] = replace(cards.get(person.id, Card(person.id, "", [])), card=[one.text for one in lines])
         return Listing(list(cards.values()), inquiry.degraded)
 
@@ -229,7 +238,10 @@ class Browsing(Basis):
         self, peer: str | None = None, conversation: str | None = None, limit: int = 100
     ) -> Listing[Record]:
         """Ours and Honcho's, the newest first."""
-        filters, person = Filters("conclusion", conversation=self._conversation(conversation)), self._peer(peer)
+        filters, person = (
+            Filters("conclusion", conversation=self._conversation(conversation)),
+            peer_named(peer, self._configuration.settings),
+        )
         inquiry = self._inquiry(person, filters.conversation)
         theirs = inquiry.answer(inquiry.ask(lambda honcho: honcho.conclusions("", filters, limit))) or []
         ours = list(filter(filters.allow, self._archive.facts.all(person)))
@@ -237,22 +249,18 @@ class Browsing(Basis):
         records = ours + [record for record in theirs if (record.peer, fingerprint(record.text)) not in known]
         return _listing(inquiry, sorted(records, key=lambda record: -record.at)[:limit])
 
-    def rejected(self) -> list[Reject]:
-        """The writes that were set aside."""
-        writes = ((line.reason, line.write and line.write.item) for line in self._parts.outbox.rejected_lines())
-        return [Reject(reason, getattr(item, "id", ""), getattr(item, "text", "")[:200]) for reason, item in writes]
-
-    def last_recall(self) -> tuple[str, float]:
-        """The last block that a chat got, and when."""
-        state = self._parts.health.read()
-        return state.last_recall, state.last_recall_at
+    def _inquiry(self, peer: str | None, conversation: str | None = None) -> Inquiry:
+        """Honcho is asked about one person: the one named, or else the operator."""
+        settings = self._configuration.settings
+        person = Person(peer or settings.peer_name, settings.ai_peer, conversation or settings.workspace, private=True)
+        return self._inquire(Context(settings, self._configuration.route, person))
 
     def _among(self, peer: str | None, project: str | None, since: str | None, until: str | None) -> Among:
         first = typed_time(since, "since") if since else None
         last = typed_time(until, "until", end=True) if until else None
         if first is not None and last is not None and first >= last:
             raise InputError("The first date comes after the last. Swap them.")
-        return Among(self._peer(peer), project, None, first, last)
+        return Among(peer_named(peer, self._configuration.settings), project, None, first, last)
 
     def _conversation(self, name: str | None) -> str | None:
         return self._archive.inventory.conversation_named(name) if name else None

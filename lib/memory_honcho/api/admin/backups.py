@@ -4,26 +4,33 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...base.clock import local_time
 from ...base.files import drafting, lock, make_folder, put_in_place, replace_file
+from ...base.guard import Guard
 from ...base.text import counted
-from ...erasing.relay import covered
+from ...capture.turns import TurnQueue
 from ...errors import InputError, StorageError, storage_errors
+from ...model.plan import Plan
 from ...model.records import Write
+from ...model.tombstones import NewTombstones
 from ...settings import editing
 from ...settings.definitions import SECRETS, Settings
 from ...settings.paths import Paths
-from ...settings.sources import checked
+from ...settings.sources import Configuration, checked
 from ...store import backups
-from ...store.archive import LINEAGE, Archive
-from ...store.changes import Change
+from ...store.archive import Archive
+from ...store.counters import LINEAGE
 from ...store.database import BUSY_SECONDS
-from ...store.tombstones import Burial
-from .basis import Basis
+from ...store.health import Health
+from ...store.reach import covered
+from ...store.writer import Writer
+
+if TYPE_CHECKING:
+    from ...honcho.link import Honcho
 
 # A key of this home's must not go to an address that a backup names, so each group is kept or restored whole.
 _CONNECTIONS = (("base_url", "api_key", "headers", "workspace"), ("learn_base_url", "learn_api_key", "learn_with"))
@@ -43,31 +50,46 @@ class Restoration:
     revision: int | None  # None if it cannot be read
 
 
-class BackingUp(Basis):
+class Backups:
+    def __init__(
+        self,
+        paths: Paths,
+        writer: Writer,
+        configuration: Configuration,
+        turns: TurnQueue,
+        health: Health,
+        guard: Guard,
+        honcho: "Honcho | None",
+    ) -> None:
+        self._paths = paths
+        self._writer = writer
+        self._configuration = configuration
+        self._turns = turns
+        self._health = health
+        self._guard = guard
+        self._honcho = honcho
+        self._archive = writer.archive
+
     def backup(self, path: Path) -> Path:
         """Write one consistent file, while hosts run. It replaces only a backup, and only if nothing has been lost."""
-        parts, target = self._parts, path.expanduser().resolve()
-        if target.is_relative_to(parts.paths.data.parent.resolve()):
+        target = path.expanduser().resolve()
+        if target.is_relative_to(self._paths.data.parent.resolve()):
             raise InputError(f"{path} is among memory_honcho's own files. Give a path somewhere else.")
         if target.exists() and not backups.is_backup(target):
             raise InputError(f"{path} exists and is not a backup. Give the name of a new file.")
         if not self._archive.exists():
-            unused = f"There is no memory in {parts.paths.data} yet. Check --home, --core and --host."
-            raise InputError(self.loss() or unused)
-        parts.turns.save(BUSY_SECONDS)
+            unused = f"There is no memory in {self._paths.data} yet. Check --home, --core and --host."
+            raise InputError(self._archive.loss() or unused)
+        self._turns.save(BUSY_SECONDS)
         self._write(target, self._pending)
         return target
-
-    def loss(self) -> str:
-        """What to tell the operator if the archive has been emptied or removed, and otherwise nothing."""
-        return self._parts.witness.loss()
 
     @contextmanager
     def checked_backup(self, path: Path) -> Iterator[Restoration]:
         """What `restore` would do. It changes nothing."""
         if not path.expanduser().is_file():
             raise InputError(f"{path} is not a file. Give one that `memory-honcho backup` wrote.")
-        home = self._parts.paths
+        home = self._paths
         with lock(home.backups / "restoring", 0), ExitStack() as stack:
             folder = stack.enter_context(drafting(home.drafts, home.backups / "restoring"))
             paths = Paths(folder, "backup")
@@ -90,9 +112,9 @@ class BackingUp(Basis):
 
     def restore(self, restoration: Restoration) -> Path:
         """Returns where what it has replaced is kept."""
-        parts, archive = self._parts, self._archive
-        kept = parts.paths.backups / f"before-restore-{local_time(time.time()):%Y%m%d-%H%M%S-%f}"
-        editing.edited(parts.paths, restoration.settings)  # Raises now, if it ever will.
+        archive = self._archive
+        kept = self._paths.backups / f"before-restore-{local_time(time.time()):%Y%m%d-%H%M%S-%f}"
+        editing.edited(self._paths, restoration.settings)  # Raises now, if it ever will.
 
         def refuse_if_stale() -> None:
             if self._revision() not in (restoration.revision, None):
@@ -106,27 +128,33 @@ class BackingUp(Basis):
         if restoration.replaces is None:
             refuse_if_stale()
             self._set_aside(kept, staged)
-        with parts.sync.exchanging(-1), parts.outbox.draining(-1):
-            parts.writer.hand_over()
+        with ExitStack() as held:
+            if self._honcho:
+                held.enter_context(self._honcho.paused())
+                self._honcho.outbox.hand_over()
             pending = self._pending()
-            with parts.outbox.appending():
-                backups.inherit(staged.database, archive.database)
-                staged.counters.advance(LINEAGE, time.time_ns())
-                backups.swap(staged.database, archive.database, bool if kept.exists() else keep_a_copy)
-        parts.witness.note_use()
-        editing.save(parts.paths, restoration.settings)
-        parts.cache.clear()
-        parts.health.clear_recall()
+            if self._honcho:
+                held.enter_context(self._honcho.outbox.appending())
+            backups.inherit(staged.database, archive.database)
+            staged.counters.advance(LINEAGE, time.time_ns())
+            backups.swap(staged.database, archive.database, bool if kept.exists() else keep_a_copy)
+        archive.note_use()
+        editing.save(self._paths, restoration.settings)
+        if self._honcho:
+            self._honcho.cache.clear()
+        self._health.clear_recall()
         return kept
 
     def _beside(self, paths: Paths) -> Archive:
         """A scratch archive that seals its tombstones as this home does."""
         replace_file(paths.secret, [self._archive.secret], durable=False)
-        return Archive(paths, self._parts.guard.log)
+        return Archive(paths, self._guard.log)
 
     def _pending(self) -> list[Write]:
-        with self._parts.outbox.appending():
-            return list(self._parts.outbox.writes(rejected=True))
+        if not self._honcho:
+            return []
+        with self._honcho.outbox.appending():
+            return list(self._honcho.outbox.writes(rejected=True))
 
     def _revision(self) -> int | None:
         with suppress(StorageError):
@@ -138,16 +166,16 @@ class BackingUp(Basis):
         self._archive.database.close()
         with storage_errors():
             for ending in ("-wal", "-shm", ""):
-                if (damaged := Path(f"{self._parts.paths.archive}{ending}")).exists():
+                if (damaged := Path(f"{self._paths.archive}{ending}")).exists():
                     damaged.replace(f"{kept}{ending}")
         # Were this restore killed, the next one would need them.
-        replace(self._parts.writer, on_commit=bool).commit(Change(burial=Burial(copies=stones), relayed=True))
+        Writer(self._archive).erase(Plan(tombstones=NewTombstones(copies=stones)), is_news=False)
 
     def _write(self, target: Path, pending: Callable[[], list[Write]]) -> None:
-        configuration = self.configuration
+        configuration = self._configuration
         values = configuration.settings.model_dump(mode="json", include=set(configuration.sources))
         settings = {name: None if name in SECRETS else value for name, value in values.items()}
-        with drafting(self._parts.paths.drafts, target) as folder:
+        with drafting(self._paths.drafts, target) as folder:
             draft = folder / "backup"
             draft.touch(0o600)
             backups.write(self._archive.database, draft, pending, settings)
@@ -169,11 +197,11 @@ class BackingUp(Basis):
         before = sum(_counts(staged).values())
         replaces = _counts(current) if current is self._archive else None
         self._forget_again(staged, current)
-        counts, sources = _counts(staged), self.configuration.sources
+        counts, sources = _counts(staged), self._configuration.sources
         kept = {name for group in _CONNECTIONS if sources.keys() & set(group[:2]) for name in group}
         for name in saved.keys() & Settings.model_fields.keys() - {*SECRETS}:
             checked(name, saved[name])
-        now = self.configuration.settings.model_dump(mode="json", include=set(sources))
+        now = self._configuration.settings.model_dump(mode="json", include=set(sources))
         settings = {
             name: saved.get(name)
             for name in Settings.model_fields
@@ -184,21 +212,22 @@ class BackingUp(Basis):
         return Restoration(label.made_at, counts, forgotten, replaces, settings, keys, staged, revision)
 
     def _forget_again(self, staged: Archive, current: Archive) -> None:
-        server = self.configuration.route.server_id
+        server = self._configuration.route.server_id
         if (own := staged.tombstones.all()) and not current.tombstones.lacking(own):
             backups.drop_made_erasures(staged.database)
         if stones := staged.tombstones.lacking(current.tombstones.all()):
-            writer = replace(self._parts.writer, archive=staged, on_commit=bool)
+            writer = Writer(staged)
             cards = [one for one in staged.inventory.cards_and_conclusions() if one.kind == "card"]
             named, others = covered(staged, stones, server, spared=current.known)
-            rest = others.change(staged, server).add
             # A card that was replaced has a tombstone too, so the one that took its place is kept.
             peers = {card.peer for card in cards if card.id in named.ids}
             newer = [
                 one for one in current.inventory.cards_and_conclusions() if one.kind == "card" and one.peer in peers
             ]
-            writer.commit(Change([*rest, *newer], erase=named.ids + others.ids, moved=others.moved, relayed=True))
-            writer.commit(Change(burial=Burial(copies=stones), relayed=True))
+            going = Plan(ids=named.ids + others.ids, moved=others.moved, cards=others.cards)
+            writer.erase(going, is_news=False)
+            writer.add_records(newer, None)
+            writer.erase(Plan(tombstones=NewTombstones(copies=stones)), is_news=False)
             staged.learning.scrub()
             staged.inventory.compact()
 

@@ -1,16 +1,34 @@
 """Erases on the operator's request: here at once, and in Honcho as far as Honcho allows."""
 
-from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from ...erasing.plan import Choice, Plan
+from ...capture.turns import TurnQueue
+from ...erasing.eraser import Eraser
 from ...erasing.planner import Planner
-from ...errors import PlanChangedError
-from ...model.records import Terms
+from ...model.plan import Choice, Plan
+from ...settings.sources import Configuration
+from ...store.archive import Archive
 from ...store.database import BUSY_SECONDS
-from .basis import Basis
+
+if TYPE_CHECKING:
+    from ...honcho.link import Honcho
 
 
-class Forgetting(Basis):
+class Erasures:
+    def __init__(
+        self,
+        archive: Archive,
+        configuration: Configuration,
+        turns: TurnQueue,
+        eraser: Eraser,
+        honcho: "Honcho | None",
+    ) -> None:
+        self._archive = archive
+        self._configuration = configuration
+        self._turns = turns
+        self._eraser = eraser
+        self._honcho = honcho
+
     def plan_forgetting(
         self,
         *,
@@ -33,32 +51,23 @@ class Forgetting(Basis):
         return self._plan(choice)
 
     def _plan(self, choice: Choice) -> Plan:
-        self._parts.turns.save(BUSY_SECONDS)
-        honcho = self._client if self.configuration.route else None
-        return Planner(self._archive, self._parts.outbox, self.configuration.settings, honcho, choice).plan()
+        self._turns.save(BUSY_SECONDS)
+        return Planner(self._archive, self._configuration, self._honcho, choice).plan()
 
     def forget(self, plan: Plan) -> None:
         """Erase for good, and leave the bytes in no file. Honcho's part is queued; `flush` sends it now.
 
         It refuses if the same choice would now take anything else than the plan shows.
         """
-        parts, route = self._parts, self.configuration.route
-        # A write that is on its way must have its receipt first, and a download that is must be stored.
-        with parts.sync.exchanging(-1), parts.outbox.draining(-1):
-            current = self._plan(plan.choice)
-            if current.version != plan.version:
-                raise PlanChangedError
-            change = current.change(self._archive, route.server_id)
-            parts.writer.commit(replace(change, as_shown=True, terms=Terms.on(route)))
-        parts.purging.finish(wait=-1)
+        self._eraser.erase(plan, lambda: self._plan(plan.choice), self._configuration)
 
     def what_remains(self, plan: Plan) -> list[str]:
         """Where what was erased may still be found."""
         remains = ["In the host's own chat history and logs, and in any session that is still open."]
         copies = "exports and backups, those in the data folder's `backups` too"
-        if not self.configuration.route:
+        if not self._configuration.route:
             return [*remains, f"In {copies}, and on any Honcho server that this home was once connected to."]
-        if not plan.sessions or plan.conversations - plan.sessions:
+        if not plan.whole_conversations or plan.conversations - plan.whole_conversations:
             remains.append(
                 "In Honcho, the messages themselves: it deletes only whole sessions, which `forget --conversation` "
                 "does. No machine of yours will recall them again."

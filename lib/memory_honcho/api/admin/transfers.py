@@ -10,20 +10,40 @@ from ...errors import InputError, storage_errors
 from ...importers import pipeline
 from ...importers.notes import NoteHistory
 from ...importers.pipeline import Report, Source
+from ...model.people import peer_named
 from ...model.records import Terms
 from ...scheduler import Progress, unwatched
-from .delivering import Delivering
+from ...settings.paths import Paths
+from ...settings.sources import Configuration
+from ...store.projects import Projects
+from ...store.writer import Writer
+from .connection import Connection
 
 if TYPE_CHECKING:
     from ...importers.workspace import Workspace
 
 
-class Transferring(Delivering):
+class Transfers:
+    def __init__(
+        self,
+        paths: Paths,
+        writer: Writer,
+        configuration: Configuration,
+        projects: Projects,
+        connection: Connection,
+    ) -> None:
+        self._paths = paths
+        self._writer = writer
+        self._configuration = configuration
+        self._projects = projects
+        self._connection = connection
+        self._archive = writer.archive
+
     def sources(self, path: Path, *, me: str = "", memory_files_only: bool = False) -> list[Source]:
         """What can be imported from a file, a zip or a folder. `me` is the operator's id in a Mem0 export."""
         from ...importers.finding import SourceLocator
 
-        locator = SourceLocator(self._parts.paths, self.configuration.settings, self._note_history, me)
+        locator = SourceLocator(self._paths, self._configuration.settings, self._note_history, me)
         return list(locator.memory_files(path)) if memory_files_only else locator.sources(path)
 
     @cached_property
@@ -34,33 +54,32 @@ class Transferring(Delivering):
         """Demiurge's own past chats."""
         from ...hosts.demiurge.history import History
 
-        return History(self._archive, self._parts.paths, self.configuration.settings)
+        return History(self._archive, self._paths, self._configuration.settings)
 
     def note_past_audiences(self) -> None:
         """Otherwise a session that is older than this memory would belong to whoever resumes it first."""
         history, report = self.history(), Report()
         for _record in history.records(report):  # Reading them is how it finds out.
             pass
-        for change in history.last_changes(report):
-            self._parts.writer.commit(change)
+        history.finish(self._writer)
 
     def transcripts(self, host: str, folder: Path) -> Source:
         """The past chats of `claude-code` or `codex`, whose own folder is given."""
         from ...hosts.hooks.history import Transcripts
 
-        return Transcripts(self._archive, self._parts.projects, self.configuration.settings, host, folder)
+        return Transcripts(self._archive, self._projects, self._configuration.settings, host, folder)
 
     def workspace(self, mine: Collection[str] = (), progress: Progress = unwatched) -> "Workspace":
         """The Honcho workspace. `mine` has patterns for the sessions that were the operator's private chats."""
         from ...importers.workspace import Workspace
 
-        workspace = Workspace(self._archive, self._client(), self.configuration.settings)
+        workspace = Workspace(self._archive, self._connection.client(), self._configuration.settings)
         workspace.survey(progress)
         workspace.claim(mine)
         return workspace
 
     def honcho_has_sessions(self) -> bool:
-        return bool(self._client().sessions())
+        return bool(self._connection.client().sessions())
 
     def preview_import(self, sources: Sequence[Source], progress: Progress = unwatched) -> Report:
         """What `import_` would do. It changes nothing."""
@@ -74,14 +93,14 @@ class Transferring(Delivering):
         self, sources: Sequence[Source], progress: Progress = unwatched, report: Report | None = None
     ) -> Report:
         """Add whatever is missing. A `report` that is given tells how far an interrupted import came."""
-        report, route = report or Report(), self.configuration.route
+        report, route = report or Report(), self._configuration.route
         if any(source.overlaps_builtin for source in sources):
-            self.adopt_builtin_turns()  # Or the next turn would take them over, and double them.
+            self._connection.adopt_builtin_turns()  # Or the next turn would take them over, and double them.
         with storage_errors():
-            pipeline.store(self._parts.writer, Terms.on(route, check=True), sources, report, progress)
-        self._parts.reader.note_use(route)
+            pipeline.store(self._writer, Terms.on(route, check=True), sources, report, progress)
+        self._connection.note_use()
         if report.sealed:
-            self._parts.cache.clear()  # It may hold a profile of a peer that has turned out to be several people.
+            self._connection.clear_cache()  # It may hold a profile of a peer that has turned out to be several people.
         return report
 
     def export(self, peer: str | None = None) -> Iterator[bytes]:
@@ -89,7 +108,11 @@ class Transferring(Delivering):
         from ...importers.native import to_line
 
         found = False
-        for record in self._archive.inventory.records(person=self._peer(peer)) if self._archive.exists() else ():
+        for record in (
+            self._archive.inventory.records(person=peer_named(peer, self._configuration.settings))
+            if self._archive.exists()
+            else ()
+        ):
             found = True
             yield to_line(record)
         if peer is not None and not found:
@@ -98,7 +121,7 @@ class Transferring(Delivering):
     def export_to(self, path: Path, peer: str | None = None, progress: Progress = unwatched) -> int:
         """Returns how many records were written."""
         target, written = path.expanduser().resolve(), 0
-        if target.is_relative_to(self._parts.paths.data.parent.resolve()):
+        if target.is_relative_to(self._paths.data.parent.resolve()):
             raise InputError(f"{path} is among memory_honcho's own files. Give --output a path somewhere else.")
         if target.exists() and not target.is_file():
             raise InputError(f"{path} is not a regular file. Give --output a file's name, or leave it out.")
@@ -109,7 +132,7 @@ class Transferring(Delivering):
                 progress(1)
                 yield line
 
-        with drafting(self._parts.paths.drafts, target) as folder:
+        with drafting(self._paths.drafts, target) as folder:
             replace_file(folder / "export", lines())
             put_in_place(folder / "export", target)
         return written

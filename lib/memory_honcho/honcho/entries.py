@@ -1,36 +1,14 @@
 """What machines tell each other through Honcho: ids, digests and traits, and never what anybody said."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, field_serializer
 
-from .records import Audience, Record, Traits
+from ..model.records import Audience, Record, Traits
+from ..model.tombstones import Tombstone
 
 # A clock that is further ahead of Honcho's than this is not believed.
 MAX_SKEW_SECONDS = 24 * 3600
-# A bookmark's name. It has a time while the journal holds erasures that this machine cannot open.
-LOCKED = "locked out"
-
-
-class Bookmark(NamedTuple):
-    """How far something in Honcho has been read."""
-
-    count: int = 0  # type: ignore[assignment]
-    last: str = ""  # Honcho's id for the last message
-    at: float = 0
-
-
-class Tombstone(NamedTuple):
-    """Only a phrase has a length."""
-
-    mark: str
-    at: float
-    hint: int = 0
-    length: int = 0
-    whole_word: bool = False
-    peers: str = ""  # their marks
-    of_text: bool = False  # It is of a phrase or a whole text, so its mark can be guessed.
 
 
 class FactNews(BaseModel):

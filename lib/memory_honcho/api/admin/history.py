@@ -2,19 +2,20 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from ...base.clock import typed_time
 from ...base.text import count_tokens
 from ...errors import Check, InputError, ModelError
 from ...learning import prompts
-from ...learning.learner import BATCH_TURNS, KNOWN_TOKENS, LINE_TOKENS
+from ...learning.learner import BATCH_TURNS, KNOWN_TOKENS, LINE_TOKENS, Learner
 from ...learning.models import LanguageModel
 from ...learning.replies import read_reply
 from ...scheduler import Progress, unwatched
+from ...settings.sources import Configuration
+from ...store.archive import Archive
 from ...store.learning import Backlog
-from .basis import Basis
 
 MAX_FAILURES = 5  # in a row
 MAX_PAUSE_SECONDS = 120
@@ -42,9 +43,21 @@ class Estimate:
     tokens: int
 
 
-class Studying(Basis):
+class History:
+    def __init__(
+        self,
+        archive: Archive,
+        configuration: Configuration,
+        learner: Learner,
+        read_again: Callable[[], Configuration],
+    ) -> None:
+        self._archive = archive
+        self._configuration = configuration
+        self._learner = learner
+        self._read_again = read_again
+
     def learning(self) -> LearningStatus:
-        settings, tally = self.configuration.settings, self._parts.learner.spending.read()
+        settings, tally = self._configuration.settings, self._learner.spending.read()
         address = "" if settings.learn_with in ("off", "host") else settings.learn_base_url or ""
         return LearningStatus(
             settings.learn_with,
@@ -64,7 +77,7 @@ class Studying(Basis):
         The session that has `ended` is due at once. Returns the seconds until more is due, or None if nothing waits.
         Raises BusyError if another process is at it.
         """
-        while (seconds := self._parts.learner.step(self._parts.configuration().settings, ended)) == 0:
+        while (seconds := self._learner.step(self._read_again().settings, ended)) == 0:
             pass
         return seconds
 
@@ -84,10 +97,10 @@ class Studying(Basis):
 
         False if only a host has the model for some of it: that is left waiting for its host.
         """
-        settings, start = self.configuration.settings, _start(since)
+        settings, start = self._configuration.settings, _start(since)
         if not settings.learns:
             raise InputError("Learning is off. Choose a model with `memory-honcho config set learn_with host`.")
-        learner, lessons = self._parts.learner, self._archive.learning
+        learner, lessons = self._learner, self._archive.learning
         backlogs = lessons.backlogs(start)
         ours = [backlog for backlog in backlogs if learner.model(settings, backlog.session)]
         all_ours = bool(learner.model(settings)) and ours == backlogs
@@ -97,11 +110,11 @@ class Studying(Basis):
         return all_ours
 
     def _work_through(self, backlog: Backlog, progress: Progress) -> None:
-        learner = self._parts.learner
+        learner = self._learner
         while self._archive.learning.batch(backlog, 1).messages:
             try:
                 with learner.alone(-1):
-                    if not (model := learner.model(self._parts.configuration().settings, backlog.session)):
+                    if not (model := learner.model(self._read_again().settings, backlog.session)):
                         raise InputError("Learning has been turned off, so it stops here.")
                     progress(learner.learn(model, backlog))
             except ModelError as error:
@@ -111,13 +124,13 @@ class Studying(Basis):
                     raise ModelError(f"{error} Run `memory-honcho learn` again to go on from here.") from None
                 time.sleep(max(pause, 0))
 
-    def _check_learning(self) -> Iterator[Check]:
-        learner, state = self._parts.learner, self.learning()
+    def checks(self) -> Iterator[Check]:
+        learner, state = self._learner, self.learning()
         if state.model == "off":
             yield Check("learning", "note", "Off. No model reads the chats for facts.")
         elif state.spent_today >= state.daily_tokens:
             yield Check("learning", "note", "Today's learn_daily_tokens are spent, so the model was not tried.")
-        elif model := learner.model(self.configuration.settings):
+        elif model := learner.model(self._configuration.settings):
             if read_reply(learner.spending.call(model, prompts.LEARN, prompts.TRIAL)):
                 yield Check("learning", "ok", f"{state.model} answered in the form that is needed.")
             else:

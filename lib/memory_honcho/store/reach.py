@@ -1,13 +1,12 @@
-"""Carries out erasures that are known only by their tombstones: another machine's, or those since a backup."""
+"""How far an erasure reaches in the archive: what rests on its messages, and what another's tombstones cover."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
-from ..model.journal import Tombstone
+from ..model.plan import Plan
 from ..model.records import Record
-from ..store.archive import Archive
-from ..store.tombstones import Sieve, id_mark
-from .plan import Plan, on_next_source
+from ..model.tombstones import Sieve, Tombstone, id_mark
+from .archive import Archive
 
 
 def covered(
@@ -46,7 +45,7 @@ def covered(
             others.moved.append(moved)
         else:
             others.include(fact, ())
-    others.include_dependents(archive, going)
+    include_dependents(archive, others, going)
     return named, others
 
 
@@ -60,3 +59,31 @@ def _rest_of(card: Record, sieve: Sieve) -> Record:
     lines = sieve.survivors([replace(card, text=line) for line in card.text.splitlines()])
     rest = replace(card, text="\n".join(line.text for line in lines))
     return rest if sieve.survivors([rest]) else replace(card, text="")
+
+
+def on_next_source(archive: Archive, fact: Record, going: Collection[str]) -> Record | None:
+    """The fact in the chat of the first of its sources that stays. None if none does."""
+    for name in fact.traits.sources if fact.traits else ():
+        source = None if name in going else archive.find(name)
+        if source:
+            fact = replace(fact, conversation=source.conversation, session=source.session, audience=source.audience)
+            return replace(fact, at=source.at, project=source.project)
+    return None
+
+
+def include_dependents(archive: Archive, plan: Plan, also_going: Collection[str] = ()) -> None:
+    """A message takes with it its chat's summary, and each fact that has no other source, whoever saved it."""
+    going = {*plan.ids, *also_going}
+    for fact in archive.facts.resting_on(going):
+        if fact.id not in going:
+            plan.include(fact)
+            going.add(fact.id)
+    settled = going | {fact.id for fact in plan.moved}
+    for fact in archive.facts.from_messages(going):
+        if fact.id not in settled and fact.traits and fact.traits.source in going:
+            moved = on_next_source(archive, fact, going)
+            if moved:
+                plan.moved.append(moved)
+    for summary in archive.learning.summaries() if plan.chats else ():
+        if (summary.conversation, summary.session) in plan.chats and summary.id not in plan.summaries:
+            plan.include(summary)

@@ -1,18 +1,21 @@
 """Moves a person's memory to another name, or merges two."""
 
-import time
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from ...base.text import fingerprint
+from ...capture.turns import TurnQueue
 from ...errors import InputError
 from ...model.people import is_own_name, peer_named
 from ...model.records import Terms, new_id
-from ...recall.meaning import RENAMED
-from ...store.changes import Change
+from ...settings.sources import Configuration
 from ...store.database import BUSY_SECONDS
-from .basis import Basis
+from ...store.writer import Writer
+
+if TYPE_CHECKING:
+    from ...honcho.link import Honcho
 
 
 @dataclass(frozen=True)
@@ -23,14 +26,27 @@ class Move:
     merges: bool  # `new` has a memory already, and the two cannot be parted again
 
 
-class Renaming(Basis):
+class Names:
+    def __init__(
+        self,
+        writer: Writer,
+        configuration: Configuration,
+        turns: TurnQueue,
+        honcho: "Honcho | None",
+    ) -> None:
+        self._writer = writer
+        self._configuration = configuration
+        self._turns = turns
+        self._honcho = honcho
+        self._archive = writer.archive
+
     def plan_rename(self, old: str, new: str) -> Move:
         """What `rename_peer` would move. Each name is a peer's or a sender's."""
-        settings, inventory = self.configuration.settings, self._archive.inventory
+        settings, inventory = self._configuration.settings, self._archive.inventory
         if not (old.strip() and new.strip()):
             raise InputError("Give the old name and the new one.")
         old, new = peer_named(old.strip(), settings), peer_named(new.strip(), settings)
-        self._parts.turns.save(BUSY_SECONDS)
+        self._turns.save(BUSY_SECONDS)
         people = [person.peer for person in inventory.people()]
         if old == new or {old, new} & {settings.ai_peer, *inventory.assistants()}:
             raise InputError("Give two different people, neither of them the assistant.")
@@ -48,10 +64,10 @@ class Renaming(Basis):
             replace(card, id=new_id("card"), peer=move.new, person=move.new, text="\n".join(lines.values()))
             for card in cards[-1:]
         ]
-        self._parts.writer.commit(Change(merged, rename=(move.old, move.new), terms=Terms.on(self.configuration.route)))
-        self._archive.counters.advance(RENAMED, time.time_ns())
-        self._parts.cache.clear()
+        self._writer.rename(move.old, move.new, merged, Terms.on(self._configuration.route))
+        if self._honcho:
+            self._honcho.cache.clear()
 
     def likely_operators(self, people: Collection[str]) -> list[str]:
         """Those of these peers that may be an earlier name of the operator's, since no sender accounts for them."""
-        return [peer for peer in people if is_own_name(peer, self.configuration.settings)]
+        return [peer for peer in people if is_own_name(peer, self._configuration.settings)]

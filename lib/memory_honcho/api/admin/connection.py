@@ -1,0 +1,216 @@
+"""The connection to Honcho on the operator's request: sending, syncing, how fresh this machine is, and leaving."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from ...base.guard import Guard
+from ...base.text import counted
+from ...capture.builtin_outbox import adopt_pending_turns
+from ...erasing.eraser import Eraser
+from ...erasing.retention import Retention
+from ...errors import BusyError, HonchoError
+from ...scheduler import Progress, unwatched
+from ...settings.definitions import Settings
+from ...settings.paths import Paths
+from ...settings.route import Server
+from ...settings.sources import Configuration, SettingsReader, checked
+from ...store.bookmarks import CONTACT, COPY
+from ...store.health import Health
+from ...store.writer import Writer
+
+if TYPE_CHECKING:
+    from ...honcho.client import Client
+    from ...honcho.link import Honcho
+
+
+@dataclass(frozen=True)
+class Delivered:
+    delivered: int
+    pending: int
+    rejected: int
+
+
+@dataclass(frozen=True)
+class Synced:
+    delivered: int
+    downloaded: int
+    erased: int  # here, since another machine had forgotten them
+    dropped: int  # for `keep_days`
+    pending: int
+    rejected: int
+
+
+@dataclass(frozen=True)
+class Freshness:
+    erasures_read: float  # 0 for never
+    mirror: bool
+    copied: float  # when the mirror last had everything, or 0
+    sessions_left: int
+    untold: int  # tombstones that the other machines cannot know of yet
+    problem: str
+
+
+@dataclass
+class Expiring:
+    conversations: Counter[str] = field(default_factory=Counter)  # and how many of their messages
+    first: float = math.inf
+    last: float = -math.inf
+
+    @property
+    def messages(self) -> int:
+        return self.conversations.total()
+
+
+@dataclass(frozen=True)
+class Reject:
+    reason: str
+    id: str
+    text: str
+
+
+class Connection:
+    def __init__(
+        self,
+        paths: Paths,
+        writer: Writer,
+        configuration: Configuration,
+        reader: SettingsReader,
+        health: Health,
+        guard: Guard,
+        eraser: Eraser,
+        retention: Retention,
+        honcho: "Honcho | None",
+        flush: Callable[[Progress], object],
+    ) -> None:
+        self._paths = paths
+        self._writer = writer
+        self._configuration = configuration
+        self._reader = reader
+        self._health = health
+        self._guard = guard
+        self._eraser = eraser
+        self._retention = retention
+        self._honcho = honcho
+        self._flush = flush
+        self._archive = writer.archive
+
+    def client(self) -> "Client":
+        """Raises if there is no server."""
+        return self._require().client(self._configuration.route)
+
+    def pending(self) -> int:
+        """The writes that Honcho has not confirmed."""
+        return self._honcho.outbox.pending() if self._honcho else self._archive.owed.count()
+
+    def count_rejected(self) -> int:
+        return self._honcho.outbox.rejected() if self._honcho else 0
+
+    def rejected(self) -> list[Reject]:
+        """The writes that were set aside."""
+        rejects = []
+        for line in self._honcho.outbox.rejected_lines() if self._honcho else ():
+            item = line.write and line.write.item
+            rejects.append(Reject(line.reason, getattr(item, "id", ""), getattr(item, "text", "")[:200]))
+        return rejects
+
+    def flush(self, progress: Progress = unwatched, *, retry_rejected: bool = False) -> Delivered:
+        """Send Honcho everything that waits, now."""
+        if retry_rejected and self._honcho:
+            with self._honcho.outbox.draining(-1):
+                self._honcho.outbox.retry_rejected()
+        delivered = 0
+
+        def count(more: int) -> None:
+            nonlocal delivered
+            delivered += more
+            progress(more)
+
+        try:
+            self._flush(count)
+        except HonchoError as error:
+            raise HonchoError(f"{error} The outbox keeps {counted(self.pending(), 'write')}.") from None
+        return Delivered(delivered, self.pending(), self.count_rejected())
+
+    def queue_everything(self) -> None:
+        """Owe Honcho every record that it did not give us. `flush` then sends whichever it lacks."""
+        client = self.client()
+        client.check()
+        self._archive.owed.owe_everything(client.server.id, client.server.workspace)
+        self._archive.news.repeat_all()
+
+    def adopt_builtin_turns(self) -> None:
+        """Take over what Demiurge's built-in package left undelivered."""
+        adopt_pending_turns(self._paths, self._configuration.settings, self._writer, self._guard)
+
+    def sync(self, sending: Progress = unwatched, downloading: Progress = unwatched, *, survey: bool = True) -> Synced:
+        """Apply erasures, send and, for a mirror, download. A `survey` looks at every session, not just the news."""
+        sync = self._require().sync
+        settings = self._configuration.settings
+        server = self._configuration.route.require()
+        erased = sync.exchange(server, settings, -1)  # First, so that nothing forgotten is sent.
+        sent = self.flush(sending)
+        erased += sync.exchange(server, settings, -1)
+        downloaded = sync.download(server, settings, progress=downloading, survey=survey, wait=-1) or 0
+        dropped = self._retention.drop(self._configuration)
+        self._eraser.clear_files(self._configuration.route, wait=-1)
+        return Synced(sent.delivered, downloaded, erased, dropped, self.pending(), sent.rejected)
+
+    def sync_if_due(self, seconds: float = 20) -> None:
+        """What a host's background jobs would do now, for a process too short-lived to have them.
+
+        It gives way to another process and to a known outage, and a download stops after `seconds`, to go on next time.
+        """
+        give_up = time.monotonic() + seconds
+        for job in [*(self._honcho.jobs if self._honcho else ()), self._retention, self._eraser]:
+            with self._guard(job.doing), suppress(BusyError):
+                job.run(self._configuration, lambda: time.monotonic() > give_up)
+
+    def preview_keep_days(self, days: int | str) -> Expiring:
+        """What that value would drop now, once Honcho is seen to have it. It changes nothing."""
+        settings, due = Settings.model_validate(dict([checked("keep_days", days)])), Expiring()
+        for page in self._retention.due(settings, self._configuration.route) if self._archive.exists() else ():
+            due.conversations.update(record.conversation for record in page)
+            times = [record.at for record in page]
+            due.first, due.last = min([due.first, *times]), max([due.last, *times])
+        return due
+
+    def freshness(self) -> Freshness | None:
+        """None without a server. It makes no request."""
+        if not (server := self._configuration.route.server_id):
+            return None
+        marks, mirror = self._archive.bookmarks, self._configuration.settings.mirror
+        contact, untold = marks.get(server, CONTACT), len(set(self._archive.news.about("tombstone").values()))
+        copied, left = (marks.get(server, COPY).at, len(marks.wanted(server, "messages"))) if mirror else (0, 0)
+        return Freshness(contact.at, mirror, copied, left, untold, contact.last)
+
+    def try_server(self, settings: Settings) -> None:
+        """Raises unless the server that these settings name takes their key."""
+        from ...honcho.clients import Clients
+
+        server = Server.of(settings)
+        if server:
+            with closing(Clients()) as clients:
+                clients.of(server).check()
+
+    def note_use(self) -> None:
+        self._reader.note_use(self._configuration.route)
+
+    def disconnect(self) -> None:
+        """Stop taking a missing address for an outage. The outbox stays."""
+        self._reader.disconnect()
+        self._health.end_outage(quietly=True)
+        self.clear_cache()
+
+    def clear_cache(self) -> None:
+        if self._honcho:
+            self._honcho.cache.clear()
+
+    def _require(self) -> "Honcho":
+        self._configuration.route.require()
+        assert self._honcho  # A route always has one.
+        return self._honcho

@@ -1,0 +1,253 @@
+"""How a memory is: `status`, which makes no request, and each of `doctor`'s checks."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ...base.text import counted, safe_id
+from ...capture.turns import TurnQueue
+from ...errors import Check, MemoryHonchoError
+from ...model.people import is_own_name
+from ...model.records import person_key
+from ...recall.meaning import Meaning
+from ...recall.query import read_search
+from ...recall.retrieval import Retrieval
+from ...settings.paths import Paths
+from ...settings.sources import Configuration
+from ...store import backups
+from ...store.archive import Archive
+from ...store.health import COUNTED, Health
+from ...store.index import Filters
+from .connection import Connection, Freshness
+from .history import History, LearningStatus
+
+if TYPE_CHECKING:
+    from ...honcho.link import Honcho
+
+_SWITCHES = {
+    "capture": "Turns are not stored.",
+    "enable_tools": "The model has no memory tools.",
+    "redact_secrets": "Credentials are stored as they were typed.",
+    "default_noise": "The hosts' automatic messages are stored.",
+    "cross_session_search": "honcho_search covers one conversation unless it is told otherwise.",
+}
+
+
+@dataclass(frozen=True)
+class HonchoStatus:
+    address: str = ""
+    workspace: str = ""
+    outage: str = ""
+    since: float = 0
+
+
+@dataclass(frozen=True)
+class Status:
+    data: str
+    peer: str
+    recall_mode: str
+    capture: bool
+    embedding_model: str | None
+    archive: dict[str, int]
+    honcho: HonchoStatus | None
+    pending: int
+    rejected: int
+    waiting: int  # turns that the archive has not taken yet
+    counters: dict[str, int]
+    last_recall: float
+    problems: tuple[str, ...]
+    learning: LearningStatus
+    sync: Freshness | None
+
+    @property
+    def counted(self) -> dict[str, int]:
+        """What has been missed or dropped, by its reason in words."""
+        return {COUNTED.get(name, name): count for name, count in self.counters.items() if count}
+
+
+class Doctor:
+    def __init__(
+        self,
+        paths: Paths,
+        archive: Archive,
+        configuration: Configuration,
+        turns: TurnQueue,
+        health: Health,
+        meaning: Meaning,
+        history: History,
+        connection: Connection,
+        honcho: "Honcho | None",
+    ) -> None:
+        self._paths = paths
+        self._archive = archive
+        self._configuration = configuration
+        self._turns = turns
+        self._health = health
+        self._meaning = meaning
+        self._history = history
+        self._connection = connection
+        self._honcho = honcho
+        self._inventory = archive.inventory
+        self._settings = configuration.settings
+        self._problems = configuration.problems
+
+    def status(self) -> Status:
+        """One screen of state. It makes no request."""
+        settings, route = self._configuration.settings, self._configuration.route
+        health, honcho = self._health.read(), HonchoStatus(outage=route.problem) if route else None
+        if route.server:
+            trouble = (outage.cause, outage.since) if (outage := self._health.outage(route)) else ("", 0.0)
+            honcho = HonchoStatus(route.server.address, route.server.workspace, *trouble)
+        return Status(
+            data=str(self._paths.data),
+            peer=settings.peer_name,
+            recall_mode=settings.recall_mode,
+            capture=settings.capture,
+            embedding_model=settings.embedding_model,
+            archive=self._archive.inventory.counts(),
+            honcho=honcho,
+            pending=self._connection.pending(),
+            rejected=self._connection.count_rejected(),
+            waiting=len(self._turns),
+            counters=dict.fromkeys(COUNTED, 0) | health.counters,
+            last_recall=health.last_recall_at,
+            problems=self._configuration.problems,
+            learning=self._history.learning(),
+            sync=self._connection.freshness(),
+        )
+
+    def last_recall(self) -> tuple[str, float]:
+        """The last block that a chat got, and when."""
+        state = self._health.read()
+        return state.last_recall, state.last_recall_at
+
+    def checks(self, host: Callable[[], Iterable[Check]] = tuple) -> list[Check]:
+        """Check everything in order, each failure with its fix. `host` gives an installer's own checks."""
+        subjects: dict[str, Callable[[], Iterable[Check]]] = {
+            "settings": self._check_settings,
+            "host": host,
+            "archive": self._check_archive,
+            "sender links": self._check_links,
+            "recall": self._check_recall,
+            "outbox": self._check_outbox,
+            "honcho": self._check_server,
+            "features": self._check_features,
+            "learning": self._history.checks,
+        }
+        checks: list[Check] = []
+        for name, check in subjects.items():
+            try:
+                checks.extend(check())
+            except MemoryHonchoError as error:  # Such an error holds its own fix.
+                if any(earlier.detail == str(error) for earlier in checks):
+                    checks.append(Check(name, "skipped", "See above."))
+                else:
+                    checks.append(Check(name, "failed", str(error), exit_code=error.exit_code))
+        return checks
+
+    def reindex(self) -> None:
+        """Build the word index anew."""
+        self._inventory.rebuild_index()
+
+    def _check_outbox(self) -> Iterable[Check]:
+        if not self._honcho:
+            return [Check("outbox", "ok", "Nothing is pending.")]
+        from ...honcho.checks import check_outbox
+
+        return check_outbox(self._honcho.outbox, self._paths)
+
+    def _check_server(self) -> Iterable[Check]:
+        if not (self._honcho and self._configuration.route):
+            return [Check("honcho", "ok", "Not configured: memory is the archive, and nothing is sent to any Honcho.")]
+        from ...honcho.checks import check_server
+
+        return check_server(self._connection.client(), self._archive, self._honcho.cache, self._settings)
+
+    def _check_settings(self) -> Iterator[Check]:
+        fix = "Correct it there, or with `memory-honcho config set` or `unset`."
+        failed = [Check("settings", "failed", one, fix) for one in self._problems if not one.startswith("peers:")]
+        yield from failed or [Check("settings", "ok", "All are valid.")]
+
+    def _check_archive(self) -> Iterator[Check]:
+        if waiting := len(self._turns):
+            yield Check("waiting", "note", f"{counted(waiting, 'turn')} not archived yet, in {self._paths.waiting}.")
+        path = self._paths.archive
+        if backups.is_damaged(path):
+            fix = "Run `memory-honcho restore` on a backup. Without one: `export`, move the file away, and `import`."
+            yield Check("archive", "failed", f"{path} is damaged, and is left as it is.", fix, 2)
+            return
+        if loss := self._archive.loss():
+            yield Check("archive", "failed", loss, exit_code=2)
+            return
+        schema = self._inventory.schema()
+        messages = counted(self._inventory.counts()["messages"], "message")
+        yield Check("archive", "ok", f"Intact, schema {schema}, {messages}.")
+        if self._inventory.index_is_complete():
+            yield Check("index", "ok", "It covers every record.")
+        else:
+            yield Check("index", "failed", "It does not match the records.", "Run `memory-honcho doctor --reindex`.", 2)
+        if lost := self._archive.tombstones.unreadable():
+            secret = self._paths.secret
+            detail = f"{secret} is not the one that sealed {counted(lost, 'tombstone')}, so they keep no copy out."
+            yield Check("tombstones", "failed", detail, "Put that file back, or restore a backup.", 2)
+        for reason, count in self._health.read().counters.items():
+            if reason not in ("recall_misses", "set_aside"):
+                yield Check("dropped", "note", f"{COUNTED.get(reason, reason).capitalize()}: {count:,}.")
+
+    def _check_links(self) -> Iterator[Check]:
+        name = "sender links"
+        for problem in self._problems:
+            if problem.startswith("peers:"):
+                yield Check(name, "failed", problem, "Keep one line for that sender in settings.yaml.")
+        people = {person.peer: person.messages for person in self._inventory.people()}
+        yield Check(name, "ok", f"{counted(len(self._settings.peers), 'link')} in use.")
+        if (operator := self._settings.peer_name) not in people:
+            for old in [peer for peer in people if is_own_name(peer, self._settings)][:1]:
+                detail = f"Nothing is stored for {operator}, and {counted(people[old], 'message')} for {old}."
+                yield Check(
+                    "operator", "note", detail, f"If that is you: `memory-honcho rename-peer {old} {operator}`."
+                )
+        for sender, peer in self._settings.peers.items():
+            if (old := safe_id(sender)) in people and old != peer:
+                yield Check(
+                    name, "note", f"From before {sender} was linked, {old} keeps {counted(people[old], 'message')}."
+                )
+            if peer == self._settings.peer_name and sender.startswith(("email:", "webhook:")):
+                yield Check(name, "note", f"{sender} can be forged, and is linked to the operator.", "Unset the link.")
+
+    def _check_recall(self) -> Iterator[Check]:
+        """Looks for the start of the newest message. It asks no model, and is not kept as the last recall."""
+        archive, meaning, model = self._archive, self._meaning, self._settings.embedding_model
+        meaning.catch_up(model)
+        if not (record := self._inventory.newest_message()):
+            yield Check("recall", "skipped", "The archive has no messages yet.")
+            return
+        keys, started, query = [person_key(record.person)], time.monotonic(), read_search(record.text[:200])
+        search, closeness = archive.search(keys, Filters()), meaning.closeness(model, query, keys)
+        matches = Retrieval(archive, search, query, closeness, deliberate=True).matches()
+        milliseconds = (time.monotonic() - started) * 1000
+        detail = f"A dry run found {counted(len(matches), 'item')} in {milliseconds:.0f} ms."
+        if milliseconds > self._settings.recall_wait_ms:
+            yield Check("recall", "failed", detail, "Raise recall_wait_ms.")
+        else:
+            yield Check("recall", "ok", detail)
+
+    def _check_features(self) -> Iterator[Check]:
+        settings = self._settings
+        for name, effect in _SWITCHES.items():
+            if not getattr(settings, name):
+                yield Check(name, "note", f"Off. {effect}")
+        if not settings.injects:
+            yield Check("recall_mode", "note", "It is `tools`, so turns get no block.")
+        if settings.unknown_senders == "owner":
+            yield Check("unknown_senders", "note", "Whoever can message the bot reads the operator's memory.")
+        if settings.machine_recall:
+            yield Check("machine_recall", "note", "Scheduled runs read the operator's memory.")
+        if self._archive.has_sealed_peer(name := settings.peer_name):
+            detail = f"Others may have spoken as {name}, so Honcho's card and reasoning about it are not used."
+            yield Check("operator", "note", detail, "Choose a new peer_name.")
+        if problem := self._meaning.problem:
+            yield Check("embedding_model", "failed", problem)
+        elif not settings.embedding_model:
+            yield Check("embedding_model", "note", "Off. Recall is by words, not by meaning.")

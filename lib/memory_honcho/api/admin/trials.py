@@ -1,0 +1,83 @@
+"""The block that a message would get, and what it would just miss. A trial stores nothing."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from ...errors import HonchoError, InputError
+from ...model.people import Context, Origin, Person, identify
+from ...recall.block import LeftOut, Recall
+from ...recall.inquiry import Inquiry
+from ...recall.meaning import Meaning
+from ...recall.ranking import Match
+from ...recall.recaller import Recaller
+from ...scheduler import Progress, unwatched
+from ...settings.route import Route
+from ...settings.sources import Configuration
+from ...store.archive import Archive
+from ...store.index import Filters
+from ...store.inventory import Reader
+from ...store.projects import Projects
+from .notes import person_of
+
+if TYPE_CHECKING:
+    from ...honcho.link import Honcho
+
+MAX_LEFT_OUT = 10
+
+
+class Trials:
+    def __init__(
+        self,
+        archive: Archive,
+        configuration: Configuration,
+        projects: Projects,
+        meaning: Meaning,
+        recaller: Recaller,
+        recall: Callable[[Origin, str], Recall],
+        honcho: "Honcho | None",
+    ) -> None:
+        self._archive = archive
+        self._configuration = configuration
+        self._projects = projects
+        self._meaning = meaning
+        self._recaller = recaller
+        self._recall = recall
+        self._honcho = honcho
+
+    def warm_up(self, progress: Progress = unwatched) -> None:
+        """Wait for what a turn never waits for: the SDK, the embedding model, and the vectors of what is new."""
+        self._archive.inventory.schema()  # A broken archive stops here.
+        if self._honcho and self._configuration.route.server:
+            with suppress(HonchoError):  # Whatever uses Honcho next will say so.
+                self._honcho.client(self._configuration.route)
+        self._meaning.catch_up(self._configuration.settings.embedding_model, progress)
+
+    def explain(self, origin: Origin, message: str) -> Recall:
+        """The block that a turn would get, with the best that it left out. It stores nothing."""
+        recall = self._recall(replace(origin, session=""), message)
+        person = identify(origin, self._configuration.settings)
+        return self._with_near_misses(recall, self._projects.place(person), message) if person else recall
+
+    def try_message(self, message: str, reader: Reader, project: str = "") -> Recall:
+        """As `explain`, for the first turn of a session in a person's or a group's latest chat. It starts no job."""
+        configuration = self._configuration
+        if configuration.closed:
+            raise InputError(configuration.closed)
+        person, settings = person_of(reader, self._archive, configuration.settings, project), configuration.settings
+        deadline = time.monotonic() + settings.recall_wait_ms / 1000
+        context = Context(settings, configuration.route, person, deadline=deadline)
+        recall = self._recaller.recall(context, message, None, (), self._honcho.asker if self._honcho else None)
+        return self._with_near_misses(recall, person, message)
+
+    def _with_near_misses(self, recall: Recall, person: Person, message: str) -> Recall:
+        left_out = {one.match.record.id or one.match.record.text: one for one in recall.left_out}
+        inquiry = Inquiry(self._archive, self._meaning, Context(self._configuration.settings, Route(), person), None)
+        is_full = any(one.reason == "no room" for one in recall.left_out)  # Then a weak match is no near miss.
+        for record in () if is_full else inquiry.search(message, Filters(), len(recall.matches) + MAX_LEFT_OUT):
+            left_out.setdefault(record.id, LeftOut(Match(record, 0, "archive"), "too weak a match"))
+        for match in recall.matches:
+            left_out.pop(match.record.id, None)
+        return replace(recall, left_out=tuple(left_out.values())[:MAX_LEFT_OUT])
