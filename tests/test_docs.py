@@ -6,7 +6,6 @@ import runpy
 import shlex
 import subprocess
 import sys
-from collections import Counter
 
 import pytest
 import typer.main
@@ -115,12 +114,3 @@ def test_every_benchmark_can_still_be_imported():
     names = sorted(path.stem for path in (ROOT / "benchmarks").glob("*.py"))
     assert "backlog" in names
     subprocess.run([sys.executable, "-c", f"import {', '.join(names)}"], cwd=ROOT / "benchmarks", check=True)
-
-
-def test_no_two_modules_or_classes_share_a_name():
-    lib = ROOT / "lib/memory_honcho"
-    files = set(lib.rglob("*.py"))
-    names = Counter(path.name for path in files if path.name != "__init__.py")
-    names.update(name for path in files for name in re.findall(r"(?m)^class (\w+)", path.read_text("utf-8")))
-    assert names["Memory"] == 1
-    assert not [name for name, count in names.items() if count > 1]

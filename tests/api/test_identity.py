@@ -78,10 +78,10 @@ def test_a_worktree_shares_its_repositorys_session(tmp_path):
 def test_each_channels_sender_and_audience(metadata, sender, private):
     metadata = {"conversation_key": "room", **metadata}
     stranger = viewer_of(metadata, peer_name="ilka")
-    assert (stranger.peer, stranger.private, stranger.operator) == (safe_id(sender), private, False)
+    assert (stranger.id, stranger.private, stranger.operator) == (safe_id(sender), private, False)
     for settings in ({"peers": {sender: "owner"}}, {"unknown_senders": "owner"}):
         linked = viewer_of(metadata, **settings)
-        assert (linked.peer, linked.private, linked.operator) == ("owner", private, private)
+        assert (linked.id, linked.private, linked.operator) == ("owner", private, private)
 
 
 def test_a_turn_without_a_sender_is_nobodys_private_chat():
@@ -108,7 +108,7 @@ def test_a_webhook_cannot_pose_as_another_channel_or_a_schedule():
         "private_conversations": ["telegram:group:-1"],
     }
     forged = viewer_of(telegram | {"channel": "webhook", "source": "telegram:111"}, **settings)
-    assert (forged.peer, forged.private) == (safe_id("webhook:telegram:111"), False)
+    assert (forged.id, forged.private) == (safe_id("webhook:telegram:111"), False)
     assert forged.conversation != viewer_of(telegram | {"channel": "telegram"}).conversation
     assert viewer_of({"channel": "webhook", "source": "x", "trigger": "schedule"}, **settings) is None
 

@@ -99,7 +99,7 @@ class Household(RuleBasedStateMachine):
         """Private: whatever any door gives passes through here."""
         items = self.model.found_in(answer if isinstance(answer, str) else json.dumps(answer))
         for item in items:
-            assert item.may_reach(seat), f"{seat} was shown {item}"
+            assert item.may_reach(seat), f"{seat} was shown {item} in {answer}"
         return items
 
     def ask_for(self, item, seat):

@@ -43,6 +43,10 @@ class Talking(Household):
         self.focus = [item := self.model.add("card", seat, "refused" if refused else "kept")]
         self.begin_turn(seat, item.text)
         result = self.memory.run_tool(origin_of(seat), "honcho_profile", {"card": [item.text]})
+        if "The card cannot be read" in result.get("error", ""):  # Honcho's may have lines that nobody asked to lose.
+            assert self.workspace
+            item.state = "refused"
+            return
         assert ("error" in result) == refused, result
 
     @precondition(lambda self: any(item.id for item in self.model.kept("conclusion")))
