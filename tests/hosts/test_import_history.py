@@ -7,6 +7,7 @@ import pytest
 
 from memory_honcho import Origin
 from memory_honcho.hosts.demiurge import history as history
+from memory_honcho.importers.history import AUTOMATIC, UNFINISHED
 from memory_honcho.model.records import Record
 from support.demiurge_runtime import TUI, Runtime
 from support.helpers import OPERATOR, archived, direct, group, put
@@ -60,8 +61,8 @@ def test_only_what_the_output_slot_would_have_stored(runtime, memory, cli):
     runtime.turn("s5", telegram("222"), "the log is torn", "ok", logged=False)
     runtime.turn("s5", TUI, "so whose session is this?", "ok")
     assert cli("import", "--history", "--json").json["skipped"] == {
-        history.UNFINISHED: 2,
-        history.AUTOMATIC: 2,
+        UNFINISHED: 2,
+        AUTOMATIC: 2,
         history.OTHER_AUDIENCE: 1,
         history.NO_SENDER: 2,
     }
@@ -155,7 +156,7 @@ def test_the_real_hosts_history(memory, cli, paths, tmp_path):
     started = int(time.time())
     command = [os.environ["DEMIURGE_PYTHON"], "-c", REAL_CHATS, paths.home, workspace, json.dumps(chats)]
     subprocess.run(command, check=True, cwd=workspace)
-    assert cli("import", "--history", "--json").json["skipped"] == {history.UNFINISHED: 1}
+    assert cli("import", "--history", "--json").json["skipped"] == {UNFINISHED: 1}
     assert archived(memory) == ["My kayak is orange.", "Let me look.\n\nFound it.", "Mine is stolen.", "Sorry."]
     assert records(memory)[0].conversation == "garden"
     assert all(started <= record.at <= time.time() for record in records(memory))

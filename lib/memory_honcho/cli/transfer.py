@@ -12,10 +12,11 @@ import typer
 from ..api.admin import Admin
 from ..base.text import counted
 from ..errors import InputError, MemoryHonchoError, storage_errors
-from ..hosts.demiurge.history import database_of
-from ..hosts.hooks.history import NoTranscriptsError
+from ..hosts.demiurge.history import DemiurgeHistory
+from ..hosts.hooks.history import Transcripts
 from ..hosts.installing.installer import WasOperators
 from ..hosts.variables import host_home
+from ..importers.history import NoHistoryError
 from ..importers.pipeline import Source
 from . import importing
 from .options import AsJson, Place, Yes
@@ -102,15 +103,14 @@ def offer_imports(
 
 
 def _history(admin: Admin, place: Place) -> Source:
-    return admin.transcripts(place.host, host_home(place.host)) if place.has_hooks else admin.history()
+    reader = Transcripts(place.host, host_home(place.host)) if place.has_hooks else DemiurgeHistory(place.paths)
+    return admin.history(reader)
 
 
 def _offer_history(admin: Admin, place: Place) -> None:
-    if place.has_hooks:
-        with suppress(NoTranscriptsError):
-            _offer(admin, place, [source := _history(admin, place)], source.name)
-    elif database_of(place.paths).is_file():
-        _offer(admin, place, [admin.history()], "Demiurge's past chats")
+    with suppress(NoHistoryError):
+        source = _history(admin, place)
+        _offer(admin, place, [source], source.name)
 
 
 def _offer_memory_files(admin: Admin, place: Place) -> None:

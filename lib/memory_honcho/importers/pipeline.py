@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, islice
-from typing import ClassVar
 
 from ..cleaning import MAX_MESSAGE_CHARS, TooLongError, clean_message
 from ..cleaning.redaction import Redactor
@@ -67,7 +66,7 @@ class Report:
 
 class Source(ABC):
     name: str
-    overlaps_builtin: ClassVar[bool] = False  # It may hold turns that Demiurge's built-in package left undelivered.
+    overlaps_builtin = False  # It may hold turns that Demiurge's built-in package left undelivered.
 
     @property
     def undated(self) -> float | None:

@@ -119,7 +119,6 @@ class Admin:
         self.sources = transfers.sources
         self.history = transfers.history
         self.note_past_audiences = transfers.note_past_audiences
-        self.transcripts = transfers.transcripts
         self.workspace = transfers.workspace
         self.honcho_has_sessions = transfers.honcho_has_sessions
         self.preview_import = transfers.preview_import

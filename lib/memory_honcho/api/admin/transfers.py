@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from ...base.files import drafting, put_in_place, replace_file
 from ...errors import InputError, storage_errors
 from ...importers import pipeline
+from ...importers.history import History, HistorySource
 from ...importers.notes import NoteHistory
 from ...importers.pipeline import Report, Source
 from ...model.people import peer_named
@@ -50,24 +51,16 @@ class Transfers:
     def _note_history(self) -> NoteHistory:
         return NoteHistory(self._archive)
 
-    def history(self) -> Source:
-        """Demiurge's own past chats."""
-        from ...hosts.demiurge.history import History
+    def history(self, history: History) -> Source:
+        """A host's own past chats, from its reader."""
+        return HistorySource(history, self._archive, self._projects, self._configuration.settings)
 
-        return History(self._archive, self._paths, self._configuration.settings)
-
-    def note_past_audiences(self) -> None:
-        """Otherwise a session that is older than this memory would belong to whoever resumes it first."""
-        history, report = self.history(), Report()
-        for _record in history.records(report):  # Reading them is how it finds out.
+    def note_past_audiences(self, history: History) -> None:
+        """Otherwise a chat that is older than this memory would belong to whoever resumes it first."""
+        source = self.history(history)
+        for _record in source.records(Report()):  # Reading them is how it finds out.
             pass
-        history.finish(self._writer)
-
-    def transcripts(self, host: str, folder: Path) -> Source:
-        """The past chats of `claude-code` or `codex`, whose own folder is given."""
-        from ...hosts.hooks.history import Transcripts
-
-        return Transcripts(self._archive, self._projects, self._configuration.settings, host, folder)
+        source.finish(self._writer)
 
     def workspace(self, mine: Collection[str] = (), progress: Progress = unwatched) -> "Workspace":
         """The Honcho workspace. `mine` has patterns for the sessions that were the operator's private chats."""

@@ -5,8 +5,8 @@ What was said is in its runtime database. Who said it is only in each session's 
 
 import json
 import sqlite3
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -14,24 +14,15 @@ from pathlib import Path
 from typing import Any
 
 from ...base.clock import timestamp
-from ...base.text import safe_id
 from ...errors import InputError
-from ...importers.compact import CompactMap
-from ...importers.pipeline import Report, Source
-from ...importers.placing import Placing
+from ...importers.history import AUTOMATIC, History, NoHistoryError, PastTurn
 from ...importers.reading import read_errors
-from ...importers.twins import Twins
-from ...model.people import Claim, Origin, Person, identify
-from ...model.records import Record, Role, Terms, message_id
+from ...model.people import identify
+from ...model.records import Role
 from ...settings.definitions import Settings
 from ...settings.paths import Paths
-from ...store.archive import Archive
-from ...store.projects import Projects
-from ...store.writer import Copied, Writer
 from .origins import event_log, origin_of
 
-UNFINISHED = "turns that failed or were interrupted"
-AUTOMATIC = "automatic turns"
 OTHER_AUDIENCE = "turns in somebody else's session"
 NO_SENDER = "turns whose sender is not in Demiurge's event log"
 
@@ -49,104 +40,68 @@ def database_of(paths: Paths) -> Path:
 
 
 @dataclass
-class _PastTurn:
+class _StoredTurn:
     completed: bool = False
     texts: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     times: dict[str, float] = field(default_factory=dict)
 
+    def messages(self) -> list[tuple[Role, str, float]]:
+        roles: tuple[Role, ...] = ("user", "assistant") if self.completed else ()
+        return [
+            (role, "\n\n".join(text for text, _ in groupby(self.texts[role])), self.times.get(role, 0))
+            for role in roles
+        ]
 
-class History(Source):
+
+class DemiurgeHistory(History):
+    has_other_people = True
     overlaps_builtin = True
 
-    def __init__(self, archive: Archive, paths: Paths, settings: Settings) -> None:
-        self._archive, self._paths, self._settings = archive, paths, settings
-        self._database, self._placing = database_of(paths), Placing(Projects(paths), settings)
+    def __init__(self, paths: Paths) -> None:
+        self._paths, self._database = paths, database_of(paths)
         if not self._database.is_file():
-            raise InputError(f"Demiurge has no past chats at {self._database}. Give its home with --home.")
+            raise NoHistoryError(f"Demiurge has no past chats at {self._database}. Give its home with --home.")
         self.name = f"Demiurge's past chats with {paths.core}"
-        self._openers: dict[str, Claim | None] = {}  # each session's first turn by a person
         self._delivered: set[str] = set()  # turns that the built-in package has given Honcho
         with suppress(OSError, ValueError, TypeError):
             synced = self._paths.core_folder / "memory" / "honcho" / "synced_turns.json"
             self._delivered = set(json.loads(synced.read_bytes()))
 
-    def records(self, report: Report) -> Iterator[Record]:
-        archive, stored, twins = (self._archive if self._archive.exists() else None), CompactMap(), Twins()
-        for record in archive.inventory.records() if archive else ():
-            if record.turn:
-                stored.count(f"{record.turn} {record.role}")
-            elif record.kind == "message" and record.audience == "private":
-                twins.add(record)
+    def was_delivered(self, turn: str) -> bool:
+        return turn in self._delivered
+
+    def turns(self, settings: Settings, skipped: Counter[str]) -> Iterator[PastTurn]:
         query = "SELECT session_id, json_extract(target_json, '$.workspace') FROM sessions ORDER BY created_at, rowid"
-        for session, workspace in self._rows(query):
-            for origin, record in self._session(session, workspace, report):
-                if stored[f"{record.turn} {record.role}"] or twins.take(record):
-                    report.present += 1
-                elif archive and archive.tombstones.among(self._other_ids(origin, record)):
-                    report.forgotten += 1
-                else:
-                    yield record
+        for chat, workspace in self._rows(query):
+            yield from self._chat(chat, workspace, settings, skipped)
 
-    def store(self, writer: Writer, records: Sequence[Record], terms: Terms | None) -> Iterator[Copied]:
-        records = self._placing.placed(records)
-        for (session, delivered), run in groupby(records, lambda r: (r.session, r.turn in self._delivered)):
-            # If a later turn has claimed the chat, that claim stays. Our records carry their own audience.
-            claim = self._openers.pop(session, None)
-            if claim:
-                writer.claim_chat(claim)
-            yield writer.copy_in(list(run), None if delivered else terms)
-
-    def finish(self, writer: Writer) -> None:
-        """A chat that gave no records has an audience all the same."""
-        for claim in filter(None, self._openers.values()):
-            writer.claim_chat(claim)
-
-    def _session(self, session: str, workspace: str | None, report: Report) -> Iterator[tuple[Origin, Record]]:
-        turns, starts = self._turns(session), self._starts(session)
-        if turns and next(iter(turns)) not in starts:  # Then the session's audience is unknown too.
-            ours = self._rows("SELECT 1 FROM sessions WHERE session_id = ? AND core_id = ?", session, self._paths.core)
-            report.skipped[NO_SENDER] += len(turns) if ours else 0
+    def _chat(self, chat: str, workspace: str | None, settings: Settings, skipped: Counter[str]) -> Iterator[PastTurn]:
+        turns, starts = self._turns(chat), self._starts(chat)
+        if turns and next(iter(turns)) not in starts:  # Then the chat's audience is unknown too.
+            ours = self._rows("SELECT 1 FROM sessions WHERE session_id = ? AND core_id = ?", chat, self._paths.core)
+            skipped[NO_SENDER] += len(turns) if ours else 0
             return
         audience = ""
         for name in dict.fromkeys([*starts, *turns]):
             if name not in starts:
-                report.skipped[NO_SENDER] += 1
+                skipped[NO_SENDER] += 1
                 continue
-            origin, turn = origin_of(starts[name], session, workspace), turns.get(name, _PastTurn())
-            person = identify(origin, self._settings)
+            origin = origin_of(starts[name], chat, workspace)
+            person = identify(origin, settings)
             audience = audience or (person.key if person and person.writes else "")
             if starts[name].get("core_id") != self._paths.core:
                 continue
             if not (person and person.writes):
-                report.skipped[AUTOMATIC] += 1
+                skipped[AUTOMATIC] += 1
             elif person.key != audience:
-                report.skipped[OTHER_AUDIENCE] += 1
+                skipped[OTHER_AUDIENCE] += 1
             else:
-                self._placing.note(person)
-                self._openers.setdefault(session, Claim.of(origin, person))
-                yield from ((origin, record) for record in self._records(person, safe_id(name), turn, report))
+                yield PastTurn(origin, name, turns.get(name, _StoredTurn()).messages())
 
-    def _records(self, person: Person, name: str, turn: _PastTurn, report: Report) -> Iterator[Record]:
-        if not turn.completed:
-            report.skipped[UNFINISHED] += 1
-            return
-        roles: tuple[Role, ...] = ("user", "assistant")
-        for role in roles:
-            said = "\n\n".join(text for text, _ in groupby(turn.texts[role]))
-            if text := report.cleaned(said, role, self._settings):
-                record_id = message_id(person.conversation, person.chat, name, role)
-                yield person.record(record_id, "message", role, text, at=turn.times[role], turn=name)
-
-    def _other_ids(self, origin: Origin, record: Record) -> Iterator[str]:
-        """Those that it had if it was taken over from the built-in package, or stored under another strategy."""
-        yield message_id("built-in", record.turn, record.role)
-        if origin.directory:
-            yield from self._placing.ids(origin, record)
-
-    def _turns(self, session: str) -> dict[str, _PastTurn]:
-        turns: dict[str, _PastTurn] = {}
+    def _turns(self, session: str) -> dict[str, _StoredTurn]:
+        turns: dict[str, _StoredTurn] = {}
         for name, status, role, at, text in self._rows(_MESSAGES, session):
-            turn = turns.setdefault(name, _PastTurn(status == "completed"))
+            turn = turns.setdefault(name, _StoredTurn(status == "completed"))
             if text:
                 turn.texts[role].append(str(text))
                 turn.times[role] = timestamp(at)

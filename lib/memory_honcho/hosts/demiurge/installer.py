@@ -23,7 +23,7 @@ from ...tool_schemas import TOOLS
 from ..installing.environment import Environment, Step, run
 from ..installing.installer import Check, Installer
 from ..installing.staging import PACKAGE, copy_folder, copy_lib_for_demiurge, replace_folder
-from .history import database_of
+from .history import DemiurgeHistory, database_of
 
 ALIAS = "honcho"
 PACKAGE_ID = "memory_honcho"
@@ -260,7 +260,7 @@ class DemiurgeInstaller(Installer):
 
     def _note_audiences(self) -> None:
         with Memory(self.paths.home, self.paths.core) as memory:
-            memory.admin.note_past_audiences()
+            memory.admin.note_past_audiences(DemiurgeHistory(self.paths))
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:

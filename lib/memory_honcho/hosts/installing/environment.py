@@ -13,12 +13,11 @@ from typing import ClassVar, Literal
 from packaging.requirements import Requirement
 
 from ...errors import Check, InputError
-from ...honcho.clients import HOST_DEPENDENCIES
 from ...settings.paths import Paths
 from ...settings.sources import SettingsReader
 
 COMMAND_SECONDS = 600
-STEMMERS = "pystemmer"  # Recall only gets rougher without it, so delivery does not wait for it as for the others.
+NEEDED_IN_A_HOST = ("honcho-ai", "filelock", "pystemmer")  # beyond what a host written in Python brings
 
 _PROBE = """
 import importlib.metadata as metadata, json, sqlite3
@@ -67,7 +66,7 @@ def _pythons(place: Path) -> Iterator[Path]:
 def requirements(*, semantic: bool, also: Collection[str] = ()) -> list[Requirement]:
     """What a host needs, with the ranges that our own metadata gives."""
     ours = map(Requirement, importlib.metadata.requires("memory-honcho") or ())
-    names, extra = (*HOST_DEPENDENCIES.values(), STEMMERS, *also), {"extra": "semantic" if semantic else ""}
+    names, extra = (*NEEDED_IN_A_HOST, *also), {"extra": "semantic" if semantic else ""}
     return [
         Requirement(f"{need.name}{need.specifier}")
         for need in ours

@@ -1,0 +1,131 @@
+"""A host's own past chats. The host's reader gives the turns, and this makes of them what a live turn would have."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import groupby
+from typing import ClassVar
+
+from ..base.text import safe_id
+from ..errors import InputError
+from ..model.people import Claim, Origin, Person, identify
+from ..model.records import Record, Role, Terms, message_id
+from ..settings.definitions import Settings
+from ..store.archive import Archive
+from ..store.projects import Projects
+from ..store.writer import Copied, Writer
+from .compact import CompactMap
+from .pipeline import Report, Source
+from .placing import Placing, repository_of_removed
+from .twins import Twins
+
+# Why a turn is skipped.
+UNFINISHED = "turns that failed or were interrupted"
+AUTOMATIC = "automatic turns"
+
+
+class NoHistoryError(InputError):
+    """The host has kept no chats."""
+
+
+@dataclass(frozen=True)
+class PastTurn:
+    origin: Origin
+    name: str
+    messages: Sequence[tuple[Role, str, float]]  # each with its time; none if the turn did not end in a reply
+    branch: str = ""
+    remote: str = ""  # the address of its repository
+
+
+class History(ABC):
+    """A host's reader. It changes nothing."""
+
+    name: str
+    chat_prefix = ""  # A turn's name is unique among the chats that begin with this.
+    has_other_people: ClassVar[bool] = False  # Then a chat's first turn says whose the chat is.
+    overlaps_builtin: ClassVar[bool] = False  # Demiurge's built-in package may have stored these turns too.
+
+    @abstractmethod
+    def turns(self, settings: Settings, skipped: Counter[str]) -> Iterator[PastTurn]:
+        """Counts those that it leaves out in `skipped`, by reason."""
+
+    def was_delivered(self, turn: str) -> bool:
+        """Whether Honcho has it already."""
+        return False
+
+
+class HistorySource(Source):
+    def __init__(self, history: History, archive: Archive, projects: Projects, settings: Settings) -> None:
+        self.name, self.overlaps_builtin = history.name, history.overlaps_builtin
+        self._history, self._archive, self._settings = history, archive, settings
+        self._placing = Placing(projects, settings)
+        self._claims: dict[str, Claim | None] = {}  # by chat, until they are stored
+
+    def records(self, report: Report) -> Iterator[Record]:
+        has_archive = self._archive.exists()
+        stored, twins = self._stored() if has_archive else (CompactMap(), Twins())
+        for origin, record in self._all_records(report):
+            if stored[f"{record.turn} {record.role}"] or twins.take(record):
+                report.present += 1
+            elif has_archive and self._archive.tombstones.among(self._possible_ids(origin, record)):
+                report.forgotten += 1
+            else:
+                yield record
+
+    def store(self, writer: Writer, records: Sequence[Record], terms: Terms | None) -> Iterator[Copied]:
+        for delivered, run in groupby(self._placing.placed(records), lambda one: self._history.was_delivered(one.turn)):
+            placed = list(run)
+            for record in placed:
+                # If a later turn has claimed the chat, that claim stays. Our records carry their own audience.
+                claim = self._claims.pop(record.session, None)
+                if claim:
+                    writer.claim_chat(claim)
+            yield from super().store(writer, placed, None if delivered else terms)
+
+    def finish(self, writer: Writer) -> None:
+        """A chat that gave no records has an audience all the same."""
+        for claim in filter(None, self._claims.values()):
+            writer.claim_chat(claim)
+
+    def _stored(self) -> tuple[CompactMap, Twins]:
+        """A turn is known by its name alone, since a forked chat repeats its parent's turns."""
+        stored, twins = CompactMap(), Twins()
+        for record in self._archive.inventory.records():
+            if record.turn and record.session.startswith(self._history.chat_prefix):
+                stored.count(f"{record.turn} {record.role}")
+            elif self.overlaps_builtin and record.kind == "message" and record.audience == "private":
+                twins.add(record)
+        return stored, twins
+
+    def _all_records(self, report: Report) -> Iterator[tuple[Origin, Record]]:
+        find_repository = cache(repository_of_removed)
+        for turn in self._history.turns(self._settings, report.skipped):
+            origin = turn.origin
+            if origin.directory and turn.branch:
+                origin = replace(origin, directory=find_repository(origin.directory, turn.branch) or origin.directory)
+            person = identify(origin, self._settings)
+            if not person:
+                continue
+            self._placing.note(person, turn.remote)
+            if self._history.has_other_people:
+                self._claims.setdefault(origin.session, Claim.of(origin, person))
+            if not turn.messages:
+                report.skipped[UNFINISHED] += 1
+            for record in self._cleaned(turn, person, report):
+                yield origin, record
+
+    def _cleaned(self, turn: PastTurn, person: Person, report: Report) -> Iterator[Record]:
+        name = safe_id(turn.name)
+        for role, said, at in turn.messages:
+            text = report.cleaned(said, role, self._settings)
+            if text:
+                record_id = message_id(person.conversation, person.chat, name, role)
+                yield person.record(record_id, "message", role, text, at=at, turn=name)
+
+    def _possible_ids(self, origin: Origin, record: Record) -> Iterator[str]:
+        """Those that it had if it was taken over from the built-in package, or stored under another strategy."""
+        if self.overlaps_builtin:
+            yield message_id("built-in", record.turn, record.role)
+        yield from self._placing.ids(origin, record)
