@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import pytest
 
-from memory_honcho.recall import terms, word_forms
+from memory_honcho.language import word_forms
+from memory_honcho.recall import terms
 from support.helpers import tell
 from support.recalling import best, chatter, recalled, searched
 

@@ -7,8 +7,7 @@ import threading
 import huggingface_hub
 import pytest
 
-from memory_honcho.recall.calibration import PAIRS
-from memory_honcho.recall.embeddings import Embedder
+from memory_honcho.recall.embeddings import PAIRS, Embedder
 from support.helpers import OPERATOR, direct, eventually, tell
 from support.tiny_model import FACTS, make_model, recalled
 
@@ -101,12 +100,3 @@ def test_a_preference_said_in_passing_is_found_by_its_own_sentence(memory, model
     tell(memory, said)
     memory.admin.warm_up()
     assert recalled(memory, "Which boat should I hire?") == [said]
-
-
-def test_vectors_of_an_older_release_are_kept_and_completed(memory, model, open_memory):
-    tell(memory, said := f"{'The cello is an instrument. ' * 6}I prefer a kayak.")
-    memory.admin.warm_up()
-    with memory._wiring.archive.database.transaction() as db:
-        assert db.execute("DELETE FROM passage_vectors").rowcount == 1
-    (upgraded := open_memory()).admin.warm_up()
-    assert recalled(upgraded, "Which boat should I hire?") == [said]

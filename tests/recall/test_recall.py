@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from memory_honcho import Origin
 from memory_honcho.base.text import count_tokens
+from memory_honcho.language.dates import find_period
 from memory_honcho.language.lexicon import detect
 from memory_honcho.model.people import identify
-from memory_honcho.recall.dates import find_period
 from memory_honcho.settings.definitions import Settings
 from memory_honcho.store.index import Search
 from support.helpers import OPERATOR, direct, eventually, files_holding, put, tell

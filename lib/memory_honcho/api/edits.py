@@ -13,8 +13,9 @@ from ..cleaning import clean
 from ..errors import HonchoError, InputError
 from ..model.plan import Plan
 from ..model.records import MESSAGE_ID_PREFIX, FactKind, Record, Role, Terms, Traits, new_id
+from ..recall.briefing import current_card
 from ..recall.inquiry import Inquiry
-from ..recall.knowing import current_card, own_copies
+from ..recall.retrieval import own_copies
 from ..store.index import Filters
 from ..store.reach import include_dependents
 from ..store.writer import Writer

@@ -9,10 +9,11 @@ from ..cleaning import clean
 from ..errors import InputError, ModelError
 from ..learning.learner import Learner
 from ..learning.models import LanguageModel
+from ..model.match import Match
 from ..model.records import FactKind, Record, Role
+from ..recall.briefing import current_card
 from ..recall.inquiry import Inquiry
-from ..recall.knowing import current_card, still_true
-from ..recall.ranking import Match
+from ..recall.retrieval import still_true
 from ..store.archive import Archive
 from ..store.index import Filters
 from ..tool_schemas import ConcludeTool, ContextTool, ProfileTool, ReasoningTool, SearchTool, Tool

@@ -1,1 +1,1 @@
-"""Words as people write them: their languages, their spellings, and which of them a person typed."""
+"""Words as people write them: their languages, spellings, forms, cues and dates, and which a person typed."""

@@ -97,3 +97,7 @@ def _likeliest(words: Sequence[str], latin: bool) -> list[Language]:
     if ranked[:1] == [english]:
         return [english]
     return [language for language in ranked[:MAX_LANGUAGES] if scores[language] >= scores[ranked[0]] - MARGIN]
+
+
+def is_function_word(word: str, languages: Sequence[Language]) -> bool:
+    return any(word in language.function_words for language in languages)

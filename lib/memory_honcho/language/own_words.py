@@ -1,4 +1,4 @@
-"""Which parts of a message its sender wrote, sentence by sentence. The tools and the learner share these meanings."""
+"""Which parts of a message the person wrote, sentence by sentence. The tools and the learner share these meanings."""
 
 import re
 from collections.abc import Sequence
@@ -28,6 +28,15 @@ _QUOTATION_OR_END = re.compile(
 _BULLET = re.compile(r"(?:[-*+•]|\d{1,2}[.)])\s+")
 _CLOSED = tuple(".!?؟।。！？")
 _WORD = rf"[{UNSPACED}]|[^\W{UNSPACED}]+"
+
+RARE_RANK = 1_000  # among a language's words, by frequency
+_CAPITAL = r"[A-ZÀ-ÞА-Я][^\W\d_]{2,}"
+# A first word is a name in "Maria has moved", but not in "Manager is Maria".
+_NAME = re.compile(rf"(?<=[\w,] ){_CAPITAL}|^{_CAPITAL}(?= (?:is|has|was) [a-z]|['’]s\b)")
+_ADDRESS = re.compile(r"\w@\w|[/~]\w+[/.]\w|[a-z]{2}\.[a-z]{2}")
+# A model may work these out from a date, or use them for the speaker.
+_NO_NAMES = """january february march april may june july august september october november december
+    monday tuesday wednesday thursday friday saturday sunday user"""
 
 
 def typed(message: str) -> str:
@@ -100,24 +109,6 @@ def around(quote: str, said: Sequence[str]) -> slice | None:
 
 def as_request(said: Sequence[str]) -> str:
     return " ".join(said).removesuffix(".").removesuffix("。")
-
-
-RARE_RANK = 1_000  # among a language's words, by frequency
-
-
-_CAPITAL = r"[A-ZÀ-ÞА-Я][^\W\d_]{2,}"
-
-
-# A first word is a name in "Maria has moved", but not in "Manager is Maria".
-_NAME = re.compile(rf"(?<=[\w,] ){_CAPITAL}|^{_CAPITAL}(?= (?:is|has|was) [a-z]|['’]s\b)")
-
-
-_ADDRESS = re.compile(r"\w@\w|[/~]\w+[/.]\w|[a-z]{2}\.[a-z]{2}")
-
-
-# A model may work these out from a date, or use them for the speaker.
-_NO_NAMES = """january february march april may june july august september october november december
-    monday tuesday wednesday thursday friday saturday sunday user"""
 
 
 def names_in(text: str) -> str:

@@ -23,6 +23,7 @@ _SAME = str.maketrans(
 _OPTIONAL = re.compile(f"[{_OPTIONAL_MARKS}]")
 _ABJAD = re.compile("[\u05d0-\u05ea\u0620-\u06d3]+")
 _LOSSY = re.compile(f"[{_VOWEL_SIGNS}\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff]")
+_SYMBOL_NAMES = re.compile(r"\b([a-z])(\+\+|#)")
 
 # Its group is a word of a spaced script.
 _WORD = rf"[{UNSPACED}]+|((?:[^\W_{UNSPACED}]|[\u0300-\u036f{_VOWEL_SIGNS}{_OPTIONAL_MARKS}])+)"
@@ -43,7 +44,11 @@ def is_letter(text: str, place: int) -> bool:
     """Whether a word of a spaced script goes on at this place."""
     if not 0 <= place < len(text):
         return False
-    return char.isalnum() if (char := text[place]).isascii() else bool((found := re.match(_WORD, char)) and found[1])
+    char = text[place]
+    if char.isascii():
+        return char.isalnum()
+    found = re.match(_WORD, char)
+    return bool(found and found[1])
 
 
 def is_lossy(word: str) -> bool:
@@ -57,22 +62,21 @@ def spellings(word: str) -> list[str]:
     found = [word]
     for count in (1, 2, 3):
         for changes in islice(combinations(places, count), 10 * MAX_SPELLINGS):
-            if len(swaps := dict(changes)) == count and (not word.isascii() or len(set(swaps.values())) == 1):
+            swaps = dict(changes)
+            if len(swaps) == count and (not word.isascii() or len(set(swaps.values())) == 1):
                 found.append("".join(swaps.get(place, letter) for place, letter in enumerate(word)))
     return found[:MAX_SPELLINGS]
 
 
 def pointed(word: str) -> Iterator[str]:
     """The index ends a word at each optional vowel, so a pointed word is there in pieces."""
-    if _ABJAD.fullmatch(word := _OPTIONAL.sub("", word)):
+    word = _OPTIONAL.sub("", word)
+    if _ABJAD.fullmatch(word):
         gaps = range(1, len(word))
         # Text is pointed fully or hardly at all.
         counts = sorted(gaps, key=lambda count: min(count, len(word) - 1 - count))
         for cuts in islice((cuts for count in counts for cuts in combinations(gaps, count)), MAX_CUTS):
             yield " ".join(word[start:end] for start, end in zip((0, *cuts), (*cuts, None), strict=True))
-
-
-_SYMBOL_NAMES = re.compile(r"\b([a-z])(\+\+|#)")
 
 
 def searchable(text: str) -> str:

@@ -1,17 +1,22 @@
-"""What a session is told once, at its start."""
+"""What a chat is told whatever its words are: how to use memory, standing requests, the profile, where we left off."""
 
 import time
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import takewhile
+from typing import TYPE_CHECKING
 
 from ..base.text import count_tokens, fingerprint
-from ..model.answers import Answers
-from ..model.people import Context
+from ..model.answers import Answer, Answers
+from ..model.match import Match
+from ..model.people import Context, Person
+from ..model.records import FactKind, Record, Role
 from ..settings.definitions import Settings
 from ..store.archive import Archive
-from .block import Candidates, compose
-from .knowing import card_matches, own_copies
-from .ranking import Match
+from .block import STANDING_SHARE, Candidates, compose
+from .retrieval import own_copies
 
-# The profile counts against `context_tokens` for the whole session, so it gets only this share.
+# The profile counts against `context_tokens` for the whole chat, so it gets only this share.
 PROFILE_SHARE = 1 / 3
 
 _INJECTED = (
@@ -25,6 +30,10 @@ _TOOLS = (
     "a page, a file or a tool said. Look things up with honcho_search, honcho_profile, honcho_context and "
     "honcho_reasoning; a result marked `degraded` is incomplete, and does not mean that nothing is known."
 )
+
+# No more of one kind are read than the budget could hold if each took this many tokens.
+LEAST_LINE_TOKENS = 8
+CLOSING_MESSAGES = 4
 
 
 def guidance(settings: Settings) -> str:
@@ -50,7 +59,46 @@ def cached_profile(archive: Archive, context: Context, cached: Answers) -> str:
     if shown:
         marks = (fingerprint(match.record.text) for match in shown.matches)
         archive.chats.note_briefing(person.chat, marks, int(count_tokens(shown.body)) + 1)
-        if time.monotonic() > context.deadline:  # The session has begun without it.
+        if time.monotonic() > context.deadline:  # The chat has begun without it.
             archive.chats.note_briefing(person.chat, (), 0)
             return ""
     return shown.body
+
+
+if TYPE_CHECKING:
+    from ..honcho.cache import Profile
+
+
+def standing(archive: Archive, person: Person, kind: FactKind, tokens: int) -> list[Match]:
+    limit = int(tokens * STANDING_SHARE / LEAST_LINE_TOKENS) + 1
+    return [Match(fact, 1, "archive", ("standing",)) for fact in archive.facts.standing(person, kind, limit)]
+
+
+def left_off(archive: Archive, person: Person, *, picks_up: bool) -> list[Match]:
+    """This person's last chat in this project or conversation: its summary, and for a message that `picks_up` the
+    closing turns that no summary covers. The last comes first."""
+    messages = archive.chats.closing_messages(person, CLOSING_MESSAGES)
+    summary = archive.learning.summary(messages[0]) if messages else None
+    if summary and archive.facts.has_changed_since(summary):
+        summary = None
+    later = takewhile(lambda one: not summary or one.id != summary.id, messages if picks_up else ())
+    records = [*archive.facts.annotate(list(later)), *([summary] if summary else ())]
+    return [Match(record, 1, "archive", ("left off",)) for record in records]
+
+
+def current_card(archive: Archive, person: Person, role: Role, profile: "Profile | None" = None) -> list[Record]:
+    """The card's lines."""
+    ours = archive.card(person, person.peer_of(role))
+    if profile and profile.outranks(ours):
+        return profile.of_kind("card")
+    return [replace(ours, text=line) for line in ours.text.splitlines()] if ours else []
+
+
+def card_matches(archive: Archive, person: Person, answers: Answers) -> list[Match]:
+    if answers.card is None:
+        return [Match(line, 1, "archive") for line in current_card(archive, person, "user")]
+    return from_honcho(answers.card)
+
+
+def from_honcho(answers: Sequence[Answer]) -> list[Match]:
+    return [Match(answer.record, 1, answer.source) for answer in answers]

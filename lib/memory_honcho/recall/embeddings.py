@@ -21,12 +21,11 @@ from numpy.typing import NDArray
 
 from ..base.text import digest, split_text
 from ..errors import InputError
+from ..language.cues import statements_in
 from ..language.lexicon import detect
 from ..language.spelling import words_in
 from ..store.index import PREVIEW_CHARS
 from ..store.vectors import Unembedded, Vectors
-from . import calibration
-from .statements import statements_in
 
 MAX_TOKENS = 256
 EMBED_ROWS = 128  # read from the archive at once
@@ -38,18 +37,48 @@ MANY_RECORDS = 30
 USUAL_MEDIAN = 0.06  # One person's messages are a little alike.
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
 
+# These tell a model's scale. One puts unrelated texts at 0.05 and another at 0.7, so no threshold suits both.
+# Model-written. Each request bears on its own statement, and on none of the others.
+PAIRS = (
+    ("What should I cook on Sunday?", "We had a lentil stew for dinner and everyone loved it."),
+    ("Why is my laptop so slow?", "The computer has only four gigabytes of memory."),
+    ("Find me a flight to Lisbon.", "I get nervous on planes and always take an aisle seat."),
+    ("How often should I water the ferns?", "My houseplants stand by a north window."),
+    ("Can I afford a new sofa this month?", "Our budget for furniture is 800 euros."),
+    ("Help me train for a half marathon.", "I go running three mornings a week."),
+    ("Write a note to my daughter's teacher.", "Our youngest started primary school in September."),
+    ("Which record should I put on?", "I mostly listen to jazz and old soul music."),
+    ("The query times out, how do I speed it up?", "The database has no index on the orders table."),
+    ("Is it safe to take ibuprofen?", "The doctor put me on blood thinners last year."),
+    ("When is the van due for a service?", "The mechanic changed the oil and the brake pads in May."),
+    ("Draft a request for a pay rise.", "My manager promoted me to team lead, at the same salary."),
+    ("Recommend a novel for the beach.", "Detective stories are the only books that I finish."),
+    ("What do I wear to the wedding?", "I own one navy suit and a pair of brown shoes."),
+    ("How do I stop the puppy chewing things?", "Our dog is a four-month-old spaniel."),
+    ("The bedroom is freezing at night.", "Two of the radiators upstairs never get warm."),
+    ("Quiz me on irregular verbs.", "I am learning Spanish, and the grammar is hard."),
+    ("Which lens is best for portraits?", "I bought a second-hand camera to take up photography."),
+    ("Can the landlord keep the deposit?", "The lease on my flat ends in June."),
+    ("Suggest an opening for tonight's match.", "I play chess at a club and usually lose with black."),
+)
+# Where a typical pair is put. Unrelated texts are put at 0.
+RELATED = 0.4
+
 
 def _file(model: str, *names: str) -> Path:
     """The first of these files that a folder has, or a repository on the Hugging Face Hub."""
-    if (folder := Path(model).expanduser()).is_dir():
-        if found := next((folder / name for name in names if (folder / name).is_file()), None):
-            return found
+    folder = Path(model).expanduser()
+    if folder.is_dir():
+        for name in names:
+            if (folder / name).is_file():
+                return folder / name
         raise InputError(f"embedding_model {model} has no {names[-1]}.")
     disable_progress_bars()  # They would be drawn over the host's chat.
     # The cache is read directly: a download makes a request even when told to use local files only.
     for fetch, name in product((huggingface_hub.try_to_load_from_cache, huggingface_hub.hf_hub_download), names):
         with suppress(OSError, ValueError):
-            if isinstance(path := fetch(model, name), str):
+            path = fetch(model, name)
+            if isinstance(path, str):
                 return Path(path)
     raise InputError(f"embedding_model {model} is neither a folder nor an ONNX model that could be downloaded.")
 
@@ -86,7 +115,7 @@ def _centred(vectors: NDArray[np.float32], centre: NDArray[np.float32]) -> NDArr
 
 
 class _Calibration(NamedTuple):
-    """Puts any model's similarities on one scale, going by what it makes of `calibration.PAIRS`."""
+    """Puts any model's similarities on one scale, going by what it makes of `PAIRS`."""
 
     centre: NDArray[np.float32]  # what all texts have in common
     unrelated: float
@@ -94,7 +123,7 @@ class _Calibration(NamedTuple):
 
     @classmethod
     def of(cls, embedder: Embedder) -> "_Calibration":
-        requests, statements = (embedder.embed(texts) for texts in zip(*calibration.PAIRS, strict=True))
+        requests, statements = (embedder.embed(texts) for texts in zip(*PAIRS, strict=True))
         own = np.eye(len(requests), dtype=bool)
         raw = requests @ statements.T
         if raw[own].mean() - raw[~own].mean() <= raw[~own].std() + 1e-4:
@@ -103,7 +132,7 @@ class _Calibration(NamedTuple):
         centre = np.concatenate([requests, statements]).mean(axis=0)
         table = _centred(requests, centre) @ _centred(statements, centre).T
         unrelated = float(table[~own].mean())
-        return cls(centre, unrelated, calibration.RELATED / (float(table[own].mean()) - unrelated))
+        return cls(centre, unrelated, RELATED / (float(table[own].mean()) - unrelated))
 
 
 class _Shard(NamedTuple):
@@ -163,7 +192,8 @@ class VectorIndex:
         starts = (each.text[:PREVIEW_CHARS] for each in missing)
         texts, made = sorted({*starts, *chain(*passages.values())}, key=len), dict[str, bytes]()
         for first in range(0, len(texts), EMBED_BATCH):
-            vectors = self._embedder.embed(batch := texts[first : first + EMBED_BATCH])
+            batch = texts[first : first + EMBED_BATCH]
+            vectors = self._embedder.embed(batch)
             scaled = np.round(vectors * 127 / np.abs(vectors).max(axis=1, keepdims=True)).astype(np.int8)
             made |= zip(batch, map(np.ndarray.tobytes, scaled), strict=True)
         return [
@@ -189,7 +219,8 @@ class VectorIndex:
         query, hashes = _centred(self._embedder.embed([text]), self._scale.centre)[0], [hash(key) for key in keys]
         rows, similarities = [], []
         for shard in self._shards:
-            if (readable := np.isin(shard.readers, hashes).any(axis=1)).any():
+            readable = np.isin(shard.readers, hashes).any(axis=1)
+            if readable.any():
                 chosen = slice(None) if readable.all() else readable
                 rows.append(shard.rows[chosen])
                 similarities.append(shard.vectors[chosen].astype(np.float32) @ query / shard.lengths[chosen])

@@ -13,10 +13,9 @@ from ..model.people import Context
 from ..model.records import Record, Role
 from ..store.archive import Archive
 from ..store.index import Filters
-from .knowing import own_copies
 from .meaning import Meaning
 from .query import read_search
-from .retrieval import Retrieval
+from .retrieval import Retrieval, own_copies
 
 if TYPE_CHECKING:
     from ..honcho.cache import Profile
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-ITEM_TOKENS = 300
+MATCH_TOKENS = 300
 
 
 class Inquiry:
@@ -78,10 +77,10 @@ class Inquiry:
         search = archive.search(keys, filters)
         retrieval = Retrieval(archive, search, query, closeness, deliberate=True, project=self.person.project)
         remote = [record for future in asked for record in self.answer(future) or ()]
-        found = [retrieval.excerpt(match, ITEM_TOKENS).record for match in retrieval.matches(remote)[:limit]]
+        found = [retrieval.excerpt(match, MATCH_TOKENS).record for match in retrieval.matches(remote)[:limit]]
         return own_copies(archive, self.person, found)
 
     def as_shown(self, records: Sequence[Record]) -> list[Record]:
-        """A conclusion that Honcho has goes by Honcho's id."""
+        """A fact that Honcho has goes by Honcho's id."""
         remote_ids = self._archive.owed.remote_ids(self.context.route.server_id, (record.id for record in records))
         return [replace(record, id=remote_ids.get(record.id, record.id)) for record in records]

@@ -10,7 +10,7 @@ from ..scheduler import Job, Stopping, Written
 from ..settings.sources import Configuration
 from ..store.counters import LINEAGE, RENAMED, Counters
 from ..store.vectors import Vectors
-from .matching import Closeness
+from .finding import Closeness
 from .query import Query
 
 if TYPE_CHECKING:
@@ -43,14 +43,18 @@ class Meaning:
         stopping: Callable[[], bool] = lambda: False,
     ) -> None:
         """Load the model and embed what is new, and wait for both."""
+        model = model or ""
         with self._indexing:
-            if (model := model or "") != self.model and not stopping():
+            if model != self.model and not stopping():
                 self._embedder, self._index, self.model, self.problem = None, None, model, ""
                 if model:
                     self._load(model)
             if self._embedder:
                 self._follow_rewrites(self._embedder)
-            while self._index and not stopping() and (count := self._index.advance()) is not None:
+            while self._index and not stopping():
+                count = self._index.advance()
+                if count is None:
+                    break
                 progress(count)
 
     def _follow_rewrites(self, embedder: "Embedder") -> None:
@@ -77,11 +81,10 @@ class Meaning:
         self._tell(self.problem)
 
 
-# MERGED: Keeps the search by meaning up to date. Its place is the first record without a vector.
-
-
 @dataclass
 class Embedding(Job):
+    """Keeps the search by meaning up to date, from the first record without a vector."""
+
     doing = "indexing by meaning"
     works_while_closing = False
 

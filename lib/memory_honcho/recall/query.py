@@ -5,17 +5,15 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from ..language.lexicon import Language, detect
+from ..language import cues
+from ..language.cues import SENTENCE, Cue, asks
+from ..language.dates import Period, find_period
+from ..language.lexicon import Language, detect, is_function_word
 from ..language.spelling import comparable, lower_words, words_in
 from ..model.people import Person
 from ..model.records import MAX_QUERY_CHARS, Role
 from ..settings.definitions import Settings
-from . import cues
-from .cues import Cue
-from .dates import Period, find_period
-from .gist import SENTENCE, asks, gist_of
-from .term_finding import MAX_TERMS, terms_in
-from .terms import REQUEST_WEIGHT, Term, is_function_word
+from .terms import MAX_TERMS, REQUEST_WEIGHT, Term, terms_in
 
 BORROWED_WEIGHT = 0.6
 
@@ -23,6 +21,9 @@ _POSSESSIVE_WORD = re.compile(r"(\w+)(?:['’]s)?")
 _CLAUSE = re.compile(r"[^,，、!！]+[,，、!！]*")
 # Cues that are no part of the subject. Each is taken out before the next is looked for.
 _ASIDES = (Cue.PICK_UP, Cue.ABOUT_ME, Cue.OVERVIEW, Cue.REPLY, Cue.TALK, Cue.ANYONE, Cue.SELF, Cue.REFERRING)
+
+_QUESTION_MARKS = ("?", "？", "؟")
+_QUESTION_WORD = re.compile(r"\b(?:What|Which|Who|Where|When|Why|How|Do|Does|Did|Is|Are|Can|Should)\b")
 
 
 @dataclass(frozen=True)
@@ -54,18 +55,20 @@ class Query:
 
 
 def read_query(message: str, person: Person | None = None, recent: Sequence[str] = ()) -> Query:
-    """`recent` is the session's last messages, from which a vague follow-up borrows."""
-    text, peers = gist_of(message), _peers(person)
+    """`recent` is the chat's last messages, from which a vague follow-up borrows."""
+    text = _gist_of(message)
+    names = _names_in_chat(person)
     languages = detect(lower_words(text))
-    sentences = [_without_greetings(sentence, languages, peers) for sentence in SENTENCE.findall(text)]
+    sentences = [_without_greetings(sentence, languages, names) for sentence in SENTENCE.findall(text)]
     said = " ".join(filter(None, sentences))
     plain = comparable(said)
-    if not (words := words_in(plain)) and not asks(said):
+    words = words_in(plain)
+    if not words and not asks(said):
         return Query(text)
 
     period, rest = find_period(plain, time.time(), languages)
     found, subject = _read_cues(plain, rest, languages)
-    named = {word: peers[word] for word in words if word in peers}
+    named = {word: names[word] for word in words if word in names}
     terms, by_sentence = terms_in(sentences, subject, languages, named)
     if named and not terms:
         terms, by_sentence = terms_in(sentences, subject, languages)
@@ -97,7 +100,8 @@ def _read_cues(plain: str, rest: str, languages: tuple[Language, ...]) -> tuple[
     if cues.of(Cue.SELF, languages).occur_in(cues.of(Cue.ANYONE, languages).replaced(plain)):
         found.add(Cue.SELF)
     for cue in _ASIDES:
-        if (without := cues.of(cue, languages).replaced(rest)) != rest:
+        without = cues.of(cue, languages).replaced(rest)
+        if without != rest:
             found.add(cue)
             rest = without
     go_on = cues.of(Cue.GO_ON, languages)
@@ -135,21 +139,23 @@ def read_search(text: str, person: Person | None = None) -> Query:
     return query
 
 
-def _peers(person: Person | None) -> dict[str, Role]:
+def _names_in_chat(person: Person | None) -> dict[str, Role]:
     roles: tuple[Role, ...] = ("assistant", "user")
-    peers = {comparable(person.name_of(person.peer_of(role))): role for role in roles} if person else {}
-    peers.pop(Settings.model_fields["peer_name"].default, None)  # The default, "owner", is nobody's name.
-    return peers
+    names = {comparable(person.name_of(person.peer_of(role))): role for role in roles} if person else {}
+    names.pop(Settings.model_fields["peer_name"].default, None)  # The default, "owner", is nobody's name.
+    return names
 
 
-def _without_greetings(sentence: str, languages: tuple[Language, ...], peers: Collection[str]) -> str:
+def _without_greetings(sentence: str, languages: tuple[Language, ...], names: Collection[str]) -> str:
     """Without the clauses that only greet, thank or address somebody."""
-    small_talk, kept = cues.of(Cue.SMALL_TALK, (*languages, *detect(()))), []
+    small_talk = cues.of(Cue.SMALL_TALK, (*languages, *detect(())))
+    kept = []
     clauses = _CLAUSE.findall(sentence)
     for clause in clauses:
-        rest = small_talk.replaced(plain := comparable(clause))
+        plain = comparable(clause)
+        rest = small_talk.replaced(plain)
         greetings = rest != plain
-        words = [word for word in words_in(rest) if word not in peers or not (greetings or len(clauses) > 1)]
+        words = [word for word in words_in(rest) if word not in names or not (greetings or len(clauses) > 1)]
         if greetings and not asks(clause):
             words = [word for word in words if not is_function_word(word, languages)]
         if words:
@@ -171,3 +177,29 @@ def _borrow(query: Query, recent: Sequence[str]) -> Query:
     terms = (*query.terms, *borrowed.values())[:MAX_TERMS]
     sentences = (frozenset(range(len(terms))),)
     return replace(query, text=text[-MAX_QUERY_CHARS:], topic="", terms=terms, sentences=sentences, personal=True)
+
+
+def _gist_of(message: str) -> str:
+    """Of a long message, the question in it, or else its first and last words. The middle is mostly pasted."""
+    if len(message) <= MAX_QUERY_CHARS:
+        return message
+    reach = 8 * MAX_QUERY_CHARS
+    edges = message if len(message) <= 2 * reach else f"{message[:reach]}\n{message[-reach:]}"
+    sentences = [sentence.strip() for sentence in SENTENCE.findall(edges) if sentence.strip()] or [""]
+    questions = [sentence for sentence in sentences if sentence.endswith(_QUESTION_MARKS)]
+    if not questions:
+        half = MAX_QUERY_CHARS // 2 - 1
+        return f"{sentences[0][:half]}\n{sentences[-1][-half:]}"
+    gist = "\n".join(map(_without_run_on, dict.fromkeys(questions[-3:])))[-MAX_QUERY_CHARS:]
+    words = words_in(comparable(gist))
+    languages = detect(words)
+    if sum(not is_function_word(word, languages) for word in words) < 2:  # "What do you think?" needs its subject.
+        gist = f"{message[: MAX_QUERY_CHARS - len(gist) - 1]}\n{gist}"
+    return gist[-MAX_QUERY_CHARS:]
+
+
+def _without_run_on(question: str) -> str:
+    """Cut off what was pasted before a question, with no line break or full stop between them."""
+    tail = question[-MAX_QUERY_CHARS // 2 :]
+    starts = [word.start() for word in _QUESTION_WORD.finditer(tail)]
+    return tail[starts[-1] :] if starts else tail

@@ -12,6 +12,7 @@ from ..base.threads import READS, SEARCHES, Pool, wait
 from ..cleaning import Content, TooLongError, clean_message
 from ..cleaning.redaction import Redactor
 from ..model.answers import Answers
+from ..model.match import Match
 from ..model.people import Context, Person
 from ..scheduler import Job, Stopping
 from ..settings.sources import Configuration
@@ -20,11 +21,11 @@ from ..store.counters import Counters
 from ..store.health import Health
 from ..store.index import Filters
 from .block import CUT_SHORT, Candidates, LeftOut, Recall, compose
-from .knowing import card_matches, from_honcho, left_off, standing, still_true
+from .briefing import card_matches, from_honcho, left_off, standing
 from .meaning import Meaning
 from .query import Query, read_query
-from .ranking import Match, worth_showing
-from .retrieval import Retrieval
+from .ranking import worth_showing
+from .retrieval import Retrieval, still_true
 
 if TYPE_CHECKING:
     from ..honcho.asking import Asked, Asker
@@ -34,7 +35,7 @@ T = TypeVar("T")
 RECENT_MESSAGES = 6
 # Requests and the profile are short reads, which a busy machine must not cost a turn. This is for a disk that hangs.
 STANDING_SECONDS = 3.0
-# The end of `recall_wait_ms` is kept for ranking what has arrived and writing the block.
+# The end of `recall_wait_ms` is kept for scoring what has arrived and writing the block.
 COMPOSE_SHARE = 0.2
 MAX_COMPOSE_SECONDS = 0.06
 TOO_SLOW = "The archive did not answer within recall_wait_ms."
@@ -58,7 +59,7 @@ class Recaller:
         asker: "Asker | None",
     ) -> Recall:
         """The standing parts are read first, and a block is made without Honcho before waiting for it."""
-        turn = _Recollection(self, context, asker)
+        turn = _TurnRecall(self, context, asker)
         last_moment = max(context.deadline, time.monotonic() + STANDING_SECONDS)
         is_given, problem = self._in_time(READS, last_moment, lambda: turn.read_standing(message, given))
         if problem:
@@ -102,7 +103,7 @@ def _nothing(context: Context, problem: str) -> Recall:
     return Recall(degraded=problem)
 
 
-class _Recollection:
+class _TurnRecall:
     def __init__(self, recaller: Recaller, context: Context, asker: "Asker | None") -> None:
         self._archive = recaller.archive
         self._meaning = recaller.meaning
@@ -182,7 +183,12 @@ class _Recollection:
         found += from_honcho(answers.facts)
         found, left_out = still_true(archive, person, found, history=self._wants_history)
         # Our own closing turns are exact, where Honcho's summary may be twenty messages behind.
-        earlier = [*self._closing, *summaries] if self._picks_up else [] if self._recent else self._closing or summaries
+        if self._picks_up:
+            earlier = [*self._closing, *summaries]
+        elif self._recent:
+            earlier = []
+        else:
+            earlier = self._closing or summaries
         degraded = answers.degraded or (TOO_SLOW if self._cut_short else "")
         return self._composed(
             [self._requests, self._with_card(answers), earlier, found], left_out, degraded, searched=True
@@ -195,7 +201,8 @@ class _Recollection:
 
     def _composed(self, groups: list[list[Match]], left_out: list[LeftOut], degraded: str, *, searched: bool) -> Recall:
         archive, person = self._archive, self._person
-        if (revision := archive.counters.revision(person.key)) != self._revision:
+        revision = archive.counters.revision(person.key)
+        if revision != self._revision:
             # What was erased meanwhile may be among these and, if it was the person's, in other words too.
             records = [match.record for group in groups for match in group]
             theirs = [match.record for group in groups for match in group if match.source != "archive"]
@@ -225,7 +232,8 @@ class RecallNotes(Job):
     _last: deque[Recall] = field(default_factory=lambda: deque(maxlen=1))
 
     def add(self, recall: Recall) -> None:
-        self._last.extend([recall] if recall else [])
+        if recall:
+            self._last.append(recall)
         if recall.degraded:
             self.health.count("recall_misses", now=False)
 

@@ -1,18 +1,18 @@
-"""Turns words into terms: what to ask the index for, and how much it says that a record holds it."""
+"""Turns a message's words, identifiers and phrases into terms: what to ask the index for, and how much each says."""
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
 
 from ..base.text import HAN, HANGUL, is_unspaced
-from ..language.lexicon import UNLISTED_RANK, Language
-from ..language.spelling import comparable, is_letter, is_lossy, pointed, spellings
-from . import cues, word_forms
-from .cues import Cue
-from .word_forms import MIN_STEM, bare_forms, stem_of
+from ..language import cues, word_forms
+from ..language.cues import Cue
+from ..language.lexicon import UNLISTED_RANK, Language, is_function_word
+from ..language.spelling import comparable, is_letter, is_lossy, lower_words, pointed, spellings, words_in
+from ..language.word_forms import MIN_STEM, bare_forms, stem_of
 
 EMPTY_RANK = 100  # A word this frequent says nothing about a subject.
 COMMON = 0.3  # of `information`
@@ -27,6 +27,13 @@ PART_SHARE = 0.5
 PHRASE_WEIGHT = 0.3
 
 _FINAL_LETTERS = str.maketrans("ךםןףץ", "כמנפצ")
+
+MAX_TERMS = 32
+MAX_PHRASES = 6
+
+_NAME = re.compile(r"(?<=[\w,] )[^\W\d_]\w+")
+_COMPOUND = re.compile(r"[A-Za-z0-9]+(?:[-_./:][A-Za-z0-9]+)+|\b[A-Za-z][a-z0-9]+(?:[A-Z][a-z0-9]*)+\b")
+_PART = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z0-9]+")
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,53 @@ class Term:
                 place = text.find(start, place + len(start))
 
 
+def terms_in(
+    sentences: Sequence[str], rest: str, languages: tuple[Language, ...], without: Collection[str] = ()
+) -> tuple[tuple[Term, ...], tuple[frozenset[int], ...]]:
+    """The terms of the words that are left in `rest`, and which of them each sentence has."""
+    found = [list(_sentence_terms(sentence, rest, languages, without)) for sentence in sentences]
+    distinct = {term.forms: term for terms in found for term in terms}
+    phrases = {term.forms: term for sentence in sentences for term in _phrases(sentence, distinct.values())}
+    kept = sorted(distinct.values(), key=lambda term: term.common)[:MAX_TERMS]
+    kept += [term for forms, term in phrases.items() if forms not in distinct][:MAX_PHRASES]
+    places = {term.forms: place for place, term in enumerate(kept)}
+    by_sentence = (frozenset(places[term.forms] for term in terms if term.forms in places) for terms in found)
+    return tuple(kept), tuple(filter(None, by_sentence))
+
+
+def _sentence_terms(
+    sentence: str, rest: str, languages: tuple[Language, ...], without: Collection[str]
+) -> Iterator[Term]:
+    left = words_in(rest)
+    names = {comparable(word) for word in _NAME.findall(sentence) if word[0].isupper()}
+    if languages[0].code == "de":  # Every noun has a capital.
+        names.clear()
+    for compound in _COMPOUND.findall(sentence):
+        written = compound.lower()
+        if written in rest:
+            parts = [part.lower() for part in _PART.findall(compound)]
+            hyphenated = "-" in written and written.replace("-", "").isalpha()  # "must-read" is two plain words too.
+            if not (hyphenated and any(is_function_word(part, languages) for part in parts)):
+                yield _compound_term(parts, written)
+            if not hyphenated:
+                left = [word for word in left if word not in (*parts, written)]
+                yield from (_part_term(part, languages) for part in parts if not is_function_word(part, languages))
+    plain = comparable(sentence)
+    lower = {comparable(word): word for word in lower_words(sentence)}
+    for word in words_in(plain):
+        if is_unspaced(word):
+            yield from (term for run in left if run in word for term in _run_terms(run, languages))
+        elif word in left and word not in without and not is_function_word(word, languages):
+            yield word_term(lower.get(word, word), languages, name=word in names)
+
+
+def _phrases(sentence: str, terms: Collection[Term]) -> Iterator[Term]:
+    words = {term.forms[0] for term in terms if term.information and not term.guessed}
+    for first, second in pairwise(re.findall(r"[^\W_]+|[^\w\s]", comparable(sentence))):
+        if first in words and second in words and (first + second).isascii():
+            yield _phrase_term(first, second)
+
+
 def _information(rank: int) -> float:
     return min(max(math.log(rank / EMPTY_RANK) / math.log(UNLISTED_RANK / EMPTY_RANK), 0), 1)
 
@@ -66,11 +120,7 @@ def _weight(information: float) -> float:
     return LEAST_WEIGHT + (1 - LEAST_WEIGHT) * min(information / 0.6, 1)
 
 
-def is_function_word(word: str, languages: Sequence[Language]) -> bool:
-    return any(word in language.function_words for language in languages)
-
-
-def is_request_word(word: str, language: Language) -> bool:
+def _is_request_word(word: str, language: Language) -> bool:
     return any(word in cues.of(cue, (language,)) for cue in (Cue.REQUEST, Cue.ADVICE, Cue.QUESTION))
 
 
@@ -85,9 +135,11 @@ def word_term(word: str, languages: tuple[Language, ...], *, name: bool = False)
     stem = stem_of(word, own)
     ranks = [min(language.rank(form) for language in own) for form in (plain, stem, f"{stem}e")]
     information = (_information(ranks[0]) + _information(min(ranks))) / 2  # A rare form of a frequent word is between.
-    information = information if own[0].code == "en" else min(information, UNLISTED_INFORMATION)
-    information = max(information, NAME_INFORMATION) if name else information
-    if is_request_word(plain, own[0]):
+    if own[0].code != "en":
+        information = min(information, UNLISTED_INFORMATION)
+    if name:
+        information = max(information, NAME_INFORMATION)
+    if _is_request_word(plain, own[0]):
         return Term((plain,), (plain,), 0, REQUEST_WEIGHT, guessed=True)
     related = word_forms.RELATED_WORDS.get(plain, ())
     if own[0].code == "en":  # The index stems English itself.
@@ -116,7 +168,7 @@ def _inflected(word: str, languages: Sequence[Language]) -> tuple[tuple[str, ...
     return tuple(dict.fromkeys(forms)), tuple(starts)
 
 
-def compound_term(parts: Sequence[str], written: str) -> Term:
+def _compound_term(parts: Sequence[str], written: str) -> Term:
     """An identifier or a dotted number, in any style: `retry_delay` is `retryDelay`."""
     joined = () if any(map(str.isdigit, parts)) else ("".join(parts),)
     size = sum(map(len, parts))
@@ -124,18 +176,18 @@ def compound_term(parts: Sequence[str], written: str) -> Term:
     return Term((" ".join(parts), *joined), tuple(dict.fromkeys(starts)), min(size / 8, 1), guessed=True)
 
 
-def part_term(part: str, languages: tuple[Language, ...]) -> Term:
+def _part_term(part: str, languages: tuple[Language, ...]) -> Term:
     term = word_term(part, languages)
     return replace(term, weight=term.weight * PART_SHARE, information=term.information * PART_SHARE, guessed=True)
 
 
-def phrase_term(first: str, second: str) -> Term:
+def _phrase_term(first: str, second: str) -> Term:
     """Two words side by side say more than apart, and may be one identifier."""
     forms = (f"{first} {second}", f"{first}{second}*")
     return Term(forms, (forms[0], first + second), PHRASE_WEIGHT, PHRASE_WEIGHT, guessed=True, joins=(first, second))
 
 
-def run_terms(run: str, languages: Sequence[Language]) -> Iterator[Term]:
+def _run_terms(run: str, languages: Sequence[Language]) -> Iterator[Term]:
     """With no dictionary to find words by, any two characters may be one, and so may a single Han."""
     language = languages[0]
     if re.match(f"[{HANGUL}]", run):  # Korean has spaces, and a word's stem comes first.
@@ -148,7 +200,8 @@ def run_terms(run: str, languages: Sequence[Language]) -> Iterator[Term]:
         yield _unspaced_term(run, language, 1)
         return
     for place, pair in enumerate(map("".join, pairwise(run))):
-        if (plain := 2 - grammar[place] - grammar[place + 1]) and pair not in language.function_words:
+        plain = grammar[place : place + 2].count(False)
+        if plain and pair not in language.function_words:
             yield _unspaced_term(pair, language, plain / 2)
     for place, char in enumerate(run):
         if re.match(f"[{HAN}]", char) and not grammar[place]:
@@ -159,7 +212,8 @@ def run_terms(run: str, languages: Sequence[Language]) -> Iterator[Term]:
 def _grammar(run: str, language: Language) -> list[bool]:
     """For each character, whether it is in a function word. The longest known word wins."""
     marks: list[bool] = []
-    while (place := len(marks)) < len(run):
+    while len(marks) < len(run):
+        place = len(marks)
         pieces = (run[place : place + size] for size in (4, 3, 2))
         word = next((piece for piece in pieces if language.rank(piece) < UNLISTED_RANK), run[place])
         marks += [word in language.function_words] * len(word)

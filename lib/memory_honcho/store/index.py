@@ -9,10 +9,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..base.text import UNSPACED, digest
 from ..language.spelling import searchable
+from ..model.match import Match
 from ..model.records import FIELDS, Kind, Record, Role, readers_of
 from .database import LISTED, Database, listed
 from .schema import TOKENIZER
@@ -34,8 +35,11 @@ def reader_token(key: str) -> str:
 
 def _any_of(forms: Sequence[str]) -> str:
     """An FTS5 expression in which every form is only text. A form that ends in `*` is a prefix."""
-    forms = [form.replace("y*", "*") for form in forms]  # The stemmer would make an "i" of it.
-    phrases = ('"{}"{}'.format(_tokens(form.rstrip("*")).replace('"', " "), "*" * form.endswith("*")) for form in forms)
+    phrases = []
+    for form in forms:
+        form = form.replace("y*", "*")  # The stemmer would make an "i" of it.
+        text = _tokens(form.rstrip("*")).replace('"', " ")
+        phrases.append(f'"{text}"*' if form.endswith("*") else f'"{text}"')
     return f"text : ({' OR '.join(phrases)})"
 
 
@@ -100,26 +104,16 @@ class Filters:
         return {test: value for test, value in tests.items() if value is not None}
 
 
-class Glance(NamedTuple):
+class Header(NamedTuple):
+    """Enough of a record to order it roughly and to skip repeats, without reading its text."""
+
     mark: str  # the same for repeats
     at: float
     role: Role
     size: int
 
 
-class Entry(NamedTuple):
-    """A record as ranking needs it, with only the start of a long text."""
-
-    row: int
-    position: int | None
-    size: int
-    fingerprint: str
-    record: Record
-
-
-_ENTRY = "row, position, size, fingerprint, " + ", ".join(
-    f"substr(text, 1, {PREVIEW_CHARS})" if name == "text" else name for name in FIELDS
-)
+_PREVIEW = ", ".join(f"substr(text, 1, {PREVIEW_CHARS})" if name == "text" else name for name in FIELDS)
 
 
 @dataclass(frozen=True)
@@ -167,44 +161,44 @@ class Search:
         keys = set(self.keys)
         with self.database.connect(self.deadline) as db, closing(db.cursor()) as found:
             found.execute(f"{query} ORDER BY {order} DESC", tuple(tests.values()))
-            readable = (row for row, *place in found if not keys.isdisjoint(readers_of(*place)))
+            readable = (row for row, *origin in found if not keys.isdisjoint(readers_of(*origin)))
             return list(islice(readable, MAX_PERIOD_ROWS))
 
-    def glance(self, rows: Collection[int]) -> dict[int, Glance]:
-        """Enough of each readable row to rank it roughly and to skip repeats, without reading its text."""
-        tests = {f"row IN {LISTED}": listed(rows), **self.filters.as_sql()}
-        columns = "row, role || fingerprint, at, role, size, audience, person, conversation"
-        found = self.database.rows(
-            f"SELECT {columns} FROM records WHERE {' AND '.join(tests)}",
-            *tests.values(),
-            deadline=self.deadline,
-        )
-        keys = set(self.keys)
-        return {row[0]: Glance(*row[1:5]) for row in found if not keys.isdisjoint(readers_of(*row[5:]))}
+    def headers(self, rows: Collection[int]) -> dict[int, Header]:
+        found = self._readable("row, role || fingerprint, at, role, size", f"row IN {LISTED}", listed(rows))
+        return {row: Header(mark, at, role, size) for row, mark, at, role, size in found}
 
-    def texts(self, entries: Collection[Entry], limit: int) -> dict[int, str]:
-        """By row, more of these entries' text than they hold: up to `limit` characters."""
+    def texts(self, matches: Collection[Match], limit: int) -> dict[int, str]:
+        """By row, more of these matches' text than they hold: up to `limit` characters."""
+        if not matches:
+            return {}
         query = f"SELECT row, substr(text, 1, ?) FROM records WHERE row IN {LISTED}"
-        rows = listed(entry.row for entry in entries)
-        return dict(self.database.rows(query, limit, rows, deadline=self.deadline)) if entries else {}
+        rows = listed(match.row for match in matches)
+        return dict(self.database.rows(query, limit, rows, deadline=self.deadline))
 
-    def entries(self, rows: Collection[int]) -> list[Entry]:
-        return self._entries(f"row IN {LISTED}", listed(rows))
+    def matches(self, rows: Collection[int]) -> list[Match]:
+        return self._matches(f"row IN {LISTED}", listed(rows))
 
-    def messages_at(self, places: Collection[tuple[str, int]]) -> list[Entry]:
+    def messages_at(self, positions: Collection[tuple[str, int]]) -> list[Match]:
         """The messages at these positions of these conversations."""
         # Given `(conversation, position) IN (...)`, SQLite would walk each whole conversation.
         rows = """SELECT row FROM json_each(?) CROSS JOIN records
                   ON conversation = json_extract(value, '$[0]') AND position = json_extract(value, '$[1]')"""
-        return self._entries(f"row IN ({rows})", listed(places))
+        return self._matches(f"row IN ({rows})", listed(positions))
 
-    def _entries(self, where: str, value: str) -> list[Entry]:
-        rows = self.database.rows(f"SELECT {_ENTRY} FROM records WHERE {where}", value, deadline=self.deadline)
-        entries = (Entry(row[0], row[1], row[2], row[3], Record(*row[4:])) for row in rows)
-        keys = set(self.keys)
+    def _matches(self, test: str, value: str) -> list[Match]:
+        columns = f"row, ifnull(position, 0), size, fingerprint, {_PREVIEW}"
+        found = self._readable(columns, f"{test} AND kind != 'card'", value)
         return [
-            entry
-            for entry in entries
-            if entry.record.kind != "card" and not keys.isdisjoint(entry.record.readers)
-            if self.filters.allow(entry.record)
+            Match(Record(*fields), row=row, position=position, size=size, stored_fingerprint=fingerprint)
+            for row, position, size, fingerprint, *fields in found
         ]
+
+    def _readable(self, columns: str, test: str, value: str) -> list[Any]:
+        """These columns of the records that pass the test and the filters, and that the keys may read."""
+        tests = {test: value, **self.filters.as_sql()}
+        query = f"SELECT audience, person, conversation, {columns} FROM records WHERE {' AND '.join(tests)}"
+        found = self.database.rows(f"{query} ORDER BY row", *tests.values(), deadline=self.deadline)
+        keys = set(self.keys)
+        readable = {origin for origin in {row[:3] for row in found} if not keys.isdisjoint(readers_of(*origin))}
+        return [row[3:] for row in found if row[:3] in readable]

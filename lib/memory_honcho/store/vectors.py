@@ -50,7 +50,7 @@ class Vectors:
             model,
             count,
         )
-        return [(row, readers_of(*place), vector) for row, vector, *place in rows]
+        return [(row, readers_of(*origin), vector) for row, vector, *origin in rows]
 
     def last_row(self) -> int:
         return self.database.last_row()

@@ -14,8 +14,8 @@ from ...errors import InputError
 from ...language.spelling import searchable
 from ...model.people import Context, Person, peer_named
 from ...model.records import FactKind, Record, person_key
+from ...recall.briefing import current_card
 from ...recall.inquiry import Inquiry
-from ...recall.knowing import current_card
 from ...settings.sources import Configuration
 from ...store.archive import Archive
 from ...store.index import Filters, match_texts

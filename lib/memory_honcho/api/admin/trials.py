@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ...errors import HonchoError, InputError
+from ...model.match import Match
 from ...model.people import Context, Origin, Person, identify
 from ...recall.block import LeftOut, Recall
 from ...recall.inquiry import Inquiry
 from ...recall.meaning import Meaning
-from ...recall.ranking import Match
 from ...recall.recaller import Recaller
 from ...scheduler import Progress, unwatched
 from ...settings.route import Route

@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from ..language.lexicon import Language
 from . import cues
 from .cues import Cue, Phrases
+from .lexicon import Language
 
 MONTHS = "january february march april may june july august september october november december".split()
 WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
@@ -76,7 +76,9 @@ def _calendar(found: re.Match[str], today: datetime) -> Period:
 def _weekend(found: re.Match[str], today: datetime) -> Period:
     """The latest that has begun, or with "last" the latest that is over."""
     back = (today.weekday() - 5) % 7
-    return _days(today - timedelta(days=back + 7 * (found["which"] == "last" and back < 2)), 2)
+    if found["which"] == "last" and back < 2:
+        back += 7
+    return _days(today - timedelta(days=back), 2)
 
 
 def _this_or_last(found: re.Match[str], today: datetime) -> Period:
@@ -100,7 +102,9 @@ def _up_to_now(found: re.Match[str], today: datetime) -> Period:
 
 
 def _ago(found: re.Match[str], today: datetime) -> Period:
-    slack = int(_UNIT_DAYS[found["unit"]] * 0.75) + ("few" in found["count"] or "couple" in found["count"])
+    slack = int(_UNIT_DAYS[found["unit"]] * 0.75)
+    if "few" in found["count"] or "couple" in found["count"]:
+        slack += 1
     return _days(today - timedelta(days=_length(found) + slack), 2 * slack + 1)
 
 
@@ -155,13 +159,20 @@ def _in_english(text: str, language: Language) -> str:
 
 def _first(text: str, today: datetime) -> tuple[Period, str, str] | None:
     """A period, with the text before it and after it."""
-    for pattern, read in _PATTERNS if _ANY_DATE.search(text) else ():
-        if found := re.search(pattern, text, re.ASCII):
-            try:
-                period = read(found, today)
-            except (ValueError, OverflowError, OSError):  # Such as "31 February".
-                continue
-            return period, text[: found.start()] + "since " * found[0].startswith("since"), text[found.end() :]
+    if not _ANY_DATE.search(text):
+        return None
+    for pattern, read in _PATTERNS:
+        found = re.search(pattern, text, re.ASCII)
+        if not found:
+            continue
+        try:
+            period = read(found, today)
+        except (ValueError, OverflowError, OSError):  # Such as "31 February".
+            continue
+        before = text[: found.start()]
+        if found[0].startswith("since"):
+            before += "since "
+        return period, before, text[found.end() :]
     return None
 
 
@@ -171,14 +182,16 @@ def find_period(text: str, now: float, languages: Sequence[Language] = ()) -> tu
     english = text
     for language in languages:
         english = _in_english(english, language) if language.code != "en" else english
-    if not (found := _first(english, today)):
+    found = _first(english, today)
+    if not found:
         return None, text
     period, before, after = found
     # Two dates with no more than a word between them are the ends of a range.
     bare_month = re.sub(rf"^{_TO}(?={_MONTH}\b(?! \d))", " to in ", after)
-    if (end := _first(bare_month, today)) and re.fullmatch(r"\W*\w*\W*(?:the )?", end[1]):
+    start, end = _first(before, today), _first(bare_month, today)
+    if end and re.fullmatch(r"\W*\w*\W*(?:the )?", end[1]):
         period, after = Period(min(period.start, end[0].start), max(period.end, end[0].end)), end[2]
-    elif (start := _first(before, today)) and re.fullmatch(r"\W*\w*\W*(?:the )?", start[2]):
+    elif start and re.fullmatch(r"\W*\w*\W*(?:the )?", start[2]):
         period, before = Period(min(period.start, start[0].start), max(period.end, start[0].end)), start[1]
     elif re.search(r"\bsince (?:the |in |on )?$", before) or (english != text and after.startswith(" since")):
         period = Period(period.start, max(_days(today).end, period.end))

@@ -1,4 +1,4 @@
-"""The forms that a word takes in a sentence, by Snowball's stemmers."""
+"""The forms that a word takes: by Snowball's stemmers, and by model-written lists where no stemmer joins them."""
 
 import os
 import threading
@@ -6,12 +6,10 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from ..language.lexicon import Language
-from ..language.spelling import comparable
 from . import cues
 from .cues import Cue
-
-# MERGED: Words that belong together, though no stemmer joins them. Model-written.
+from .lexicon import Language
+from .spelling import comparable
 
 # The forms that a stemmer cannot join.
 IRREGULAR = """
@@ -92,8 +90,10 @@ def _stemmer(code: str) -> Any:
 
 
 def _stems(word: str, language: Language) -> Iterator[str]:
-    plain, endings = comparable(word), list(cues.of(Cue.ENDING, (language,)))
-    if stemmer := _stemmer(language.code):
+    plain = comparable(word)
+    endings = list(cues.of(Cue.ENDING, (language,)))
+    stemmer = _stemmer(language.code)
+    if stemmer:
         with _stemming:
             stem = comparable(stemmer.stemWord(word))
         # A stem may differ from its word at the end ("happi"), or leave out its start.
