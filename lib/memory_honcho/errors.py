@@ -93,11 +93,10 @@ def storage_errors(path: object = None) -> Iterator[None]:
         ) from error
 
 
-# MERGED: One line of `doctor`, from the library or from a host's installer.
-
-
 @dataclass(frozen=True)
 class Check:
+    """One line of `doctor`, from the library or from a host's installer."""
+
     name: str
     state: Literal["ok", "note", "skipped", "failed"]
     detail: str

@@ -65,7 +65,8 @@ class Scheduler:
         """`runs` says whether this process runs a job, or leaves it to another."""
         self.runs = runs
         self.entries: dict[type[Job], _Entry] = {}
-        self._configure, self._guard = configure, guard
+        self._configure = configure
+        self._guard = guard
         self._changed = threading.Condition()
         self._started = False
         self._stops_at: float | None = None
@@ -90,9 +91,12 @@ class Scheduler:
                 self.wake(job, AFTER_TURN_SECONDS if written.is_turn else 0)
 
     def wake(self, job: type[Job], after: float = 0) -> None:
-        if (entry := self.entries.get(job)) and self._started and self._stops_at is None:
+        entry = self.entries.get(job)
+        if entry and self._started and self._stops_at is None:
             with self._changed:
-                entry.due, entry.woken = min(entry.due, max(time.monotonic() + after, entry.rests_until)), True
+                earliest = max(time.monotonic() + after, entry.rests_until)
+                entry.due = min(entry.due, earliest)
+                entry.woken = True
             self._dispatch(entry)
 
     def run_now(self, job: type[Job], seconds: float) -> None:
@@ -113,7 +117,8 @@ class Scheduler:
     def stop(self, seconds: float, then: Callable[[], object]) -> None:
         """Give the work already asked for `seconds`, take no more, and call `then` when the last of it has ended."""
         with self._changed:
-            self._stops_at, self._then = min(time.monotonic() + seconds, self._stops_at or math.inf), then
+            self._stops_at = min(time.monotonic() + seconds, self._stops_at or math.inf)
+            self._then = then
             for entry in self.entries.values():
                 entry.due = 0 if entry.woken and entry.job.works_while_closing else math.inf
         for entry in self.entries.values():
@@ -129,8 +134,11 @@ class Scheduler:
 
     def _dispatch(self, entry: _Entry) -> None:
         with self._changed:
-            if starts := not entry.running and entry.due <= time.monotonic():
-                entry.due, entry.woken, entry.running = math.inf, False, True
+            starts = not entry.running and entry.due <= time.monotonic()
+            if starts:
+                entry.due = math.inf
+                entry.woken = False
+                entry.running = True
             if entry.running or entry.due == math.inf:
                 cancel_alarm(entry)
             else:
@@ -143,11 +151,12 @@ class Scheduler:
 
     def _run(self, entry: _Entry) -> None:
         def stopping() -> bool:
-            return self._stops_at is not None and (
-                not entry.job.works_while_closing or time.monotonic() > self._stops_at
-            )
+            if self._stops_at is None:
+                return False
+            return not entry.job.works_while_closing or time.monotonic() > self._stops_at
 
-        delay, busy = None, False
+        delay = None
+        busy = False
         with self._guard(entry.job.doing) as attempt:
             try:
                 delay = entry.job.run(self._configure(), stopping)

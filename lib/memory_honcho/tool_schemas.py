@@ -4,7 +4,6 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     StringConstraints,
@@ -16,12 +15,11 @@ from pydantic import (
 from .base.clock import local_time, typed_time
 from .errors import InputError
 from .model.records import MAX_FACT_CHARS, FactKind, Role
-from .settings.definitions import AnyCase
+from .settings.definitions import AnyCase, OneOrMore
 
 Question = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100_000)]
 
 MAX_CARD_LINES = 60
-OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 CardLine = Annotated[str, StringConstraints(max_length=1_000)]
 CardLines = Annotated[list[CardLine], Field(max_length=MAX_CARD_LINES), OneOrMore]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2_000)]
@@ -70,11 +68,12 @@ class Tool(BaseModel):
     @classmethod
     def input_schema(cls) -> dict[str, Any]:
         """JSON Schema without titles or unions, which some providers refuse."""
-        schema, properties = cls.model_json_schema(), {}
+        schema = cls.model_json_schema()
+        properties = {}
         for name, field in schema["properties"].items():
             merged = field.get("anyOf", [{}])[0] | field
             properties[name] = {k: v for k, v in merged.items() if k not in ("anyOf", "title") and v is not None}
-        properties["peer"] = properties.pop("peer")
+        properties["peer"] = properties.pop("peer")  # It comes last.
         required = {"required": schema["required"]} if "required" in schema else {}
         return {"type": "object", "properties": properties, **required, "additionalProperties": False}
 
@@ -198,6 +197,7 @@ TOOLS: dict[str, type[Tool]] = {
 
 
 def parse_call(name: str, arguments: object) -> Tool:
-    if not (tool := TOOLS.get(name)):
+    tool = TOOLS.get(name)
+    if not tool:
         raise InputError(f"There is no such tool. The tools are {', '.join(TOOLS)}.")
     return tool.parse(arguments)

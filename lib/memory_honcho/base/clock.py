@@ -1,4 +1,8 @@
-"""Converts times. Windows refuses to do so near or before 1970, and every system does at the calendar's ends."""
+"""Times and waits that hold on any clock.
+
+Windows refuses to convert a time near or before 1970, and every system does at the calendar's ends. And the wall
+clock may step, which must not stretch a wait.
+"""
 
 import time
 from contextlib import suppress
@@ -10,6 +14,10 @@ from ..errors import InputError
 _REFUSED = (OSError, OverflowError, ValueError)
 # A few days inside the years 1 to 9999, so that any zone's offset still fits.
 _EARLIEST, _LATEST = -62_135_000_000, 253_402_000_000
+
+FIRST_RETRY_SECONDS = 0.5
+MAX_RETRY_SECONDS = 60.0
+MAX_RETRY_AFTER_SECONDS = 3600.0
 
 
 def utc_time(at: float) -> datetime:
@@ -44,23 +52,24 @@ def typed_time(written: str, name: str, *, end: bool = False) -> float:
     """A bare date is that whole day, in local time like the dates that are shown. An `end` is just past it."""
     with suppress(*_REFUSED):
         with suppress(ValueError):
-            day = date.fromisoformat(written.strip()) + timedelta(days=end)
+            day = date.fromisoformat(written.strip()) + timedelta(days=1 if end else 0)
             return epoch_seconds(datetime.combine(day, datetime.min.time()))
-        return epoch_seconds(datetime.fromisoformat(written.strip())) + end * 1e-6
+        return epoch_seconds(datetime.fromisoformat(written.strip())) + (1e-6 if end else 0)
     raise InputError(f"{name}: expected a date such as 2026-03-01, or a time such as 2026-03-01T09:30:00Z.")
+
+
+def timestamp(written: object) -> float:
+    """An ISO time as a program wrote it: UTC unless it names a zone, and 0 if it cannot be read."""
+    try:
+        moment = datetime.fromisoformat(str(written))
+    except ValueError:
+        return 0
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def _early_zone() -> tzinfo | None:
     """The local offset on one of the first days that every system converts."""
     return datetime(1970, 1, 5, tzinfo=UTC).astimezone().tzinfo
-
-
-# MERGED: How long to wait, in ways that no step of the wall clock can stretch.
-
-
-FIRST_RETRY_SECONDS = 0.5
-MAX_RETRY_SECONDS = 60.0
-MAX_RETRY_AFTER_SECONDS = 3600.0
 
 
 def backoff(failures: int, jitter: float, retry_after: float = 0) -> float:
@@ -82,7 +91,8 @@ class Moment:
 
     def seconds_until(self, deadline: float) -> float:
         """What is left of a wait until `deadline`, a time on the wall clock as it was at this moment."""
-        if (passed := time.monotonic() - self.steady) < 0:
+        passed = time.monotonic() - self.steady
+        if passed < 0:
             passed = max(time.time() - self.wall, time.monotonic())
         return deadline - self.wall - passed
 
@@ -91,12 +101,5 @@ def seconds_until(deadline: float, saved: Moment | None, longest: float) -> floa
     """A deadline that was saved with no moment is not believed if it is over `longest` away."""
     if saved:
         return saved.seconds_until(deadline)
-    return left if (left := deadline - time.time()) <= longest else 0
-
-
-def timestamp(written: object) -> float:
-    try:
-        time = datetime.fromisoformat(str(written))
-    except ValueError:
-        return 0
-    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+    left = deadline - time.time()
+    return left if left <= longest else 0

@@ -151,7 +151,8 @@ class JsonFile(Generic[D]):
                 raw = patiently(self.path.read_bytes)
             except FileNotFoundError:
                 return None
-        if not (parsed := self._parsed) or parsed[0] != raw:
+        parsed = self._parsed
+        if not parsed or parsed[0] != raw:
             try:
                 fields = json.loads(raw)
                 refuse_newer(fields, self.path)
@@ -178,12 +179,13 @@ class JsonFile(Generic[D]):
             self._parsed = self.write(document), document
 
 
-# MERGED: Drafts of backups, exports and restores. Each is a copy of the memory, so none may outlive a killed process.
-
-
 @contextmanager
 def drafting(notes: Path, target: Path) -> Iterator[Path]:
-    """Lend a private folder beside `target`. A file in `notes` says where it is, and is locked while it is in use."""
+    """Lend a private folder beside `target`, for the draft of a backup, an export or a restore.
+
+    A draft is a copy of the memory, so it must not outlive a killed process. A file in `notes` says where it is, and
+    is locked while it is in use.
+    """
     remove_abandoned(notes)
     note = notes / secrets.token_hex(8)
     folder = target.with_name(f".{note.name}.draft")

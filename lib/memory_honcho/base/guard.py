@@ -22,7 +22,8 @@ class Guard:
     """Keeps each problem for the operator: once however often it is met, and again if it ends and comes back."""
 
     def __init__(self, folder: DataFolder, log: Path) -> None:
-        self._folder, self._log = folder, log
+        self._folder = folder
+        self._log = log
         self._met_while: dict[str, set[str]] = {}  # by problem
         self._untold: dict[str, None] = {}
 

@@ -23,10 +23,13 @@ class Proxy:
 
 
 def proxy_for(address: str) -> Proxy | None:
-    target, proxies = urlsplit(address), getproxies()
-    host, port = (target.hostname or "").rstrip("."), target.port or _PORTS.get(target.scheme)
+    target = urlsplit(address)
+    host = (target.hostname or "").rstrip(".")
+    port = target.port or _PORTS.get(target.scheme)
+    proxies = getproxies()
     scheme = target.scheme if target.scheme in proxies else "all"
-    if not (url := proxies.get(scheme, "").strip()) or _is_loopback(host):
+    url = proxies.get(scheme, "").strip()
+    if not url or _is_loopback(host):
         return None
     exempt = proxies.get("no", "").lower().replace(",", " ").split()
     if any(_covers(entry, host, port) for entry in exempt) or proxy_bypass(host):

@@ -139,7 +139,9 @@ def _linux_birth(folder: Path) -> str:
     with suppress(ImportError, AttributeError, OSError):
         import ctypes
 
-        at_cwd, wants_birth, status = -100, 0x800, ctypes.create_string_buffer(256)
+        at_cwd = -100
+        wants_birth = 0x800
+        status = ctypes.create_string_buffer(256)
         failed = ctypes.CDLL(None).statx(at_cwd, os.fsencode(folder), 0, wants_birth, status)
         if not failed and int.from_bytes(status.raw[:4], sys.byteorder) & wants_birth:
             return status.raw[80:92].strip(b"\0").hex()  # Some disks give 0 for what they do not know.

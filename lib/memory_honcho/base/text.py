@@ -4,6 +4,8 @@ import hashlib
 import re
 import unicodedata
 
+ELLIPSIS = "…"
+
 HAN = "\u3005\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 HIRAGANA = "\u3041-\u309f"
 KATAKANA = "\u30a1-\u30fa\u30fc-\u30ff"
@@ -75,7 +77,8 @@ def safe_id(name: str, *scope: str) -> str:
 
 def split_text(text: str, limit: int) -> list[str]:
     """Parts that join up to `text` again, broken after whitespace where the last fifth of a part has any."""
-    parts, start = [], 0
+    parts = []
+    start = 0
     while len(text) - start > limit:
         end = start + limit
         space = max(text.rfind(char, end - limit // 5, end) for char in " \n\t\u3000")
@@ -91,9 +94,6 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun.removesuffix('y')}ies" if noun.endswith("ry") else f"{count:,} {noun}s"
 
 
-ELLIPSIS = "…"
-
-
 def shorten(text: str, tokens: float) -> str:
     """The start of a text, up to the end of a sentence where one is near."""
     if count_tokens(text) <= tokens:
@@ -101,5 +101,16 @@ def shorten(text: str, tokens: float) -> str:
     start = text[: int(max(tokens, 0) * 4)]
     while start and count_tokens(start) > tokens - 1:
         start = start[: len(start) * 9 // 10]
-    end = max(start.rfind(mark, len(start) // 2) + 1 for mark in (". ", "。", "\n", "! ", "? "))
-    return f"{start[: end or max(start.rfind(' '), 0) or None].rstrip()} {ELLIPSIS}" if start else ""
+    if not start:
+        return ""
+    sentence_end = max(start.rfind(mark, len(start) // 2) + 1 for mark in (". ", "。", "\n", "! ", "? "))
+    word_end = max(start.rfind(" "), 0)
+    end = sentence_end or word_end or len(start)
+    return f"{start[:end].rstrip()} {ELLIPSIS}"
+
+
+def excerpt(text: str, start: int, end: int) -> str:
+    """A part of a text, with an ellipsis on each side where there is more."""
+    before = ELLIPSIS if start > 0 else ""
+    after = ELLIPSIS if end < len(text) else ""
+    return before + text[start:end] + after

@@ -38,7 +38,8 @@ class _Process:
 
     def __init__(self) -> None:
         self.lock = threading.RLock()  # Reentrant, since a finalizer may submit a task at any moment.
-        self.rested, self.alarm_set = threading.Condition(self.lock), threading.Condition(self.lock)
+        self.rested = threading.Condition(self.lock)
+        self.alarm_set = threading.Condition(self.lock)
         self.loads: dict[Pool, _Load] = {}
         self.alarms: dict[object, tuple[float, Callable[[], object]]] = {}
         self.own = threading.local()
@@ -125,7 +126,8 @@ def _serve(load: _Load) -> None:
 def blocked(*waiters: _Load) -> Iterator[None]:
     """Marks a wait in Python or C, which neither exit nor a fork needs to sit out. No caller may be Rust or C++."""
     process = _process
-    if not (load := getattr(process.own, "load", None)):
+    load = getattr(process.own, "load", None)
+    if not load:
         yield
         return
     with process.lock:
@@ -145,7 +147,8 @@ def blocked(*waiters: _Load) -> Iterator[None]:
 
 def blocked_aside(call: Callable[[], T]) -> T:
     """`blocked` for a thread that Rust has called back. Another waits in its place, and never wakes it after exit."""
-    if not (load := getattr(_process.own, "load", None)):
+    load = getattr(_process.own, "load", None)
+    if not load:
         return call()
 
     def run() -> T:
@@ -187,7 +190,8 @@ def _next_alarm(process: _Process) -> Callable[[], object] | None:
     with blocked(), process.lock:
         while process.alarms:
             key = min(process.alarms, key=lambda key: process.alarms[key][0])
-            if (seconds := process.alarms[key][0] - time.monotonic()) <= 0:
+            seconds = process.alarms[key][0] - time.monotonic()
+            if seconds <= 0:
                 return process.alarms.pop(key)[1]
             process.alarm_set.wait(seconds)
         process.ringing = False

@@ -13,18 +13,19 @@ from ..store.learning import Batch, Learned
 from .replies import Proposal, Reply
 from .support import Support, source_of, stems
 
-MAX_ITEMS = 30
+MAX_FACTS = 30
 SUMMARY_TOKENS = 200
 QUOTE_TOKENS = 150
 
 
 class Judge:
     def __init__(self, batch: Batch, known: Sequence[Record], settings: Settings) -> None:
-        self._batch, self._settings = batch, settings
+        self._batch = batch
+        self._settings = settings
         self._support = Support(batch.messages, known)
         self._known = list(known)
         self._new: dict[str, Record] = {}
-        self._ends: dict[str, Record | None] = {}  # by an item's id, what takes its place
+        self._ends: dict[str, Record | None] = {}  # by a fact's id, what takes its place
         self._stored_as: dict[str, str] = {}  # fingerprints: the model knows a new request by its own wording
         self.dropped: Counter[str] = Counter()
 
@@ -42,9 +43,11 @@ class Judge:
 
     def _take(self, proposal: Proposal | None) -> str:
         """Returns why it is dropped, if it is."""
-        if not proposal or not (text := self._clean(proposal.text)):
+        text = self._clean(proposal.text) if proposal else ""
+        if not proposal or not text:
             return "malformed"
-        if not (source := source_of(proposal.quote, self._batch.messages)):
+        source = source_of(proposal.quote, self._batch.messages)
+        if not source:
             return "no quote"
         said = own_words.sentences(source.text)
         span = own_words.around(proposal.quote, said)
@@ -61,13 +64,14 @@ class Judge:
             return "another language"
         if not self._support.bears_out(text):
             return "unsupported"
-        if len(self._new) >= MAX_ITEMS:
+        if len(self._new) >= MAX_FACTS:
             return "too many"
-        scope, until = source.project if proposal.project else "", str(proposal.until or "")
+        scope = source.project if proposal.project else ""
+        until = str(proposal.until or "")
         traits = Traits(proposal.kind, scope, until, "learner", source.id, shorten(proposal.quote, QUOTE_TOKENS))
-        # The id is the same whenever this is learned from that message, so a deleted item stays deleted.
-        item_id = f"c_{digest(source.id, fingerprint(text))}"
-        self._add(replace(source, id=item_id, kind="conclusion", text=text, turn="", traits=traits), proposal)
+        # The id is the same whenever this is learned from that message, so an erased fact stays erased.
+        fact_id = f"c_{digest(source.id, fingerprint(text))}"
+        self._add(replace(source, id=fact_id, kind="conclusion", text=text, turn="", traits=traits), proposal)
         return ""
 
     def _with_what_still_holds(self, request: str, proposal: Proposal) -> str:
@@ -80,24 +84,25 @@ class Judge:
                 return f"{old.text} (changed later: {request})"
         return request
 
-    def _add(self, item: Record, proposal: Proposal) -> None:
-        named, own = set(map(fingerprint, proposal.replaces)), fingerprint(item.text)
+    def _add(self, fact: Record, proposal: Proposal) -> None:
+        own = fingerprint(fact.text)
+        named = set(map(fingerprint, proposal.replaces))
         named |= {self._stored_as[name] for name in named if name in self._stored_as}
         self._stored_as[fingerprint(proposal.text)] = own
-        theirs = [one for one in (*self._known, *self._new.values()) if one.person == one.peer == item.peer]
-        self._new[item.id] = item
+        theirs = [one for one in (*self._known, *self._new.values()) if one.person == one.peer == fact.peer]
+        self._new[fact.id] = fact
         if proposal.outdated:
-            self._ends[item.id] = None
+            self._ends[fact.id] = None
             return
         for old in theirs:
             if fingerprint(old.text) == own:
                 self._ends.pop(old.id, None)  # It has become true again.
-            elif fingerprint(old.text) not in named or _holds_more_widely(old, item) or _is_beyond(old, item):
+            elif fingerprint(old.text) not in named or _holds_more_widely(old, fact) or _is_beyond(old, fact):
                 continue
-            elif old.at > item.at:  # History is being read after what came later.
-                self._ends[item.id] = old
+            elif old.at > fact.at:  # History is being read after what came later.
+                self._ends[fact.id] = old
             else:
-                self._ends[old.id] = item
+                self._ends[old.id] = fact
 
 
 def _request(text: str, said: list[str], span: slice) -> str:

@@ -50,8 +50,11 @@ class LanguageModel:
     @property
     def id(self) -> str:
         """Changes with anything that could end a failure."""
-        settings, key = self.settings, self.settings.learn_api_key
-        return digest(settings.learn_with, settings.learn_base_url or "", key.get_secret_value() if key else "")
+        return digest(self.settings.learn_with, self.settings.learn_base_url or "", self._key)
+
+    @property
+    def _key(self) -> str:
+        return self.settings.learn_api_key.get_secret_value() if self.settings.learn_api_key else ""
 
     def complete(self, system: str, prompt: str, seconds: float = CALL_SECONDS) -> Completion:
         def call() -> Completion:
@@ -59,10 +62,12 @@ class LanguageModel:
                 reply = self.host(system, prompt) if self.host else self._post(system, prompt, seconds)
             return reply if isinstance(reply, Completion) else Completion(reply or "")
 
-        if not wait([task := _CALLS.submit(call)], seconds):
+        task = _CALLS.submit(call)
+        if not wait([task], seconds):
             task.cancel()
             raise ModelError(f"The learning model did not answer within {seconds:g} seconds.")
-        if (error := task.exception()) and self.host and not isinstance(error, ModelError):
+        error = task.exception()
+        if error and self.host and not isinstance(error, ModelError):
             # Its message may quote a chat or a key.
             raise ModelError(f"The host's model failed ({type(error).__name__}). See the host's own log.")
         return task.result()
@@ -72,10 +77,11 @@ class LanguageModel:
 
         from ..base.http import client_for, connection_fault
 
-        address, key = self.settings.learn_base_url or "", self.settings.learn_api_key
-        headers = {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {}
+        address = self.settings.learn_base_url or ""
+        url = f"{address}/chat/completions"
+        headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
         messages = [{"role": "system", "content": system}, {"role": "user", "content": prompt}]
-        request, url = {"model": self.settings.learn_with, "messages": messages}, f"{address}/chat/completions"
+        request = {"model": self.settings.learn_with, "messages": messages}
         try:
             with client_for(address, headers=headers, timeout=seconds) as client:
                 response = client.post(url, json=request | {"max_tokens": REPLY_TOKENS})
@@ -88,11 +94,14 @@ class LanguageModel:
             raise ModelError(fault, outage=True) from None
         except httpx.HTTPError as error:
             raise ModelError(f"The learning model at {address} broke off ({type(error).__name__}).") from None
-        if (status := response.status_code) != 200:
+        status = response.status_code
+        if status != 200:
             fix = _FIXES.get(404 if response.is_redirect or status == 405 else status, "")
             after = response.headers.get("retry-after", "")
             problem = f"The learning model at {address} answered HTTP {status}. {fix}".strip()
-            pause = max(float(after) if after.isdecimal() else 0, status in (429, 503))
+            pause = float(after) if after.isdecimal() else 0
+            if status in (429, 503):
+                pause = max(pause, 1)
             raise ModelError(problem, outage=bool(fix), refusal=status in (400, 413, 422), retry_after=pause)
         with suppress(ValueError, LookupError, TypeError, AttributeError):
             body = response.json()

@@ -50,7 +50,8 @@ def is_own_call(message: object) -> bool:
 
 def shown(message: Record) -> str:
     """A reply is only context for the person's next words, so its start and its end will do."""
-    text, tokens = message.text, MESSAGE_TOKENS[message.role]
+    text = message.text
+    tokens = MESSAGE_TOKENS[message.role]
     if count_tokens(text) <= tokens:
         return text
     return f"{shorten(text, tokens * 2 / 3)} {text[-tokens:].split(' ', 1)[-1]}"
@@ -62,13 +63,13 @@ def to_learn(messages: Sequence[Record], known: Sequence[Record], summary: str) 
     def whose(record: Record) -> dict[str, str]:
         return {"person": record.peer} if in_group and record.role == "user" else {}
 
-    items = ({"date": item.date, **whose(item), "text": item.text} for item in known)
+    facts = ({"date": fact.date, **whose(fact), "text": fact.text} for fact in known)
     chat = (
         {"date": f"{one.date} {local_time(one.at):%a}", "role": one.role, **whose(one), "text": shown(one)}
         for one in messages
     )
     about = {"project": messages[0].project or None, "earlier_summary": summary or None}
-    return f"{OWN_CALL}\nKnown items:\n{_lines(items)}\n{_lines([about])}\nThe chat:\n{_lines(chat)}"
+    return f"{OWN_CALL}\nKnown items:\n{_lines(facts)}\n{_lines([about])}\nThe chat:\n{_lines(chat)}"
 
 
 def to_reason(question: str, evidence: Sequence[Record], asker: str) -> str:

@@ -5,19 +5,15 @@ from contextlib import suppress
 from datetime import date
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, StringConstraints, ValidationError
+from pydantic import BaseModel, StringConstraints, ValidationError
 from pydantic_core import from_json
 
 from ..base.text import encodable
 from ..model.records import FactKind
-from ..settings.definitions import AnyCase
+from ..settings.definitions import AnyCase, OneOrMore
 
 MAX_REPLY_CHARS = 30_000
 MAX_TEXT_CHARS = 400
-
-
-def _as_list(value: object) -> object:
-    return [value] if isinstance(value, str) else value
 
 
 class Proposal(BaseModel):
@@ -26,7 +22,7 @@ class Proposal(BaseModel):
     quote: str = ""
     project: bool = False
     until: date | None = None
-    replaces: Annotated[list[str], BeforeValidator(_as_list)] = []
+    replaces: Annotated[list[str], OneOrMore] = []
     outdated: bool = False
 
 
@@ -44,16 +40,19 @@ def without_thinking(text: str) -> str:
 def read_reply(text: str) -> Reply | None:
     """None if nothing can be made of it."""
     text = without_thinking(text)
-    fields, whole = _parse(text[text.find("{") :]) if "{" in text else (None, False)
-    if not isinstance(fields, dict) or not isinstance(items := fields.get("items"), list):
+    if "{" not in text:
         return None
+    fields, whole = _parse(text[text.find("{") :])
+    if not isinstance(fields, dict) or not isinstance(fields.get("items"), list):
+        return None
+    facts = fields["items"]
     summary = fields.get("summary")
     if not whole and next(reversed(fields)) == "items":
-        # It was cut short, so the last item may have lost its `until` or what it replaces.
-        if len(items) < 2:
+        # It was cut short, so the last fact may have lost its `until` or what it replaces.
+        if len(facts) < 2:
             return None
-        items[-1] = None
-    return Reply(proposals=list(map(_proposal, items)), summary=encodable(summary) if isinstance(summary, str) else "")
+        facts[-1] = None
+    return Reply(proposals=list(map(_proposal, facts)), summary=encodable(summary) if isinstance(summary, str) else "")
 
 
 def _parse(text: str) -> tuple[Any, bool]:

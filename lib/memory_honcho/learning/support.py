@@ -43,7 +43,7 @@ class Support:
         self._words = set(lower_words(" ".join(said)))
         self._languages = {language for text in said for language in detect(lower_words(text))}
         self._in_chat = stems(" ".join(one.text for one in messages))
-        around = [*(item.text for item in known), *(f"{one.peer} {one.project}" for one in messages), _NO_NAMES]
+        around = [*(fact.text for fact in known), *(f"{one.peer} {one.project}" for one in messages), _NO_NAMES]
         self._theirs = stems(" ".join([*map(typed, said), *around]))
         self._names = self._in_chat | stems(" ".join(around))
 
@@ -52,7 +52,8 @@ class Support:
         if any(re.search(f"[{one}]", fold(text)) and not re.search(f"[{one}]", self._said) for one in _SCRIPTS):
             return True
         words = lower_words(text)
-        if not self._languages.isdisjoint(likely := detect(words)):
+        likely = detect(words)
+        if not self._languages.isdisjoint(likely):
             return False
         return any(
             likely[0].rank(word) <= SMALL_RANK and all(own.rank(word) > RARE_RANK for own in self._languages)
@@ -65,8 +66,10 @@ class Support:
         shared = stems(text) & stems(said)
         if not shared or not stems(names_in(text)) <= self._theirs:
             return False
+        if is_request:
+            return len(shared) > 2 * len(borrowed)
         # A fact may take a word from the reply, such as "partner" for "we".
-        return len(shared) > 2 * len(borrowed) if is_request else len(shared) >= 2 * len(borrowed) - 1
+        return len(shared) >= 2 * len(borrowed) - 1
 
     def bears_out(self, text: str) -> bool:
         """It shares a word with the chat, and names nobody and nothing that is new."""

@@ -38,8 +38,11 @@ class Origin:
     def __post_init__(self) -> None:
         """Hosts give ids as numbers, and None for what they lack. A sender of None is not the operator's ""."""
         for name in ("session", "channel", "sender", "conversation", "assistant"):
-            if not isinstance(value := getattr(self, name), str) and (value is not None or name != "sender"):
-                object.__setattr__(self, name, "" if value is None else str(value))
+            value = getattr(self, name)
+            if value is None and name != "sender":
+                object.__setattr__(self, name, "")
+            elif value is not None and not isinstance(value, str):
+                object.__setattr__(self, name, str(value))
 
     @classmethod
     def direct(cls, channel: str, sender: str | int | None, *, session: str = "", conversation: str = "") -> Self:
@@ -59,7 +62,7 @@ def _sender(sender: object) -> str:
 
 
 class Claim(NamedTuple):
-    """A turn's claim to one of the host's sessions, as digests. The first claim sets the session's audience."""
+    """A turn's claim to a chat, as digests. The first claim sets the chat's audience."""
 
     session: str
     place: str
@@ -68,8 +71,10 @@ class Claim(NamedTuple):
 
     @classmethod
     def of(cls, origin: Origin, person: "Person") -> "Claim | None":
+        if not person.chat:
+            return None
         peer = digest(person.id) if person.private else ""
-        return cls(person.chat, digest(place_of(origin)), digest(origin.sender or ""), peer) if person.chat else None
+        return cls(person.chat, digest(place_of(origin)), digest(origin.sender or ""), peer)
 
     def follows(self, first: "Claim") -> bool:
         if not self.peer:
@@ -80,7 +85,7 @@ class Claim(NamedTuple):
 
 @dataclass(frozen=True)
 class Person:
-    """A turn's speaker and audience, in Honcho's ids."""
+    """Who speaks in a turn, and who is listening."""
 
     id: str
     assistant: str
@@ -119,11 +124,13 @@ class Person:
         self, record_id: str, kind: Kind, role: Role, text: str, *, at: float | None = None, turn: str = ""
     ) -> Record:
         """A record that belongs to this turn's audience. A time in the future is not believed."""
+        if at is None or not 0 <= at <= time.time():
+            at = time.time()
         return Record(
             id=record_id,
             kind=kind,
             text=text,
-            at=round(at if at is not None and 0 <= at <= time.time() else time.time(), 6),
+            at=round(at, 6),
             peer=self.peer_of(role),
             role=role,
             person=self.id,
@@ -166,16 +173,18 @@ def identify(origin: Origin, settings: Settings) -> Person | None:
 
 
 def _visitor(origin: Origin, settings: Settings) -> Person | None:
-    """Somebody without a name reads only their room or, if they are said to be alone, their session."""
+    """Somebody without a name reads only their group or, if they are said to be alone, their chat."""
     if not (origin.session or origin.conversation):
         return None
-    place, session, alone = place_of(origin), encodable(origin.session), origin.kind == "private"
+    place = place_of(origin)
+    chat = encodable(origin.session)
+    alone = origin.kind == "private"
     return Person(
-        id=safe_id(f"{origin.channel}:visitor", place, session),
+        id=safe_id(f"{origin.channel}:visitor", place, chat),
         assistant=safe_id(origin.assistant or settings.ai_peer),
-        conversation=safe_id(place, "", session) if alone else safe_id(place),
+        conversation=safe_id(place, "", chat) if alone else safe_id(place),
         private=False,
-        chat=session,
+        chat=chat,
         known=alone,
     )
 
@@ -204,10 +213,12 @@ def place_of(origin: Origin) -> str:
 
 def _operator(origin: Origin, settings: Settings) -> Person:
     """Its project and conversation have their folders' names, until `Projects.place` has seen them."""
-    project, root, folder_name = "", None, ""
+    project = folder_name = ""
+    root = None
     if origin.directory:
         folder = Path(origin.directory).resolve()
-        root, folder_name = repository_of(folder) or folder, folder.name
+        folder_name = folder.name
+        root = repository_of(folder) or folder
         is_bare = root != folder and not (root / ".git").exists()
         project = home_of(root).name.removesuffix(".git") if is_bare else root.name
     named_after = {"per-directory": folder_name, "per-repo": project}.get(settings.session_strategy, "")

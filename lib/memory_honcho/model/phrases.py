@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ..base.text import digest, is_unspaced, one_line, plain
+from ..base.text import digest, excerpt, is_unspaced, one_line, plain
 
 CONTEXT_CHARS = 40
 
@@ -54,7 +54,8 @@ def has_a_letter_at_an_end(text: str) -> bool:
 
 class Matcher:
     def __init__(self, phrases: Iterable[Phrase], known: str = "") -> None:
-        self.phrases, self._known = tuple(phrases), known
+        self.phrases = tuple(phrases)
+        self._known = known
         self._by_hint: dict[int, dict[int, dict[str, Phrase]]] = {}
         for phrase in self.phrases:
             self._by_hint.setdefault(phrase.hint, {}).setdefault(phrase.length, {})[phrase.mark] = phrase
@@ -89,9 +90,11 @@ def in_context(text: str, match: Match) -> tuple[str, str]:
     def reaching(length: int) -> int:
         return bisect_left(range(len(text)), length, key=lambda end: len(plain(text[:end])))
 
-    start, end = reaching(match.start + 1) - 1, reaching(match.end)
-    first, last = max(start - CONTEXT_CHARS, 0), min(end + CONTEXT_CHARS, len(text))
+    start = reaching(match.start + 1) - 1
+    end = reaching(match.end)
+    first = max(start - CONTEXT_CHARS, 0)
+    last = min(end + CONTEXT_CHARS, len(text))
     word_start = next((place for place in range(start, first, -1) if not _continues_word(text, place)), first)
     word_end = next((place for place in range(end, last) if not _continues_word(text, place)), last)
     word = f"{text[word_start:start]}[{text[start:end]}]{text[end:word_end]}"
-    return one_line(word), one_line("…" * (first > 0) + text[first:last] + "…" * (last < len(text)))
+    return one_line(word), one_line(excerpt(text, first, last))

@@ -52,7 +52,7 @@ def readers_of(audience: Audience, person: str, conversation: str) -> tuple[str,
 
 @dataclass(frozen=True, slots=True)
 class Traits:
-    """What makes a conclusion an item."""
+    """What a fact has beyond its text."""
 
     kind: FactKind = "profile"
     scope: str = ""  # the only project in which it holds
@@ -88,7 +88,7 @@ class Record:
     turn: str = ""
     project: str = ""
     session: str = ""  # the host's session
-    # These two are not part of the record itself. `Items.annotate` fills them in.
+    # These two are not part of the record itself. The store fills them in.
     traits: Traits | None = field(default=None, compare=False)
     outdated: bool = field(default=False, compare=False)
 
@@ -113,11 +113,10 @@ class Record:
             "speaker": self.peer,
             "date": self.date,
         }
-        traits = self.traits
-        more = {"item_kind": traits.kind, "only_in": traits.scope, "until": traits.until} if traits else {}
-        return shown | {
-            name: one for name, one in ({"project": self.project, "outdated": self.outdated} | more).items() if one
-        }
+        optional: dict[str, object] = {"project": self.project, "outdated": self.outdated}
+        if self.traits:
+            optional |= {"item_kind": self.traits.kind, "only_in": self.traits.scope, "until": self.traits.until}
+        return shown | {name: value for name, value in optional.items() if value}
 
 
 FIELDS = tuple(one.name for one in fields(Record) if one.compare)

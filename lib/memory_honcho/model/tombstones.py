@@ -28,8 +28,6 @@ class Tombstone(NamedTuple):
 
 
 EVERYTHING_MARK = digest("everything")
-
-
 _EVERYBODY = "*"
 
 
@@ -85,10 +83,14 @@ class Sieve:
     is_on_card: Callable[[Record], bool] = lambda _line: False
 
     @classmethod
-    def of(cls, stones: Iterable[Tombstone]) -> "Sieve":
-        stones = sorted(stones, key=lambda stone: stone.at)
-        times = {stone.mark: stone.at for stone in stones}
-        return cls(lambda marks: {m: times[m] for m in marks if m in times}, [one for one in stones if one.length])
+    def of(cls, tombstones: Iterable[Tombstone]) -> "Sieve":
+        tombstones = sorted(tombstones, key=lambda tombstone: tombstone.at)
+        latest = {tombstone.mark: tombstone.at for tombstone in tombstones}
+
+        def times(marks: Iterable[str]) -> dict[str, float]:
+            return {mark: latest[mark] for mark in marks if mark in latest}
+
+        return cls(times, [tombstone for tombstone in tombstones if tombstone.length])
 
     def survivors(self, copies: Sequence[Record], undated: float | None = None) -> list[Record]:
         """The copies that hold nothing forgotten. Those whose time is `undated` may be of any age."""
@@ -102,15 +104,16 @@ class Sieve:
 
     def sparing(self, kept: Sequence[Record]) -> dict[str, list[Tombstone]]:
         """By id, what lets in each of those that these would keep out."""
-        against = ((one.id, marks) for one, marks in self._against(kept, None) if marks and one.kind != "card")
-        return {
-            name: [Tombstone(spared_mark(mark, name), at) for mark, at in marks.items()]
-            for name, marks in against
-            if id_mark(name) not in marks
-        }
+        spared = {}
+        for record, marks in self._against(kept, None):
+            if marks and record.kind != "card" and id_mark(record.id) not in marks:
+                spared[record.id] = [Tombstone(spared_mark(mark, record.id), at) for mark, at in marks.items()]
+        return spared
 
     def _against(self, copies: Sequence[Record], undated: float | None) -> list[tuple[Record, dict[str, float]]]:
-        against, marks = [], [_marks(copy, undated) for copy in copies]
+        """Each copy, with the marks that cover it and their times."""
+        against = []
+        marks = [_marks(copy, undated) for copy in copies]
         times = self.times({mark for for_good, until_then in marks for mark in for_good + until_then})
         for copy, (for_good, until_then) in zip(copies, marks, strict=True):
             found = {mark: times[mark] for mark in until_then if times.get(mark, -1) >= copy.at}
@@ -123,28 +126,43 @@ class Sieve:
 
     @cached_property
     def matcher(self) -> tuple[Matcher, dict[Phrase, Tombstone]]:
-        stones = {Phrase(one.mark, one.hint, one.length, one.whole_word): one for one in self.phrases}
-        return Matcher(stones), stones
+        tombstones = {Phrase(one.mark, one.hint, one.length, one.whole_word): one for one in self.phrases}
+        return Matcher(tombstones), tombstones
 
     def _phrases_in(self, copy: Record, undated: float | None) -> dict[str, float]:
-        (matcher, stones), found = self.matcher, {}
+        matcher, tombstones = self.matcher
+        found = {}
         for match in matcher.matches(copy.text):
-            stone = stones[match.phrase]
-            signs = (not match.inside_word, not {_EVERYBODY, peer_mark(copy.peer)}.isdisjoint(stone.peers.split()))
-            is_derived = copy.kind != "message" and not _is_dated(copy)
-            if copy.at <= stone.at or (all(signs) if copy.at == undated else is_derived and any(signs)):
-                found[stone.mark] = stone.at
+            tombstone = tombstones[match.phrase]
+            is_whole = not match.inside_word
+            is_theirs = not {_EVERYBODY, peer_mark(copy.peer)}.isdisjoint(tombstone.peers.split())
+            if copy.at <= tombstone.at:
+                is_covered = True
+            elif copy.at == undated:
+                is_covered = is_whole and is_theirs
+            else:
+                is_derived = copy.kind != "message" and not _is_dated(copy)
+                is_covered = is_derived and (is_whole or is_theirs)
+            if is_covered:
+                found[tombstone.mark] = tombstone.at
         return found
 
 
 def _is_dated(copy: Record) -> bool:
     """Whether its time is when somebody said it in a chat, and not when it was copied or derived."""
-    return bool(copy.turn if copy.kind == "message" else copy.traits and copy.traits.author != "import")
+    if copy.kind == "message":
+        return bool(copy.turn)
+    return copy.traits is not None and copy.traits.author != "import"
 
 
 def _marks(copy: Record, undated: float | None) -> tuple[list[str], list[str]]:
     """Those that keep it out for good, and those that do if it is older than they are."""
-    for_good = [id_mark(copy.id)] + [summary_mark(copy.conversation)] * (copy.kind == "summary")
+    for_good = [id_mark(copy.id)]
+    if copy.kind == "summary":
+        for_good.append(summary_mark(copy.conversation))
     until_then = [conversation_mark(copy.conversation), peer_mark(copy.peer), peer_mark(copy.person), EVERYTHING_MARK]
-    (until_then if _is_dated(copy) and copy.at != undated else for_good).append(text_mark(copy))
+    if _is_dated(copy) and copy.at != undated:
+        until_then.append(text_mark(copy))
+    else:
+        for_good.append(text_mark(copy))
     return for_good, until_then

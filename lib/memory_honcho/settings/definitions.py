@@ -28,7 +28,8 @@ _REGEX_FLAGS = {"i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.V
 
 def noise_regex(pattern: str) -> re.Pattern[str]:
     """`/regex/flags` as it is written; anything else as a prefix."""
-    if not (written := re.fullmatch(r"/(.+)/([gimsux]*)", pattern, re.DOTALL)):
+    written = re.fullmatch(r"/(.+)/([gimsux]*)", pattern, re.DOTALL)
+    if not written:
         return re.compile(r"\A" + re.escape(pattern))
     try:
         return re.compile(written[1], sum(_REGEX_FLAGS[flag] for flag in set(written[2])))
@@ -65,13 +66,16 @@ def _address(typed: str) -> str:
 def _model_address(typed: str) -> str:
     """Unlike Honcho's, it keeps its version."""
     path = typed.rstrip("/").removesuffix("/chat/completions")
-    return _address(path) + "/v3" * path.endswith("/v3")
+    return f"{_address(path)}/v3" if path.endswith("/v3") else _address(path)
 
 
 def _learner(typed: str) -> str:
-    if (word := typed.lower()) in ("on", "true", "yes") or re.search(r"\s", typed):
+    word = typed.lower()
+    if word in ("on", "true", "yes") or re.search(r"\s", typed):
         raise ValueError("expected off, host, or the name of a model at learn_base_url")
-    return "off" if word in ("off", "false", "no", "none") else "host" if word == "host" else typed
+    if word in ("off", "false", "no", "none"):
+        return "off"
+    return "host" if word == "host" else typed
 
 
 def _header_safe(secret: SecretStr) -> SecretStr:
@@ -90,6 +94,7 @@ def _sender(sender: str) -> str:
 
 
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Id = Annotated[Text, AfterValidator(safe_id)]
 Secret = Annotated[SecretStr, AfterValidator(_header_safe)]
@@ -202,7 +207,7 @@ class Settings(BaseModel):
         if isinstance(values, dict):
             typed = (values.get("peer_name"), values.get("ai_peer"), *values.get("peers", {}).values())
             names = (name.strip() for name in typed if isinstance(name, str))
-            settings._typed_names = tuple((peer, name) for name in names if (peer := safe_id(name)) != name)
+            settings._typed_names = tuple((safe_id(name), name) for name in names if safe_id(name) != name)
         return settings
 
     @property

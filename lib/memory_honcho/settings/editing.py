@@ -31,18 +31,22 @@ def edited(paths: Paths, changes: Mapping[str, Any]) -> bytes:
     from ruamel.yaml import YAML  # Slow to import, and most commands never need it.
 
     own_values(paths)  # A file that cannot be read is refused, not overwritten.
-    yaml, raw, text = YAML(), with_plain_spaces(read_first(paths.settings)), io.BytesIO()
+    raw = with_plain_spaces(read_first(paths.settings))
+    yaml = YAML()
     yaml.preserve_quotes = yaml.allow_duplicate_keys = True
     document = yaml.load(raw)
-    if not document:
-        document = yaml.load(raw + f"\nversion: {FORMAT_VERSION}\n".encode() * (document is None)) or {}
+    if document is None:  # Comments are kept only where there is a setting.
+        document = yaml.load(raw + f"\nversion: {FORMAT_VERSION}\n".encode())
+    document = document or {}
     for name, value in changes.items():
-        for spelling in [key for key in document if setting_name(str(key)) == name and (key != name or value is None)]:
-            del document[spelling]
+        for spelling in list(document):
+            if setting_name(str(spelling)) == name and (spelling != name or value is None):
+                del document[spelling]
         if value is not None:
             typed = getattr(Settings.model_validate({name: value}), name)
             document[name] = typed if isinstance(typed, int | float) else value
     document.setdefault("version", FORMAT_VERSION)
+    text = io.BytesIO()
     yaml.dump(document, text)
     return text.getvalue().lstrip(b"\n")
 
@@ -60,7 +64,8 @@ def change(
 
     `approve` sees the settings before and after, and raises to leave them as they are.
     """
-    before, own = load(paths), own_values(paths)
+    before = load(paths)
+    own = own_values(paths)
     typed, _, entry = typed.partition(".")
     name = typed.lower() if value is None and typed.lower() in own else known_name(typed)  # A stray key can go.
     new: Any = value

@@ -48,9 +48,10 @@ class Route:
     @classmethod
     def of(cls, settings: Settings, hold: str, used: str | None) -> "Route":
         """`used` is the address that this home has used, so that a lost variable is not taken for a choice."""
-        if not (server := Server.of(settings)) and used is None:
+        server = Server.of(settings)
+        if not server and used is None:
             return cls()
-        route_id = digest(hold, *((server.id, server.key, repr(server.headers)) if server else ()))
+        route_id = digest(hold, server.id, server.key, repr(server.headers)) if server else digest(hold)
         if hold:
             return cls(None, f"Nothing goes to Honcho until this is fixed: {hold}", route_id)
         if not server or (not settings.base_url and used not in (None, CLOUD)):

@@ -138,7 +138,8 @@ def checked(typed_name: str, value: Any) -> tuple[str, Any]:
 
 
 def known_name(typed: str) -> str:
-    if (name := setting_name(typed)) not in Settings.model_fields:
+    name = setting_name(typed)
+    if name not in Settings.model_fields:
         raise InputError(_unknown(typed))
     return name
 
@@ -210,11 +211,16 @@ class _Resolution:
         self._good[source] = last_good
 
     def take(self, source: str, typed_values: Values) -> Values:
-        taken, stand_ins, earlier = {}, {}, self._last_good.get(source, {})
+        taken = {}
+        stand_ins = {}
+        earlier = self._last_good.get(source, {})
         for typed, value in typed_values.items():
-            if (name := setting_name(typed)) not in Settings.model_fields:
-                self._strays.append(f"{source}: {_unknown(typed)}")
-                name, usable, problem = _nearest(name), None, self._strays[-1]
+            name = setting_name(typed)
+            if name not in Settings.model_fields:
+                problem = f"{source}: {_unknown(typed)}"
+                self._strays.append(problem)
+                name = _nearest(name)
+                usable = None
             elif isinstance(value, str) and value.strip() in UNSET:
                 continue
             else:
@@ -222,10 +228,12 @@ class _Resolution:
                 problem = problem and f"{source}: {problem}"
             if problem:
                 self._complain(problem, hold=name in _ROUTING)
-                self._may_learn &= name not in _LEARNING and not setting_name(typed).startswith("learn")
+                if name in _LEARNING or setting_name(typed).startswith("learn"):
+                    self._may_learn = False
+            stand_in = _SAFE.get(name, earlier.get(name))
             if usable is not None:
                 taken[name] = usable
-            elif (stand_in := _SAFE.get(name, earlier.get(name))) is not None:
+            elif stand_in is not None:
                 stand_ins[name] = stand_in
         self._values |= stand_ins | taken
         self._sources |= dict.fromkeys(stand_ins, f"a stand-in for {source}") | dict.fromkeys(taken, source)
@@ -234,7 +242,9 @@ class _Resolution:
     def result(self) -> Configuration:
         self._drop_conflicts()
         self._check_learning()
-        settings = Settings.model_validate(self._values | ({**_SAFE, "peers": {}} if self._closed else {}))
+        if self._closed:
+            self._values |= _SAFE | {"peers": {}}
+        settings = Settings.model_validate(self._values)
         if self._strays and settings.api_key and not settings.base_url:
             self._hold = self._hold or self._strays[0]  # It may have been meant as a self-hosted address.
         return Configuration(settings, self._sources, tuple(self._problems), self._hold, self._closed, self._good)
@@ -250,7 +260,8 @@ class _Resolution:
             self._complain(f"learn_with: {settings.learn_with} needs learn_base_url, the model's server.", hold=False)
             self._may_learn = False
         if settings.learns and not self._may_learn:
-            self._values["learn_with"], self._sources["learn_with"] = "off", "a stand-in, while a setting is wrong"
+            self._values["learn_with"] = "off"
+            self._sources["learn_with"] = "a stand-in, while a setting is wrong"
 
     def _drop_conflicts(self) -> None:
         settings = Settings.model_validate(self._values)
@@ -273,7 +284,8 @@ class _Resolution:
 
 @lru_cache(maxsize=16)
 def _resolve(installed: bytes, own: bytes, environment: tuple[tuple[str, str], ...], last_good: str) -> Configuration:
-    resolution, variables = _Resolution(json.loads(last_good)), dict(environment)
+    resolution = _Resolution(json.loads(last_good))
+    variables = dict(environment)
     for variable, name in _HONCHO_VARIABLES.items():
         resolution.take(variable, {name: variables.get(variable, "")})
     resolution.take_file("config.yaml", installed)
@@ -304,9 +316,6 @@ def load(paths: Paths, *, own: bytes | None = None, last_good: Mapping[str, Valu
     return _resolve(installed, own, environment, json.dumps(last_good or {}))
 
 
-# MERGED: Reads a home's settings as they are now, and remembers enough to go on safely when it cannot.
-
-
 class _LastGood(Document):
     files: dict[str, dict[str, Any]] = {}
 
@@ -316,6 +325,8 @@ class _UsedServer(Document):
 
 
 class SettingsReader:
+    """Reads a home's settings as they are now, and remembers enough to go on safely when it cannot."""
+
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
         self._last_good = JsonFile(paths.last_good_settings, _LastGood, durable=True)
