@@ -546,7 +546,7 @@ class TestCommands:
 
     def test_status(self, teach, cli):
         teach(MOVED, IN_PORTO, IN_LYON)
-        assert "1 item kept, 1 dropped (no quote: 1)" in cli("status").out
+        assert "1 fact kept, 1 dropped (no quote: 1)" in cli("status").out
 
     @pytest.mark.parametrize(("answer", "state"), [(reply(), "ok"), ("Sorry.", "failed"), (404, "failed")])
     def test_doctor_tries_the_model(self, model, cli, answer, state):

@@ -16,8 +16,7 @@ from memory_honcho.errors import BusyError, Check
 from memory_honcho.hosts.installing.staging import LIB, copy_folder
 from memory_honcho.model.records import Record, Traits
 from memory_honcho.store.writer import Writer
-from memory_honcho.web.access import Access
-from memory_honcho.web.site import build_site
+from memory_honcho.web.site import Access, build_site
 from memory_honcho.web.visit import Served
 from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, put, tell
 from support.learning import ScriptedModel, reply
@@ -125,14 +124,14 @@ class TestAccess:
 
     @pytest.mark.parametrize("header", [{}, {"Origin": "null"}, {"Origin": "http://127.0.0.1:9"}])
     def test_another_page_changes_nothing(self, page, memory, header):
-        page.post("/items/new", text="Owns a kayak")
-        assert page.post("/items/new", headers=header, text="Is rich").status_code == 403
+        page.post("/facts/new", text="Owns a kayak")
+        assert page.post("/facts/new", headers=header, text="Is rich").status_code == 403
         assert archived(memory, "conclusion") == ["Keeps bees", "Owns a kayak"]
 
     def test_no_get_changes_anything(self, page, memory):
-        [item] = before = memory.admin.facts(history=True)
+        [fact] = before = memory.admin.facts(history=True)
         for rule in page.client.application.url_map.iter_rules():
-            page.get(re.sub(r"<[^>]*>", item.id, rule.rule), id=item.id, text="Is rich", message="Bees?")
+            page.get(re.sub(r"<[^>]*>", fact.id, rule.rule), id=fact.id, text="Is rich", message="Bees?")
         assert [one.traits for one in memory.admin.facts(history=True)] == [one.traits for one in before]
         assert archived(memory) == []
 
@@ -147,7 +146,7 @@ def test_stored_text_is_text_on_every_screen(page, memory):
     said = message(1, f"kayak {MARKUP}", project=MARKUP)
     card = replace(said, id="k_1", kind="card", conversation="")
     put(memory, [said, card, learned(f"kayak {MARKUP}", said, quote=MARKUP, scope=MARKUP)])
-    paths = ["/", "/items/c_m_1", "/chats", "/chats?q=kayak", "/chats/chat?q=script", "/forget?id=m_1"]
+    paths = ["/", "/facts/c_m_1", "/chats", "/chats?q=kayak", "/chats/chat?q=script", "/forget?id=m_1"]
     for shown in [*map(page.get, paths), page.get("/try", message="kayak"), page.post("/forget/phrase", text=MARKUP)]:
         assert "alert(1)" in words(shown)
         assert not re.search("<script|<img src=x", shown.text)
@@ -161,7 +160,7 @@ def test_no_key_is_shown(page, server, configure):
 
 
 class TestAbout:
-    def test_an_item_shows_its_quote_and_opens_its_chat(self, page, memory):
+    def test_a_fact_shows_its_quote_and_opens_its_chat(self, page, memory):
         put(memory, [said := message(1, "we finally moved to porto"), learned("Lives in Porto", said, quote="moved")])
         shown = page.get()
         assert "Lives in Porto moved New" in words(shown)
@@ -186,35 +185,35 @@ class TestAbout:
     def test_an_edit_is_in_the_very_next_turn_and_leaves_a_history(self, page, memory, open_memory, corrected):
         host, old = open_memory(), memory.admin.note("Is married to Jose")
         assert old.text in host.recall(OPERATOR, "Book dinner").text
-        shown = page.submit(page.get(f"/items/{old.id}"), text=corrected, kind="profile")
+        shown = page.submit(page.get(f"/facts/{old.id}"), text=corrected, kind="profile")
         assert [hit.record.text for hit in host.recall(OPERATOR, "Book dinner").matches] == [corrected]
         assert f"Replaced {old.text}" in words(shown)
         assert old.text in words(page.get(view="history"))
 
     def test_the_kind_changes_and_the_quote_stays(self, page, memory):
         put(memory, [said := message(1), learned("Be brief", said, quote="Hello")])
-        page.submit(page.get("/items/c_m_1"), text="Be brief", kind="instruction")
-        [item] = memory.admin.facts()
-        assert item.traits.kind == "instruction"
-        assert item.traits.quote == "Hello"
+        page.submit(page.get("/facts/c_m_1"), text="Be brief", kind="instruction")
+        [fact] = memory.admin.facts()
+        assert fact.traits.kind == "instruction"
+        assert fact.traits.quote == "Hello"
 
     def test_a_note_for_a_group_reaches_that_group_alone(self, page, memory):
         memory.remember(group("111"), "Hello all", "Hello")
         [chat] = memory.admin.conversations().items
-        form = page.get("/items/new", who=f"group:{chat.conversation}")
+        form = page.get("/facts/new", who=f"group:{chat.conversation}")
         assert "Hosts on Thursdays" in page.submit(form, text="Hosts on Thursdays", peer=chat.peers[0]).text
         assert "Hosts on Thursdays" in memory.recall(group("222"), "Plan it").text
         assert not memory.recall(direct("222"), "Plan it")
 
     def test_ending_keeps_the_history(self, page, memory):
-        page.submit(page.get(f"/items/{memory.admin.note('Keeps bees').id}"))
+        page.submit(page.get(f"/facts/{memory.admin.note('Keeps bees').id}"))
         assert memory.admin.facts() == []
         assert "Keeps bees Profile Ended" in words(page.get(view="history"))
 
     @pytest.mark.parametrize("change", ["text", "kind", "ended", "deleted"])
     def test_an_edit_of_what_has_changed_says_so_and_can_be_saved_again(self, page, memory, change):
         admin = memory.admin
-        form = page.get(f"/items/{(old := admin.note('Lives in Lyon')).id}")
+        form = page.get(f"/facts/{(old := admin.note('Lives in Lyon')).id}")
         {
             "text": lambda: admin.note("Lives in Nice", replaces=[old.id]),
             "kind": lambda: admin.note(old.text, kind="detail", replaces=[old.id]),
@@ -226,14 +225,14 @@ class TestAbout:
         assert ">Lives in Porto</textarea>" in refused.text
         assert "Lives in Porto" not in archived(memory, "conclusion")
         page.submit(refused, text="Lives in Porto")
-        assert [item.text for item in admin.facts()] == ["Lives in Porto"]
+        assert [fact.text for fact in admin.facts()] == ["Lives in Porto"]
 
     @pytest.mark.parametrize(
         ("fields", "cause"),
         [({"until": "soon"}, "expected a date"), ({"kind": "wish"}, "kind"), ({"text": "Rows " * 500}, "2,000")],
     )
     def test_an_error_keeps_what_was_typed(self, page, fields, cause):
-        refused = page.post("/items/new", **{"text": "Rows", "project": "orchard"} | fields)
+        refused = page.post("/facts/new", **{"text": "Rows", "project": "orchard"} | fields)
         assert cause in re.search('role="alert">(.*)', refused.text)[1]
         assert re.search(r">Rows[^<]*</textarea>", refused.text)
         assert 'value="orchard"' in refused.text
@@ -243,12 +242,12 @@ class TestAbout:
             raise BusyError("the archive")
 
         monkeypatch.setattr(Writer, "save_fact", busy)
-        refused = page.post("/items/new", text="Rows")
+        refused = page.post("/facts/new", text="Rows")
         assert "Another process is holding" in refused.text
         assert ">Rows</textarea>" in refused.text
 
     def test_honcho_is_told(self, page, server):
-        page.post("/items/new", text="Keeps bees")
+        page.post("/facts/new", text="Keeps bees")
         assert eventually(lambda: any(request.holds("Keeps bees") for request in server.requests))
 
     def test_honchos_own_conclusions_are_listed_and_can_be_deleted(self, page, memory, honcho):
@@ -256,7 +255,7 @@ class TestAbout:
         memory.flush()
         theirs = honcho.peer("owner").conclusions
         theirs.create([{"content": "Enjoys paddling", "session_id": memory.admin.messages()[0].conversation}])
-        link = re.search(r'href="([^"]*)">Delete<span class="unseen"> Enjoys paddling', page.get(view="honcho").text)
+        link = re.search(r'href="([^"]*)">Erase<span class="unseen"> Enjoys paddling', page.get(view="honcho").text)
         page.submit(page.get(link[1]))
         assert eventually(lambda: "Enjoys paddling" not in [one.content for one in theirs.list().items])
 
@@ -327,8 +326,8 @@ class TestChats:
         [
             *(f"/chats?{query}" for query in ("page=-1", f"page={10**30}", "since=x", "q=%00%22(", "q=" + "a+" * 99)),
             *(f"/chats/{rest}" for rest in ("nowhere", f"chat?last={10**30}", "chat?at=x&page=2&endpoint=x&_scheme=x")),
-            *("/items/x", "/items/m_1", "/forget?id=x", "/forget?phrase=x", "/forgotten/x", "/?view=x&who=group:x"),
-            *("/try?message=hi&who=group:x", "/items/new?who=group:x", "/try?message=" + "a" * 10_001),
+            *("/facts/x", "/facts/m_1", "/forget?id=x", "/forget?phrase=x", "/forgotten/x", "/?view=x&who=group:x"),
+            *("/try?message=hi&who=group:x", "/facts/new?who=group:x", "/try?message=" + "a" * 10_001),
         ],
         ids=lambda path: path[:40],
     )
@@ -418,12 +417,12 @@ class TestLearning:
         shown = words(page.get(f"/messages/{said.id}"))
         assert "moved to porto Learned Lives in Porto" in shown
         assert "Told of the move." in shown
-        assert "This erases 1 message, 1 item" in words(page.get("/forget", id=said.id))
+        assert "This erases 1 message, 1 fact" in words(page.get("/forget", id=said.id))
 
     def test_health_says_where_chats_go_and_what_was_spent(self, page, memory, model):
         shown = words(page.get("/health"))
         assert f"go to scripted at {model.url}" in shown
-        assert re.search(r"[1-9][\d,]* of 200,000 tokens spent today. 1 call so far, 1 item kept", shown)
+        assert re.search(r"[1-9][\d,]* of 200,000 tokens spent today. 1 call so far, 1 fact kept", shown)
         assert "very-secret" not in shown
 
 
@@ -453,7 +452,7 @@ class TestHealth:
     def test_a_wrong_setting_is_shown_at_once_and_stops_changes(self, page, memory, configure):
         configure(context_tokens="many")
         assert "context_tokens" in page.get().text
-        assert page.post("/items/new", text="Rows").status_code == 400
+        assert page.post("/facts/new", text="Rows").status_code == 400
 
     def test_a_damaged_archive_is_named_with_its_fix(self, page, paths):
         paths.archive.write_bytes(b"not a database" * 100)

@@ -17,7 +17,7 @@ from support.helpers import OPERATOR, archived, spawn, tell
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 VIEWS = [
-    *("", "?who=person:mei", "?who=person:layla", "?view=history", "people", "items/new", "items/c_demo3_2"),
+    *("", "?who=person:mei", "?who=person:layla", "?view=history", "people", "facts/new", "facts/c_demo3_2"),
     *("chats", "chats?q=dinner", "chats/book-club", "forget?conversation=home", "try?message=dinner"),
     "health",
 ]

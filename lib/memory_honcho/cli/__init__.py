@@ -28,7 +28,8 @@ def _start_quickly() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    if is_whole_process := arguments is None:
+    is_whole_process = arguments is None
+    if is_whole_process:
         _start_quickly()
     arguments = sys.argv[1:] if arguments is None else arguments
     if arguments and arguments[0] == "hook" and list(arguments[1:]) != ["--help"]:
@@ -43,10 +44,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A console may not have every script.
     try:
-        if arguments and (option := arguments[0].partition("=")[0]) in ("--host", "--home", "--core"):
+        option = arguments[0].partition("=")[0] if arguments else ""
+        if option in ("--host", "--home", "--core"):
             raise InputError(f"Put {option} after the command's name, as in `memory-honcho status {option} ...`.")
+        words = [word for word in arguments if word != "--"]
         with storage_errors():
-            build(wanted=[word for word in arguments if word != "--"][:1])(arguments, prog_name="memory-honcho")
+            app = build(wanted=words[:1])
+            app(arguments, prog_name="memory-honcho")
     except MemoryHonchoError as error:
         print(f"Error: {one_line(str(error))}", file=sys.stderr)
         return error.exit_code

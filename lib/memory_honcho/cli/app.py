@@ -28,8 +28,10 @@ PURPOSES = {
         "show": Command("browse.show", "Show facts, peers, conversations, one record and more.", "facts --history"),
         "search": Command("browse.search", "Search messages and conclusions.", '"boiler warranty"'),
         "recall": Command("recall_command.recall", "Print the block that your turn would get.", '--explain "carry on"'),
-        "note": Command("note.note", "Tell memory a rule or a fact.", '"Always answer in metric" --kind instruction'),
-        "forget": Command("forget.forget", "Erase something for good.", '--text "locker password"'),
+        "note": Command(
+            "correct.note", "Tell memory a rule or a fact.", '"Always answer in metric" --kind instruction'
+        ),
+        "forget": Command("correct.forget", "Erase something for good.", '--text "locker password"'),
         "rename-peer": Command("rename.rename_peer", "Move a person's memory to another name.", "owner ilka"),
     },
     "Keep it safe": {

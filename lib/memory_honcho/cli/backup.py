@@ -19,7 +19,7 @@ File = Annotated[Path, typer.Argument(metavar="PATH", help="The backup's file.",
 
 
 def backup(place: Place, path: File, as_json: AsJson = False) -> None:
-    """Write records, items, tombstones, pending writes and settings to one file, without keys. Hosts may go on."""
+    """Write records, facts, tombstones, pending writes and settings to one file, without keys. Hosts may go on."""
     with place.open() as memory, progress("Backing up"):
         target = memory.admin.backup(path)
         loss = memory.admin.loss()
@@ -34,13 +34,13 @@ def backup(place: Place, path: File, as_json: AsJson = False) -> None:
 def restore(place: Place, path: File, yes: Yes = False, as_json: AsJson = False) -> None:
     """Replace this memory with a backup. What this home has forgotten since stays forgotten."""
     refuse_unconfirmed_json(as_json, yes=yes)
-    with place.open() as memory, (admin := memory.admin).checked_backup(path) as checked:
+    with place.open() as memory, memory.admin.checked_backup(path) as checked:
         if not as_json:
             _preview(checked)
         if not (yes or confirm("Restore it?")):
             raise InputError("Nothing was restored.")
         with progress("Restoring"):
-            kept = admin.restore(checked)
+            kept = memory.admin.restore(checked)
     if path.expanduser().resolve() == host_home("hermes") / FOLDER / "memory.backup":
         remove_file(path.expanduser())  # `hermes import` put it there, from a zip that still has it.
     if as_json:

@@ -1,4 +1,4 @@
-"""`search` and `show`."""
+"""`search` and `show`: looking through memory, which changes nothing."""
 
 from collections.abc import Callable
 from dataclasses import asdict
@@ -19,7 +19,7 @@ Peer = Annotated[
     str | None, typer.Option("--peer", help="Only this person's memory: a peer, or a sender such as telegram:111.")
 ]
 InConversation = Annotated[str | None, typer.Option("--conversation", help="Only this conversation.")]
-Limit = Annotated[int, typer.Option("--limit", min=1, help="The most items to show.")]
+Limit = Annotated[int, typer.Option("--limit", min=1, help="The most to show.")]
 
 _RECORD_COLUMNS = ("id", "date", "speaker", "text")
 _CONVERSATION_COLUMNS = ("conversation", "audience", "messages", "last", "peers")
@@ -41,8 +41,8 @@ def search(
 ) -> None:
     """Search everybody's messages and conclusions. Honcho is asked about the operator, or about --peer."""
     with place.open() as memory:
-        warm_up(admin := memory.admin)
-        found = admin.search(
+        warm_up(memory.admin)
+        found = memory.admin.search(
             query, peer=peer, conversation=conversation, kind=kind, since=since, until=until, limit=limit
         )
         _report("items", found, ("kind", *_RECORD_COLUMNS), limit, as_json)
@@ -62,7 +62,7 @@ def show(
     limit: Limit = 100,
     as_json: AsJson = False,
 ) -> None:
-    """Look through memory. An id shows an item with its source, or a message among its neighbours."""
+    """Look through memory. An id shows a fact with its source, or a message among its neighbours."""
     with place.open() as memory:
         admin = memory.admin
         listings: dict[str, tuple[Callable[[], Listing[Any]], tuple[str, ...]]] = {
@@ -97,39 +97,55 @@ def _show_recall(block: str, at: float, as_json: bool) -> None:
 
 def _show_detail(detail: Detail, as_json: bool) -> None:
     if as_json:
-        parts = vars(detail).items()
-        say_json(
-            {name: list(map(as_row, one)) if isinstance(one, list) else one and as_row(one) for name, one in parts}
-        )
+        say_json({name: _as_json(part) for name, part in vars(detail).items()})
         return
-    record, traits = detail.record, detail.record.traits
-    say(f"{record.id}, {record.date}, {record.peer}{f': {_holds(record)}, by the {traits.author}' if traits else ''}")
-    say(record.text + (f'\nQuote: "{traits.quote}"' if traits and traits.quote else ""))
+    record = detail.record
+    traits = record.traits
+    about = f": {_holds(record)}, by the {traits.author}" if traits else ""
+    say(f"{record.id}, {record.date}, {record.peer}{about}")
+    say(record.text)
+    if traits and traits.quote:
+        say(f'Quote: "{traits.quote}"')
     related = {
         "Replaced": detail.replaced,
         "Replaced by": [detail.replaced_by] if detail.replaced_by else [],
         "From this chat" if traits else "In its chat": detail.around,
-        "Items from it": detail.items,
+        "Facts from it": detail.items,
     }
     for heading, records in related.items():
         if records:
             say(f"\n{heading}:")
-            table((">" * (one in (record, detail.source)), one.id, one.date, one.peer, one.text) for one in records)
+            marked = (record, detail.source)
+            table((">" if one in marked else "", one.id, one.date, one.peer, one.text) for one in records)
     if traits and not detail.source:
         say("\nIt came from no message that is stored.")
 
 
-def _holds(item: Record) -> str:
-    traits = item.traits or Traits()
-    end = f"ended {when(traits.ended_at)[:10]}" if traits.ended_at else traits.until and f"until {traits.until}"
-    return ", ".join(filter(None, [traits.kind, traits.scope and f"in {traits.scope}", end]))
+def _as_json(part: Record | list[Record] | None) -> object:
+    if isinstance(part, list):
+        return [as_row(record) for record in part]
+    return as_row(part) if part else None
 
 
-def as_row(item: Any) -> dict[str, Any]:
-    if isinstance(item, Record):
-        row = item.as_result() | {"conversation": item.conversation, "audience": item.audience}
-        return row | ({"holds": _holds(item), "item": asdict(item.traits)} if item.traits else {})
-    return {name: when(value) if name == "last" else value for name, value in asdict(item).items()}
+def _holds(fact: Record) -> str:
+    traits = fact.traits or Traits()
+    terms: list[str] = [traits.kind]
+    if traits.scope:
+        terms.append(f"in {traits.scope}")
+    if traits.ended_at:
+        terms.append(f"ended {when(traits.ended_at)[:10]}")
+    elif traits.until:
+        terms.append(f"until {traits.until}")
+    return ", ".join(terms)
+
+
+def as_row(listed: Any) -> dict[str, Any]:
+    if not isinstance(listed, Record):
+        return {name: when(value) if name == "last" else value for name, value in asdict(listed).items()}
+    row = listed.as_result() | {"conversation": listed.conversation, "audience": listed.audience}
+    if listed.traits:
+        row |= {"holds": _holds(listed), "item": asdict(listed.traits)}
+    return row
 
 
 def _report(name: str, found: Listing[Any], columns: tuple[str, ...], limit: int, as_json: bool) -> None:

@@ -55,7 +55,8 @@ def config(
 
 def _ask_value(name: str) -> str:
     is_secret = known_name(name.partition(".")[0]) in SECRETS
-    if value := str(typer.prompt(name, hide_input=is_secret)) if on_terminal() else sys.stdin.readline().strip():
+    value = str(typer.prompt(name, hide_input=is_secret)) if on_terminal() else sys.stdin.readline().strip()
+    if value:
         return value
     how = "Type it on a terminal, or pipe it in" if is_secret else f"Run `memory-honcho config set {name} VALUE`"
     raise InputError(f"{name} was given no value. {how}. `config unset {name}` clears it.")
@@ -64,9 +65,10 @@ def _ask_value(name: str) -> str:
 def described(configuration: Configuration) -> dict[str, dict[str, Any]]:
     values = configuration.settings.model_dump()
     for secret in SECRETS:
-        values[secret] = (
-            dict.fromkeys(values[secret], MASK) if isinstance(values[secret], dict) else values[secret] and MASK
-        )
+        if isinstance(values[secret], dict):
+            values[secret] = dict.fromkeys(values[secret], MASK)
+        elif values[secret]:
+            values[secret] = MASK
     return {
         name: {"value": value, "source": configuration.sources.get(name, "default")} for name, value in values.items()
     }
@@ -77,7 +79,9 @@ def as_typed(value: Any) -> str:
         return ", ".join(f"{key}: {item}" for key, item in value.items())
     if isinstance(value, tuple):
         return ", ".join(value)
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else str(value)
 
 
 def print_settings(settings: dict[str, dict[str, Any]]) -> None:
@@ -131,11 +135,12 @@ def _change(place: Place, typed: str, value: str | None, *, yes: bool) -> None:
 def _follow_up(admin: Admin, name: str, before: Settings, after: Settings) -> None:
     if name == "enable_tools":
         say("Run `memory-honcho install` for this to take effect.")
-    elif name in ("base_url", "api_key", "workspace") and Server.of(before) and not Server.of(after):
-        _cut_link(admin)
-    elif name in ("base_url", "api_key", "workspace") and (server := Server.of(after)):
-        if (old := Server.of(before)) is None or old.id != server.id:
-            _say_connected(server, mirror=after.mirror)
+    elif name in ("base_url", "api_key", "workspace"):
+        old, new = Server.of(before), Server.of(after)
+        if old and not new:
+            _cut_link(admin)
+        elif new and (not old or old.id != new.id):
+            _say_connected(new, mirror=after.mirror)
     elif name == "mirror" and after.mirror:
         say("A running host downloads the workspace in the background. `memory-honcho sync` does it now.")
     elif name == "peer_name" and before.peer_name != after.peer_name:
@@ -160,11 +165,10 @@ def _offer_move(admin: Admin, old: str, new: str) -> None:
         offer_rename(admin, old, new)
 
 
-def disconnect(
-    place: Place,
-) -> None:
+def disconnect(place: Place) -> None:
     """Stop using Honcho, and go on with the archive alone. Nothing is deleted."""
-    paths, changes = place.paths, dict.fromkeys(("base_url", "api_key"))
+    paths = place.paths
+    changes = {"base_url": None, "api_key": None}
     sources = load(paths, own=editing.edited(paths, changes)).sources
     if elsewhere := [f"{name} is also set in {sources[name]}" for name in changes if name in sources]:
         raise InputError(

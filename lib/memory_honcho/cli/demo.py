@@ -3,15 +3,19 @@
 import json
 import os
 import tempfile
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+import yaml
 
 from ..errors import Check, InputError
+from ..settings.definitions import Settings
 from ..settings.paths import Paths
 from ..settings.sources import is_setting_variable
 from .options import Place
@@ -74,7 +78,8 @@ def demo(
 
 def _connection(place: Place) -> dict[str, object]:
     with place.open() as memory:
-        if not (route := memory.admin.configuration.route):
+        route = memory.admin.configuration.route
+        if not route:
             raise InputError("--honcho needs a server. Set HONCHO_BASE_URL or HONCHO_API_KEY, or use `config set`.")
     server = route.require()
     workspace = f"memory-honcho-demo-{uuid.uuid4().hex[:8]}"
@@ -98,10 +103,10 @@ def _without_own_settings() -> Iterator[None]:
 def _open_page(paths: Paths, port: int, no_open: bool) -> None:
     from ..api.memory import Memory
     from ..web.visit import Served
-    from .demo_history import invented_lines
 
     with Memory(paths.home, paths.core) as memory:
-        admin, history = memory.admin, paths.home / "invented.jsonl"
+        admin = memory.admin
+        history = paths.home / "invented.jsonl"
         history.write_text("".join(invented_lines(memory.settings)), "utf-8")
         admin.import_(admin.sources(history))
         admin.flush()
@@ -137,8 +142,8 @@ def _play(rehearsal: "Rehearsal") -> None:
                 _show(rehearsal, uuid.uuid4().hex, line, "", nothing="  Stored. Nothing to recall for this one.")
 
 
-def _show(rehearsal: "Rehearsal", session: str, message: str, reply: str | None, nothing: str = "") -> None:
-    prompt = rehearsal.turn(session, message, reply)
+def _show(rehearsal: "Rehearsal", chat: str, message: str, reply: str | None, nothing: str = "") -> None:
+    prompt = rehearsal.turn(chat, message, reply)
     if prompt.system:
         say("  The model is also given:")
         say("\n".join(f"    {line}" for line in prompt.system[0].splitlines()))
@@ -146,3 +151,35 @@ def _show(rehearsal: "Rehearsal", session: str, message: str, reply: str | None,
         say(nothing)
     for notice in prompt.notices:
         warn(f"  {notice}")
+
+
+def invented_lines(settings: Settings) -> Iterator[str]:
+    """The model-written history on which `demo --ui` opens, as `export` would write it, dated back from now."""
+    chats = yaml.safe_load(Path(__file__).with_name("demo_history.yaml").read_text("utf-8"))
+    records = [record for number, chat in enumerate(chats) for record in _records(chat, number, settings)]
+    by_text = {record["text"]: record for record in records}
+    for record in records:
+        if old := record.get("item", {}).pop("replaces", None):
+            by_text[old]["item"] |= {"replaced_by": record["id"], "ended_at": record["at"]}
+    return (f"{json.dumps(record)}\n" for record in records)
+
+
+def _records(chat: dict[str, Any], number: int, settings: Settings) -> Iterator[dict[str, Any]]:
+    began = time.time() - chat["days_ago"] * 86400 - 3600 * (1 + number % 5)
+    serial = count()
+    audience = "shared" if chat.get("group") else "private"
+    place = {"conversation": chat["chat"], "project": chat.get("project", ""), "audience": audience}
+
+    def record(prefix: str, text: str, person: str, **more: object) -> dict[str, Any]:
+        step = next(serial)
+        own = {"id": f"{prefix}_demo{number}_{step}", "at": began + 30 * step, "text": text}
+        return place | own | {"session": f"demo{number}", "person": person, "peer": person, "role": "user"} | more
+
+    for turn in chat["turns"]:
+        person = turn.get("by", settings.peer_name)
+        said = record("m", turn["said"], person)
+        yield said
+        yield record("m", turn["reply"], person, peer=settings.ai_peer, role="assistant")
+        for fact in turn.get("facts", ()):
+            traits = {"author": "learner", "source": said["id"]} | fact
+            yield record("c", traits.pop("text"), person, kind="conclusion", item=traits)

@@ -1,4 +1,4 @@
-"""`learn`."""
+"""`learn`: what reading earlier chats would cost, and then reading them."""
 
 import math
 from dataclasses import asdict
@@ -23,7 +23,7 @@ def learn(
     """Have the model of `learn_with` read the chats that it has not read yet. Stop it at any time; it resumes."""
     refuse_unconfirmed_json(as_json, yes=yes, preview=preview)
     with place.open() as memory:
-        admin, lines = memory.admin, []
+        admin = memory.admin
         estimate = admin.estimate_learning(since)
         if not as_json:
             say(_forecast(estimate, admin.learning()) if estimate.turns else "There is nothing left to learn from.")
@@ -32,11 +32,13 @@ def learn(
                 raise InputError("Nothing was sent.")
             with progress("Learning", estimate.turns) as advance:
                 done = admin.learn(since, advance)
-            lines = [summary(admin.learning()) if done else "The host works through it, from its next turn on."]
+            if not as_json:
+                say(summary(admin.learning()) if done else "The host works through it, from its next turn on.")
         if as_json:
-            say_json({"estimate": asdict(estimate)} | ({} if preview else {"learning": asdict(admin.learning())}))
-        elif lines:
-            say(lines[0])
+            result = {"estimate": asdict(estimate)}
+            if not preview:
+                result["learning"] = asdict(admin.learning())
+            say_json(result)
 
 
 def _model(state: LearningStatus) -> str:
@@ -45,12 +47,13 @@ def _model(state: LearningStatus) -> str:
 
 def _forecast(estimate: Estimate, state: LearningStatus) -> str:
     days = math.ceil((estimate.tokens + state.spent_today) / max(state.daily_tokens, 1))
-    return (
+    forecast = (
         f"This sends {counted(estimate.turns, 'turn')}, everybody's, to {_model(state)}: "
         f"about {counted(estimate.calls, 'call')} and {estimate.tokens:,} tokens."
-        + f" At learn_daily_tokens of {state.daily_tokens:,} that takes {days:,} days."
-        * (days > 1)
     )
+    if days > 1:
+        forecast += f" At learn_daily_tokens of {state.daily_tokens:,} that takes {days:,} days."
+    return forecast
 
 
 def summary(state: LearningStatus) -> str:
@@ -60,7 +63,7 @@ def summary(state: LearningStatus) -> str:
     lines = [
         f"{_model(state)}; {state.spent_today:,} of {state.daily_tokens:,} tokens spent today",
         f"{counted(state.waiting, 'turn')} waiting, {state.set_aside:,} set aside",
-        f"{counted(state.kept, 'item')} kept, {sum(state.dropped.values()):,} dropped{reasons and f' ({reasons})'}",
+        f"{counted(state.kept, 'fact')} kept, {sum(state.dropped.values()):,} dropped{reasons and f' ({reasons})'}",
         state.problem,
     ]
     return "\n".join(filter(None, lines))

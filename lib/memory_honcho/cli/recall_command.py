@@ -32,10 +32,12 @@ def recall(
         for asked in lines if question == "-" else [question]:
             found = memory.admin.explain(origin, asked) if explain else memory.recall(origin, asked)
             if as_json or question == "-":
-                extras = ({"degraded": found.degraded} if found.degraded else {}) | (
-                    _explained(found) if explain else {}
-                )
-                say_json({"question": asked, "text": found.text} | extras)
+                result = {"question": asked, "text": found.text}
+                if found.degraded:
+                    result["degraded"] = found.degraded
+                if explain:
+                    result |= _explained(found)
+                say_json(result)
             else:
                 _print(found, memory.settings.context_tokens if explain else 0)
         for problem in memory.admin.problems():
@@ -49,16 +51,16 @@ def warm_up(admin: Admin) -> None:
         warn(problem)
 
 
-def _item(match: Match) -> dict[str, Any]:
+def _as_json(match: Match) -> dict[str, Any]:
     found = {"id": match.record.id, "kind": match.record.kind, "source": match.source, "score": round(match.score, 3)}
     return found | {"matched": list(match.reasons), "text": match.record.text}
 
 
 def _explained(found: Recall) -> dict[str, Any]:
     return {
-        "items": [_item(match) | {"part": part.name} for part in found.parts for match in part.matches],
+        "items": [_as_json(match) | {"part": part.name} for part in found.parts for match in part.matches],
         "parts": {part.name: part.tokens for part in found.parts},
-        "left_out": [_item(match) | {"reason": reason} for match, reason in found.left_out],
+        "left_out": [_as_json(match) | {"reason": reason} for match, reason in found.left_out],
     }
 
 
@@ -71,7 +73,10 @@ def _print(found: Recall, budget: int) -> None:
     for part in found.parts if budget else ():
         say(f"\n{part.name}: {part.tokens:,} of {budget:,} tokens ({part.tokens / budget:.0%})")
         matches = sorted(part.matches, key=lambda match: -match.score)
-        cells = ((f"{h.score:.2f}", h.source, h.record.kind, " ".join(h.reasons), h.record.text[:60]) for h in matches)
+        cells = (
+            (f"{match.score:.2f}", match.source, match.record.kind, " ".join(match.reasons), match.record.text[:60])
+            for match in matches
+        )
         table(cells, ("score", "source", "kind", "matched", "text"))
     if budget and found.left_out:
         say("\nLeft out")

@@ -58,14 +58,19 @@ def _amount(move: Move) -> str:
 
 
 def _described(move: Move) -> str:
-    merges = f" {move.new} has a memory already, and the two cannot be parted again." * move.merges
+    merges = f" {move.new} has a memory already, and the two cannot be parted again." if move.merges else ""
     return f"This moves {_amount(move)} from {move.old} to {move.new}, who can then read them.{merges}"
 
 
 def _what_follows(admin: Admin, move: Move, typed: str) -> str:
-    settings, lines = admin.configuration.settings, [f"Moved to {move.new}."]
-    senders = [sender for sender, peer in settings.peers.items() if peer == move.old] or [typed] * (":" in typed)
-    for setting in ["peer_name"] * (move.old == settings.peer_name) + [f"peers.{sender}" for sender in senders]:
+    settings = admin.configuration.settings
+    senders = [sender for sender, peer in settings.peers.items() if peer == move.old]
+    if not senders and ":" in typed:
+        senders = [typed]
+    to_set = ["peer_name"] if move.old == settings.peer_name else []
+    to_set += [f"peers.{sender}" for sender in senders]
+    lines = [f"Moved to {move.new}."]
+    for setting in to_set:
         lines.append(f"For new turns too, run `memory-honcho config set {shlex.quote(setting)} {move.new}`.")
     if admin.configuration.route:
         lines.append(f"Honcho and your other machines keep what they have under {move.old}. Run this there too.")

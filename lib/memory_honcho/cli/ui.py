@@ -1,4 +1,4 @@
-"""`ui`."""
+"""`ui`: serves the local page, and opens a browser on it."""
 
 import webbrowser
 from contextlib import suppress
@@ -29,7 +29,8 @@ def ui(place: Place, port: Port = 0, no_open: NoOpen = False) -> None:
     from ..web.visit import Served
 
     hosts = sorted({host for host, _ in installed_on(place.paths)})
-    checks, in_hosts = installer_of(place.host)(place.paths).diagnose, partial(elsewhere, place.host, place.paths)
+    checks = installer_of(place.host)(place.paths).diagnose
+    in_hosts = partial(elsewhere, place.host, place.paths)
     with place.open(strict=False) as memory:
         show_page(Served(memory, checks, hosts, in_hosts), port, no_open)
 
@@ -40,8 +41,7 @@ def require_extra() -> None:
 
 
 def show_page(served: "Served", port: int, no_open: bool) -> None:
-    from ..web.access import Access
-    from ..web.site import serve_site
+    from ..web.site import Access, serve_site
 
     access = Access()
 

@@ -1,25 +1,91 @@
-"""Puts the screens together, and serves them on loopback."""
+"""Serves the screens on loopback, to the one browser that was invited."""
 
 import secrets
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
-from flask import Flask, render_template
+from flask import Flask, Response, redirect, render_template, request, session
 from waitress import create_server
 from werkzeug.exceptions import HTTPException
+from werkzeug.wrappers import Response as AnyResponse
 
 from ..base.text import counted
 from ..errors import InputError, MemoryHonchoError
-from . import about_screen, chats_screen, forget_screen, health_screen, try_screen, visit, wording
-from .access import HOST, Access, protect
+from . import about, chats, health, visit, wording
 
+HOST = "127.0.0.1"
 MAX_REQUEST_BYTES = 500_000
 THREADS = 8
 
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
+    "base-uri 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",  # With `no-referrer`, our own forms would send `Origin: null`.
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+_NOT_INVITED = "This page is private. Open the address that `memory-honcho ui` printed: each run has a new one."
+_FROM_ELSEWHERE = "This request came from another page, so it was refused. Paste the address into the address bar."
 _FAILURES = {
     404: "There is nothing at this address.",
     413: "That is too much text. Go back, and shorten it.",
     500: "The page met an error of its own. The terminal that runs it has the details.",
 }
+
+
+@dataclass
+class Access:
+    """Who may use the page: only a browser that was given this run's address, and only from the page itself.
+
+    A browser sends a cookie to every port of a host, so any local server that it visits would be given ours.
+    The page therefore lives under a secret path, and the cookie is sent only for that path."""
+
+    path: str = field(default_factory=lambda: f"/{secrets.token_urlsafe(12)}")
+    token: str = field(default_factory=secrets.token_urlsafe, repr=False)
+    _once: str = field(default="", repr=False)
+
+    def address(self, port: int, *, once: bool = False) -> str:
+        """One that works only `once` is for a browser's command line, which other users can read."""
+        if once:
+            self._once = secrets.token_urlsafe()
+        return f"http://{HOST}:{port}{self.path}/?token={self._once if once else self.token}"
+
+    def check(self) -> AnyResponse | None:
+        """None lets the request through."""
+        port = request.environ["SERVER_PORT"]
+        if request.host not in [f"{name}:{port}".removesuffix(":80") for name in (HOST, "localhost")]:
+            return _refusal(_NOT_INVITED)
+        if not request.path.startswith(f"{self.path}/"):
+            return _refusal(_NOT_INVITED)
+        reads = request.method in ("GET", "HEAD")
+        own = f"http://{request.host}"
+        if request.headers.get("Origin", own if reads else "") != own:
+            return _refusal(_FROM_ELSEWHERE)
+        if reads and self._takes(request.args.get("token", "")):
+            session["invited"] = True
+            return redirect(f"{self.path}/", 303)
+        # To SameSite, a page on another port is the same site.
+        if request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin"):
+            return _refusal(_FROM_ELSEWHERE)
+        return None if session.get("invited") else _refusal(_NOT_INVITED)
+
+    def _takes(self, token: str) -> bool:
+        if self._once and secrets.compare_digest(token.encode(), self._once.encode()):
+            self._once = ""
+            return True
+        return secrets.compare_digest(token.encode(), self.token.encode())
+
+
+def protect(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    return response
+
+
+def _refusal(reason: str) -> Response:
+    """Plain text, since even a stylesheet's address would give the path away."""
+    return Response(reason, 403, mimetype="text/plain")
 
 
 def build_site(served: visit.Served, access: Access) -> Flask:
@@ -36,11 +102,11 @@ def build_site(served: visit.Served, access: Access) -> Flask:
     site.after_request(protect)
     site.register_error_handler(MemoryHonchoError, _failure)
     site.register_error_handler(HTTPException, _failure)
-    for module in (about_screen, chats_screen, forget_screen, try_screen, health_screen):
-        site.register_blueprint(module.screen, url_prefix=access.path)
+    for screen in (about.screen, chats.screen, chats.forgetting, health.screen, health.trying):
+        site.register_blueprint(screen, url_prefix=access.path)
 
     templates = site.jinja_env
-    templates.filters.update({one.__name__: one for one in (wording.short, wording.day, wording.hour, wording.cut)})
+    templates.filters.update(short=wording.short, day=wording.day, hour=wording.hour, cut=wording.cut)
     templates.filters.update(counted=counted, who=visit.who)
     templates.globals.update(wording=wording, here=visit.here, admin=visit.admin, invented=served.invented)
     return site
@@ -64,4 +130,4 @@ def _failure(error: Exception) -> tuple[str, int]:
     if isinstance(error, HTTPException):
         status = error.code or 500
         return render_template("failure.html", error=_FAILURES.get(status, error.description)), status
-    return render_template("failure.html", error=error), 400 if isinstance(error, InputError) else 503
+    return render_template("failure.html", error=error), visit.status_of(error)

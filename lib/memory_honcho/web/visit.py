@@ -68,7 +68,8 @@ def changed(news: str, address: str) -> Response:
 
 def hold(kind: str, values: dict[str, Any]) -> str:
     """Keep what a POST gave or found for the view that follows it. Only the key goes into an address."""
-    kept, key = served().held, secrets.token_urlsafe(9)
+    kept = served().held
+    key = secrets.token_urlsafe(9)
     kept[kind, key] = values
     for old in list(kept)[:-MAX_HELD]:
         kept.pop(old, None)
@@ -76,9 +77,14 @@ def hold(kind: str, values: dict[str, Any]) -> str:
 
 
 def held(kind: str, key: str) -> dict[str, Any]:
-    if (values := served().held.get((kind, key))) is None:
+    values = served().held.get((kind, key))
+    if values is None:
         raise InputError("This step is over, and the page has not kept it. Start again from Chats or Health.")
     return values
+
+
+def status_of(error: Exception) -> int:
+    return 400 if isinstance(error, InputError) else 503
 
 
 def given(name: str) -> str | None:

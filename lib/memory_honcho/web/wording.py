@@ -23,7 +23,7 @@ LEAD_CHARS = 80
 _ALWAYS = {
     REQUESTS: "Given in every turn",
     PROFILE: "Given in every turn",
-    LEFT_OFF: "From the end of the last session",
+    LEFT_OFF: "From the end of the last chat",
 }
 
 
@@ -45,22 +45,27 @@ def cut(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[:length].rstrip()}…"
 
 
-def is_new(item: Record) -> bool:
-    by_a_model = bool(item.traits and item.traits.author in ("model", "learner"))
-    return by_a_model and not item.outdated and item.at >= time.time() - NEW_DAYS * 86400
+def is_new(fact: Record) -> bool:
+    by_a_model = bool(fact.traits and fact.traits.author in ("model", "learner"))
+    return by_a_model and not fact.outdated and fact.at >= time.time() - NEW_DAYS * 86400
 
 
 def marked(text: str, spans: Sequence[tuple[int, int]], *, whole: bool = False) -> Iterator[tuple[str, bool]]:
     """The text around its first match, in pieces, each with whether it is a match."""
-    start = 0 if whole or not spans or spans[0][1] < EXCERPT_CHARS - LEAD_CHARS else max(spans[0][0] - LEAD_CHARS, 0)
+    start = 0
+    if spans and not whole and spans[0][1] >= EXCERPT_CHARS - LEAD_CHARS:
+        start = max(spans[0][0] - LEAD_CHARS, 0)
     end = len(text) if whole else start + EXCERPT_CHARS
-    yield "…" * (start > 0), False
+    if start > 0:
+        yield "…", False
     for first, last in spans:
         if start <= first < end:
             yield text[start:first], False
             yield text[first:last], True
             start = last
-    yield text[start:end] + "…" * (max(start, end) < len(text)), False
+    yield text[start:end], False
+    if max(start, end) < len(text):
+        yield "…", False
 
 
 def why(match: Match, part: str) -> str:

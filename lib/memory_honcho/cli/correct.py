@@ -1,4 +1,4 @@
-"""`forget`."""
+"""`note` and `forget`: putting memory right by hand."""
 
 from collections.abc import Iterable
 from typing import Annotated, Any
@@ -10,11 +10,39 @@ from ..base.text import counted
 from ..errors import HonchoError, InputError, PlanChangedError
 from ..hosts.own_memories import elsewhere
 from ..model.plan import SAMPLE_CHARS, Plan, Sample
+from .browse import as_row
 from .deliver import drain
 from .options import AsJson, Place, Yes, refuse_unconfirmed_json
 from .output import confirm, progress, say, say_json, table, warn
 
+_SAVED_AS = {"instruction": "a standing request", "profile": "part of the profile", "detail": "a detail"}
 MAX_TRIES = 3
+
+
+def note(
+    place: Place,
+    text: Annotated[str, typer.Argument(help="One sentence that makes sense alone.")],
+    kind: Annotated[
+        str | None, typer.Option(help="`instruction`, `profile` or `detail`.", show_default="profile")
+    ] = None,
+    project: Annotated[str | None, typer.Option(help="It holds only in this project.")] = None,
+    until: Annotated[str | None, typer.Option(help="The last day on which it holds.")] = None,
+    replaces: Annotated[list[str] | None, typer.Option(help="The id of a fact that it ends. May be repeated.")] = None,
+    peer: Annotated[str | None, typer.Option(help="Whose it is: a peer, or a sender.", show_default="yours")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Tell memory something: a standing request, a lasting fact or a detail."""
+    with place.open() as memory:
+        admin = memory.admin
+        fact = admin.note(text, kind=kind, project=project, until=until, replaces=replaces or (), peer=peer)
+        try:
+            drain(admin)
+        except HonchoError as error:
+            warn(f"Saved on this machine, and queued for Honcho. {error}")
+    if as_json:
+        say_json(as_row(fact))
+    elif fact.traits:
+        say(f"Saved {fact.id} for {fact.peer}, as {_SAVED_AS[fact.traits.kind]}.")
 
 
 def forget(
