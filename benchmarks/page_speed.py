@@ -21,7 +21,7 @@ VIEWS = {
     "About": "",
     "About, one project": "?project=project3",
     "About, history": "?view=history",
-    "An item": "items/c_0",
+    "A fact": "facts/c_0",
     "Chats": "chats",
     "Chats of a person": "chats?person=person1",
     "Chats of a project and a week": "chats?project=project3&since={since}&until={until}",
@@ -34,7 +34,7 @@ VIEWS = {
 
 
 def history(messages: int) -> Iterator[Record]:
-    """A year of chats of 20 messages, a fifth of them other people's, and an item for every 20 messages."""
+    """A year of chats of 20 messages, a fifth of them other people's, and a fact for every 20 messages."""
     chance, words = random.Random(0), [f"word{rank}" for rank in range(1, 20_000)]
     weights, began = list(accumulate(1 / rank for rank in range(1, 20_000))), time.time() - 365 * 86400
     for number in range(messages):

@@ -33,7 +33,13 @@ def running(*arguments):
     """Yields the printed address. Ctrl-C has to end it cleanly."""
     command = [sys.executable, "-m", "memory_honcho", *arguments, "--port", "0", "--no-open"]
     environment = {name: value for name, value in os.environ.items() if not is_setting_variable(name)}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
+    # A shell starts a background job with Ctrl-C ignored, and a child inherits that, but not a handler.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    with process:
         try:
             yield process.stdout.readline().strip()
             process.send_signal(signal.SIGINT)
