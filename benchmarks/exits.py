@@ -6,12 +6,13 @@ Usage: exits.py [RUNS] [PYTHON]. PYTHON must have memory_honcho installed, in an
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -43,8 +44,11 @@ def make_backlog(python: str, home: Path, server: FakeServer) -> None:
     command(python, home, "config", "set", "base_url", server.url).check_returncode()
     command(python, home, "import", source, "--yes").check_returncode()
     server.heal()
+    # The outage would keep the worker idle. Release 0.2.0 notes it in a file.
     for health in home.rglob("health.json"):
-        health.unlink()  # Or the outage would keep the worker idle.
+        health.unlink()
+    with closing(sqlite3.connect(next(home.rglob("archive.sqlite3")))) as db, db, suppress(sqlite3.OperationalError):
+        db.execute("DELETE FROM state")
     if json.loads(command(python, home, "status", "--json").stdout)["pending"] != WRITES:
         raise SystemExit("The backlog is not waiting")
 

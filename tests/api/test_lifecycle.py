@@ -16,6 +16,7 @@ from memory_honcho import Memory, Origin
 from memory_honcho.honcho.delivery import Delivery
 from support.doors import DAY, clock_off_by, heard, import_rows, locked, meanwhile, run_python, stored
 from support.helpers import OPERATOR, direct, eventually
+from support.state import sql
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork")
 FEW_THREADS = 24
@@ -46,7 +47,7 @@ def test_short_processes_beside_a_backlog_exit_well(server, cli, paths, tmp_path
     import_rows(cli, tmp_path, *({"text": f"Turn {n}", "conversation": f"chat-{n % 50}"} for n in range(1500)))
     assert cli("status", "--json").json["pending"] == 1500
     server.heal()
-    paths.health.unlink()  # Or the outage would keep the worker idle.
+    sql(paths, "DELETE FROM state")  # Or the outage would keep the worker idle.
     server.fail("trickle", "add_messages")
     command = [sys.executable, "-m", "memory_honcho", "recall", "turn"]
     processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(2)]

@@ -10,7 +10,8 @@ from memory_honcho import Origin
 from memory_honcho.base.text import safe_id
 from memory_honcho.hosts.demiurge.origins import origin_of
 from memory_honcho.model.records import Record
-from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, put
+from support.helpers import OPERATOR, archived, direct, eventually, group, put
+from support.state import cached_text
 
 SECRET = "The spare key is under the red pot"
 READS = [
@@ -96,7 +97,7 @@ def test_the_cache_is_kept_per_person(still, server, paths, listener):
     still.remember(direct("17"), "Hello again", "")
     still.flush()
     still.recall(direct("17"), "Where is my spare key?")
-    eventually(lambda: "cache.json" in files_holding(paths.data, "red pot"))
+    eventually(lambda: "red pot" in cached_text(paths))
     server.stop()
     assert "red pot" in all_it_can_read(still, direct("17"))
     assert "red pot" not in all_it_can_read(still, listener)

@@ -71,7 +71,7 @@ def test_a_forked_child_gets_a_worker_of_its_own(server):
         import time, warnings
         warnings.simplefilter("ignore", DeprecationWarning)
         memory.remember(Origin(), "parent", "")
-        while not memory.paths.cache.exists():
+        while not memory._wiring.archive.database.rows("SELECT 1 FROM cached_profiles"):
             time.sleep(0.01)
         time.sleep(0.2)
         if not os.fork():

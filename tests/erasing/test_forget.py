@@ -41,7 +41,7 @@ def test_the_bytes_are_in_no_file_and_nothing_brings_them_back(request, still, c
     if state != "pending":
         still.flush()
     assert "zanzibarq" in everything_shown(still)
-    eventually(lambda: "health.json" in files_holding(paths.home, "zanzibarq"))
+    eventually(lambda: "zanzibarq" in still.admin.last_recall()[0])
     assert "archive.sqlite3-wal" in files_holding(paths.home, "zanzibarq")
 
     assert cli("forget", *selection(still, way), "--yes").code == 0

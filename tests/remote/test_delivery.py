@@ -26,6 +26,7 @@ from support.helpers import (
     spawn,
     stop_jobs,
 )
+from support.state import cached_text, sql
 
 
 def chat(memory, turns, start=0, origin=OPERATOR):
@@ -239,8 +240,9 @@ def test_a_damaged_ledger_or_cache_costs_only_a_lookup(still, server, paths, dam
     said = chat(still, 2)
     server.fail("lost", "add_messages", times=1)
     fails(still)
-    for path in (paths.ledger, paths.cache, paths.health):
-        path.unlink(missing_ok=True) if damage is None else path.write_bytes(damage)
+    paths.ledger.unlink(missing_ok=True) if damage is None else paths.ledger.write_bytes(damage)
+    sql(paths, "UPDATE state SET document = ?", damage or "")
+    sql(paths, "UPDATE cached_profiles SET profile = ?", damage or "")
     said += chat(still, 1, 2)
     still.flush()
     assert server.texts() == said
@@ -384,7 +386,7 @@ def test_the_ledger_is_bounded(still, server, paths, monkeypatch):
 def test_the_worker_refreshes_the_cache_after_draining(memory, server, paths):
     server.workspace().cards["owner", "owner"] = ["Keeps bees"]
     chat(memory, 1)
-    eventually(lambda: paths.cache.exists() and "Keeps bees" in paths.cache.read_text())
+    eventually(lambda: "Keeps bees" in cached_text(paths))
 
 
 @pytest.mark.parametrize("name", ["outbox", "ledger"])

@@ -1,4 +1,3 @@
-import json
 import threading
 
 import pytest
@@ -7,6 +6,7 @@ from memory_honcho import Origin
 from memory_honcho.base.text import count_tokens
 from memory_honcho.honcho.asking import Answers, Asker
 from support.helpers import OPERATOR, eventually, group, tell
+from support.state import cached_text, sql
 
 READS = ("context", "search", "query_conclusions", "chat")
 
@@ -28,7 +28,7 @@ def reads(server):
 
 
 def cached(paths, text):
-    return eventually(lambda: paths.cache.exists() and text in paths.cache.read_text())
+    return eventually(lambda: text in cached_text(paths))
 
 
 def test_the_block_has_card_summary_conclusions_and_messages_in_that_order_and_no_padding(still, known):
@@ -128,9 +128,8 @@ def test_the_bootstrap_makes_no_request_and_leaves_out_a_stale_profile(still, se
     still.flush()
     before = len(server.requests)
     assert all(text in still.guidance(Origin("now")) for text in ("Name: Ilka", "Bakes bread on Sundays"))
-    cache = json.loads(paths.cache.read_text())
-    cache["entries"][0]["profile"]["asked_at"] -= 24 * 3600
-    paths.cache.write_text(json.dumps(cache))
+    a_day_earlier = "json_set(profile, '$.asked_at', json_extract(profile, '$.asked_at') - 24 * 3600)"
+    sql(paths, f"UPDATE cached_profiles SET profile = {a_day_earlier}")
     assert still.guidance(Origin("later")) == still.guidance()
     assert len(server.requests) == before
 

@@ -50,7 +50,7 @@ class Wiring:
 
         self.archive = archive = Archive(paths, guard.tell)
         self.writer = writer = Writer(archive, self._after_write)
-        self.health = health = Health(paths)
+        self.health = health = Health(archive.database)
         self.projects = Projects(paths)
         self.hook_turns = PendingTurns(paths.pending)
         waiting = WaitingTurns(paths.waiting)

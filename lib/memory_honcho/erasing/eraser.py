@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from ..honcho.link import Honcho
 
 _SCRUBBED = "erasures scrubbed"
-_COMPACTED = "removals compacted"
+# For each counter, how far the archive has been compacted. A scrub is among them, since it too deletes text.
+_COMPACTED = {REMOVALS: "removals compacted", _SCRUBBED: "scrubs compacted"}
 
 
 @dataclass
@@ -55,7 +56,7 @@ class Eraser(Job):
         self.clear_files(configuration.route, wait=0)
 
     def is_due(self) -> bool:
-        return self.writer.archive.exists() and bool(self._due(ERASURES, _SCRUBBED) or self._due(REMOVALS, _COMPACTED))
+        return self.writer.archive.exists() and bool(self._due(ERASURES, _SCRUBBED) or self._uncompacted())
 
     def clear_files(self, route: Route, wait: float) -> None:
         """`wait` limits the wait for another process that is delivering, or is at this too."""
@@ -67,7 +68,7 @@ class Eraser(Job):
         if erasures:
             archive.learning.scrub()
             archive.chats.clear_briefings()
-            archive.remove_upgrade_backup()
+            archive.remove_what_the_upgrade_left()
             self.health.clear_recall()
             self.waiting.remove_drafts()
             self.hook_turns.scrub(archive.tombstones.survivors)
@@ -75,12 +76,18 @@ class Eraser(Job):
             if honcho:
                 honcho.scrub(wait)
             archive.counters.advance(_SCRUBBED, erasures)
-        if self._due(REMOVALS, _COMPACTED):
+        if self._uncompacted():
             with archive.compacting(wait):
-                removals = self._due(REMOVALS, _COMPACTED)  # Whoever had the lock may have done it.
-                if removals:
+                uncompacted = self._uncompacted()  # Whoever had the lock may have done it.
+                if uncompacted:
                     archive.inventory.compact()
-                    archive.counters.advance(_COMPACTED, removals)
+                for cursor, count in uncompacted.items():
+                    archive.counters.advance(cursor, count)
+
+    def _uncompacted(self) -> dict[str, int]:
+        """Each cursor that is behind, and where it is to be."""
+        due = {cursor: self._due(counter, cursor) for counter, cursor in _COMPACTED.items()}
+        return {cursor: count for cursor, count in due.items() if count}
 
     def _due(self, counter: str, cursor: str) -> int:
         """The counter's value if the cursor has not reached it, and otherwise 0."""

@@ -52,7 +52,7 @@ class Planner:
         elif choice.summary:
             plan = self.by_summary(choice.summary)
         elif choice.peer:
-            plan = self.by_card_line(choice.peer, choice.line) if choice.line else self.by_peer(choice.peer)
+            plan = self.by_card_line(choice.peer, choice.line) if choice.line else self.by_person(choice.peer)
         else:
             plan = self.everything()
         include_dependents(self.archive, plan)
@@ -74,9 +74,8 @@ class Planner:
         if not record and self.archive.tombstones.among([record_id]):
             return plan
         plan.tombstones.marks.append(id_mark(record_id))
-        is_elsewhere = self.configuration.route and record_id.startswith(
-            MESSAGE_ID_PREFIX
-        )  # Honcho's copy can only be hidden.
+        # Honcho's copy of a message can only be hidden.
+        is_elsewhere = self.configuration.route and record_id.startswith(MESSAGE_ID_PREFIX)
         if not record and (is_elsewhere or self.archive.facts.from_messages([record_id])):
             include_dependents(self.archive, plan, [record_id])
             return plan
@@ -190,21 +189,32 @@ class Planner:
         plan.tombstones.marks.append(conversation_mark(conversation))
         return plan
 
-    def by_peer(self, name: str) -> Plan:
-        if (peer := peer_named(name, self.settings)) in self._assistants:
+    def by_person(self, name: str) -> Plan:
+        person = peer_named(name, self.settings)
+        if person in self._assistants:
             raise InputError("That is the assistant, who is in every chat. Forget a person or a conversation.")
-        plan = self._plan(record for record in self._records(person=peer) if peer in (record.person, record.peer))
-        if not plan.ids and not self.archive.tombstones.has(peer_mark(peer)):
-            known = [person.peer for person in self.archive.inventory.people()]
-            self._require(name, peer, "peer", known)
-        own = self.archive.private_conversations(peer)
-        plan.tombstones.marks += [peer_mark(peer), *map(conversation_mark, own)]
-        plan.tombstones.readers.add(person_key(peer))
-        plan.people = [peer, *self._assistants]
+        plan = self._plan(record for record in self._records(person=person) if person in (record.person, record.peer))
+        known = [one.peer for one in self.archive.inventory.people()]
+        former_names = self.archive.former_names(person)
+        if not (plan.ids or former_names or self.archive.tombstones.has(peer_mark(person))):
+            self._require(name, person, "peer", known)
+
+        names = [person]
+        for former in former_names:
+            # Whoever has that name now may be somebody else, and the preview does not show what is theirs.
+            if former in known or former == self.settings.peer_name or self.archive.has_sealed_peer(former):
+                plan.left_in_honcho.append(f"what it has under their former name {former}, which others may have used")
+            else:
+                names.append(former)
+
+        own = self.archive.private_conversations(person)
+        plan.tombstones.marks += [*map(peer_mark, names), *map(conversation_mark, own)]
+        plan.tombstones.readers.update(map(person_key, names))
+        plan.people = [*names, *self._assistants]
         if self.until is None or "card" in plan.counts:
-            plan.whole_cards.add(peer)
+            plan.whole_cards.update(names)
         if self.until is None:
-            plan.whole_person = peer
+            plan.whole_people.update(names)
             plan.whole_conversations.update(own)
         plan.left_in_honcho.append("its conclusions about the assistant in a group, which may mention the person")
         return plan
@@ -262,7 +272,7 @@ class Planner:
             stem = id_stem(typed)
             near = sorted(known, key=lambda one: -_likeness(stem, one))[:3]
             near = [one for one in near if _likeness(stem, one) > 0.5]
-            advice = f"Did you mean {' or '.join(near)}? " * bool(near)
+            advice = f"Did you mean {' or '.join(near)}? " if near else ""
             raise InputError(
                 f"There is no {noun} {typed}, so nothing was erased. {advice}`memory-honcho show {noun}s` lists them."
             )

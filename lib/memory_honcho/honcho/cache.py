@@ -1,14 +1,14 @@
-"""`cache.json`: the last profile and summary from Honcho, per person and conversation."""
+"""The last profile and summary from Honcho, per person and conversation."""
 
 import time
+from contextlib import suppress
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
-from ..base.files import Document, JsonFile, remove_drafts
 from ..model.people import Person
 from ..model.records import Kind, Record
-from ..settings.paths import Paths
 from ..store.archive import Archive
+from ..store.state import CachedProfile
 
 STALE_SECONDS = 24 * 3600
 MAX_PROFILES = 100
@@ -37,74 +37,74 @@ class Profile(BaseModel):
         return self.model_copy(update={"records": records})
 
 
-class _CacheEntry(BaseModel):
-    reader: str
-    peer: str  # empty for a mirror's summary, which is for all of the reader's speakers
-    conversation: str
-    profile: Profile
-
-
-class _Cache(Document):
-    server: str = ""
-    entries: list[_CacheEntry] = []  # the newest last
-
-
 class Cache:
-    def __init__(self, paths: Paths, archive: Archive) -> None:
-        self._file = JsonFile(paths.cache, _Cache)
-        self._tombstones, self._counters = archive.tombstones, archive.counters
+    def __init__(self, archive: Archive) -> None:
+        self._rows = archive.cached_profiles
+        self._tombstones = archive.tombstones
+        self._counters = archive.counters
 
     def get(self, server: str, person: Person) -> Profile | None:
-        """This conversation's profile, or else the speaker's newest without its summary."""
-        own = [entry for entry in self._fresh(server) if entry.reader == person.key and entry.peer in (person.id, "")]
-        if not (own := [entry for entry in own if entry.conversation != REASONED]):
+        """This conversation's profile, or else the person's newest without its summary."""
+        own = [
+            (row.conversation, profile)
+            for row, profile in self._fresh(server, person.key)
+            if row.person in (person.id, "") and row.conversation != REASONED
+        ]
+        if not own:
             return None
-        newest = own[-1].profile
+        _, newest = own[-1]
         records = [record for record in newest.records if record.kind != "summary"]
-        for entry in own:
-            if entry.conversation == person.conversation:
-                records += entry.profile.of_kind("summary")
+        for conversation, profile in own:
+            if conversation == person.conversation:
+                records += profile.of_kind("summary")
         return newest.holding(self._tombstones.survivors(records))
 
     def reasoned(self, server: str, person: Person) -> list[Record]:
         """What Honcho last said when it was asked about this person."""
-        own = (one for one in self._fresh(server) if (one.reader, one.conversation) == (person.key, REASONED))
-        return self._tombstones.survivors([record for entry in own for record in entry.profile.records])
+        own = [profile for row, profile in self._fresh(server, person.key) if row.conversation == REASONED]
+        return self._tombstones.survivors([record for profile in own for record in profile.records])
 
     def put(self, server: str, person: Person, profile: Profile, *, for_all: bool = False) -> None:
         kinds: tuple[Kind, ...] = ("card", "conclusion", "summary")
         bounded = profile.holding([record for kind in kinds for record in profile.of_kind(kind)[:MAX_RECORDS]])
-        key = (person.key, "" if for_all else person.id, person.conversation)
-        with self._file.edit() as cache:
-            if profile.revision != self._counters.revision(person.key).own:
-                return  # Something of theirs was forgotten while Honcho was answering.
-            kept = [entry for entry in self._fresh(server) if (entry.reader, entry.peer, entry.conversation) != key]
-            kept.append(_CacheEntry(reader=key[0], peer=key[1], conversation=key[2], profile=self._remaining(bounded)))
-            cache.server = server
-            cache.entries = kept[-MAX_PROFILES:]
+        text = self._remaining(bounded).model_dump_json()
+        row = CachedProfile(person.key, "" if for_all else person.id, person.conversation, text)
+        self._rows.put(server, row, MAX_PROFILES, lambda: self._is_current(profile, person.key))
 
     def profiles(self, server: str) -> list[Profile]:
-        return [self._remaining(entry.profile) for entry in self._fresh(server)]
+        return [self._remaining(profile) for _, profile in self._fresh(server)]
 
     def scrub(self) -> None:
         """A reader who has had something erased loses all, since Honcho may have put it in other words."""
-        with self._file.edit() as cache:
-            remove_drafts(self._file.path)
-            cache.entries = [
-                entry.model_copy(update={"profile": self._remaining(entry.profile)})
-                for entry in cache.entries
-                if entry.profile.revision == self._counters.revision(entry.reader).own
-            ]
+
+        def scrubbed(row: CachedProfile) -> str | None:
+            profile = _parse(row)
+            if profile and self._is_current(profile, row.reader):
+                return self._remaining(profile).model_dump_json()
+            return None
+
+        self._rows.rewrite(scrubbed)
 
     def clear(self, *, but_summaries: bool = False) -> None:
-        with self._file.edit() as cache:
-            remove_drafts(self._file.path)
-            cache.entries = [entry for entry in cache.entries if but_summaries and not entry.peer]
+        self._rows.rewrite(lambda row: row.profile if but_summaries and not row.person else None)
 
-    def _fresh(self, server: str) -> list[_CacheEntry]:
-        cache, now = self._file.read(), time.time()
-        entries = cache.entries if cache.server == server else []
-        return [one for one in entries if one.profile.lasts or 0 <= now - one.profile.asked_at < STALE_SECONDS]
+    def _fresh(self, server: str, reader: str | None = None) -> list[tuple[CachedProfile, Profile]]:
+        fresh = []
+        for row in self._rows.read(server, reader):
+            profile = _parse(row)
+            if profile and (profile.lasts or 0 <= time.time() - profile.asked_at < STALE_SECONDS):
+                fresh.append((row, profile))
+        return fresh
+
+    def _is_current(self, profile: Profile, reader: str) -> bool:
+        """False if something of theirs has been erased since Honcho was asked."""
+        return profile.revision == self._counters.revision(reader).own
 
     def _remaining(self, profile: Profile) -> Profile:
         return profile.holding(self._tombstones.survivors(profile.records))
+
+
+def _parse(row: CachedProfile) -> Profile | None:
+    with suppress(ValidationError):
+        return Profile.model_validate_json(row.profile)
+    return None

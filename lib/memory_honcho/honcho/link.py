@@ -58,7 +58,7 @@ class Honcho:
         self._wake = wake
         self.clients = clients = Clients()
         self.outbox = outbox = Outbox(paths, archive.owed)
-        self.cache = cache = Cache(paths, archive)
+        self.cache = cache = Cache(archive)
         self.sync = Sync(writer, outbox, clients, cache, health, save_turns)
         self.delivery = Delivery(writer, outbox, clients, cache, health, guard, reader, self.sync.announce)
         self.asker = Asker(archive, clients, cache, health, guard, self._note_outage, self.sync.catch_up, asks_in_turns)
@@ -145,7 +145,7 @@ class Honcho:
         for peer in plan.people:
             # Observing may have been on before, so the assistant's and the operator's views are swept too.
             for observer in dict.fromkeys([peer, *assistants, settings.peer_name]):
-                is_all_of_them = peer == plan.whole_person
+                is_all_of_them = peer in plan.whole_people
                 deletions.append(Sweep(observer, peer, whole_card=peer in plan.whole_cards, any_date=is_all_of_them))
         if plan.conversation:  # Honcho deletes a session in the background, so its conclusions are deleted first.
             deletions += [Sweep(peer, peer, plan.conversation) for peer in sorted({*plan.peers, *assistants})]

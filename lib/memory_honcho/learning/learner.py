@@ -40,7 +40,7 @@ class Learner:
     def __init__(self, writer: Writer, paths: Paths) -> None:
         self._writer, self._archive, self._lessons = writer, writer.archive, writer.archive.learning
         self._paths = paths
-        self.spending = Spending(paths.learning)
+        self.spending = Spending(writer.archive.database)
         self.host: HostModel | None = None
 
     def model(self, settings: Settings, session: str = "") -> LanguageModel | None:
@@ -55,7 +55,7 @@ class Learner:
 
     def alone(self, seconds: float = 0) -> AbstractContextManager[None]:
         """Held from choosing a batch until its commit, so that two processes never pay for the same one."""
-        return lock(self._paths.learning.with_suffix(""), seconds)
+        return lock(self._paths.data / "learning", seconds)
 
     def step(self, settings: Settings, ended: str = "") -> float | None:
         """Learn from one batch, if any is due. Returns the seconds until the next step, or None if nothing waits."""

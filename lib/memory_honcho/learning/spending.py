@@ -1,20 +1,22 @@
-"""What learning has cost and yielded, in one file for all of a home's processes."""
+"""What learning has cost and yielded, for all of a home's processes. No call is made unless it can be charged."""
 
 import time
 from collections import Counter
 from collections.abc import Mapping
-from pathlib import Path
+
+from pydantic import BaseModel
 
 from ..base.clock import MAX_RETRY_AFTER_SECONDS, seconds_until, today
-from ..base.files import Document, JsonFile
 from ..base.text import count_tokens
 from ..errors import ModelError
+from ..store.database import BUSY_SECONDS, Database
+from ..store.state import StoredDocument
 from .models import CALL_SECONDS, LanguageModel
 
 FIRST_REST_SECONDS = 5.0
 
 
-class Tally(Document):
+class Tally(BaseModel):
     day: str = ""
     tokens: int = 0  # on that day
     calls: int = 0
@@ -30,6 +32,30 @@ class Tally(Document):
     def spent_today(self) -> int:
         return self.tokens if self.day == today() else 0
 
+    def charge(self, tokens: int, calls: int = 0) -> None:
+        self.tokens = max(self.spent_today + tokens, 0)
+        self.day = today()
+        self.calls += calls
+
+    def note_answer(self, more_tokens: int) -> None:
+        self.charge(more_tokens)
+        self.problem = ""
+        self.failures = 0
+        self.rests_until = 0
+
+    def note_failure(self, model: LanguageModel, error: ModelError, at: float) -> None:
+        earlier = self.failures if self.failed_model == model.id else 0
+        rest = max(FIRST_REST_SECONDS * 2 ** min(earlier, 20), error.retry_after)
+        self.problem = str(error)
+        self.failures = earlier + 1
+        self.failed_model = model.id
+        self.failed_at[model.agent] = at
+        self.rests_until = at + min(rest, MAX_RETRY_AFTER_SECONDS)
+
+    def count(self, kept: int, dropped: Mapping[str, int]) -> None:
+        self.kept += kept
+        self.dropped = dict(Counter(self.dropped) + Counter(dropped))
+
     def rest(self, model: LanguageModel) -> float:
         """The seconds until a model that has failed is tried again."""
         left = seconds_until(self.rests_until, None, MAX_RETRY_AFTER_SECONDS)
@@ -37,11 +63,11 @@ class Tally(Document):
 
 
 class Spending:
-    def __init__(self, path: Path) -> None:
-        self._file = JsonFile(path, Tally, durable=True)
+    def __init__(self, database: Database) -> None:
+        self._tally = StoredDocument(database, "spending", Tally, durable=True)
 
     def read(self) -> Tally:
-        return self._file.read()
+        return self._tally.read()
 
     def allows(self, model: LanguageModel) -> bool:
         return self.read().spent_today < model.settings.learn_daily_tokens
@@ -51,32 +77,22 @@ class Spending:
         if not self.allows(model):
             raise ModelError("Today's learn_daily_tokens are spent. Raise them, or wait for tomorrow.", outage=True)
         asked = round(count_tokens(system) + count_tokens(prompt))
-        self._charge(asked, calls=1)
+        with self._tally.edit() as tally:
+            tally.charge(asked, calls=1)
         try:
             completion = model.complete(system, prompt, seconds)
         except ModelError as error:
-            if error.outage:
-                self._charge(-asked, calls=-1)
-            self._note_failure(model, error)
+            self._note_failure(model, error, asked)
             raise
         spent = completion.tokens or asked + round(count_tokens(completion.text))
-        self._charge(spent - asked, answered=True)
+        self._tally.change(lambda tally: tally.note_answer(spent - asked), BUSY_SECONDS)
         return completion.text
 
     def count(self, kept: int, dropped: Mapping[str, int]) -> None:
-        with self._file.edit() as tally:
-            tally.kept, tally.dropped = tally.kept + kept, dict(Counter(tally.dropped) + Counter(dropped))
+        self._tally.change(lambda tally: tally.count(kept, dropped), BUSY_SECONDS)
 
-    def _charge(self, tokens: int, *, calls: int = 0, answered: bool = False) -> None:
-        with self._file.edit() as tally:
-            tally.tokens, tally.day, tally.calls = max(tally.spent_today + tokens, 0), today(), tally.calls + calls
-            if answered:
-                tally.problem, tally.failures, tally.rests_until = "", 0, 0
-
-    def _note_failure(self, model: LanguageModel, error: ModelError) -> None:
-        with self._file.edit() as tally:
-            failures = tally.failures if tally.failed_model == model.id else 0
-            rest = min(max(FIRST_REST_SECONDS * 2 ** min(failures, 20), error.retry_after), MAX_RETRY_AFTER_SECONDS)
-            tally.problem, tally.failures, tally.failed_model = str(error), failures + 1, model.id
-            tally.failed_at = tally.failed_at | {model.agent: time.time()}
-            tally.rests_until = time.time() + rest
+    def _note_failure(self, model: LanguageModel, error: ModelError, asked: int) -> None:
+        at = time.time()
+        if error.outage:  # A call that reached no model has cost nothing.
+            self._tally.change_later(lambda tally: tally.charge(-asked, calls=-1))
+        self._tally.change(lambda tally: tally.note_failure(model, error, at), BUSY_SECONDS)

@@ -77,7 +77,7 @@ class Plan:
     # How far it reaches in a Honcho, which may hold more of what was chosen than this machine does.
     people: list[str] = field(default_factory=list)  # whose conclusions and cards may hold some of it
     whole_cards: set[str] = field(default_factory=set)  # by person
-    whole_person: str = ""
+    whole_people: set[str] = field(default_factory=set)  # one person, under each name that they have had
     conversation: str = ""  # that was chosen
     whole_conversations: set[str] = field(default_factory=set)
     left_in_honcho: list[str] = field(default_factory=list)  # what this way of choosing does not reach

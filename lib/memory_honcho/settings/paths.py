@@ -79,24 +79,12 @@ class Paths:
         return self.data / "synced_turns.json"
 
     @cached_property
-    def cache(self) -> Path:
-        return self.data / "cache.json"
-
-    @cached_property
-    def health(self) -> Path:
-        return self.data / "health.json"
-
-    @cached_property
     def projects(self) -> Path:
         return self.data / "projects.json"
 
     @cached_property
     def connection(self) -> Path:
         return self.data / "connection.json"
-
-    @cached_property
-    def learning(self) -> Path:
-        return self.data / "learning.json"
 
     @cached_property
     def pending(self) -> Path:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
+from pathlib import Path
 
 from ..base.files import lock, remove_file
 from ..base.sealing import secret_at
@@ -10,7 +11,7 @@ from ..errors import StorageError, storage_errors
 from ..model.people import Person
 from ..model.records import Record
 from ..settings.paths import Paths
-from . import upgrade
+from . import backups, upgrade
 from .bookmarks import Bookmarks
 from .chats import Chats
 from .counters import LINEAGE, Counters
@@ -22,6 +23,7 @@ from .inventory import Inventory
 from .learning import LearningLog
 from .news import News
 from .owed import OwedWrites
+from .state import CachedProfiles
 from .tombstones import Tombstones
 from .vectors import Vectors
 
@@ -33,6 +35,7 @@ class Archive:
         self.bookmarks = Bookmarks(self.database)
         self.expiry = Expiry(self.database)
         self.news = News(self.database)
+        self.cached_profiles = CachedProfiles(self.database)
         self.counters = Counters(self.database)
         self.inventory = Inventory(self.database)
         self.facts = Facts(self.database)
@@ -68,10 +71,15 @@ class Archive:
             f"`memory-honcho restore`. To go on without it, or after importing it again, delete {self._paths.witness}."
         )
 
-    def remove_upgrade_backup(self) -> None:
-        """After an erasure. Nobody asked for that copy, so it must not keep what has been forgotten."""
+    def remove_what_the_upgrade_left(self) -> None:
+        """After an erasure. Nobody asked for those copies, so they must not keep what has been forgotten."""
+        upgrade.remove_files(self._paths.data)
         with storage_errors(self._paths.backups):
             remove_file(self._paths.backups / upgrade.BACKUP)
+
+    def backups_holding(self, ids: Sequence[str]) -> list[Path]:
+        """Among those that `restore` has left in the data folder."""
+        return backups.holding(self._paths.backups, ids) if ids else []
 
     def compacting(self, timeout: float) -> AbstractContextManager[None]:
         return lock(self.database.path, timeout, optional=True)
@@ -97,6 +105,9 @@ class Archive:
                                    UNION SELECT * FROM dropped_conversations)
                    GROUP BY id HAVING min(person = ? AND audience = 'private')"""
         return self.database.column(query, person)
+
+    def former_names(self, person: str) -> list[str]:
+        return self.database.column("SELECT name FROM former_names WHERE person = ? ORDER BY name", person)
 
     def has_sealed_peer(self, peer: str) -> bool:
         """Whether other people may have spoken under this name."""

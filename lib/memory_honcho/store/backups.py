@@ -5,7 +5,7 @@ import os
 import shutil
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from ..errors import BusyError, DamagedError, InputError, StorageError
 from ..model.records import Record, Terms, Write
 from . import counters, owed, schema
 from .counters import LINEAGE
-from .database import BUSY_SECONDS, Database
+from .database import BUSY_SECONDS, LISTED, Database, listed
 
 _STEP_PAGES = 16  # fewer than any archive has
 _HEADER_BYTES, _PAGE_COUNT = 100, slice(28, 32)
@@ -47,6 +47,8 @@ def write(database: Database, target: Path, pending: Callable[[], list[Write]], 
             raise DamagedError(database.path)
         copy.execute("PRAGMA journal_mode = DELETE")
         copy.execute("BEGIN")
+        copy.execute("DELETE FROM state")
+        copy.execute("DELETE FROM cached_profiles")
         later = copy.execute("SELECT record, erasure, workspace FROM owed ORDER BY number").fetchall()
         copy.execute("DELETE FROM owed")  # What is in the outbox is older, and goes first.
         for one in pending():
@@ -169,13 +171,29 @@ def is_backup(path: Path) -> bool:
     return False
 
 
+def holding(folder: Path, ids: Sequence[str]) -> list[Path]:
+    """The files in `folder` that have any of these records, or that are too damaged to tell."""
+    found = []
+    for path in sorted(folder.glob("[!.]*")):
+        if not path.is_file():
+            continue
+        try:
+            with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as db:
+                if db.execute(f"SELECT 1 FROM records WHERE id IN {LISTED} LIMIT 1", (listed(ids),)).fetchone():
+                    found.append(path)
+        except sqlite3.Error:
+            found.append(path)
+    return found
+
+
 def unpack(copy: Path, name: object) -> Label:
     """Check a copy of a backup, and make an archive of it."""
     try:
         with closing(sqlite3.connect(copy, isolation_level=None)) as db:
             if not _is_sound(db, copy):
                 raise sqlite3.DatabaseError
-            refuse_newer(label := json.loads(db.execute("SELECT label FROM backup").fetchone()[0]), name)
+            label = json.loads(db.execute("SELECT label FROM backup").fetchone()[0])
+            refuse_newer(label, name)
             schema.pending(db, name)
             db.execute("DROP TABLE backup")
             settings = None if label["settings"] is None else dict(label["settings"])
@@ -188,11 +206,12 @@ def unpack(copy: Path, name: object) -> Label:
 
 
 def inherit(successor: Database, current: Database) -> None:
-    """Running hosts rely on numbers that only grow and on each session's audience, so none of these goes back."""
+    """Running hosts rely on numbers that only grow, on each chat's audience and on what has been spent today."""
     carried = {
         "SELECT * FROM counters": """INSERT INTO counters VALUES (?, ?)
             ON CONFLICT DO UPDATE SET value = max(value, excluded.value)""",
         "SELECT seq, name FROM sqlite_sequence": "UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = ?",
+        "SELECT * FROM state": "REPLACE INTO state VALUES (?, ?)",
         "SELECT * FROM chat_audiences": "REPLACE INTO chat_audiences VALUES (?, ?, ?, ?)",
         "SELECT kind, name FROM news WHERE kind = 'tombstone'": "INSERT INTO news (kind, name) VALUES (?, ?)",
     }

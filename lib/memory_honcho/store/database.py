@@ -53,10 +53,15 @@ class Database:
         self._opening = threading.Lock()
 
     @contextmanager
-    def connect(self, deadline: float | None = None, patience: float = BUSY_SECONDS) -> Iterator[Connection]:
-        """Lend a connection. A statement still running at the monotonic `deadline` raises TimeoutError."""
+    def connect(
+        self, deadline: float | None = None, patience: float = BUSY_SECONDS, *, may_upgrade: bool = True
+    ) -> Iterator[Connection]:
+        """Lend a connection. A statement still running at the monotonic `deadline` raises TimeoutError.
+
+        An upgrade can take seconds. Unless the caller `may_upgrade`, an archive that needs one counts as busy.
+        """
         try:
-            db = self._take(patience)
+            db = self._take(patience, may_upgrade=may_upgrade)
             try:
                 if db.patience != patience:
                     db.execute(f"PRAGMA busy_timeout = {int(patience * 1000)}")
@@ -75,10 +80,15 @@ class Database:
 
     @contextmanager
     def transaction(
-        self, *, durable: bool = True, patience: float = BUSY_SECONDS, small_steps: bool = False
+        self,
+        *,
+        durable: bool = True,
+        patience: float = BUSY_SECONDS,
+        small_steps: bool = False,
+        may_upgrade: bool = True,
     ) -> Iterator[Connection]:
         """With `small_steps` no statement changes many rows, so what would undo one can stay out of temporary files."""
-        with self.connect(patience=patience) as db:
+        with self.connect(patience=patience, may_upgrade=may_upgrade) as db:
             db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             if small_steps:
                 db.execute("PRAGMA temp_store = MEMORY")
@@ -95,6 +105,9 @@ class Database:
         if _checkpoints_can_race(sqlite3.sqlite_version_info):
             return lock(self.path.with_name("writes"), patience, optional=True)
         return nullcontext()
+
+    def has_contents(self) -> bool:
+        return self._file_now() is not None
 
     def is_damaged(self) -> bool:
         try:
@@ -128,27 +141,31 @@ class Database:
             return (status.st_dev, status.st_ino) if status.st_size else None
         return None
 
-    def _take(self, patience: float) -> Connection:
+    def _take(self, patience: float, *, may_upgrade: bool) -> Connection:
         file = self._file_now()
         with suppress(IndexError):
             while file:
-                if (db := self._idle.pop()).file == file:
+                db = self._idle.pop()
+                if db.file == file:
                     return db
                 db.close()
         if not self._opening.acquire(timeout=patience):
             raise BusyError(self.path)
         try:
-            return self._open(patience)
+            return self._open(patience, may_upgrade=may_upgrade)
         finally:
             self._opening.release()
 
-    def _open(self, patience: float) -> Connection:
+    def _open(self, patience: float, *, may_upgrade: bool) -> Connection:
         self._folder.require()
         was_emptied = not self._file_now() and self._create()
         file = self._file_now()
         db = self._connect(patience)
         if schema.pending(db, self.path):
+            has_to_wait = upgrade.is_due(db) and not may_upgrade
             db.close()  # Whoever migrates may need to be alone with the file.
+            if has_to_wait:
+                raise BusyError(self.path)
             self._migrate(patience)
             db = self._connect(patience)
         db.secret = secret_at(self._paths.secret)
@@ -178,13 +195,17 @@ class Database:
                 if upgrade.is_due(db):  # Another process may have got here first.
                     upgrade.back_up(self.path, self._paths.backups)
                     upgrade.convert(db, secret_at(self._paths.secret))
+                    upgrade.take_in_files(db, self._paths.data)
                 for name in schema.pending(db, self.path):
                     schema.apply(db, name)
+            with suppress(StorageError):  # The next erasure tries again.
+                upgrade.remove_files(self._paths.data)
 
     def _create(self) -> bool:
         """True if an empty file stood in the archive's place, and not because another process is creating it."""
         with storage_errors(self.path):
-            if was_there := self.path.exists():
+            was_there = self.path.exists()
+            if was_there:
                 time.sleep(CREATION_SECONDS)
                 if self._file_now():
                     return False

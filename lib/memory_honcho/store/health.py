@@ -1,19 +1,22 @@
-"""`health.json`: whether Honcho is down, what has been missed or lost, and what the operator has been told."""
+"""Whether Honcho is down, what has been missed or lost, and what the operator has been told.
+
+A turn neither waits for these notes nor fails by them, and they go on working while the archive does not.
+"""
 
 import random
 import time
-from collections import Counter, deque
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
 from pydantic import BaseModel
 
 from ..base.clock import MAX_RETRY_SECONDS, Moment, backoff, seconds_until
-from ..base.files import Document, JsonFile, remove_drafts
-from ..errors import HonchoError, StorageError
-from ..settings.paths import Paths
+from ..errors import BusyError, HonchoError, StorageError
 from ..settings.route import Route
+from .database import Database
+from .state import StoredDocument
 
+JOB_SECONDS = 0.25  # how long a job waits for the archive's lock
 COUNTED = {
     "recall_misses": "recalls that lacked a part",
     "set_aside": "writes set aside",
@@ -41,7 +44,7 @@ class Outage(BaseModel):
         return seconds_until(self.retry_at, self.noted, MAX_RETRY_SECONDS)
 
 
-class State(Document):
+class State(BaseModel):
     outage: Outage | None = None
     outage_told: bool = False
     rejects_told: int = 0
@@ -51,32 +54,33 @@ class State(Document):
 
 
 class Health:
-    def __init__(self, paths: Paths) -> None:
-        self._file, self._folder = JsonFile(paths.health, State), paths.folder
-        self._uncounted: deque[str] = deque()
+    def __init__(self, database: Database) -> None:
+        self._state = StoredDocument(database, "health", State)
 
     def read(self) -> State:
-        return self._file.read()
+        """Not for a turn, since it may wait for an upgrade."""
+        try:
+            return self._state.read()
+        except StorageError:
+            return self._state.read_at_once()
 
     def count(self, what: str, *, now: bool = True) -> None:
-        """A count that the disk will not take is saved with a later one."""
-        self._uncounted.append(what)
+        """A count that the archive will not take is saved with a later one."""
+
+        def add_one(state: State) -> None:
+            state.counters[what] = state.counters.get(what, 0) + 1
+
         if now:
-            with suppress(StorageError):
-                self.save_counts()
+            self._state.change(add_one)
+        else:
+            self._state.change_later(add_one)
 
     def save_counts(self) -> None:
-        if self._uncounted:
-            self._folder.require()
-            with ExitStack() as unless_saved:
-                with self._file.edit() as state:
-                    counted = [self._uncounted.popleft() for _ in range(len(self._uncounted))]
-                    unless_saved.callback(self._uncounted.extend, counted)
-                    state.counters = dict(Counter(state.counters) + Counter(counted))
-                unless_saved.pop_all()
+        with suppress(BusyError):
+            self._state.save(JOB_SECONDS)
 
     def outage(self, route: Route) -> Outage | None:
-        outage = self.read().outage
+        outage = self._state.read_at_once().outage
         return outage if outage and outage.route == route.id else None
 
     def known_outage(self, route: Route) -> Outage | None:
@@ -85,46 +89,57 @@ class Health:
         return outage if outage and outage.seconds_left > -MAX_RETRY_SECONDS else None
 
     def note_failure(self, route: Route, error: HonchoError) -> Outage:
-        with self._file.edit() as state:
-            earlier, now = self.outage(route), Moment.now()
-            failures = earlier.failures + 1 if earlier else 1
-            state.outage = Outage(
-                route=route.id,
-                cause=str(error),
-                since=min(earlier.since, now.wall) if earlier else now.wall,
-                failures=failures,
-                retry_at=now.wall + backoff(failures, random.random(), error.retry_after),
-                noted=now,
-            )
-            return state.outage
+        earlier = self.outage(route)
+        now = Moment.now()
+        failures = earlier.failures + 1 if earlier else 1
+        outage = Outage(
+            route=route.id,
+            cause=str(error),
+            since=min(earlier.since, now.wall) if earlier else now.wall,
+            failures=failures,
+            retry_at=now.wall + backoff(failures, random.random(), error.retry_after),
+            noted=now,
+        )
+
+        def begin(state: State) -> None:
+            state.outage = outage
+
+        self._state.change(begin)
+        return outage
 
     def end_outage(self, *, quietly: bool = False) -> None:
+        def end(state: State) -> None:
+            state.outage = None
+            if quietly:
+                state.outage_told = False
+
         if self.read().outage:
-            with self._file.edit() as state:
-                state.outage = None
-                state.outage_told = state.outage_told and not quietly
+            self._state.change(end, JOB_SECONDS)
 
     def note_recall(self, block: str, still_true: Callable[[], bool]) -> None:
-        with self._file.edit() as state:
+        """`still_true` is asked under the archive's lock, so that no erasure can come between it and the write."""
+        with suppress(BusyError), self._state.edit(JOB_SECONDS) as state:
             if still_true():
-                state.last_recall, state.last_recall_at = block, time.time()
+                state.last_recall = block
+                state.last_recall_at = time.time()
 
     def clear_recall(self) -> None:
-        with self._file.edit() as state:
-            remove_drafts(self._file.path)
-            state.last_recall, state.last_recall_at = "", 0
+        with self._state.edit() as state:
+            state.last_recall = ""
+            state.last_recall_at = 0
 
     def untold(self) -> list[str]:
         """One notice when an outage starts, one when it ends, and one for each batch of rejects."""
-        if not _news(self.read()):
-            return []
-        with self._file.edit() as state:
-            news = _news(state)
-            state.outage_told, state.rejects_told = (
-                state.outage is not None,
-                state.counters.get("set_aside", 0),
-            )
-            return news
+        seen = self._state.read_at_once()
+        news = _news(seen)
+
+        def mark_told(state: State) -> None:
+            state.outage_told = seen.outage is not None
+            state.rejects_told = seen.counters.get("set_aside", 0)
+
+        if news:
+            self._state.change(mark_told)
+        return news
 
 
 def _news(state: State) -> list[str]:
@@ -133,6 +148,7 @@ def _news(state: State) -> list[str]:
         news.append(f"{state.outage.cause} Turns are kept on this machine, and sent when Honcho can be reached.")
     elif state.outage_told and not state.outage:
         news.append("Honcho is back, and is getting the turns that waited.")
-    if (rejects := state.counters.get("set_aside", 0) - state.rejects_told) > 0:
+    rejects = state.counters.get("set_aside", 0) - state.rejects_told
+    if rejects > 0:
         news.append(f"{rejects} write(s) could not be sent to Honcho and were set aside. See `memory-honcho doctor`.")
     return news

@@ -1,4 +1,7 @@
-"""`projects.json`: which project each folder belongs to, and which project each conversation."""
+"""`projects.json`: which project each folder belongs to, and which project each conversation.
+
+It is no table of the archive: a turn is placed before it is stored, also while the archive is locked or damaged.
+"""
 
 import os
 from collections.abc import Iterator, Sequence

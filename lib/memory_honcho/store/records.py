@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
@@ -118,6 +118,10 @@ def _count_removed(db: Connection, messages: Sequence[Record]) -> None:
         )
 
 
+def erase_former_names(db: Connection, people: Iterable[str]) -> None:
+    db.execute(f"DELETE FROM former_names WHERE person IN {LISTED}", (listed(people),))
+
+
 def rename(db: Connection, old: str, new: str) -> None:
     """Move all that is one person's to another name."""
     after = 0
@@ -141,4 +145,7 @@ def rename(db: Connection, old: str, new: str) -> None:
     db.execute("DELETE FROM conversations WHERE person = ?", (old,))
     db.execute("UPDATE OR REPLACE dropped_conversations SET person = ?2 WHERE person = ?1", (old, new))
     db.execute("UPDATE chat_audiences SET peer = ?2 WHERE peer = ?1", (digest(old), digest(new)))
+    db.execute("UPDATE OR REPLACE former_names SET person = ?2 WHERE person = ?1", (old, new))
+    db.execute("REPLACE INTO former_names VALUES (?2, ?1)", (old, new))
+    db.execute("DELETE FROM former_names WHERE name = person")
     counters.raise_by_one(db, [person_key(old), person_key(new), counters.RENAMED])

@@ -106,12 +106,20 @@ _HONCHO = (
     """CREATE TABLE IF NOT EXISTS dropped_conversations (
         id TEXT NOT NULL, person TEXT NOT NULL, audience TEXT NOT NULL,
         PRIMARY KEY (id, person, audience)) WITHOUT ROWID""",
+    # Honcho and other machines go on knowing a renamed person by these.
+    "CREATE TABLE former_names (person TEXT NOT NULL, name TEXT NOT NULL, PRIMARY KEY (person, name)) WITHOUT ROWID",
+)
+_STATE = (
+    "CREATE TABLE state (name TEXT PRIMARY KEY, document TEXT NOT NULL)",
+    """CREATE TABLE cached_profiles (
+        server TEXT NOT NULL, reader TEXT NOT NULL, person TEXT NOT NULL, conversation TEXT NOT NULL,
+        profile TEXT NOT NULL, UNIQUE (server, reader, person, conversation))""",
 )
 
 FIRST_STEP = "0008_one_schema"
 # A table that is made only `IF NOT EXISTS` has the shape that earlier releases gave it, and `upgrade` leaves it be.
 MIGRATIONS: dict[str, tuple[str, ...]] = {
-    FIRST_STEP: (*_RECORDS, *_SEARCH, *_FACTS, *_CHATS, *_LEARNING, *_ERASING, *_HONCHO),
+    FIRST_STEP: (*_RECORDS, *_SEARCH, *_FACTS, *_CHATS, *_LEARNING, *_ERASING, *_HONCHO, *_STATE),
 }
 # The steps of releases 0.1.0 and 0.2.0, which `upgrade` replaces with the first of ours.
 EARLIER_STEPS = {

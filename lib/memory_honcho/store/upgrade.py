@@ -7,10 +7,10 @@ neither read nor write the archive, and leaves its turns waiting on disk for us.
 import json
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
-from ..base.files import FORMAT_VERSION, make_folder, remove_file
+from ..base.files import FORMAT_VERSION, make_folder, remove_drafts, remove_file
 from ..base.sealing import seal
 from ..base.text import digest
 from ..errors import StorageError, storage_errors
@@ -70,6 +70,10 @@ _CARRIED_FROM_EITHER = (
 _GONE = """additions chats items learned lessons old_conversations old_tombstones passage_vectors phrase_terms phrases
     session_audiences""".split()
 
+# The files that those releases kept beside the archive, and the document that each becomes.
+_DOCUMENTS = {"health.json": "health", "learning.json": "spending"}
+_CACHE = "cache.json"
+
 
 def is_due(db: sqlite3.Connection) -> bool:
     return not schema.applied(db).isdisjoint(schema.EARLIER_STEPS)
@@ -124,6 +128,26 @@ def convert(db: sqlite3.Connection, secret: bytes) -> None:
     _seal_tombstones(db, secret, has_terms="phrase_terms" in had)
     for table in _GONE:
         db.execute(f"DROP TABLE IF EXISTS {table}")
+
+
+def take_in_files(db: sqlite3.Connection, folder: Path) -> None:
+    """Call it within the upgrade's transaction. A damaged file is passed over, as those releases did."""
+    for file, name in _DOCUMENTS.items():
+        with storage_errors(folder / file), suppress(FileNotFoundError, ValueError):
+            db.execute("INSERT INTO state VALUES (?, ?)", (name, (folder / file).read_text("utf-8")))
+    with suppress(OSError, ValueError, LookupError, TypeError, sqlite3.ProgrammingError, sqlite3.IntegrityError):
+        cache = json.loads((folder / _CACHE).read_bytes())
+        for entry in cache["entries"]:
+            row = (cache["server"], entry["reader"], entry["peer"], entry["conversation"], json.dumps(entry["profile"]))
+            db.execute("REPLACE INTO cached_profiles VALUES (?, ?, ?, ?, ?)", row)
+
+
+def remove_files(folder: Path) -> None:
+    """Once the upgrade has been committed, and after each erasure, in case a kill came in between."""
+    with storage_errors(folder):
+        for file in (*_DOCUMENTS, _CACHE):
+            remove_file(folder / file)
+            remove_drafts(folder / file)
 
 
 def _seal_tombstones(db: sqlite3.Connection, secret: bytes, *, has_terms: bool) -> None:

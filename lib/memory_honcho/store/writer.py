@@ -156,6 +156,7 @@ class Writer:
                 raise PlanChangedError
             learning.erase_summaries(db, [*plan.summaries, *unlisted_summaries])
             facts.unlink(db, ids)
+            records.erase_former_names(db, plan.whole_people)
             for fact in plan.moved:
                 _move(db, fact, terms)
             for card in plan.cards:

@@ -140,8 +140,6 @@ class Backups:
             backups.swap(staged.database, archive.database, bool if kept.exists() else keep_a_copy)
         archive.note_use()
         editing.save(self._paths, restoration.settings)
-        if self._honcho:
-            self._honcho.cache.clear()
         self._health.clear_recall()
         return kept
 
@@ -166,7 +164,8 @@ class Backups:
         self._archive.database.close()
         with storage_errors():
             for ending in ("-wal", "-shm", ""):
-                if (damaged := Path(f"{self._paths.archive}{ending}")).exists():
+                damaged = Path(f"{self._paths.archive}{ending}")
+                if damaged.exists():
                     damaged.replace(f"{kept}{ending}")
         # Were this restore killed, the next one would need them.
         Writer(self._archive).erase(Plan(tombstones=NewTombstones(copies=stones)), is_news=False)
@@ -213,9 +212,11 @@ class Backups:
 
     def _forget_again(self, staged: Archive, current: Archive) -> None:
         server = self._configuration.route.server_id
-        if (own := staged.tombstones.all()) and not current.tombstones.lacking(own):
+        own = staged.tombstones.all()
+        if own and not current.tombstones.lacking(own):
             backups.drop_made_erasures(staged.database)
-        if stones := staged.tombstones.lacking(current.tombstones.all()):
+        stones = staged.tombstones.lacking(current.tombstones.all())
+        if stones:
             writer = Writer(staged)
             cards = [one for one in staged.inventory.cards_and_conclusions() if one.kind == "card"]
             named, others = covered(staged, stones, server, spared=current.known)

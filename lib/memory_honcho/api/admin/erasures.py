@@ -64,7 +64,8 @@ class Erasures:
     def what_remains(self, plan: Plan) -> list[str]:
         """Where what was erased may still be found."""
         remains = ["In the host's own chat history and logs, and in any session that is still open."]
-        copies = "exports and backups, those in the data folder's `backups` too"
+        remains += [f"In {path}, until you delete it." for path in self._archive.backups_holding(plan.ids)]
+        copies = "exports and backups"
         if not self._configuration.route:
             return [*remains, f"In {copies}, and on any Honcho server that this home was once connected to."]
         if not plan.whole_conversations or plan.conversations - plan.whole_conversations:
