@@ -112,7 +112,7 @@ def test_a_full_disk_loses_nothing(server, memory):
 @posix_only
 def test_a_read_only_folder_loses_nothing(server, monkeypatch):
     # Root can write anywhere, so it becomes another user while the folder is read-only.
-    breaking = "memory._parts.archive.database.close(); memory.paths.data.chmod(0o500); "
+    breaking = "memory._wiring.archive.database.close(); memory.paths.data.chmod(0o500); "
     breaking += "root = not os.geteuid(); root and os.seteuid(1)"
     mending = "root and os.seteuid(0); memory.paths.data.chmod(0o700)"
     with tempfile.TemporaryDirectory() as home:

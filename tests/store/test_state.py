@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import threading
 
 import pytest
 
@@ -10,6 +11,7 @@ from memory_honcho.errors import HonchoError, StorageError
 from memory_honcho.learning.spending import Spending
 from memory_honcho.store import state
 from memory_honcho.store.database import Database
+from memory_honcho.store.health import Health
 from support.helpers import OPERATOR, eventually, files_holding
 from support.learning import ScriptedModel
 from support.released import DATA, RELEASES, command, released_home
@@ -42,10 +44,11 @@ def test_a_loss_is_counted_without_waiting_for_the_lock_and_saved_later(still, p
     waits, transaction = [], Database.transaction
 
     def watched(database, **options):
-        waits.append(options["patience"])
+        if threading.current_thread() is threading.main_thread():
+            waits.append(options["patience"])
         return transaction(database, **options)
 
-    health = still._wiring.health
+    health = Health(still._wiring.archive.database)  # one that no job saves
     with locked(paths), monkeypatch.context() as patched:
         patched.setattr(Database, "transaction", watched)
         health.count("too_long")

@@ -62,8 +62,11 @@ def _pending(paths: Paths, guard: Guard) -> Iterator[_BuiltinTurn]:
         delivered = set(json.loads((folder / "synced_turns.json").read_bytes()))
     with storage_errors(folder), (folder / "outbox.jsonl").open("rb") as file:
         for number, line in enumerate(file, 1):
+            if not line.strip():
+                continue
             try:
-                if line.strip() and (turn := _BuiltinTurn.model_validate(json.loads(line))).turn_id not in delivered:
+                turn = _BuiltinTurn.model_validate(json.loads(line))
+                if turn.turn_id not in delivered:
                     yield turn
             except ValueError:
                 guard.tell(f"Line {number} of {folder / 'outbox.jsonl'} is damaged, and was not taken over.")
@@ -78,7 +81,8 @@ def _records(turn: _BuiltinTurn, settings: Settings, alone: bool) -> Iterator[Re
     redactor = Redactor()
     for role, peer, content in said:
         with suppress(TooLongError):
-            if text := clean_message(content or "", settings, from_user=role == "user", redactor=redactor):
+            text = clean_message(content or "", settings, from_user=role == "user", redactor=redactor)
+            if text:
                 yield Record(
                     id=message_id("built-in", turn.turn_id, role),
                     kind="message",
@@ -106,7 +110,10 @@ class Adoption(Job):
         return outbox_signature(self.paths) != self._adopted
 
     def run(self, configuration: Configuration, stopping: Stopping) -> None:
-        if not configuration.closed and (signature := outbox_signature(self.paths)) != self._adopted:
+        if configuration.closed:
+            return
+        signature = outbox_signature(self.paths)
+        if signature != self._adopted:
             adopt_pending_turns(self.paths, configuration.settings, self.writer, self.guard)
             self._adopted = signature
 

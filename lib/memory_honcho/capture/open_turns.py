@@ -96,7 +96,7 @@ class OpenTurn:
 
 
 class OpenTurns:
-    """Only a session's turns are known: a recall without one is a dry run."""
+    """Only a chat's turns are known: a recall without one is a dry run."""
 
     def __init__(self) -> None:
         self._turns: dict[tuple[str, str], tuple[OpenTurn, Redactor]] = {}

@@ -67,7 +67,8 @@ class TurnQueue:
             *self._message(context, "assistant", assistant, turn, None, redactor),
         ]
         began = at if at and at <= time.time() else 0
-        if opened := self._open_turns.get(context.person):
+        opened = self._open_turns.get(context.person)
+        if opened:
             # A host may store one turn after it has begun the next, which must stay open.
             if any(record.role == "user" and fingerprint(record.text) == opened.message for record in records):
                 self._open_turns.close(context.person)
@@ -120,6 +121,7 @@ class TurnQueue:
         with self._archiving:
             for path, turn in self._waiting.oldest_first():
                 self._commit(turn, patience, lambda: self._waiting.remove(path))  # noqa: B023 - called at once
+        self._health.retry()
 
     def _commit(self, turn: Turn | None, patience: float, done: Callable[[], object]) -> None:
         """Only the disk's faults keep a turn, so that no fault of its own holds up the rest."""

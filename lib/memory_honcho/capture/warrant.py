@@ -29,8 +29,10 @@ class Warrant:
         for text, source in [(self._turn.text, ""), *((one.text, one.id) for one in reversed(self._earlier))]:
             said = own_words.sentences(text)
             span = own_words.around(quote, said)
-            if span and len(request := own_words.as_request(said[span])) <= MAX_FACT_CHARS:
-                return request, source
+            if span:
+                request = own_words.as_request(said[span])
+                if len(request) <= MAX_FACT_CHARS:
+                    return request, source
         # Where a prompt may not be kept, its checksums can only confirm whole sentences.
         quoted = own_words.sentences(quote)
         if quoted and marks(map(own_words.wording, quoted)).issubset(self._turn.sentences):

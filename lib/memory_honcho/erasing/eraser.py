@@ -11,6 +11,7 @@ from ..model.records import Terms
 from ..scheduler import Job, Stopping, Written
 from ..settings.route import Route
 from ..settings.sources import Configuration
+from ..store import state
 from ..store.counters import ERASURES, REMOVALS
 from ..store.health import Health
 from ..store.hook_turns import PendingTurns
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from ..honcho.link import Honcho
 
 _SCRUBBED = "erasures scrubbed"
-# For each counter, how far the archive has been compacted. A scrub is among them, since it too deletes text.
+# For each counter, how far the archive has been compacted. A scrub deletes text too.
 _COMPACTED = {REMOVALS: "removals compacted", _SCRUBBED: "scrubs compacted"}
 
 
@@ -79,8 +80,10 @@ class Eraser(Job):
         if self._uncompacted():
             with archive.compacting(wait):
                 uncompacted = self._uncompacted()  # Whoever had the lock may have done it.
-                if uncompacted:
+                if _COMPACTED[REMOVALS] in uncompacted:
                     archive.inventory.compact()
+                elif uncompacted:
+                    state.compact(archive.database)
                 for cursor, count in uncompacted.items():
                     archive.counters.advance(cursor, count)
 

@@ -21,8 +21,7 @@ from .facts import Facts
 from .index import Filters, Search
 from .inventory import Inventory
 from .learning import LearningLog
-from .news import News
-from .owed import OwedWrites
+from .owed import News, OwedWrites
 from .state import CachedProfiles
 from .tombstones import Tombstones
 from .vectors import Vectors

@@ -8,14 +8,11 @@ from .database import Database
 
 Download = Literal["messages", "card", "summary"]
 
-# A session's bookmark has its id for a name. None of these is a legal id.
+# A conversation's bookmark has its id for a name. None of these is a legal id.
 CONTACT = "last contact"  # Its `at` is when erasures were last read, and its `last` why that has failed since.
 CONCLUSIONS = "all conclusions"  # Without it, a mirror compares them all, and every card.
 COPY = "whole copy"  # Its `at` is when the mirror last lacked nothing that it knew of.
-
-
-# A bookmark's name. It has a time while the journal holds erasures that this machine cannot open.
-LOCKED = "locked out"
+LOCKED = "locked out"  # It has a time while the journal holds erasures that this machine cannot open.
 
 
 class Bookmark(NamedTuple):
@@ -44,7 +41,8 @@ class Bookmarks:
 
     def want(self, server: str, kind: Download, names: Iterable[str], at: float = 0) -> None:
         """`at` is a time at which it is known to have changed."""
-        if rows := [(server, kind, name, at) for name in names]:
+        rows = [(server, kind, name, at) for name in names]
+        if rows:
             with self.database.transaction(durable=False) as db:
                 query = "INSERT INTO downloads VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET at = max(at, excluded.at)"
                 db.executemany(query, rows)

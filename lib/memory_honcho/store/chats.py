@@ -1,4 +1,4 @@
-"""What is kept about each of the host's sessions: its audience, and what its bootstrap said."""
+"""What is kept about each chat: its audience, its messages in order, and what it was told at its start."""
 
 import sqlite3
 import time
@@ -11,7 +11,7 @@ from ..model.records import Record
 from .database import Database
 
 CLAIM_SECONDS = 0.05
-# An audience is kept for good, since a host may resume any session. A lost briefing only lets a fact be repeated.
+# An audience is kept for good, since a host may resume any chat. A lost briefing only lets a fact be repeated.
 MAX_BRIEFINGS = 1_000
 MAX_SEEN = 1_000
 
@@ -26,10 +26,11 @@ class Chats:
         self._first: dict[str, Claim] = {}  # stands in while the archive cannot be written
 
     def admit(self, claim: Claim | None) -> bool:
-        """Whether a turn belongs to the audience that its session began with."""
+        """Whether a turn belongs to the audience that its chat began with."""
         if not claim:
             return True
-        if first := self._database.rows(_FIRST, claim.session):
+        first = self._database.rows(_FIRST, claim.session)
+        if first:
             return claim.follows(self._see(Claim(*first[0])))
         with suppress(StorageError), self._database.transaction(patience=CLAIM_SECONDS) as db:
             return self.admit_within(db, claim)
@@ -41,7 +42,10 @@ class Chats:
 
     def was_admitted(self, claim: Claim | None) -> bool:
         """What can be said without the archive. In doubt, no."""
-        return not claim or bool((first := self._first.get(claim.session)) and claim.follows(first))
+        if not claim:
+            return True
+        first = self._first.get(claim.session)
+        return first is not None and claim.follows(first)
 
     def _see(self, first: Claim) -> Claim:
         self._first[first.session] = first
@@ -53,22 +57,22 @@ class Chats:
         where = "session = ? AND session != '' AND kind = 'message' ORDER BY row DESC LIMIT ?"
         return [record for record in self._database.records(where, person.chat, count)[::-1] if person.sees(record)]
 
-    def ids_of(self, session: str) -> list[str]:
-        return self._database.column("SELECT id FROM records WHERE session = ? AND session != ''", session)
+    def ids_of(self, chat: str) -> list[str]:
+        return self._database.column("SELECT id FROM records WHERE session = ? AND session != ''", chat)
 
     def closing_messages(self, person: Person, count: int) -> list[Record]:
-        """Those of the person's last session in this project or, with none, in this chat. The last comes first."""
-        others, session = "(session != ?1 OR ?1 = '')", person.chat
+        """Those of the person's last chat in this project or, with none, in this conversation. The last comes first."""
+        others = "(session != ?1 OR ?1 = '')"
         if person.project:
             where = f"""{others} AND project != '' AND kind = 'message' AND project = ?2 AND person = ?3 AND at <= ?4
                         AND audience = 'private' ORDER BY at DESC, row DESC LIMIT 1"""
-            last = self._database.records(where, session, person.project, person.id, time.time())
+            last = self._database.records(where, person.chat, person.project, person.id, time.time())
         else:
             where = (
                 f"{others} AND conversation = ?2 AND position NOT NULL AND project = '' ORDER BY position DESC LIMIT 1"
             )
-            last = self._database.records(where, session, person.conversation)
-        # Another session may have run beside it, in the same conversation.
+            last = self._database.records(where, person.chat, person.conversation)
+        # Another chat may have run beside it, in the same conversation.
         before = self.around(last[0].id, 10 * count, after=0)[::-1] if last else []
         same = (one for one in before if (one.session, one.project) == (last[0].session, last[0].project))
         return list(filter(person.sees, same))[:count]
@@ -95,9 +99,9 @@ class Chats:
         query = f"SELECT 1 FROM records WHERE {_TURNS} AND person = ? ORDER BY row DESC LIMIT ?"
         return len(self._database.rows(query, after, person, most))
 
-    def note_briefing(self, session: str, fingerprints: Iterable[str], tokens: int) -> None:
+    def note_briefing(self, chat: str, fingerprints: Iterable[str], tokens: int) -> None:
         with self._database.transaction(patience=CLAIM_SECONDS) as db:
-            db.execute("REPLACE INTO briefings VALUES (?, ?, ?)", (session, " ".join(fingerprints), tokens))
+            db.execute("REPLACE INTO briefings VALUES (?, ?, ?)", (chat, " ".join(fingerprints), tokens))
             db.execute("DELETE FROM briefings WHERE rowid <= last_insert_rowid() - ?", (MAX_BRIEFINGS,))
 
     def clear_briefings(self) -> None:
@@ -105,7 +109,7 @@ class Chats:
         with self._database.transaction() as db:
             db.execute("DELETE FROM briefings")
 
-    def briefing(self, session: str) -> tuple[set[str], int]:
-        """The fingerprints of the facts that the session's bootstrap holds, and their tokens."""
-        rows = self._database.rows("SELECT fingerprints, tokens FROM briefings WHERE session = ?", session)
+    def briefing(self, chat: str) -> tuple[set[str], int]:
+        """The fingerprints of the facts that the chat was given at its start, and their tokens."""
+        rows = self._database.rows("SELECT fingerprints, tokens FROM briefings WHERE session = ?", chat)
         return (set(rows[0][0].split()), rows[0][1]) if rows else (set(), 0)

@@ -12,12 +12,8 @@ REMOVALS = "removals"  # the erasures that took records out of the archive
 SWEPT = "swept"  # the erasures whose part in Honcho is done
 TOMBSTONES = "tombstones"  # Each reader's key is a counter too, of what they have lost.
 CONFIRMATIONS = "facts confirmed"
-
-
 RENAMED = "renamed"  # how often a person has got another name
-
-
-LINEAGE = "lineage"  # A counter that tells archives apart. Each gets its own, and a new one when it is restored.
+LINEAGE = "lineage"  # It tells archives apart: each gets its own, and a new one when it is restored.
 
 
 class Revision(NamedTuple):

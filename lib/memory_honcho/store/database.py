@@ -11,6 +11,7 @@ from typing import Any
 
 from ..base.files import lock, make_folder, remove_file
 from ..base.sealing import secret_at
+from ..base.threads import blocked
 from ..errors import BusyError, DamagedError, StorageError, storage_errors
 from ..model.records import FIELDS, Record
 from ..settings.paths import Paths
@@ -105,6 +106,16 @@ class Database:
         if _checkpoints_can_race(sqlite3.sqlite_version_info):
             return lock(self.path.with_name("writes"), patience, optional=True)
         return nullcontext()
+
+    def empty_log(self) -> None:
+        """The write-ahead log keeps earlier versions of pages, and with them what has been erased."""
+        with blocked(), self.connect() as db, self.writing():
+            busy = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        if busy:
+            raise StorageError(
+                f"Another process is reading {self.path}, so its write-ahead log still holds the "
+                "erased text. It is cleared by the next command or start after that process has ended."
+            )
 
     def has_contents(self) -> bool:
         return self._file_now() is not None

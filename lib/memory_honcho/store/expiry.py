@@ -29,10 +29,11 @@ class Expiry:
     database: Database
 
     def pass_over(self, messages: Sequence[Record]) -> None:
-        """They are too old to download, but still tell whose their sessions are."""
-        if places := {(one.conversation, one.person, one.audience) for one in messages}:
+        """They are too old to download, but still tell whose their conversations are."""
+        rows = {(message.conversation, message.person, message.audience) for message in messages}
+        if rows:
             with self.database.transaction(durable=False) as db:
-                db.executemany("INSERT OR IGNORE INTO dropped_conversations VALUES (?, ?, ?)", places)
+                db.executemany("INSERT OR IGNORE INTO dropped_conversations VALUES (?, ?, ?)", rows)
 
     def older_than(self, cutoff: float) -> Iterator[list[Record]]:
         """A page at a time."""

@@ -12,7 +12,7 @@ from ..base.clock import today
 from ..base.text import fingerprint
 from ..model.people import Person
 from ..model.records import FIELDS, FactKind, Record, Traits
-from . import counters, news, tombstones
+from . import counters, owed, tombstones
 from .database import COLUMNS, LISTED, Connection, Database, listed
 
 _SOURCES = "SELECT json_group_array(json_array(rowid, message, quote)) FROM sources WHERE fact = row"
@@ -85,7 +85,7 @@ def confirm_twin(db: Connection, new: Record) -> Record | None:
         kind = "instruction" if traits.kind == "instruction" else new.traits.kind
         traits = replace(traits, kind=kind, until=new.traits.until, author=new.traits.author)
     describe(db, replace(old, traits=traits))
-    news.note_changed_facts(db, [old.id])
+    owed.note_changed_facts(db, [old.id])
     # One that was known without any message must not go with a message that only repeated it.
     if old.traits.rests_on_sources:
         add_sources(db, old.id, new.traits)
@@ -110,7 +110,7 @@ def end(db: sqlite3.Connection, ids: Sequence[str], successor: str) -> None:
             WHERE ended_at IS NULL AND row IN (SELECT row FROM records WHERE id IN {LISTED} AND id != ?)""",
         (time.time(), successor, listed(ids), successor),
     )
-    news.note_changed_facts(db, ids)
+    owed.note_changed_facts(db, ids)
 
 
 def await_source(db: sqlite3.Connection, fact_id: str, said: Record) -> None:
@@ -130,7 +130,7 @@ def link_sources(db: sqlite3.Connection, turn: Sequence[Record], began: float) -
     if saved and turn[0].role == "user":
         rows = ((fact_id, turn[0].id) for fact_id in saved)
         db.executemany(f"INSERT OR IGNORE INTO sources VALUES ({_ROW}, ?, '')", rows)
-        news.note_changed_facts(db, saved)
+        owed.note_changed_facts(db, saved)
 
 
 def _chat_of(record: Record) -> str:
@@ -201,10 +201,11 @@ class Facts:
     def with_traits(self, records: Sequence[Record]) -> list[Record]:
         conclusions = [record.id for record in records if record.kind == "conclusion"]
         items = {item.id: item for item in self._with_ids(conclusions)} if conclusions else {}
-        return [
-            replace(record, traits=item.traits, outdated=item.outdated) if (item := items.get(record.id)) else record
-            for record in records
-        ]
+        described = []
+        for record in records:
+            fact = items.get(record.id)
+            described.append(replace(record, traits=fact.traits, outdated=fact.outdated) if fact else record)
+        return described
 
     def annotate(self, records: Sequence[Record]) -> list[Record]:
         """Give conclusions their traits, and mark the messages that outdated items came from, with their replies."""

@@ -14,7 +14,7 @@ from ..base.clock import MAX_RETRY_SECONDS, Moment, backoff, seconds_until
 from ..errors import BusyError, HonchoError, StorageError
 from ..settings.route import Route
 from .database import Database
-from .state import StoredDocument
+from .state import MOMENT_SECONDS, StoredDocument
 
 JOB_SECONDS = 0.25  # how long a job waits for the archive's lock
 COUNTED = {
@@ -78,6 +78,11 @@ class Health:
     def save_counts(self) -> None:
         with suppress(BusyError):
             self._state.save(JOB_SECONDS)
+
+    def retry(self) -> None:
+        """Save what the archive has not taken, if it will take it at once."""
+        with suppress(StorageError):
+            self._state.save(MOMENT_SECONDS)
 
     def outage(self, route: Route) -> Outage | None:
         outage = self._state.read_at_once().outage

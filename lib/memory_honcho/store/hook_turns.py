@@ -104,7 +104,8 @@ class PendingTurns:
             with self.locked():
                 remove_drafts(self._folder / "*")
                 for path in self._files("*.json"):
-                    if not (pending := _parse(path)):
+                    pending = _parse(path)
+                    if not pending:
                         remove_file(path)
                     elif pending.prompt.text and not survivors([pending.prompt]):
                         self.write(replace(pending, prompt=replace(pending.prompt, text=""), stores=False))

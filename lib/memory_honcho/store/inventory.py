@@ -8,7 +8,7 @@ from itertools import pairwise
 from ..base.clock import today
 from ..base.text import digest, id_stem, safe_id
 from ..base.threads import blocked
-from ..errors import InputError, StorageError
+from ..errors import InputError
 from ..model.records import Audience, FactKind, Record
 from . import index
 from .database import COLUMNS, LISTED, PAGE, Database, listed
@@ -251,7 +251,8 @@ class Inventory:
             if conversation[:-17] == id_stem(name):  # A one-to-one chat's id is made with its sender, or its person.
                 scopes = [*zip(endings), (person[:-17].partition("-")[2],), (audience,), (audience, person)]
                 found |= {conversation} & {safe_id(name, *scope) for scope in scopes}
-        if len(found := {one for one in found if one[:-17] == id_stem(name)}) > 1:
+        found = {one for one in found if one[:-17] == id_stem(name)}
+        if len(found) > 1:
             raise InputError(f"{name} could be any of {', '.join(sorted(found))}. Give one of these.")
         return found.pop() if found else safe_id(name)
 
@@ -289,9 +290,4 @@ class Inventory:
         with blocked(), self.database.connect() as db, self.database.writing():
             db.execute("INSERT INTO words (words) VALUES ('optimize')")
             db.execute("VACUUM")
-            busy = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-        if busy:
-            raise StorageError(
-                f"Another process is reading {self.database.path}, so its write-ahead log still holds the "
-                "erased text. It is cleared by the next command or start after that process has ended."
-            )
+        self.database.empty_log()

@@ -1,4 +1,4 @@
-"""What Honcho is owed, and its receipts.
+"""What Honcho is owed and its receipts, and the news that the other machines are owed.
 
 It is noted in the transaction that causes it, and only then moved to the outbox. So no crash leaves a
 turn archived but never sent, or a fact erased here but never there.
@@ -10,12 +10,14 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
+from typing import Literal
 
 from pydantic import TypeAdapter
 
 from ..model.records import ConclusionDeletion, Deletion, Record, Sweep, Terms, Write
-from . import news
 from .database import COLUMNS, LISTED, Database, listed
+
+Subject = Literal["tombstone", "record"]
 
 
 def note(db: sqlite3.Connection, items: Iterable[Record | Deletion], terms: Terms | None) -> None:
@@ -30,7 +32,7 @@ def note(db: sqlite3.Connection, items: Iterable[Record | Deletion], terms: Term
             rows.append((item.id, None))
     query = "INSERT INTO owed (record, erasure, workspace, look_first) VALUES (?, ?, ?, ?)"
     db.executemany(query, ((*row, terms.workspace, terms.check) for row in rows))
-    news.note(db, "record", (record_id for record_id, _ in rows if record_id))
+    note_news(db, "record", (record_id for record_id, _ in rows if record_id))
 
 
 def _note_again(db: sqlite3.Connection, workspace: str, where: str, *values: object) -> int:
@@ -39,7 +41,7 @@ def _note_again(db: sqlite3.Connection, workspace: str, where: str, *values: obj
     ids = [record_id for (record_id,) in db.execute(query, values)]
     rows = ((record_id, workspace) for record_id in ids)
     db.executemany("INSERT INTO owed (record, workspace, look_first) VALUES (?, ?, 1)", rows)
-    news.note(db, "record", ids)
+    note_news(db, "record", ids)
     return len(ids)
 
 
@@ -135,3 +137,39 @@ class OwedWrites:
     def remote_ids(self, server: str, record_ids: Iterable[str]) -> dict[str, str]:
         with self.database.connect() as db:
             return remote_ids(db, server, record_ids)
+
+
+def note_news(db: sqlite3.Connection, kind: Subject, names: Iterable[str]) -> None:
+    db.executemany("INSERT INTO news (kind, name) VALUES (?, ?)", ((kind, name) for name in names))
+
+
+def note_changed_facts(db: sqlite3.Connection, ids: Iterable[str]) -> None:
+    """A fact that Honcho does not have yet is news already, or is to stay here."""
+    query = f"INSERT INTO news (kind, name) SELECT DISTINCT 'record', record FROM receipts WHERE record IN {LISTED}"
+    db.execute(query, (listed(ids),))
+
+
+@dataclass(frozen=True)
+class News:
+    """What the other machines have not been told."""
+
+    database: Database
+
+    def any(self) -> bool:
+        return bool(self.database.rows("SELECT 1 FROM news LIMIT 1"))
+
+    def about(self, kind: Subject) -> dict[int, str]:
+        """Tombstones' names or records' ids, by their number."""
+        return dict(self.database.rows("SELECT number, name FROM news WHERE kind = ? ORDER BY number", kind))
+
+    def clear(self, numbers: Iterable[int]) -> None:
+        with self.database.transaction(durable=False) as db:  # To tell something twice does no harm.
+            db.execute(f"DELETE FROM news WHERE number IN {LISTED}", (listed(numbers),))
+
+    def repeat_all(self) -> None:
+        """For a server that lacks our journal. Cards' ids and the marks that spare are among them, and do no harm."""
+        with self.database.transaction() as db:
+            db.execute(
+                """INSERT INTO news (kind, name) SELECT 'tombstone', name FROM tombstones
+                   UNION SELECT 'record', id FROM facts JOIN records USING (row) WHERE author != 'import'"""
+            )

@@ -143,3 +143,14 @@ class CachedProfiles:
                     db.execute("DELETE FROM cached_profiles WHERE rowid = ?", (rowid,))
                 else:
                     db.execute("UPDATE cached_profiles SET profile = ? WHERE rowid = ?", (profile, rowid))
+
+
+def compact(database: Database) -> None:
+    """Leave no trace of these tables' earlier rows. Emptying a table zeroes its pages, which deleting a row may not."""
+    with database.transaction() as db:
+        for table in ("state", "cached_profiles"):
+            rows = db.execute(f"SELECT * FROM {table} ORDER BY rowid").fetchall()
+            db.execute(f"DELETE FROM {table}")
+            for row in rows:
+                db.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+    database.empty_log()

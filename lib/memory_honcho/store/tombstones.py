@@ -19,7 +19,7 @@ from ..model.tombstones import (
     id_mark,
     peer_mark,
 )
-from . import counters, news
+from . import counters, owed
 from .database import LISTED, PAGE, Connection, Database, listed
 
 
@@ -52,7 +52,7 @@ def _store(db: Connection, stones: Sequence[Tombstone], *, is_news: bool) -> Non
     if names:
         counters.raise_by_one(db, [counters.TOMBSTONES])
     if is_news:
-        news.note(db, "tombstone", names)
+        owed.note_news(db, "tombstone", names)
 
 
 def _sealed(db: Connection, text: str) -> str:
@@ -71,7 +71,8 @@ def _sealed_phrase(db: Connection, name: str, stone: Tombstone) -> str:
 
 def _read(db: Connection, where: str, *values: object) -> list[Tombstone]:
     rows = db.execute(f"SELECT name, at, phrase FROM tombstones WHERE {where}", values)
-    return [stone for row in rows if (stone := _opened(db.secret, *row))]
+    stones = (_opened(db.secret, *row) for row in rows)
+    return [stone for stone in stones if stone]
 
 
 @lru_cache(maxsize=4096)
@@ -117,7 +118,8 @@ def _sieve(db: Connection) -> Sieve | None:
 
 
 def survivors(db: Connection, copies: Sequence[Record], undated: float | None = None) -> list[Record]:
-    return sieve.survivors(copies, undated) if copies and (sieve := _sieve(db)) else list(copies)
+    sieve = _sieve(db) if copies else None
+    return sieve.survivors(copies, undated) if sieve else list(copies)
 
 
 def _is_on_card(db: Connection, line: Record) -> bool:
@@ -144,11 +146,13 @@ class Tombstones:
 
     def sparing(self, kept: Sequence[Record]) -> dict[str, list[Tombstone]]:
         with self.database.connect() as db:
-            return sieve.sparing(kept) if kept and (sieve := _sieve(db)) else {}
+            sieve = _sieve(db) if kept else None
+            return sieve.sparing(kept) if sieve else {}
 
     def suspects(self, stones: Sequence[Tombstone], after: int = 0) -> Iterator[list[str]]:
         """A page at a time, the ids past that row, less the messages that these plainly do not cover."""
-        marks, (matcher, phrases) = {stone.mark for stone in stones}, Sieve.of(stones).matcher
+        marks = {stone.mark for stone in stones}
+        matcher, phrases = Sieve.of(stones).matcher
         query = f"""SELECT row, kind != 'message' OR audience = 'sealed', id, peer, person, conversation, fingerprint,
                     {"text" if phrases else "''"} FROM records WHERE row > ? ORDER BY row LIMIT {PAGE}"""
         while rows := self.database.rows(query, after):

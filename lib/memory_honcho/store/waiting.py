@@ -25,10 +25,16 @@ class WaitingTurns:
         return len(self._names())
 
     def add(self, turn: Turn, *, queued: bool) -> None:
-        number = int(names[-1][:12]) + 1 if (names := self._names()) else 0
-        fields = {"version": FORMAT_VERSION, "records": list(map(asdict, turn.messages)), "claim": turn.claim}
-        fields["began"], fields["to_learn"] = turn.began, turn.to_learn
-        fields["terms"] = turn.terms and Terms(turn.terms.workspace, check=queued)
+        names = self._names()
+        number = int(names[-1][:12]) + 1 if names else 0
+        fields = {
+            "version": FORMAT_VERSION,
+            "records": [asdict(message) for message in turn.messages],
+            "claim": turn.claim,
+            "began": turn.began,
+            "to_learn": turn.to_learn,
+            "terms": Terms(turn.terms.workspace, check=queued) if turn.terms else None,
+        }
         name = f"{number:012}-{uuid.uuid4().hex[:8]}{_QUEUED if queued else '.json'}"
         replace_file(self._folder / name, [json.dumps(fields, ensure_ascii=False).encode()])
 

@@ -12,7 +12,7 @@ from ..model.plan import Plan
 from ..model.records import Deletion, Record, Terms, new_id
 from ..model.tombstones import NewTombstones, id_mark, summary_mark, text_mark
 from ..scheduler import Written
-from . import counters, expiry, facts, learning, news, owed, records, tombstones
+from . import counters, expiry, facts, learning, owed, records, tombstones
 from .archive import Archive
 from .database import BUSY_SECONDS, Connection
 from .learning import Learned
@@ -97,7 +97,7 @@ class Writer:
                 else:
                     added += records.add(db, [fact])
             learning.finish(db, learned, [*confirmed, *added])
-            news.note_changed_facts(db, learned.ends)
+            owed.note_changed_facts(db, learned.ends)
         self.on_write(Written(added))
         return added
 
@@ -234,7 +234,7 @@ def _drop(db: Connection, ids: Sequence[str]) -> None:
 def _move(db: Connection, fact: Record, terms: Terms | None) -> None:
     """Honcho cannot move a conclusion to another session, so there it is deleted and made anew."""
     before = records.move(db, fact)
-    news.note_changed_facts(db, [fact.id])
+    owed.note_changed_facts(db, [fact.id])
     if terms and before and before.conversation != fact.conversation and not fact.outdated:
         owed.note_deletions(db, [before], terms, sweep=False)
         owed.note(db, [fact], terms)
