@@ -215,5 +215,5 @@ def test_a_turn_past_all_that_memory_can_hold_is_counted(still, cli, paths):
         for _ in range(10_001):
             still.remember(OPERATOR, "Hello", "", turn="repeated")
         assert "lost" in " ".join(still.notices(OPERATOR))
-    still.flush()  # The count is kept in the archive, so it too had to wait.
+    still._wiring.health.retry()  # As the next turn would, after storing all those that wait.
     assert dropped(cli, "overflow") == 1

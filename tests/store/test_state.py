@@ -120,3 +120,12 @@ def test_an_erasure_removes_the_files_that_a_killed_upgrade_left(tmp_path):
         assert "health.json" in files_holding(tmp_path / "home", "glazier")
         command("forget", "--text", "glazier", "--yes")
         assert files_holding(tmp_path / "home", "glazier") == []
+
+
+def test_a_count_that_had_to_wait_is_saved_with_the_next_turn(still, paths, cli):
+    still.remember(OPERATOR, "My kayak is orange", "")
+    with locked(paths):
+        still._wiring.health.count("too_long")
+    assert cli("status", "--json").json["counters"]["too_long"] == 0
+    still.remember(OPERATOR, "My canoe is green", "")
+    assert cli("status", "--json").json["counters"]["too_long"] == 1
