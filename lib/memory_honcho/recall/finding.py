@@ -9,6 +9,7 @@ import math
 import re
 import time
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import accumulate, chain, groupby, islice
 from typing import NamedTuple, Protocol
@@ -238,9 +239,21 @@ def _seed_rows(search: Search, query: Query, rough: dict[int, float]) -> list[in
 
 def _reserved_rows(search: Search, rough: dict[int, float], cued: Collection[int]) -> list[int]:
     """The person's likeliest statements and newest matches, which any number of better matches must not hide."""
-    groups = (list(islice(filter(cued.__contains__, rough), HEADER_ROWS)), heapq.nlargest(3 * RESERVED, rough))
-    theirs = {row for row, header in search.headers([*groups[0], *groups[1]]).items() if header.role == "user"}
-    return [row for group in groups for row in islice(filter(theirs.__contains__, group), RESERVED)]
+    stated = list(islice(filter(cued.__contains__, rough), HEADER_ROWS))
+    newest = sorted(rough, reverse=True)[: 3 * RESERVED]
+    return _first_of_person(search, stated) + _first_of_person(search, newest)
+
+
+def _first_of_person(search: Search, rows: list[int]) -> list[int]:
+    """Up to RESERVED of these rows that are not the assistant's. No more are read than that takes."""
+    theirs: list[int] = []
+    for start in range(0, len(rows), 3 * RESERVED):
+        chunk = rows[start : start + 3 * RESERVED]
+        headers = search.headers(chunk)
+        theirs += [row for row in chunk if row in headers and headers[row].role == "user"]
+        if len(theirs) >= RESERVED:
+            break
+    return theirs[:RESERVED]
 
 
 def _promise(header: Header, query: Query) -> float:
@@ -274,7 +287,10 @@ def _evenly(rows: list[int]) -> list[int]:
 def _neighbours(search: Search, seeds: Iterable[Match]) -> list[Match]:
     have = [(seed.record.conversation, seed.position) for seed in seeds if seed.position]
     near = {(name, position + step) for name, position in have[:SEEDS_WITH_NEIGHBOURS] for step in NEIGHBOUR_STEPS}
-    return search.messages_at(near.difference(have))
+    positions = defaultdict(list)
+    for name, position in near.difference(have):
+        positions[name].append(position)
+    return search.messages_at(positions)
 
 
 def _read_passages(search: Search, query: Query, postings: Postings, long: list[Match]) -> None:

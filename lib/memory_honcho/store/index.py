@@ -4,7 +4,7 @@ import json
 import re
 import sqlite3
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -179,12 +179,12 @@ class Search:
     def matches(self, rows: Collection[int]) -> list[Match]:
         return self._matches(f"row IN {LISTED}", listed(rows))
 
-    def messages_at(self, positions: Collection[tuple[str, int]]) -> list[Match]:
-        """The messages at these positions of these conversations."""
+    def messages_at(self, positions: Mapping[str, list[int]]) -> list[Match]:
+        """The messages at these positions, by conversation."""
         # Given `(conversation, position) IN (...)`, SQLite would walk each whole conversation.
-        rows = """SELECT row FROM json_each(?) CROSS JOIN records
-                  ON conversation = json_extract(value, '$[0]') AND position = json_extract(value, '$[1]')"""
-        return self._matches(f"row IN ({rows})", listed(positions))
+        rows = """SELECT row FROM json_each(?) AS named CROSS JOIN json_each(named.value) AS wanted CROSS JOIN records
+                  ON conversation = named.key AND position = wanted.value"""
+        return self._matches(f"row IN ({rows})", json.dumps(positions))
 
     def _matches(self, test: str, value: str) -> list[Match]:
         columns = f"row, ifnull(position, 0), size, fingerprint, {_PREVIEW}"
