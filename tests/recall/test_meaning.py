@@ -100,3 +100,15 @@ def test_a_preference_said_in_passing_is_found_by_its_own_sentence(memory, model
     tell(memory, said)
     memory.admin.warm_up()
     assert recalled(memory, "Which boat should I hire?") == [said]
+
+
+def test_the_first_turn_after_a_restore_does_not_use_the_vectors_from_before(memory, model, machine, cli, tmp_path):
+    other = machine()
+    other.say("My passport is new")
+    other.admin.backup(tmp_path / "backup")
+    tell(memory, "My kayak is orange")
+    memory.admin.warm_up()
+    assert recalled(memory, "Which boat do I own?") == ["My kayak is orange"]
+    memory.admin.warm_up()
+    assert cli("restore", tmp_path / "backup", "--yes").code == 0
+    assert recalled(memory, "Which boat do I own?") == []

@@ -28,10 +28,11 @@ class Meaning:
         self.model = self.problem = ""
 
     def closeness(self, model: str | None, query: Query, keys: Sequence[str]) -> Closeness | None:
-        """None until the model has loaded, and if it cannot be: recall is then by words alone."""
+        """None until the model and the archive's vectors are loaded: recall is then by words alone."""
         if not model:
             return None
-        index = self._index if model == self.model else None
+        is_current = model == self.model and self._edition == self._edition_now()
+        index = self._index if is_current else None
         closeness = index.closeness(query.topic or query.text, keys) if index and query.terms else None
         self._wake()  # Another process may have added to the archive.
         return closeness
@@ -58,12 +59,15 @@ class Meaning:
                 progress(count)
 
     def _follow_rewrites(self, embedder: "Embedder") -> None:
-        """The index only takes in new rows, and a restore or a rename changes old ones."""
         from .embeddings import VectorIndex
 
-        edition = Counters(self._vectors.database).read(LINEAGE, RENAMED)
+        edition = self._edition_now()
         if not self._index or edition != self._edition:
             self._index, self._edition = VectorIndex(self._vectors, embedder), edition
+
+    def _edition_now(self) -> list[int]:
+        """The index only takes in new rows. This changes with a restore or a rename, which change old ones."""
+        return Counters(self._vectors.database).read(LINEAGE, RENAMED)
 
     def _load(self, model: str) -> None:
         try:
