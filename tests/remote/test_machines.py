@@ -1,9 +1,7 @@
 """One memory on several machines: erasures in both modes, and the mirror."""
 
 import json
-import sqlite3
 import time
-from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
@@ -11,8 +9,8 @@ import pytest
 from memory_honcho import Origin
 from memory_honcho.base.text import digest
 from memory_honcho.cli import wizard
-from memory_honcho.errors import HonchoError
-from memory_honcho.honcho.wire import ACTIVITY, JOURNAL, SCRIBE, sealed_id
+from memory_honcho.errors import HonchoError, PlanChangedError
+from memory_honcho.honcho.wire import ACTIVITY, JOURNAL, SCRIBE
 from memory_honcho.model.records import Record, Traits
 from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, put
 from support.machines import settle
@@ -146,21 +144,6 @@ def test_an_import_on_a_new_machine_leaves_out_what_was_forgotten(honcho, machin
     assert new.holds() == ["The bees have swarmed."]
     [item] = [item for item in new.admin.facts() if item.text == "Use tabs"]
     assert (item.traits.kind, item.traits.scope, item.traits.until) == ("instruction", "loom", "2999-01-01")
-
-
-def test_a_sealed_copy_that_an_older_release_replaced_is_no_erasure(server, machine, cli):
-    server.workspace().say("notes", "user-1", KAYAK)
-    laptop, desk = machine(mirror=False), machine()
-    desk.poll()
-    cli("import", "--from-honcho", "--mine", "notes", "--home", laptop.home)
-    [claimed] = laptop.memory._wiring.archive.inventory.records()
-    with closing(sqlite3.connect(laptop.folder / "archive.sqlite3")) as db, db:
-        db.execute("REPLACE INTO tombstones VALUES (?, ?)", (digest("id", sealed_id(claimed.id)), time.time()))
-    settle(laptop, desk)
-    assert desk.holds() == [KAYAK]
-    laptop.forget(id=claimed.id)
-    settle(laptop, desk)
-    assert desk.holds() == []
 
 
 def test_a_mirror_gets_everything_once_and_sends_nothing_back(honcho, machine):
@@ -359,13 +342,16 @@ def test_a_machine_that_was_away_reads_erasures_before_it_asks_honcho(server, ma
     assert "shed" not in desk.block("Where is my kayak?")
 
 
-def test_what_arrives_while_the_preview_is_read_is_erased_too(server, machine):
+def test_what_arrives_while_the_preview_is_read_is_erased_only_once_shown(server, machine):
     laptop, desk = machine(), machine()
     laptop.say(KAYAK)
     plan = desk.admin.plan_forgetting(text="kayak")
     settle(laptop, desk)
     assert desk.holds() == [KAYAK]
-    desk.admin.forget(plan)
+    with pytest.raises(PlanChangedError):
+        desk.admin.forget(plan)
+    assert desk.holds() == [KAYAK]
+    desk.forget(text="kayak")
     assert desk.holds() == []
 
 

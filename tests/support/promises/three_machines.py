@@ -144,16 +144,29 @@ class Life:
         self.erasures.append(Erasure(covers, gone, {self.number}))
 
     def forget_by_tool(self):
-        if own := [pair for pair in self.held(self.machine) if not pair[0].seat.is_visitor]:
-            item, record = self.rng.choice(own)
-            call = lambda: self.machine.tool("conclude", origin_of(item.seat), forget_ids=[record.id])  # noqa: E731
-            # A message goes with the items that were saved in its turn.
-            archive = self.machine.memory._wiring.archive
-            kin = archive.facts.from_messages([record.id])
-            kin += archive.chats.turns_of([record.traits.source] if record.traits else [])
-            named = {item, *self.model.found_in(" ".join(one.text for one in kin))}
-            self.erase(named.__contains__, lambda: self.with_patience(call))
-            self.machine.say("Forget that.", origin=origin_of(item.seat))  # Its turn may not repeat what it erased.
+        own = [pair for pair in self.held(self.machine) if not pair[0].seat.is_visitor]
+        if not own:
+            return
+        item, record = self.rng.choice(own)
+        origin = origin_of(item.seat)
+        request = "Forget about the spare key."
+
+        def call(ids):
+            return self.with_patience(lambda: self.machine.tool("conclude", origin, forget_ids=ids))
+
+        def forget():
+            self.machine.block(request, origin)
+            others = call([record.id]).get("would_also_go")
+            if others:
+                assert call([record.id, *(other["id"] for other in others)])["forgotten"]
+
+        # A message goes with the facts that were saved in its turn.
+        archive = self.machine.memory._wiring.archive
+        kin = archive.facts.from_messages([record.id])
+        kin += archive.chats.turns_of([record.traits.source] if record.traits else [])
+        named = {item, *self.model.found_in(" ".join(one.text for one in kin))}
+        self.erase(named.__contains__, forget)
+        self.machine.say(request, origin=origin)  # Ends the turn, which may not repeat what it erased.
 
     def forget_text(self):
         item = self.rng.choice(list(self.model.items.values()))
