@@ -14,7 +14,8 @@ from .output import confirm, progress, say, say_json, table, warn
 def sync(place: Place, as_json: AsJson = False) -> None:
     """Apply the other machines' erasures, send what waits and, with `mirror`, download what is new."""
     with place.open() as memory:
-        (admin := memory.admin).adopt_builtin_turns()
+        admin = memory.admin
+        admin.adopt_builtin_turns()
         with progress("Syncing with Honcho") as advance:
             done = admin.sync(advance, advance)
         for problem in admin.problems():
@@ -36,9 +37,12 @@ def describe(state: Freshness) -> str:
     parts = [f"erasures read: {when(state.erasures_read) or 'never'}"]
     if state.mirror:
         parts.insert(0, f"mirror complete as of {when(state.copied)}" if state.copied else "mirror not complete yet")
-    parts += [f"{counted(state.sessions_left, 'session')} to download"] * bool(state.sessions_left)
-    parts += ["an erasure has not been passed on yet"] * bool(state.untold)
-    return "; ".join(parts) + f". The last try failed: {state.problem}" * bool(state.problem)
+    if state.sessions_left:
+        parts.append(f"{counted(state.sessions_left, 'session')} to download")
+    if state.untold:
+        parts.append("an erasure has not been passed on yet")
+    text = "; ".join(parts)
+    return f"{text}. The last try failed: {state.problem}" if state.problem else text
 
 
 def confirm_keep_days(place: Place, days: str, *, yes: bool) -> None:

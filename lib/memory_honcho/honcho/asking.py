@@ -62,7 +62,8 @@ class Asker:
             return Asked()
         if not route.server or not self._is_due(person, context.settings.context_cadence) or not query:
             return Asked()
-        if outage := self.health.known_outage(route):
+        outage = self.health.known_outage(route)
+        if outage:
             return Asked(degraded=outage.cause)
         if self._overdue and not self._overdue.done():
             return Asked(degraded="Honcho has not yet answered an earlier recall.")
@@ -84,11 +85,12 @@ class Asker:
     def collect(self, context: Context, asked: Asked) -> Answers:
         """Take what has arrived. What comes later is for the cache, never for another turn."""
         arrived = [future for future in asked.futures if future.done()]
-        errors = [error for future in arrived if (error := future.exception())]
+        errors = list(filter(None, (future.exception() for future in arrived)))
         for error in errors:
             if not isinstance(error, HonchoError):
                 raise error
-        if late := len(arrived) < len(asked.futures):
+        late = len(arrived) < len(asked.futures)
+        if late:
             # Until these end, we cannot tell a slow Honcho from one that hangs. Settling counts too.
             self._overdue = QUESTIONS.submit(lambda: self._settle(context, asked))
         elif errors:
@@ -96,12 +98,11 @@ class Asker:
         else:
             QUESTIONS.submit(lambda: self._settle(context, asked))
         good = [future for future in arrived if not future.exception()]
-        return self.answers(
-            context,
-            asked.profile.result() if asked.profile and asked.profile in good else None,
-            asked.messages.result() if asked.messages and asked.messages in good else [],
-            str(errors[0]) if errors else HONCHO_LATE if late else "",
-        )
+        profile = asked.profile.result() if asked.profile and asked.profile in good else None
+        messages = asked.messages.result() if asked.messages and asked.messages in good else []
+        if errors:
+            return self.answers(context, profile, messages, str(errors[0]))
+        return self.answers(context, profile, messages, HONCHO_LATE if late else "")
 
     def answers(
         self, context: Context, fresh: Profile | None = None, messages: Sequence[Record] = (), degraded: str = ""

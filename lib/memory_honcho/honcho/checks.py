@@ -23,14 +23,17 @@ MAX_PEERS_COUNTED = 20
 
 
 def check_outbox(outbox: Outbox, paths: Paths) -> Iterator[Check]:
-    if damaged := sum(not line.write for line in outbox.lines()):
+    damaged = sum(not line.write for line in outbox.lines())
+    if damaged:
         fix = "`memory-honcho flush` sets them aside."
         yield Check("outbox", "note", f"{counted(damaged, 'damaged line')}.", fix)
-    if pending := outbox.pending():
+    pending = outbox.pending()
+    if pending:
         yield Check("outbox", "note", f"{counted(pending, 'write')} pending.", "Run `memory-honcho flush`.")
     else:
         yield Check("outbox", "ok", "Nothing is pending.")
-    if rejected := list(outbox.rejected_lines()):
+    rejected = list(outbox.rejected_lines())
+    if rejected:
         detail = f"{counted(len(rejected), 'write')} set aside. The last: {rejected[-1].reason}"
         fix = f"See `show rejected`. Retry with `flush --retry-rejected`, or delete {paths.rejected}."
         yield Check("rejects", "note", detail, fix)
@@ -47,7 +50,7 @@ def check_server(client: "Client", archive: Archive, cache: Cache, settings: Set
     yield Check("queue", "ok", waiting, "If it never shrinks, start Honcho's deriver." if queue["waiting"] else "")
 
     people = [settings.peer_name, *(one.peer for one in archive.inventory.people()[:MAX_PEERS_COUNTED])]
-    observers = [settings.ai_peer] + [settings.peer_name] * settings.owner_observe_others
+    observers = [settings.ai_peer, settings.peer_name] if settings.owner_observe_others else [settings.ai_peer]
     pairs = dict.fromkeys((one, peer) for peer in [*people, settings.ai_peer] for one in (peer, *observers))
     counts = {pair: client.count_conclusions(*pair) for pair in pairs}
     lines = [f"{one} about {peer}: {count:,}" for (one, peer), count in counts.items() if count or one == peer]
@@ -55,12 +58,13 @@ def check_server(client: "Client", archive: Archive, cache: Cache, settings: Set
 
     person, newest = identify(Origin(directory=Path.cwd()), settings), archive.inventory.newest_message()
     conversation = newest.conversation if newest else person.conversation if person else ""
-    if not (summary := client.context(conversation, None).summary):
+    summary = client.context(conversation, None).summary
+    if not summary:
         yield Check("summary", "ok", f"None yet for {conversation}. Honcho writes one every 20 messages.")
     else:
         old = archive.inventory.messages_since(conversation, summary[1]) > 40
         detail = f"That of {conversation} dates from {when(summary[1])}."
-        yield Check("summary", "note" if old else "ok", detail, "Check Honcho's deriver." * old)
+        yield Check("summary", "note" if old else "ok", detail, "Check Honcho's deriver." if old else "")
     if not cache.profiles(server.id):
         detail = f"No profile from the last {STALE_SECONDS // 3600} hours could stand in for Honcho."
         yield Check("cache", "note", detail)

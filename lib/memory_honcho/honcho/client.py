@@ -72,6 +72,10 @@ class Client:
         if not self._open_calls:  # To cut a call off would look like an outage.
             self._http.close()
 
+    @property
+    def _page_limit(self) -> float:
+        return self.write_limit(PAGE // 5)
+
     def write_limit(self, parts: int) -> float:
         """Honcho takes longer over a full batch: 11 times `timeout_seconds` at the most."""
         return self.server.timeout * (1 + parts / 10)
@@ -112,7 +116,7 @@ class Client:
         wanted, reached = filters or None, None
         tied: list[str] = []
         while True:
-            page, has_more = self._call(partial(first_page, wanted), self.write_limit(PAGE // 5))
+            page, has_more = self._call(partial(first_page, wanted), self._page_limit)
             if any(item.id in tied for item in page):
                 raise HonchoError(f"{self.server.address} ignores the filters of a list. Check base_url.")
             yield page
@@ -131,7 +135,7 @@ class Client:
         """A session's list only grows, and has no ties."""
         for number in count(1):
             request = partial(self._session(conversation).messages, filters=filters, page=number, size=PAGE)
-            reply = self._call(request, self.write_limit(PAGE // 5))
+            reply = self._call(request, self._page_limit)
             yield from reply.items
             if not reply.has_next_page():
                 return
@@ -156,12 +160,13 @@ class Client:
         self._call(lambda: self._session(conversation).set_peer_configuration(peer, _observing(flags)))
 
     def add_messages(self, conversation: str, records: Sequence[Record]) -> None:
+        peers = {name: self._peer(name) for name in {record.peer for record in records}}  # They are slow to make.
         batch = []
         for record in records:
             parts = wire.parts_of(record)
             for number, part in enumerate(parts, 1):
                 tags = wire.tags_of(record, number, len(parts))
-                batch.append(self._peer(record.peer).message(part, metadata=tags, created_at=record.time))
+                batch.append(peers[record.peer].message(part, metadata=tags, created_at=record.time))
         stored = self._call(lambda: self._session(conversation).add_messages(batch), self.write_limit(len(batch)))
         if len(stored) != len(batch):
             raise HonchoError(f"{self.server.address} did not confirm a write. Check base_url.", unfinished=True)
@@ -179,7 +184,8 @@ class Client:
             about |= {"search_top_k": CONTEXT_CONCLUSIONS, "search_max_distance": MAX_DISTANCE}
             about["search_query"] = _query(query)
         session = self._session(conversation)
-        if (reply := self._unless_unknown(lambda: session.context(tokens=CONTEXT_TOKENS, **about))) is None:
+        reply = self._unless_unknown(lambda: session.context(tokens=CONTEXT_TOKENS, **about))
+        if reply is None:
             return SessionContext()
         summary = reply.summary
         return SessionContext(
@@ -288,9 +294,8 @@ class Client:
 
     def all_conclusions(self, assistant: str, since: float = 0, ids: Sequence[str] = ()) -> Iterator[Conclusions]:
         """A page at a time, of what each peer is known for in their own view."""
-        for found in self._listed(
-            "conclusions", wire.ListedConclusion, {"id": {"in": list(ids)}} if ids else _since(since)
-        ):
+        filters = {"id": {"in": list(ids)}} if ids else _since(since)
+        for found in self._listed("conclusions", wire.ListedConclusion, filters):
             yield Conclusions(
                 [wire.from_conclusion(one, assistant) for one in found if one.observer_id == one.observed_id],
                 {one.id for one in found if one.level == "explicit"},
@@ -307,11 +312,11 @@ class Client:
             self._call(lambda: self._sdk.session(log, configuration=quiet, peers=scribe))
             self._logs.add(log)
         message = self._peer(wire.SCRIBE).message("", metadata=_tags(entry), configuration={"reasoning": off})
-        if not self._call(lambda: self._session(log).add_messages([message]), self.write_limit(PAGE // 5)):
+        if not self._call(lambda: self._session(log).add_messages([message]), self._page_limit):
             raise HonchoError(f"{self.server.address} did not confirm a write. Check base_url.", unfinished=True)
 
     def rewrite(self, log: str, message_id: str, entry: JournalEntry) -> None:
-        self._call(lambda: self._session(log).update_message(message_id, _tags(entry)), self.write_limit(PAGE // 5))
+        self._call(lambda: self._session(log).update_message(message_id, _tags(entry)), self._page_limit)
 
     def entries_after(
         self, log: str, mark: Bookmark, *, in_haste: bool = False
@@ -324,7 +329,8 @@ class Client:
                 with suppress(ValidationError):  # It is not ours, and must not hold up those that are.
                     entry = JournalEntry.model_validate_json(str(message.metadata.get("entry")))
                     entries.append(entry.model_copy(update={"id": message.id, "at": message.created_at.timestamp()}))
-        if is_new := mark.count + read != end.count:
+        is_new = mark.count + read != end.count
+        if is_new:
             self._logs.discard(log)
         return entries, end, is_new
 
@@ -340,7 +346,8 @@ class Client:
         seen, total = mark.count - first * PAGE, first * PAGE
         for number in count(first + 1):
             request = partial(self._session(conversation).messages, page=number, size=PAGE)
-            page = (reply := self._call(request, seconds or self.write_limit(PAGE // 5))).items
+            reply = self._call(request, seconds or self._page_limit)
+            page = reply.items
             if seen and [message.id for message in page[seen - 1 : seen]] != [mark.last]:
                 yield from self._after(conversation, Bookmark(), seconds)
                 return

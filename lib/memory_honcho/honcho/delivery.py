@@ -76,11 +76,14 @@ class Delivery(Job):
             return bool(give_up and time.monotonic() > give_up)
 
         try:
-            while (drain := self._drain(route, settings, progress, seconds or -1, stopping)).is_unfinished:
+            while True:
+                drain = self._drain(route, settings, progress, seconds or -1, stopping)
+                if not drain.is_unfinished:
+                    break
                 if stopping():
                     raise HonchoError("Honcho is slow or busy.", passing=True)
                 with blocked():
-                    time.sleep(POLL_SECONDS * bool(drain.unsettled))
+                    time.sleep(POLL_SECONDS if drain.unsettled else 0)
             if not seconds:
                 self.announce(route.require())
                 self._mark_stale(settings, drain)
@@ -100,13 +103,14 @@ class Delivery(Job):
         route, settings = configuration.route, configuration.settings
         if not route or stopping():
             return None
-        if (outage := self.health.outage(route)) and (wait := outage.seconds_left) > 0:
-            return min(wait, MAX_WAIT_SECONDS)
+        outage = self.health.outage(route)
+        if outage and outage.seconds_left > 0:
+            return min(outage.seconds_left, MAX_WAIT_SECONDS)
         resting = time.monotonic() < self._stuck_rest_until
         try:
             drain = self._drain(route, settings, unwatched, 0, stopping, skip_stuck=resting)
             if drain.is_unfinished:
-                return 2 * POLL_SECONDS * bool(drain.unsettled)
+                return 2 * POLL_SECONDS if drain.unsettled else 0
             if not stopping():
                 self.announce(route.require())
             if drain.last_delivered:

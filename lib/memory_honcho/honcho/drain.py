@@ -70,11 +70,17 @@ class Drain:
         settings: Settings,
         progress: Callable[[int], object],
     ) -> None:
-        self._outbox, self._archive, self._file = outbox, writer.archive, outbox.ledger
-        self._clients, self._health, self.server, self._settings = clients, health, server, settings
-        self._writer, self._guard, self._progress = writer, guard, progress
+        self._writer = writer
+        self._archive = writer.archive
+        self._outbox = outbox
+        self._clients = clients
+        self._health = health
+        self._guard = guard
+        self.server = server
+        self._settings = settings
+        self._progress = progress
         longest_doubt = clients.of(server).write_limit(wire.MAX_BATCH) + SETTLE_TIMEOUTS * server.timeout
-        self._ledger = self._file.open(server.id, longest_doubt)
+        self._ledger = self._outbox.ledger.open(server.id, longest_doubt)
         self._removed = 0
         self._held: set[Lane] = set()  # lanes that get no further in this pass
         self._cut_short = False
@@ -92,7 +98,8 @@ class Drain:
 
     def run(self, stopping: Callable[[], bool], *, skip_stuck: bool) -> None:
         """Raises on an outage. A lane that alone cannot go on is noted, and the others are drained."""
-        if not (size := self._outbox.size()):
+        size = self._outbox.size()
+        if not size:
             return
         finished = False
         try:
@@ -101,18 +108,20 @@ class Drain:
                     for lane, lines in self._lanes(window):
                         # New turns do not wait for a long run of erasures, but each pass makes some.
                         makes_way = self._removed and _only_erases(lines) and self._outbox.size() > size
-                        self._cut_short |= bool(makes_way)
+                        if makes_way:
+                            self._cut_short = True
                         if makes_way or (skip_stuck and str(lane) in self._ledger.stuck):
                             self._held.add(lane)
                         if lane not in self._held and not self._drain_lane(lane, lines, stopping):
                             self._cut_short = True
                             return
-            if finished := not self._held:
+            finished = not self._held
+            if finished:
                 self._ledger.doubts, self._ledger.doubt_all, self._ledger.stuck = {}, False, []
         finally:
             if self._removed or finished:
                 self._outbox.compact()
-            self._file.save(self._ledger)
+            self._outbox.ledger.save(self._ledger)
 
     def _lanes(self, window: Sequence[Line]) -> list[tuple[Lane, list[tuple[Line, Write]]]]:
         lanes: dict[Lane, list[tuple[Line, Write]]] = {}
@@ -140,9 +149,8 @@ class Drain:
             except _UnsettledError:
                 self.unsettled.add(lane)
             except HonchoError as error:
-                self.stuck[lane] = self._judge(
-                    lane, sender, error, isinstance(step, list) and step[0].record.kind == "message"
-                )
+                of_messages = isinstance(step, list) and step[0].record.kind == "message"
+                self.stuck[lane] = self._judge(lane, sender, error, of_messages)
             else:
                 continue
             self._held.add(lane)
@@ -154,7 +162,8 @@ class Drain:
         """Why this lane alone is stuck. Raises if Honcho is failing the others too."""
         if error.status == 401 and lane.workspace != self.server.workspace:
             return HonchoError(f"Writes are waiting for the workspace {lane.workspace}. {error}")
-        if not (again := str(lane) in self._ledger.stuck):
+        again = str(lane) in self._ledger.stuck
+        if not again:
             self._ledger.stuck.append(str(lane))
         if isinstance(error, _OutageError) or error.status == 429:
             raise error
@@ -173,7 +182,8 @@ class Drain:
         return HonchoError(f"A write for {lane.name} is waiting, and holds up no other session. {error}")
 
     def _deliver(self, sender: Sender, batch: list[_Queued], strikes: int = 0) -> None:
-        if not (batch := self._still_owed(sender, batch)):
+        batch = self._still_owed(sender, batch)
+        if not batch:
             return
         records = [queued.record for queued in batch]
         sender.declare(records)
@@ -202,7 +212,8 @@ class Drain:
 
     def _still_owed(self, sender: Sender, batch: list[_Queued]) -> list[_Queued]:
         """Drop what Honcho has, or must not have."""
-        ledger, forgotten = self._ledger, set()
+        ledger = self._ledger
+        forgotten: set[str] = set()
         with suppress(StorageError):  # Storing a turn reports a broken archive; delivery can do without it.
             forgotten = self._archive.tombstones.among(queued.record.id for queued in batch)
             if batch[0].record.kind == "conclusion":
@@ -214,11 +225,13 @@ class Drain:
             if queued.record.id not in forgotten
             if queued.check or ledger.doubt_all or queued.record.id in ledger.doubts or queued.record.kind != "message"
         ]
-        landed |= sender.landed(unsure) if unsure else set()
+        if unsure:
+            landed |= sender.landed(unsure)
         if any(ledger.doubts.get(q.record.id, 0) > time.monotonic() for q in batch if q.record.id not in landed):
             raise _UnsettledError
-        self._confirm([queued for queued in batch if queued.record.id in landed or queued.record.id in forgotten])
-        return [queued for queued in batch if queued.record.id not in landed and queued.record.id not in forgotten]
+        done = landed | forgotten
+        self._confirm([queued for queued in batch if queued.record.id in done])
+        return [queued for queued in batch if queued.record.id not in done]
 
     def _send(self, sender: Sender, records: Sequence[Record]) -> None:
         limit = sender.client.write_limit(sum(len(wire.parts_of(record)) for record in records))
@@ -226,7 +239,7 @@ class Drain:
         ids = [record.id for record in records]
         # On disk before the request leaves, so that a crash at any later point ends in a lookup.
         self._ledger.doubts.update(dict.fromkeys(ids, settled))
-        self._file.save(self._ledger)
+        self._outbox.ledger.save(self._ledger)
         try:
             sender.send(records)
         except HonchoError as error:
@@ -249,13 +262,14 @@ class Drain:
     def _rescue(self, sender: Sender, conversation: str) -> bool:
         """What other machines have said there since it was forgotten would go with the session, so it is sent again."""
         client, assistant = sender.client, self._settings.ai_peer
-        server, rescued = client.server, False
+        rescued = False
         messages = (page for page, _ in client.messages_after(conversation, Bookmark(), assistant))
         items = [spare.item for spare in client.spares({"session_id": conversation}, assistant)]
         for page in chain(messages, [items]):
-            if later := self._archive.tombstones.survivors([one for one in page if one.audience != "sealed"]):
-                self._writer.download(later, server.id, {})
-                self._archive.owed.owe([record.id for record in later], server.workspace)
+            later = self._archive.tombstones.survivors([one for one in page if one.audience != "sealed"])
+            if later:
+                self._writer.download(later, client.server.id, {})
+                self._archive.owed.owe([record.id for record in later], client.server.workspace)
                 self._outbox.hand_over()
                 rescued = True
         return rescued
@@ -287,8 +301,7 @@ def _steps(lines: Sequence[tuple[Line, Write]]) -> Iterator[list[_Queued] | tupl
     parts = 0
     for line, write in lines:
         item = write.item
-        is_message = isinstance(item, Record) and item.kind == "message"
-        size = len(wire.parts_of(item)) if isinstance(item, Record) and is_message else wire.MAX_BATCH
+        size = len(wire.parts_of(item)) if isinstance(item, Record) and item.kind == "message" else wire.MAX_BATCH
         if batch and (parts + size > wire.MAX_BATCH or (isinstance(item, Record) and item.id in batch)):
             yield list(batch.values())
             batch, parts = {}, 0

@@ -44,10 +44,12 @@ class Publisher:
 
     def erasures(self) -> None:
         archive = self.writer.archive
-        if not (news := archive.news.about("tombstone")):
+        news = archive.news.about("tombstone")
+        if not news:
             return
         stones = archive.tombstones.named(news.values())
-        sieve, pages = Sieve.of(stones), map(archive.inventory.with_ids, archive.tombstones.suspects(stones))
+        sieve = Sieve.of(stones)
+        pages = map(archive.inventory.with_ids, archive.tombstones.suspects(stones))
         spared = [stone for page in pages for stone in _classed(page, sieve.sparing(page))]
         self._tell(spared, stones)
         archive.news.clear(news)
@@ -89,7 +91,8 @@ class Publisher:
 
     def _tell(self, spared: list[Tombstone], stones: list[Tombstone]) -> None:
         """What is spared goes first, since a reader may come between two entries."""
-        told, keyring = spared + stones, Keyring(self.writer.archive, self.client.server)
+        told = spared + stones
+        keyring = Keyring(self.writer.archive, self.client.server)
         for start in range(0, len(told), ENTRY_TOMBSTONES):
             self.client.append(JOURNAL, keyring.entry(told[start : start + ENTRY_TOMBSTONES]))
         if spared:
@@ -135,7 +138,8 @@ class Receiver:
                 archive.tombstones.redate(entry.misdated, entry.at)
         stones = archive.tombstones.lacking([stone for entry in entries for stone in entry.believed])
         erased = self._erase(stones, wait) if stones else 0
-        if misdated := {stone.mark for entry in entries for stone in entry.misdated}:
+        misdated = {stone.mark for entry in entries for stone in entry.misdated}
+        if misdated:
             self._send_again(misdated)
         items = _latest([item for entry in entries for item in entry.items])
         for first in range(0, len(items), wire.MAX_BATCH):
@@ -193,8 +197,11 @@ class Receiver:
             self.writer.erase(replace(plan, tombstones=NewTombstones()), terms, is_news=False)
 
     def _follow(self, items: Sequence[FactNews]) -> None:
-        archive, unknown = self.writer.archive, {}
-        changed_here, revised, superseded = set(archive.news.about("record").values()), [], []
+        archive = self.writer.archive
+        changed_here = set(archive.news.about("record").values())
+        unknown: dict[str, FactNews] = {}  # by their ids in Honcho
+        revised: list[Record] = []
+        superseded: list[str] = []
         for item in items:
             found = archive.find(item.id) or archive.find(item.remote_id)
             if found and found.id != item.id and found.id == wire.derived_id(item.remote_id):

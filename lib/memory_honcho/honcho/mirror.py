@@ -72,7 +72,8 @@ class Mirror:
         """Note what is to be downloaded, before moving any bookmark past it."""
         marks, server = self._marks, self._server
         since = 0 if survey else marks.get(server, _SESSIONS).at
-        if (start := marks.get(server, _ACTIVITY)).count or marks.get(server, _SURVEY).at:
+        start = marks.get(server, _ACTIVITY)
+        if start.count or marks.get(server, _SURVEY).at:
             entries, end, _ = self.client.entries_after(wire.ACTIVITY, start)
         else:
             entries, end = [], self.client.end_of(wire.ACTIVITY)
@@ -110,12 +111,16 @@ class Mirror:
             marks.put(server, {name: mark})
             if records and self.stopping():
                 return False
-        marks.want(server, "summary", [name] * bool(mark.count), mark.at)
+        if mark.count:
+            marks.want(server, "summary", [name], mark.at)
         marks.done(server, "messages", name)
         return True
 
     def _store_messages(self, found: Sequence[Record]) -> None:
-        settings, oldest, records, remote_ids = self.settings, cutoff(self.settings), [], {}
+        settings = self.settings
+        oldest = cutoff(settings)
+        records = []
+        remote_ids = {}
         ids = [safe_id(record.id) for record in found]
         foreign = [name for name, record in zip(ids, found, strict=True) if record.audience == "sealed"]
         passed = self._archive.known(ids) | self._archive.tombstones.among(foreign)
@@ -124,7 +129,8 @@ class Mirror:
             speaker = record.peer if record.role == "user" else speaker
             if name in passed or len(record.text) > MAX_MESSAGE_CHARS:
                 continue
-            if not (text := clean_message(record.text, settings, from_user=record.role == "user")):
+            text = clean_message(record.text, settings, from_user=record.role == "user")
+            if not text:
                 continue
             if record.audience == "sealed":
                 records.append(replace(record, id=wire.sealed_id(name), text=text, person=speaker))
@@ -132,7 +138,8 @@ class Mirror:
             elif record.at >= oldest:
                 records.append(replace(record, id=name, text=text))
         self._archive.expiry.pass_over([one for one in found if one.audience != "sealed" and one.at < oldest])
-        if (stored := self._store(records, remote_ids)) and any(one.audience == "sealed" for one in stored):
+        stored = self._store(records, remote_ids)
+        if any(one.audience == "sealed" for one in stored):
             self.cache.clear()  # It may hold a profile of a peer that has turned out to be several people.
         self.progress(len(found))
 
@@ -168,9 +175,11 @@ class Mirror:
 
     def _placed(self, found: Record, *, is_explicit: bool) -> Record | None:
         """Honcho keeps no audience, so it is that of the session or, for an inference, of all that its peer said."""
-        text, person, readers = clean_reply(found.text, self.settings), found.peer, None
+        text = clean_reply(found.text, self.settings)
+        person = found.peer
         record = replace(found, id=wire.derived_id(found.id), text=text, traits=Traits("detail"))
-        if is_explicit and (readers := self._reader_of(found.conversation)):
+        readers = self._reader_of(found.conversation) if is_explicit else None
+        if readers:
             person = readers.id if readers.private else person
         elif found.role == "user" and self._marks.is_known(person) and not self._archive.has_sealed_peer(person):
             readers = Person(person, self.settings.ai_peer, found.conversation, private=True)
@@ -198,12 +207,14 @@ class Mirror:
             self._store([replace(card, text=text)], {})
 
     def _summary(self, conversation: str) -> None:
-        if not (person := self._reader_of(conversation)):
+        person = self._reader_of(conversation)
+        if not person:
             return
         asked = Profile(asked_at=time.time(), revision=self._archive.counters.revision(person.key).own, lasts=True)
-        if summary := self.client.context(conversation, None).summary:
+        summary = self.client.context(conversation, None).summary
+        if summary:
             record = person.record("", "summary", "user", clean_reply(summary[0], self.settings), at=summary[1])
-            self.cache.put(self._server, person, asked.holding([record] * bool(record.text)), for_all=True)
+            self.cache.put(self._server, person, asked.holding([record] if record.text else []), for_all=True)
 
     def _reader_of(self, conversation: str) -> Person | None:
         """Somebody who may read all of it, if it has had one audience."""

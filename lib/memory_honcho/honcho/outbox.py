@@ -40,12 +40,9 @@ HAND_OVER_CHUNK = 500
 # What a drain holds in memory at once.
 WINDOW_LINES = 5_000
 WINDOW_BYTES = 8_000_000
-
+# What the ledger remembers.
 MAX_TURNS = 500
-
-
 MAX_MEMBERS = 2_000
-
 
 _WRITE = TypeAdapter(Write)
 
@@ -69,10 +66,9 @@ def _encode(fields: dict[str, Any]) -> bytes:
 
 
 def _fields(write: Write) -> dict[str, Any]:
-    item = (
-        {name: getattr(write.item, name) for name in FIELDS} if isinstance(write.item, Record) else asdict(write.item)
-    )
-    return {"item": item, "workspace": write.workspace, "check": write.check}
+    item = write.item
+    fields = {name: getattr(item, name) for name in FIELDS} if isinstance(item, Record) else asdict(item)
+    return {"item": fields, "workspace": write.workspace, "check": write.check}
 
 
 def _read(path: Path) -> Iterator[Line]:
@@ -112,7 +108,8 @@ def _append(path: Path, lines: Iterable[bytes]) -> None:
 
 def _prepare_end(file: BinaryIO, size: int, path: Path) -> bytes:
     file.seek(0)
-    if version := re.match(rb'\s*\{"version": ?(\d+)', file.read(32)):
+    version = re.match(rb'\s*\{"version": ?(\d+)', file.read(32))
+    if version:
         refuse_newer({"version": int(version[1])}, path)
     file.seek(max(size - 1, 0))
     return b"" if file.read(1) in (b"", b"\n") else b"\n"  # A torn line must not swallow the next one.
@@ -284,14 +281,14 @@ class Outbox:
     def rejected(self) -> int:
         return sum(not raw.isspace() for raw in _raw_lines(self._rejected))
 
-    def retry_rejected(self) -> int:
+    def retry_rejected(self) -> None:
         """Put what was set aside back in the queue. Damaged lines stay where they are."""
         lines = list(_read(self._rejected))
-        if writes := [Write(line.write.item, line.write.workspace, check=True) for line in lines if line.write]:
+        writes = [Write(line.write.item, line.write.workspace, check=True) for line in lines if line.write]
+        if writes:
             with self.appending():
                 self.append(writes)
             replace_file(self._rejected, (line.raw for line in lines if not line.write))
-        return len(writes)
 
     def rejected_lines(self) -> Iterator[Line]:
         return _read(self._rejected)

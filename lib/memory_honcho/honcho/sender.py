@@ -34,7 +34,8 @@ class Sender:
                 self.declare(records)  # Fails while Honcho is deleting the session, whose records it still lists.
         if first.kind == "message":
             return self.client.stored_messages(first.conversation, [record.id for record in records])
-        if first.kind == "conclusion" and (remote_id := self.client.same_conclusion(first)):
+        remote_id = self.client.same_conclusion(first) if first.kind == "conclusion" else None
+        if remote_id:
             self._keep_spare(first, remote_id)
             return {first.id}
         # A card that was delivered before must not replace what Honcho has added to it since.
@@ -43,12 +44,14 @@ class Sender:
 
     def declare(self, records: Sequence[Record]) -> None:
         """Give Honcho each peer's observation flags before their first message, which would set its own."""
-        if not (conversation := records[0].conversation):
+        conversation = records[0].conversation
+        if not conversation:
             self.client.create_peer(records[0].peer)
             return
         wanted = {record.peer: self._observing(record) for record in records}
         known = {peer: self.ledger.members.get(self._member(conversation, peer)) for peer in wanted}
-        if changed := {peer: flags for peer, flags in wanted.items() if flags != known[peer]}:
+        changed = {peer: flags for peer, flags in wanted.items() if flags != known[peer]}
+        if changed:
             is_older = self.client.declare(conversation, changed)
             for peer, flags in changed.items():
                 if is_older or known[peer]:

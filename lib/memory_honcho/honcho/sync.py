@@ -49,7 +49,8 @@ class Sync(Job):
         route, settings = configuration.route, configuration.settings
         if not route.server or configuration.closed or stopping():
             return POLL_SECONDS
-        if (outage := self.health.outage(route)) and outage.seconds_left > 0:
+        outage = self.health.outage(route)
+        if outage and outage.seconds_left > 0:
             return min(outage.seconds_left + 1, POLL_SECONDS)
         try:
             if self.is_due(route.server, settings):
@@ -72,7 +73,8 @@ class Sync(Job):
 
     def catch_up(self, context: Context) -> None:
         """Before Honcho is asked anything after a time away, since it still has what was forgotten meanwhile."""
-        if not (server := context.route.server):
+        server = context.route.server
+        if not server:
             return
 
         def is_overdue() -> bool:
@@ -140,10 +142,9 @@ class Sync(Job):
         began = time.time()
         self.save_turns(LOCK_SECONDS)  # They may be among what is erased.
         marks = self.writer.archive.bookmarks
+        receiver = Receiver(self.writer, self.outbox, self.cache, self.clients.of(server), settings)
         try:
-            erased = Receiver(self.writer, self.outbox, self.cache, self.clients.of(server), settings).run(
-                wait, in_haste=in_haste
-            )
+            erased = receiver.run(wait, in_haste=in_haste)
         except LockedError as error:
             # With no time of contact, every question tries the journal first.
             marks.put(server.id, {CONTACT: Bookmark(last=str(error)), LOCKED: Bookmark(at=began)})

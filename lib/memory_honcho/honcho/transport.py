@@ -40,7 +40,8 @@ class _UntilDeadline(httpx.SyncByteStream):
 
 def _limit_request(request: httpx.Request) -> None:
     # The SDK has one timeout for a whole client; this gives each call its own.
-    if (left := _request.deadline - time.monotonic()) <= 0:
+    left = _request.deadline - time.monotonic()
+    if left <= 0:
         raise httpx.PoolTimeout("deadline")
     request.extensions["timeout"] = httpx.Timeout(left, connect=left * 0.9).as_dict()
 
@@ -80,7 +81,8 @@ def call(server: Server, request: Callable[[], T], seconds: float) -> T:
         return request()
 
     try:
-        wait([reply := REQUESTS.submit(run)], seconds)
+        reply = REQUESTS.submit(run)
+        wait([reply], seconds)
         return reply.result(0)
     except (honcho.HonchoError, httpx.HTTPError, TimeoutError) as error:
         raise _explain(server, error, seconds) from None
@@ -97,7 +99,8 @@ def _not_honcho(server: Server) -> HonchoError:
 
 def _explain(server: Server, error: Exception, seconds: float) -> HonchoError:
     at = f"Honcho at {server.address}"
-    if status := getattr(error, "status", 0):
+    status = getattr(error, "status", 0)
+    if status:
         cause = {
             401: "refused the key (HTTP 401). Check api_key, which `memory-honcho config set api_key` changes.",
             403: "denied access (HTTP 403). Check headers and any proxy.",
@@ -105,7 +108,8 @@ def _explain(server: Server, error: Exception, seconds: float) -> HonchoError:
             422: "refused the content (HTTP 422).",
             429: "is limiting requests (HTTP 429).",
         }.get(status, f"answered with an error (HTTP {status}). See its log.")
-        if status in (403, 407, 502, 503, 504) and (proxy := proxy_for(server.address)):
+        proxy = proxy_for(server.address)
+        if proxy and status in (403, 407, 502, 503, 504):
             cause = f"was not reached, or refused (HTTP {status}). Check it, and the proxy in {proxy.variable}."
         retry_after = getattr(error, "retry_after", None) or 0
         # A gateway gives up on a request that Honcho may go on to commit.

@@ -150,6 +150,7 @@ def observations(representation: str) -> list[tuple[str, float]]:
     """The facts in a representation, each with its time or 0. Headings and indented premises are left out."""
     facts = []
     for line in representation.splitlines():
-        if line.strip() and not line.startswith(("#", "  ")) and (fact := _OBSERVATION.fullmatch(line.strip())):
+        fact = _OBSERVATION.fullmatch(line.strip())
+        if fact and line.strip() and not line.startswith(("#", "  ")):
             facts.append((restore(fact[2]), timestamp(fact[1] or "")))
     return facts

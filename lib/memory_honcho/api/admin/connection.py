@@ -172,8 +172,11 @@ class Connection:
 
     def preview_keep_days(self, days: int | str) -> Expiring:
         """What that value would drop now, once Honcho is seen to have it. It changes nothing."""
-        settings, due = Settings.model_validate(dict([checked("keep_days", days)])), Expiring()
-        for page in self._retention.due(settings, self._configuration.route) if self._archive.exists() else ():
+        settings = Settings.model_validate(dict([checked("keep_days", days)]))
+        due = Expiring()
+        if not self._archive.exists():
+            return due
+        for page in self._retention.due(settings, self._configuration.route):
             due.conversations.update(record.conversation for record in page)
             times = [record.at for record in page]
             due.first, due.last = min([due.first, *times]), max([due.last, *times])
@@ -181,11 +184,15 @@ class Connection:
 
     def freshness(self) -> Freshness | None:
         """None without a server. It makes no request."""
-        if not (server := self._configuration.route.server_id):
+        server = self._configuration.route.server_id
+        if not server:
             return None
-        marks, mirror = self._archive.bookmarks, self._configuration.settings.mirror
-        contact, untold = marks.get(server, CONTACT), len(set(self._archive.news.about("tombstone").values()))
-        copied, left = (marks.get(server, COPY).at, len(marks.wanted(server, "messages"))) if mirror else (0, 0)
+        marks = self._archive.bookmarks
+        mirror = self._configuration.settings.mirror
+        contact = marks.get(server, CONTACT)
+        untold = len(set(self._archive.news.about("tombstone").values()))
+        copied = marks.get(server, COPY).at if mirror else 0
+        left = len(marks.wanted(server, "messages")) if mirror else 0
         return Freshness(contact.at, mirror, copied, left, untold, contact.last)
 
     def try_server(self, settings: Settings) -> None:
