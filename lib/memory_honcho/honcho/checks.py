@@ -13,7 +13,7 @@ from ..settings.paths import Paths
 from ..store.archive import Archive
 from ..store.bookmarks import LOCKED
 from .cache import STALE_SECONDS, Cache
-from .keyring import LockedError
+from .journal import LockedError
 from .outbox import Outbox
 
 if TYPE_CHECKING:

@@ -1,5 +1,6 @@
 """Decides when the outbox is drained: in the background with backoff, or now, on request. Its place is the outbox."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field
 
 from ..base.clock import backoff
 from ..base.guard import Guard
-from ..base.threads import blocked
+from ..base.threads import QUESTIONS, blocked
 from ..errors import HonchoError, StorageError
 from ..model.people import Context, Person
 from ..model.records import Deletion, Record
@@ -70,25 +71,10 @@ class Delivery(Job):
         """
         if not route:
             return
-        give_up = seconds and time.monotonic() + seconds
-
-        def stopping() -> bool:
-            return bool(give_up and time.monotonic() > give_up)
-
         try:
-            while True:
-                drain = self._drain(route, settings, progress, seconds or -1, stopping)
-                if not drain.is_unfinished:
-                    break
-                if stopping():
-                    raise HonchoError("Honcho is slow or busy.", passing=True)
-                with blocked():
-                    time.sleep(POLL_SECONDS if drain.unsettled else 0)
+            drain = self._drain_all(route, settings, progress, seconds)
             if not seconds:
-                self.announce(route.require())
-                self._mark_stale(settings, drain)
-                with suppress(HonchoError):  # Everything has been delivered, which is what was asked for.
-                    self._recover(route, settings)
+                self._finish(route, settings, drain)
         except HonchoError as error:
             if not error.passing:
                 self._fail(route, error)
@@ -127,6 +113,22 @@ class Delivery(Job):
             self.guard.report("delivering to one session", *map(str, drain.stuck.values()))
         return max(self._stuck_rest_until - time.monotonic(), 0) if self._stuck_rest_until else None
 
+    def _drain_all(self, route: Route, settings: Settings, progress: Progress, seconds: float | None) -> Drain:
+        give_up = time.monotonic() + (seconds or math.inf)
+
+        def stopping() -> bool:
+            return time.monotonic() > give_up
+
+        while True:
+            drain = self._drain(route, settings, progress, seconds or -1, stopping)
+            if not drain.is_unfinished:
+                return drain
+            if stopping():
+                raise HonchoError("Honcho is slow or busy.", passing=True)
+            if drain.unsettled:
+                with blocked():
+                    time.sleep(POLL_SECONDS)
+
     def _drain(
         self,
         route: Route,
@@ -155,6 +157,15 @@ class Delivery(Job):
                 with suppress(StorageError):  # The next drain notes it.
                     writer.archive.counters.advance(SWEPT, erasures)
         return drain
+
+    def _finish(self, route: Route, settings: Settings, drain: Drain) -> None:
+        """Side by side, since after a backlog Honcho is busy embedding, and slow to answer either."""
+        announced = QUESTIONS.submit(lambda: self.announce(route.require()))
+        self._mark_stale(settings, drain)
+        with suppress(HonchoError):  # Everything has been delivered, which is what was asked for.
+            self._recover(route, settings)
+        with blocked():
+            announced.result()
 
     def _mark_stale(self, settings: Settings, drain: Drain) -> None:
         if settings.mirror and self.writer.archive.bookmarks.has_copy(drain.server.id):

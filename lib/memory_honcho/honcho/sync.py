@@ -19,8 +19,7 @@ from ..store.health import Health
 from ..store.writer import Writer
 from .cache import Cache
 from .clients import Clients
-from .journal import Publisher, Receiver
-from .keyring import LockedError
+from .journal import LockedError, Publisher, Receiver
 from .mirror import Mirror
 from .outbox import Outbox
 

@@ -1,4 +1,4 @@
-"""How records look inside Honcho, and how Honcho's look to us."""
+"""How records look inside Honcho, how Honcho's look to us, and what machines tell each other through it."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,22 +7,78 @@ from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_serializer
 
 from ..base.clock import timestamp
 from ..base.text import digest, split_text
-from ..model.records import MESSAGE_ID_PREFIX, Record
-from .entries import FactNews
+from ..model.records import MESSAGE_ID_PREFIX, Audience, Record, Traits
+from ..model.tombstones import Tombstone
 
 if TYPE_CHECKING:
     from honcho import Conclusion, Message
 
+
+# A clock that is further ahead of Honcho's than this is not believed.
+MAX_SKEW_SECONDS = 24 * 3600
 MAX_MESSAGE_CHARS = 25_000
 MAX_BATCH = 100
 # Our own sessions, and the peer who writes in them. Their messages have no text, so no search finds them.
 JOURNAL, ACTIVITY, SCRIBE = "memory-honcho-journal", "memory-honcho-activity", "memory-honcho-sync"
 
 _OBSERVATION = re.compile(r"(?:\[id:[^\]]*\] *)?(?:\[(\d{4}-\d\d-\d\d[ T][\d:]{8})\] *)?(?:[-*] )?(.*)")
+
+
+class FactNews(BaseModel):
+    """All that Honcho does not keep of a fact."""
+
+    id: str
+    remote_id: str
+    at: float
+    person: str
+    audience: Audience
+    project: str = ""
+    traits: Traits
+
+    @classmethod
+    def of(cls, item: Record, remote_id: str) -> "FactNews":
+        kept = {name: getattr(item, name) for name in ("id", "at", "person", "audience", "project")}
+        return cls(**kept, remote_id=remote_id, traits=replace(item.traits or Traits(), quote=""))
+
+    def record(self, conclusion: Record) -> Record:
+        return replace(conclusion, **{name: value for name, value in self if name != "remote_id"})
+
+
+class JournalEntry(BaseModel):
+    """Ids, digests and traits, and never what anybody said.
+
+    The journal has tombstones and facts, for every machine. The activity log has the rest, for mirrors.
+    """
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    at: float = 0  # when Honcho got it
+    id: str = Field(default="", exclude=True)  # of its message in Honcho
+    tombstones: list[Tombstone] = []
+    sealed: str = ""  # the tombstones of text
+    earlier_keys: str = ""  # with which other entries were sealed, themselves sealed
+    items: list[FactNews] = []
+    sessions: list[str] = []  # that have new messages
+    reread: list[str] = []  # sessions with a message that has been spared, and may have been passed over
+    cards: list[str] = []  # by peer
+
+    @field_serializer("tombstones")
+    def _without_of_text(self, stones: list[Tombstone]) -> list[tuple[object, ...]]:
+        """A machine that has not been upgraded passes over an entry whose tombstones have a seventh field."""
+        return [stone[:6] for stone in stones]
+
+    @property
+    def misdated(self) -> list[Tombstone]:
+        return [stone for stone in self.tombstones if stone.at > self.at + MAX_SKEW_SECONDS]
+
+    @property
+    def believed(self) -> list[Tombstone]:
+        misdated = set(self.misdated)
+        return [stone._replace(at=self.at) if stone in misdated else stone for stone in self.tombstones]
 
 
 class Listed(BaseModel):
@@ -41,14 +97,14 @@ class ListedConclusion(Listed):
 
 
 class Spare(NamedTuple):
-    """A second conclusion for an item, with its traits.
+    """A second conclusion for a fact, with its traits.
 
     Honcho's deriver and dreamer delete a peer's conclusions that are near twins of theirs. A spare is in the scribe's
     view of the peer, which they never touch and no recall reads. Unlike a message in the journal, it can be deleted.
     """
 
     id: str
-    remote_id: str  # of the item's own conclusion
+    remote_id: str  # of the fact's own conclusion
     item: Record
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from ..base.text import digest, safe_id
 from ..cleaning import clean, clean_reply
 from ..errors import InputError
-from ..honcho.keyring import Keyring, LockedError
+from ..honcho.journal import Keyring, LockedError
 from ..honcho.wire import JOURNAL, derived_id, sealed_id
 from ..model.records import Audience, Record, Terms, Traits
 from ..model.tombstones import Sieve, id_mark
