@@ -60,7 +60,8 @@ def clean_message(content: Content, settings: Settings, *, from_user: bool, reda
     if len(text) > MAX_MESSAGE_CHARS:
         raise TooLongError
     text = _visible(text)
-    if from_user and (merged := _MERGED_BY_HOST.search(text)):
+    merged = _MERGED_BY_HOST.search(text) if from_user else None
+    if merged:
         text = text[: merged.start()]
     text = _clean(text, settings, redactor, reply=not from_user)
     if not from_user and is_silent(text):
@@ -117,7 +118,8 @@ def _part_as_text(part: object) -> str:
         return "[attachment]"
     if part.get("type") in _REASONING_PARTS or part.get("thought") is True:
         return ""
-    if isinstance(text := part.get("text"), str):
+    text = part.get("text")
+    if isinstance(text, str):
         return text
     described = " ".join(str(part.get(key, "")) for key in ("type", "kind", "media_type", "mimeType"))
     kind = _ATTACHMENT_KINDS.search(described)

@@ -5,9 +5,11 @@ Patterns are kept as text where `re` can compile them on use: a hook starts for 
 """
 
 import re
+import string
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 MARKER = "[credential]"
@@ -30,14 +32,25 @@ class _Name(Enum):
 
 def find_credentials(text: str) -> Iterator[Credential]:
     """In no order, and some may overlap."""
+    lowered = _lowered(text)
+    if _LONG_WORD.search(text):
+        yield from _in_form(_ISSUED, text)
     for cue, form in _FORMS:
-        if cue in text:
+        if cue in lowered:
             yield from _in_form(form, text)
     yield from _near_a_login(text)
-    if re.search(_CUE, text.lower()):
-        yield from _assigned(text)
+    cue = _CUE.search(lowered)
+    if cue:
+        yield from _assigned(text, _CUE.finditer(lowered, cue.start()))
         yield from _told(text)
-        yield from _in_tables(text)
+        if "\n" in text:
+            yield from _in_tables(text)
+
+
+def _lowered(text: str) -> str:
+    """Each letter keeps its place. In pieces, since `lower` takes 12 bytes a character for what is not ASCII."""
+    pieces = [text[start : start + 65_536] for start in range(0, len(text), 65_536)]
+    return "".join([piece.replace("İ", "I").lower() for piece in pieces])
 
 
 # Values
@@ -91,8 +104,10 @@ def _looks_chosen(value: str) -> bool:
 # Names
 
 _PASSWORD = r"pass(?:wor[dt]|wd|phrase|code)|pwd|kennwort|wachtwoord|contrase[nñ]a|senha|hasło|пароль|密码|パスワード"
-_CUE = (
-    rf"{_PASSWORD}|pass|pw|pin|psk|secret|token|cred|key|auth|salt|sess|sid|sig|cookie|code|combi|clave|cv[vc]|비밀번호"
+# Every name of a credential holds one of these.
+_CUE = re.compile(
+    "pass|pw|pin|psk|pat(?![a-z])|secret|token|cred|key|auth|salt|sess|sid|sig|cookie|code|combi|clave|cv[vc]"
+    "|kennwort|wachtwoord|contrase|senha|hasło|пароль|密码|パスワード|비밀번호"
 )
 _KEY_KINDS = "api|access|secret|private|priv|signing|encryption|account|master|app|auth|client|licen[sc]e|shared|ssh"
 _NAMES = (
@@ -150,11 +165,15 @@ _ASSIGNMENT = r"""(?x) (?<![\w.-]) (?P<quote>\\?["'])? (?P<name>[\w.-]{2,80}+) (
       | (?P<sign>[ \t]{0,40}(?:=>|[:?]=|[:=：](?![=:]))[ \t]{0,40})
       | (?P<space>[ \t]{1,8}) )"""
 _REREAD_CHARS = 100
+_NAME_CHARS = string.ascii_letters + string.digits + "_.-"
 
 
-def _assigned(text: str) -> Iterator[Credential]:
-    assignment, value_at, position = re.compile(_ASSIGNMENT, re.ASCII), re.compile(_VALUE), 0
-    while named := assignment.search(text, position):
+def _assigned(text: str, cues: Iterator[re.Match[str]]) -> Iterator[Credential]:
+    value_at, position = re.compile(_VALUE), 0
+    for cue in cues:
+        named = _assignment_around(text, cue.start(), position) if cue.start() >= position else None
+        if not named:
+            continue
         position = named.end("name")
         kind = _kind_of(named["name"])
         found = value_at.match(text, named.end()) if kind else None
@@ -167,6 +186,17 @@ def _assigned(text: str) -> Iterator[Credential]:
             yield value if keeps_name else Credential(named.start(), position, value.value)
         else:
             position = max(position, found.end() - _REREAD_CHARS)  # It may hold a name: "my token api_key=...".
+
+
+def _assignment_around(text: str, cue: int, earliest: int) -> re.Match[str] | None:
+    before = text[max(cue - 80, 0) : cue]
+    name_start = cue - len(before) + len(before.rstrip(_NAME_CHARS))
+    assignment = re.compile(_ASSIGNMENT, re.ASCII)
+    for start in range(max(name_start - 2, earliest), name_start + 1):  # A quote may come first, even an escaped one.
+        named = assignment.match(text, start)
+        if named and named.start("name") == name_start:
+            return named
+    return None
 
 
 def _value_of(found: re.Match[str]) -> Credential:
@@ -272,17 +302,22 @@ def _is_told(told: re.Match[str], found: re.Match[str], value: str) -> bool:
 
 _LOGIN = rf"(?i)(?:{_PASSWORD}|\b(?:log|sign)[ -]?in\b|\buser(?:name)?[ :=]|\bcreds\b|securestring|jdbc:)"
 # What rules for passwords make people write: letters, a digit, and a sign that names and addresses do not have.
+_SIGN = re.compile("[!#$*@]")
 _BY_THE_RULES = r"""(?x) (?<![^\s"'`(]) (?=\S{0,40}\d) (?=\S{0,40}[A-Z]) (?=\S{0,40}[a-z]{2}) (?=\w\S{0,40}[!#$*@])
     [\w!#$%&*@;^+-]{8,40}+ (?=[.,]?(?:[\s"'`)]|$))"""
 
 
 def _near_a_login(text: str) -> Iterator[Credential]:
+    if not _SIGN.search(text):
+        return
     for login in re.finditer(_LOGIN + r"[^\n]{0,120}\S{0,40}", text):
         for word in re.compile(_BY_THE_RULES).finditer(text, *login.span()):
             yield Credential(*word.span(), word[0])
 
 
 # CSV and Markdown tables
+
+_MAX_COLUMNS = 1_000
 
 
 def _in_tables(text: str) -> Iterator[Credential]:
@@ -304,7 +339,8 @@ def _in_tables(text: str) -> Iterator[Credential]:
 
 def _cells(line: re.Match[str], separator: str) -> list[Credential]:
     cells = []
-    for cell in re.finditer(rf'(?:^|(?<=[{separator}]))(?:"[^"]*+"|[^{separator}]*+)', line[0]):
+    pattern = rf'(?:^|(?<=[{separator}]))(?:"[^"]*+"|[^{separator}]*+)'
+    for cell in islice(re.finditer(pattern, line[0]), _MAX_COLUMNS):
         value = cell[0].strip(' \r"`\ufeff')
         start = line.start() + cell.start() + cell[0].find(value)
         cells.append(Credential(start, start + len(value), value))
@@ -325,15 +361,17 @@ _ISSUED = r"""(?<![\w-])(?:
     | (?:SG\.[\w-]{16,}+ | eyJ[\w-]{8,}+\.[\w-]{8,}+ | [MNO][\w-]{23,27}\.[\w-]{6}(?=\.[\w-]{27}))\.[\w-]*+
     | (?:bot)?\d{8,10}:AA[\w-]{30,}+ | [\w.~]{3}\dQ~[\w.~-]{31,34} | [0-9a-f]{32}-us\d\d?\b
     | https://(?:hooks\.slack\.com/\w+|discord(?:app)?\.com/api/webhooks)/[\w/-]{20,}+ )"""
+_LONG_WORD = re.compile(r"(?<!\S)\S{18}")  # as each of those is
+_SEED = r"""(?i:seed[ ]phrase|recovery[ ]phrase|mnemonic)(?:[ ]is)?[ :="'\n]{1,5}
+    (?P<value>(?:[a-z]{3,8}[ ]){11,23}[a-z]++)"""
 _ARGUMENT = r"""["']?(?P<value>(?<=')[^'\n]{1,200}+|(?<=")[^"\n]{1,200}+|[^\s"'`-][^\s"'`]{0,200}+)"""
 _OPTIONS = r"(?:[^\n|;&]|(?<=\\)\n){0,300}?[ ]"
 _CURL_USER = rf"\bcurl{_OPTIONS}(?:-[a-zA-Z]{{0,4}}[uU][ ]?|--(?:proxy-)?user[ =])"
-# Each is looked for only in a text that has its cue. The whole match goes, unless it has a `value`.
+# Each is looked for only in a text that has its cue, in any case. The whole match goes, unless it has a `value`.
 _FORMS = (
-    ("", _ISSUED),
     # A key whose end was cut off runs for as long as its lines look like one.
     (
-        "-----BEGIN",
+        "-----begin",
         r"""-----BEGIN[ A-Z0-9]{0,30}PRIVATE\ KEY(?:\ BLOCK)?-----
         (?: [^-]*+ (?:-{1,4}[^-]++)* -----END[ A-Z0-9]{0,40}----- | (?:\s*+(?:\\n)?[A-Za-z0-9+/=]{16,}+)* )""",
     ),
@@ -341,13 +379,13 @@ _FORMS = (
     ("://", r"://(?P<value>[A-Za-z0-9]{20,200}+)@"),
     ("@tcp(", r":(?P<value>[^\s:]{1,200})@tcp\("),
     (
-        "ion",
+        "authorization",
         r"""(?i:\b(?:proxy-)?authorization["']?[ ]?[:=][ ]{0,4}["']?(?:bearer|basic|token|digest|bot|api-?key)[ ]{1,4})
         (?P<with_name>[\w.~+/=-]{6,}+)""",
     ),
-    ("", r"\b(?i:bearer)[ ]{1,4}(?=[\w.~+/=-]{0,60}\d)(?P<with_name>[\w.~+/=-]{16,}+)"),
+    ("bearer", r"\b(?i:bearer)[ ]{1,4}(?=[\w.~+/=-]{0,60}\d)(?P<with_name>[\w.~+/=-]{16,}+)"),
     # AWS gives a secret key beside its id, and no mark of its own.
-    ("AKIA", r"(?<![\w/+])(?=[\w/+]{0,39}[A-Z])(?=[\w/+]{0,39}[g-z])(?!/)[A-Za-z0-9/+]{40}(?![\w/+=.-])"),
+    ("akia", r"(?<![\w/+])(?=[\w/+]{0,39}[A-Z])(?=[\w/+]{0,39}[g-z])(?!/)[A-Za-z0-9/+]{40}(?![\w/+=.-])"),
     ("curl", rf"""{_CURL_USER}["'][^\s:"']{{0,200}}+:(?P<value>[^"'\n]{{1,200}}+)"""),
     ("curl", rf"{_CURL_USER}[^\s:\"']{{0,200}}+:{_ARGUMENT}"),
     ("curl", r"""[ ](?:-u|--user)[ ]["']?(?P<value>[\w-]{16,200}+):["']?(?!\S)"""),
@@ -362,11 +400,8 @@ _FORMS = (
     ("machine ", rf"\bmachine[ ]\S++\s++login[ ]\S++\s++password[ ]{_ARGUMENT}"),
     (":5432:", r":5432:[\w*-]++:[\w-]++:(?P<value>\S++)"),
     (" / ", r"(?i:\b(?:login|creds|credentials)(?:[ ]is|[ ]are|:))[ ][\w.@-]++[ ]/[ ](?P<value>\S{4,200}\w!?)"),
-    (
-        "",
-        r"(?i:seed[ ]phrase|recovery[ ]phrase|mnemonic)(?:[ ]is)?[ :=\"'\n]{1,5}"
-        r"(?P<value>(?:[a-z]{3,8}[ ]){11,23}[a-z]++)",
-    ),
+    (" phrase", _SEED),
+    ("mnemonic", _SEED),
 )
 
 

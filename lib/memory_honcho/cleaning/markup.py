@@ -1,4 +1,7 @@
-"""Takes out what nobody said: escape codes, hosts' markup and a model's reasoning. All of it runs in linear time."""
+"""Takes out what nobody said: escape codes, hosts' markup, a model's reasoning and our own blocks.
+
+All of it runs in linear time.
+"""
 
 import re
 from bisect import bisect
@@ -60,7 +63,9 @@ def strip_markup(text: str, *, reply: bool) -> str:
     done = position = 0
     while tag := tags.search(text, position):
         gap, position = text[position : tag.start()], tag.end()
-        if not (name := (tag["name"] or "").lower()) or not (closer := closers.after(name, position)):
+        name = (tag["name"] or "").lower()
+        closer = closers.after(name, position) if name else None
+        if not closer:
             continue
         _, newline, indent = gap.rpartition("\n")
         leads = not indent.strip() and (newline or tag.start() - len(gap) == done)
@@ -93,7 +98,8 @@ class _Closers:
         self._found: dict[str, re.Match[str] | None] = {}
 
     def after(self, name: str, position: int) -> re.Match[str] | None:
-        if name not in self._found or ((last := self._found[name]) and last.start() < position):
+        last = self._found.get(name)
+        if name not in self._found or (last and last.start() < position):
             unquoted = re.compile(f"</{name}>(?!(?<=`</{name}>)`)", _ANY_CASE)
             self._found[name] = unquoted.search(self._text, position)
         return self._found[name]
@@ -111,8 +117,7 @@ def _joined(pieces: list[str]) -> str:
     return "\n".join(filter(None, map(str.strip, pieces)))
 
 
-# MERGED: The `<memory-context>` fence: taking whole blocks out of text, and keeping text from closing any wrapper.
-
+# The fence around a block: taking whole blocks out of text, and keeping text from closing any wrapper
 
 OPEN = "<memory-context>"
 CLOSE = "</memory-context>"
@@ -149,7 +154,9 @@ def strip_blocks(text: str) -> str:
             while blocks and blocks[-1][0] > start:
                 blocks.pop()
             blocks.append((start, tag.end()))
-    if not blocks or not (blocks := _unquoted(text, blocks)):
+    if blocks:
+        blocks = _unquoted(text, blocks)
+    if not blocks:
         return text
     starts, ends = [0, *(end for _, end in blocks)], [*(start for start, _ in blocks), len(text)]
     return " ".join(filter(None, (text[start:end].strip() for start, end in zip(starts, ends, strict=True))))

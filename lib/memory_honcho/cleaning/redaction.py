@@ -38,6 +38,8 @@ class Redactor:
 
     def redact(self, text: str) -> str:
         credentials = list(find_credentials(text))
+        if not (credentials or self.seen):
+            return text
         for value in {credential.value for credential in credentials}:
             self._note(value)
         return _replaced(text, [*((start, end) for start, end, _ in credentials), *self._repeats(text)])
