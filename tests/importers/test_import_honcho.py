@@ -133,6 +133,27 @@ def test_a_turn_from_the_hosts_history_is_not_doubled(server, memory, cli):
         assert [record.at for record in memory._wiring.archive.inventory.records()] == [1e6, 9e6]
 
 
+@pytest.mark.parametrize("key", ["shared", "another"])
+def test_a_phrase_that_another_machine_forgot_stays_out(server, machine, cli, key):
+    speaker = machine(mirror=False, api_key="shared")
+    speaker.say("The gate opens with 4821.", "The bees have swarmed.")
+    speaker.poll()
+    laptop = machine(mirror=False, api_key="shared")  # It never held the message, so its tombstone is a sealed phrase.
+    laptop.forget(text="4821")
+    laptop.poll()
+    assert any("4821" in message["content"] for message in server.workspace().messages)
+
+    desk = machine(mirror=False, api_key=key)
+    result = cli("import", "--from-honcho", "--home", desk.memory.paths.home, "--json")
+    if key == "shared":
+        assert result.json["forgotten"] == 1
+        assert desk.holds() == ["The bees have swarmed."]
+    else:
+        assert result.code == 3
+        assert "journal_secret" in result.out + result.err
+        assert desk.holds() == []
+
+
 def test_an_outage_fails_the_import(old, server, cli):
     server.fail(503, "list_messages")
     assert cli("import", "--from-honcho").code == 3

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from ..base.text import safe_id
 from ..model.records import Record, Role, Traits, message_id
 from ..settings.definitions import Settings
-from .facts import Fact, fact_record
+from .facts import Fact, fact_records
 from .pipeline import FileSource, Report
 from .reading import BadRecord, InputFile, Item, label, moment
 
@@ -65,15 +65,17 @@ class ChatExport(FileSource):
                 if message.custom:
                     custom = max(custom, (at, message.custom), key=lambda dated: dated[0])
                 elif message.saved:
-                    yield from fact_record(Fact(message.text, at=at), "", self.settings, report)
+                    yield from fact_records(Fact(message.text, at=at), "", self.settings, report)
                 elif not (message.role and message.text.strip()):
                     report.skipped[NOT_TEXT] += 1
-                elif text := report.cleaned(message.text, message.role, self.settings):
-                    peer = operator if message.role == "user" else self.settings.ai_peer
-                    record_id = message_id(conversation, message.id)
-                    yield Record(record_id, "message", text, at, peer, message.role, operator, conversation, "private")
+                else:
+                    text = report.cleaned(message.text, message.role, self.settings)
+                    if text:
+                        peer = operator if message.role == "user" else self.settings.ai_peer
+                        key = message_id(conversation, message.id)
+                        yield Record(key, "message", text, at, peer, message.role, operator, conversation, "private")
         for fact in custom[1]:
-            yield from fact_record(fact._replace(at=custom[0]), "", self.settings, report)
+            yield from fact_records(fact._replace(at=custom[0]), "", self.settings, report)
 
     def _chats(self, report: Report) -> Iterator[tuple[str, float | None, list[_Said]]]:
         for where, chat in self.items(self.document):
@@ -82,7 +84,8 @@ class ChatExport(FileSource):
                     report.skipped[NOT_TO_REMEMBER] += 1
                     continue
                 product, read = ("claude", _claude) if "chat_messages" in (chat or {}) else ("chatgpt", _chatgpt)
-                if not (said := list(read(chat or {}, report))):
+                said = list(read(chat or {}, report))
+                if not said:
                     raise BadRecord("it has no messages")
                 # Not the title, which can be changed between two exports.
                 key = label(chat.get("conversation_id") or chat.get("id") or chat.get("uuid"), "id") or said[0].id
@@ -133,7 +136,8 @@ def _as_shown(widget: re.Match[str]) -> str:
 
 
 def _custom(content: Mapping[str, Any], metadata: Mapping[str, Any]) -> Iterator[Fact]:
-    if (data := metadata.get("user_context_message_data")) or content.get("content_type") == "user_editable_context":
+    data = metadata.get("user_context_message_data")
+    if data or content.get("content_type") == "user_editable_context":
         for kind, (bare, wrapped) in _CUSTOM.items():
             # The content has the user's words in a fence, after ChatGPT's own.
             text = str(content.get(wrapped) or "")
@@ -174,7 +178,8 @@ def _branch(parents: Mapping[str, str], leaf: str, times: Mapping[str, float | N
         if leaf in branch:
             raise BadRecord("the messages form a loop")
         branch[leaf] = None
-        if (parent := parents[leaf]) not in parents and parent not in ("", _CLAUDE_ROOT):
+        parent = parents[leaf]
+        if parent not in parents and parent not in ("", _CLAUDE_ROOT):
             # The export has lost a message. What came just before it takes its place.
             parent = "" if before.get(leaf) in branch else before.get(leaf, "")
         leaf = parent

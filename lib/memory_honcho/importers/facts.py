@@ -1,4 +1,4 @@
-"""Facts, which become conclusions: a Mem0 export, a JSON list of strings, or a text file with one a line."""
+"""Lists of facts: a Mem0 export, Claude's memory, a JSON list of strings, or a text file with one a line."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -23,7 +23,7 @@ TOO_LONG = f"facts of over {MAX_FACT_CHARS:,} characters"
 NOBODYS = "without a user, in an export of several"
 
 _CONVERSATION = "imported-facts"
-_BULLET = re.compile(r"(?:[-*+•]|\d{1,4}[.)])(?:\s+|$)")
+BULLET = re.compile(r"(?:[-*+•]|\d{1,4}[.)])(?:\s+|$)")
 _BOLD_HEADING = re.compile(r"\*+[^*]+\*+")
 _NOT_A_FACT = re.compile(r"#{1,6}\s|[-*_=§\s]*$")
 
@@ -33,14 +33,16 @@ def fact_id(person: str, text: str) -> str:
 
 
 def conversation_of(person: str, settings: Settings) -> str:
-    """The session for a person's facts that came from no conversation."""
+    """For a person's facts that came from no chat."""
     return _CONVERSATION if person == settings.peer_name else safe_id(_CONVERSATION, person)
 
 
 def of_text(document: InputFile) -> Iterator[Item]:
     for number, line in document.lines():
-        if not _NOT_A_FACT.match(line := line.strip()):
-            yield f"line {number}", line[bullet.end() :] if (bullet := _BULLET.match(line)) else line
+        text = line.strip()
+        if not _NOT_A_FACT.match(text):
+            bullet = BULLET.match(text)
+            yield f"line {number}", text[bullet.end() :] if bullet else text
 
 
 class Fact(NamedTuple):
@@ -64,25 +66,20 @@ def of_claude(document: InputFile) -> Iterator[Item]:
                     yield where, Fact(line, traits=Traits(kind))
 
 
-def fact_record(fact: Fact, person: str, settings: Settings, report: Report) -> Iterator[Record]:
-    """`person` is empty for the operator."""
-    text = "" if fact.left_out or len(fact.text) > MAX_FACT_CHARS else one_line(clean(fact.text, settings))
-    if not text:
-        report.skipped[fact.left_out or (TOO_LONG if len(fact.text) > MAX_FACT_CHARS else NOISE)] += 1
+def fact_records(fact: Fact, person: str, settings: Settings, report: Report) -> Iterator[Record]:
+    """One, or none if it is left out. `person` is empty for the operator."""
+    if fact.left_out or len(fact.text) > MAX_FACT_CHARS:
+        report.skipped[fact.left_out or TOO_LONG] += 1
         return
-    owner, at = person or settings.peer_name, fact.at or 0
-    peer, conversation = owner if fact.role == "user" else settings.ai_peer, conversation_of(owner, settings)
+    text = one_line(clean(fact.text, settings))
+    if not text:
+        report.skipped[NOISE] += 1
+        return
+    owner = person or settings.peer_name
+    peer = owner if fact.role == "user" else settings.ai_peer
+    key, conversation = fact_id(person, text), conversation_of(owner, settings)
     yield Record(
-        fact_id(person, text),
-        "conclusion",
-        text,
-        at,
-        peer,
-        fact.role,
-        owner,
-        conversation,
-        "private",
-        traits=fact.traits,
+        key, "conclusion", text, fact.at or 0, peer, fact.role, owner, conversation, "private", traits=fact.traits
     )
 
 
@@ -104,11 +101,11 @@ class FactList(FileSource):
         if len(users) > 1 and not me:
             report.notes.add(f"{self.document} has several users, and each gets their own facts. --me names yours.")
         for fact in self._facts(report):
-            left_out = fact.left_out or NOBODYS * (len(users) > 1 and not fact.user)
+            if len(users) > 1 and not (fact.user or fact.left_out):
+                report.skipped[NOBODYS] += 1
+                continue
             person = self._person(fact.user) if len(users) > 1 and fact.user != me else ""
-            yield from fact_record(
-                fact._replace(at=fact.at or modified, left_out=left_out), person, self.settings, report
-            )
+            yield from fact_records(fact._replace(at=fact.at or modified), person, self.settings, report)
 
     def _person(self, user: str) -> str:
         """Empty for the operator."""
@@ -137,7 +134,8 @@ class FactList(FileSource):
 def _parse(value: object) -> Fact:
     values = value if isinstance(value, dict) else {"memory": value}
     # Mem0's library and platform say `memory`; its OpenMemory server says `content`.
-    if not isinstance(text := values.get("memory", values.get("content")), str):
+    text = values.get("memory", values.get("content"))
+    if not isinstance(text, str):
         if values is value:
             return Fact("", left_out=NO_TEXT)
         raise BadRecord("it is neither text nor an object with text under `memory`. Correct or remove it.")
@@ -146,8 +144,11 @@ def _parse(value: object) -> Fact:
     at = moment(values.get("updated_at"), "updated_at") or moment(values.get("created_at"), "created_at")
     expires = moment(values.get("expiration_date"), "expiration_date")
     until = utc_time(expires).date().isoformat() if expires else ""
-    active = label(values.get("state"), "state").lower() in ("", "active")
     role: Role = "assistant" if "assistant" in (values.get("attributed_to"), values.get("role")) else "user"
     traits = Traits("profile" if role == "user" else "detail", until=until)
-    left_out = INACTIVE * (not active) or EXPIRED * ("" < until < today())
+    left_out = ""
+    if label(values.get("state"), "state").lower() not in ("", "active"):
+        left_out = INACTIVE
+    elif until and until < today():
+        left_out = EXPIRED
     return Fact(text, label(values.get("user_id"), "user_id"), at, role, traits, left_out)

@@ -23,6 +23,7 @@ from .reading import MAX_ZIP_DEPTH, InputFile, Item, read_errors
 # Large exports come in numbered parts, and a browser numbers a second download.
 _EXPORT = re.compile(r"conversations(?:[-_ ]?\(?\d+\)?)?\.json", re.IGNORECASE)
 _PACKED = re.compile(r"(?:conversations|memories).*\.zip", re.IGNORECASE)
+_ZIP = re.compile(r"[^.].*\.zip", re.IGNORECASE)
 _MANIFEST = re.compile(r"manifest.*\.json", re.IGNORECASE)
 _MEMORIES = "memories.json"
 SAMPLED_ITEMS = 20  # by which a format is known, since the first may be an odd one
@@ -79,10 +80,11 @@ class SourceLocator:
     def _exports(self, files: list[InputFile]) -> Iterator[Source]:
         chats = sorted((file for file in files if _EXPORT.fullmatch(file.place.name)), key=str)
         yield from map(self._json, chats)
-        for file in files:  # Beside chats, a memories.json of an unknown format is no reason to refuse them.
-            if file.place.name.lower() == _MEMORIES and (
-                not chats or _CLAUDE_MEMORY & _sample(file, json_items.of_document)[1]
-            ):
+        for file in files:
+            if file.place.name.lower() != _MEMORIES:
+                continue
+            # Beside chats, a memories.json of an unknown format is no reason to refuse them.
+            if not chats or _CLAUDE_MEMORY & _sample(file, json_items.of_document)[1]:
                 yield self._json(file)
 
     def _in_file(self, path: Path) -> list[Source]:
@@ -97,11 +99,9 @@ class SourceLocator:
             return list(self._exports(list(_unpacked(document))))
         if _MANIFEST.fullmatch(path.name):  # It only lists the parts beside it.
             return list(self._in_folder(path.parent))
-        if suffix in notes.TEXT_SUFFIXES:
-            if folder := next((above for above in path.parents[:2] if above.name.lower() in notes.FOLDERS), None):
-                return [self._note(path, folder.parent)]
-            if path.name.lower() in _NAMED_NOTES:
-                return [self._note(path, path.parent)]
+        root = _memory_root(path) if suffix in notes.TEXT_SUFFIXES else None
+        if root:
+            return [self._note(path, root)]
         if _JSON_START.match(document.head()) or suffix in (".json", *_LINES_SUFFIXES):
             return [self._json(document)]
         if suffix not in ("", *notes.TEXT_SUFFIXES):
@@ -145,6 +145,14 @@ class SourceLocator:
         return elsewhere or any(path.is_relative_to(own.resolve()) for own in ours)
 
 
+def _memory_root(path: Path) -> Path | None:
+    """The workspace or home of which this is a memory file."""
+    for folder in path.parents[:2]:
+        if folder.name.lower() in notes.FOLDERS:
+            return folder.parent
+    return path.parent if path.name.lower() in _NAMED_NOTES else None
+
+
 def _raise(error: OSError) -> None:
     raise error
 
@@ -154,9 +162,10 @@ def _sample(document: InputFile, items: Callable[[InputFile], Iterator[Item]]) -
     first, names = "", set()
     for where, value in islice(items(document), SAMPLED_ITEMS):
         first = first or where
-        names |= (
-            {name.strip().lower() for name in value} if isinstance(value, dict) else {_TEXT * isinstance(value, str)}
-        )
+        if isinstance(value, dict):
+            names.update(name.strip().lower() for name in value)
+        elif isinstance(value, str):
+            names.add(_TEXT)
         if names & {"mapping", "chat_messages", "memory", "role"}:
             break
     return first, names
@@ -167,17 +176,21 @@ def _unpacked(outer: InputFile) -> Iterator[InputFile]:
     zips, total = [outer], 0
     while zips:
         inside = zips.pop(0).inside()
-        wanted = [
-            one for one in inside if _EXPORT.fullmatch(one[0].place.name) or one[0].place.name.lower() == _MEMORIES
-        ]
-        for file, size in wanted or [one for one in inside if re.fullmatch(r"[^.].*\.zip", one[0].place.name.lower())]:
-            outer.require_expansion(total := total + size, outer.path.stat().st_size)
+        wanted = [(file, size) for file, size in inside if _is_export(file.place.name)]
+        inner_zips = [(file, size) for file, size in inside if _ZIP.fullmatch(file.place.name)]
+        for file, size in wanted or inner_zips:
+            total += size
+            outer.require_expansion(total, outer.path.stat().st_size)
             if wanted:
                 yield file
             elif len(file.members) < MAX_ZIP_DEPTH:
                 zips.append(file)
             else:
                 raise InputError(f"{outer} has zips more than {MAX_ZIP_DEPTH} deep. Unzip it, and import the folder.")
+
+
+def _is_export(name: str) -> bool:
+    return bool(_EXPORT.fullmatch(name)) or name.lower() == _MEMORIES
 
 
 def _is_json_lines(document: InputFile) -> bool:

@@ -119,8 +119,10 @@ class _Text:
         self._place = place
 
     def _read_more(self) -> bool:
-        if (held := len(self._window) - self._place) > MAX_ITEM_CHARS:
+        held = len(self._window) - self._place
+        if held > MAX_ITEM_CHARS:
             raise BadRecord(f"one item has over {MAX_ITEM_CHARS:,} characters. Remove it.")
-        if piece := self._file.read(min(max(PIECE_CHARS, held), MAX_ITEM_CHARS + 1 - held)):
+        piece = self._file.read(min(max(PIECE_CHARS, held), MAX_ITEM_CHARS + 1 - held))
+        if piece:
             self._window, self._place = self._window[self._place :] + piece, 0
         return bool(piece)

@@ -84,9 +84,8 @@ class NativeFile(FileSource):
         parties, repeats, modified = _Parties(self), CompactMap(), self.document.modified
         for line in self.lines(report):
             party = parties.of(line)
-            if (
-                not (text := self._cleaned(line, report)) and line.kind != "card"
-            ):  # An empty card is one that was cleared.
+            text = self._cleaned(line, report)
+            if not text and line.kind != "card":  # An empty card is one that was cleared.
                 report.skipped[NOISE] += 1
                 continue
             values, own = line.values, party.person == self.settings.peer_name
@@ -94,7 +93,7 @@ class NativeFile(FileSource):
                 peer, conversation = line.peer, line.conversation and safe_id(line.conversation)
             else:
                 peer = party.person if line.role == "user" else self.settings.ai_peer
-                conversation = _session_of(line.conversation or DEFAULT_CONVERSATION, party, own)
+                conversation = _conversation_for(line.conversation or DEFAULT_CONVERSATION, party, own)
             record_id, prefix = values.get("id", ""), _PREFIXES[line.kind]
             # Another program's ids may start at 1 in every conversation, so only ours are kept.
             if not (line.is_placed or record_id.startswith(prefix)):
@@ -124,9 +123,8 @@ class NativeFile(FileSource):
         for where, value in self.items(self.document):
             try:
                 values = self._values(value, report)
-                if label(values.get("role"), "role").lower() in _NOT_SAID or (
-                    values.get("tool_calls") and not values.get("text")
-                ):
+                only_calls_tools = values.get("tool_calls") and not values.get("text")
+                if only_calls_tools or label(values.get("role"), "role").lower() in _NOT_SAID:
                     report.skipped[NOT_SAID] += 1
                 else:
                     yield self._parse(values)
@@ -151,7 +149,8 @@ class NativeFile(FileSource):
 
     def _parse(self, values: dict[str, Any]) -> _Line:
         kind = _choice(values, "kind", _KINDS) or "message"
-        if not (role := _choice(values, "role", _ROLES)) and kind == "message":
+        role = _choice(values, "role", _ROLES)
+        if not role and kind == "message":
             raise BadRecord("`role` is missing. Give user or assistant.")
         if not isinstance(values.get("text"), str):
             raise BadRecord("`text` is missing, or is not text. Give it in quotes.")
@@ -178,16 +177,15 @@ class NativeFile(FileSource):
         return line
 
     def _traits(self, item: object) -> Traits | None:
+        if not item:
+            return None
         try:
-            traits = _traits().validate_python(item) if item else None
-            until = traits and traits.until and date.fromisoformat(traits.until).isoformat()
+            traits = _traits().validate_python(item)
+            until = date.fromisoformat(traits.until).isoformat() if traits.until else ""
         except ValueError:
-            raise BadRecord(
-                '`item` is not as `export` writes it, such as {"kind": "detail", "until": "2026-03-31"}.'
-            ) from None
-        return traits and replace(
-            traits, until=until or "", scope=self._tidied(traits.scope), quote=clean(traits.quote, self.settings)
-        )
+            example = '{"kind": "detail", "until": "2026-03-31"}'
+            raise BadRecord(f"`item` is not as `export` writes it, such as {example}.") from None
+        return replace(traits, until=until, scope=self._tidied(traits.scope), quote=clean(traits.quote, self.settings))
 
     def _peer(self, values: dict[str, Any], field: str) -> str:
         name = label(values[field], field) if field in values else ""
@@ -210,14 +208,16 @@ def _traits() -> TypeAdapter[Traits]:
 
 def _from_chat_log(values: dict[str, Any]) -> dict[str, Any]:
     """A message as model providers' APIs have it."""
-    if isinstance(parts := values["content"], list):
+    parts = values["content"]
+    if isinstance(parts, list):
         texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
         values["content"] = "\n".join(text for text in texts if isinstance(text, str))
     return {_OTHER_NAMES.get(name, name): value for name, value in values.items()}
 
 
 def _choice(values: dict[str, Any], field: str, choices: dict[str, T]) -> T | None:
-    if field not in values or not (word := label(values[field], field).lower()):
+    word = label(values[field], field).lower() if field in values else ""
+    if not word:
         return None
     if word not in choices:
         raise BadRecord(f"`{field}` is none of {', '.join(choices)}. Give one of these.")
@@ -231,8 +231,8 @@ def _stem(conversation: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _session_of(name: str, party: _Party, operators: bool) -> str:
-    """A Honcho session holds one audience, whatever names a file uses. Only a channel's rooms have a colon."""
+def _conversation_for(name: str, party: _Party, operators: bool) -> str:
+    """A conversation holds one audience, whatever names a file uses. Only those of a channel have a colon."""
     if party.audience == "shared":
         return safe_id(name) if ":" in name else safe_id(name, "shared")
     if party.audience == "private" and operators and not _LIKE_A_CHANNELS.search(name):
@@ -251,7 +251,8 @@ class _Parties:
         self._first: CompactMap | None = None
 
     def of(self, line: _Line) -> _Party:
-        if party := self._named(line):
+        party = self._named(line)
+        if party:
             if line.kind == "message":
                 self._last[line.conversation] = self._number(party)
             return party
@@ -280,6 +281,7 @@ class _Parties:
         if self._first is None:
             self._first = CompactMap()
             for line in self._file.lines(Report()):
-                if line.kind == "message" and (party := self._named(line)) and not self._first[line.conversation]:
+                party = self._named(line) if line.kind == "message" else None
+                if party and not self._first[line.conversation]:
                     self._first[line.conversation] = self._number(party)
         return self._first

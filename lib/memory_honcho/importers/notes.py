@@ -16,6 +16,7 @@ from ..model.tombstones import NewTombstones
 from ..settings.definitions import Settings
 from ..store.archive import Archive
 from ..store.writer import Writer
+from .facts import BULLET
 from .pipeline import FileSource, Report
 from .reading import BadRecord, InputFile, moment
 
@@ -29,7 +30,6 @@ MAX_ENTRY_CHARS = 20_000
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _HEADING = re.compile(r"(#{1,6})\s+(.*)")
-_BULLET = re.compile(r"(?:[-*+•]|\d{1,4}[.)])\s+")
 _RULE = re.compile(r"[-*_=]{3,}")
 # OpenClaw writes its dreams in a folder of their own, or between these marks in a daily log.
 _DREAM = re.compile(r"<!-- openclaw:dreaming:\w+:(start|end) -->")
@@ -44,7 +44,7 @@ class NoteHistory:
         self._current: set[str] = set()
 
     def id_of(self, entry_id: str) -> str:
-        """A removed entry's id stays buried, so one that is written again gets the next."""
+        """A removed entry's id has a tombstone, so one that is written again gets the next."""
         while self._archive.exists() and self._archive.tombstones.has(_removed_mark(entry_id)):
             entry_id = message_id(entry_id, "again")
         self._current.add(entry_id)
@@ -84,23 +84,17 @@ class NoteFile(FileSource):
             named = [one for one in headings[:-1] if not one.lower().startswith(self.document.place.stem.lower())]
             source = one_line(clean(", ".join([self.title, *named, *headings[-1:]]), self.settings))
             for part in split_text(entry, MAX_ENTRY_CHARS):
-                if text := report.cleaned(part, role, self.settings):
-                    # Without the file's name, so that an entry is known again after a move or a rename.
-                    same = message_id("note", role, str(day), "".join(headings[-1:]), text)
-                    repeats[same] += 1
-                    record_id, text = self.history.id_of(message_id(same, str(repeats[same]))), f"From {source}: {text}"
-                    yield Record(
-                        record_id,
-                        "message",
-                        text,
-                        at,
-                        peer,
-                        role,
-                        operator,
-                        self.conversation,
-                        "private",
-                        session=self._file,
-                    )
+                text = report.cleaned(part, role, self.settings)
+                if not text:
+                    continue
+                # Without the file's name, so that an entry is known again after a move or a rename.
+                same = message_id("note", role, str(day), "".join(headings[-1:]), text)
+                repeats[same] += 1
+                key = self.history.id_of(message_id(same, str(repeats[same])))
+                text = f"From {source}: {text}"
+                yield Record(
+                    key, "message", text, at, peer, role, operator, self.conversation, "private", session=self._file
+                )
 
     def removals(self) -> list[str]:
         return self.history.removed_from(self._file)
@@ -120,35 +114,48 @@ class NoteFile(FileSource):
 
     def _day(self) -> float | None:
         """Noon in UTC on a daily log's date, which is part of its entries' ids."""
-        if date := _DATE.search(self.document.place.name):
+        date = _DATE.search(self.document.place.name)
+        if date:
             with suppress(BadRecord):
                 return moment(f"{date[0]}T12:00", "name")
         return None
+
+
+def _without_dreams(text: str, report: Report) -> Iterator[str]:
+    dreaming = False
+    for found in re.finditer(r"(?m)^.*$", text):
+        line = found[0].rstrip()
+        mark = _DREAM.fullmatch(line)
+        if mark and mark[1] == "start":
+            dreaming = True
+            report.skipped[DREAMS] += 1
+        elif mark:
+            dreaming = False
+        elif not dreaming:
+            yield line
 
 
 def _entries(text: str, report: Report) -> Iterator[tuple[list[str], str]]:
     """Each paragraph, list item or `§` entry with its headings. A file that grows leaves the others as they were."""
     headings: dict[int, str] = {}  # by level
     lines: list[str] = []
-    fenced = dreaming = False
-    for line in (found[0].rstrip() for found in re.finditer(r"(?m)^.*$", text)):
-        if mark := _DREAM.fullmatch(line):
-            report.skipped[DREAMS] += (dreaming := mark[1] == "start")
-        if mark or dreaming:
-            continue
-        title, bullet = _HEADING.fullmatch(line), _BULLET.match(line)
+    fenced = False
+    for line in _without_dreams(text, report):
+        title, bullet = _HEADING.fullmatch(line), BULLET.match(line)
         is_break = line.strip() in ("", "§") or _RULE.fullmatch(line)
         if (fenced and line != "§") or not (title or bullet or is_break):
             lines.append(line)
-            fenced ^= line.lstrip().startswith("```")
+            if line.lstrip().startswith("```"):
+                fenced = not fenced
             continue
         if lines:
             yield list(headings.values()), "\n".join(lines)
         lines, fenced = [line[bullet.end() :]] if bullet else [], False
-        if title or line == "§":
-            level = len(title[1]) if title else 0
-            headings = {above: one for above, one in headings.items() if above < level} | (
-                {level: title[2][:200]} if title else {}
-            )
+        if title:
+            level = len(title[1])
+            headings = {above: heading for above, heading in headings.items() if above < level}
+            headings[level] = title[2][:200]
+        elif line == "§":
+            headings = {}
     if lines:
         yield list(headings.values()), "\n".join(lines)

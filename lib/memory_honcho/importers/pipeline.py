@@ -42,8 +42,9 @@ class Report:
         self.forgotten += forgotten
         for record in added:
             self.added[record.kind] += 1
-            self.sealed += record.audience == "sealed"
-            if record.audience == "private":
+            if record.audience == "sealed":
+                self.sealed += 1
+            elif record.audience == "private":
                 self.people[record.person] += 1
 
     def redactor_for(self, role: Role) -> Redactor:

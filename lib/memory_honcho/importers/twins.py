@@ -11,6 +11,11 @@ WINDOW_SECONDS = 600
 
 
 class Twins:
+    """Knows a message that came in by another way, under another id.
+
+    The package that Demiurge ships sent Honcho untagged copies of turns that are in the host's history too.
+    """
+
     def __init__(self) -> None:
         self._waiting = CompactMap()
 
@@ -20,7 +25,8 @@ class Twins:
     def take(self, record: Record) -> bool:
         """Whether the same words were added at about the same time. Each is the twin of one message only."""
         for key in _keys(record):
-            if waiting := self._waiting[key]:
+            waiting = self._waiting[key]
+            if waiting:
                 self._waiting[key] = waiting - 1
                 return True
         return False
