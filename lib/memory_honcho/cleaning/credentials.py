@@ -39,9 +39,9 @@ def find_credentials(text: str) -> Iterator[Credential]:
         if cue in lowered:
             yield from _in_form(form, text)
     yield from _near_a_login(text)
-    cue = _CUE.search(lowered)
-    if cue:
-        yield from _assigned(text, _CUE.finditer(lowered, cue.start()))
+    first_cue = _CUE.search(lowered)
+    if first_cue:
+        yield from _assigned(text, _CUE.finditer(lowered, first_cue.start()))
         yield from _told(text)
         if "\n" in text:
             yield from _in_tables(text)

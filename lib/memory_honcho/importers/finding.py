@@ -159,7 +159,7 @@ def _raise(error: OSError) -> None:
 
 def _sample(document: InputFile, items: Callable[[InputFile], Iterator[Item]]) -> tuple[str, set[str]]:
     """Where the first record is, and the fields of the first few."""
-    first, names = "", set()
+    first, names = "", set[str]()
     for where, value in islice(items(document), SAMPLED_ITEMS):
         first = first or where
         if isinstance(value, dict):
