@@ -76,12 +76,13 @@ class Matcher:
     def _scan(self, text: str) -> Iterator[Match]:
         for char in set(text):
             for length, phrases in self._by_hint.get(_hint(char), {}).items():
-                start = -1
-                while 0 <= (start := text.find(char, start + 1)) <= len(text) - length:
+                start = text.find(char)
+                while 0 <= start <= len(text) - length:
                     if phrase := phrases.get(digest(text[start : start + length])):
                         inside = _continues_word(text, start) or _continues_word(text, start + length)
                         if not (inside and phrase.whole_word):
                             yield Match(start, start + length, inside, phrase)
+                    start = text.find(char, start + 1)
 
 
 def in_context(text: str, match: Match) -> tuple[str, str]:
