@@ -13,7 +13,7 @@ from memory_honcho.cli import wizard
 from memory_honcho.errors import BusyError, ModelError
 from memory_honcho.learning import learner, prompts, spending
 from memory_honcho.learning.learner import Learning
-from memory_honcho.learning.replies import read_reply
+from memory_honcho.learning.prompts import read_reply
 from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, spawn, stop_jobs
 from support.learning import ScriptedModel, item, learned, let_chats_go_quiet, reply
 

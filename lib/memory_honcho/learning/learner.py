@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from itertools import accumulate
 
 from ..base.files import lock
 from ..base.text import count_tokens
@@ -19,11 +18,10 @@ from ..store.learning import STRIKES, Backlog, Batch
 from ..store.writer import Writer
 from . import prompts
 from .agents import AgentModels, owner_of
-from .judging import Judge
+from .judging import Judge, stems
 from .models import HostModel, LanguageModel
-from .replies import read_reply, without_thinking
+from .prompts import read_reply, without_thinking
 from .spending import Spending
-from .support import stems
 
 QUIET_SECONDS = 600
 SPENT_SECONDS = 900  # between looks at whether a new day has begun
@@ -33,23 +31,27 @@ BATCH_TOKENS = 4_000
 KNOWN_TOKENS = 1_500
 LINE_TOKENS = 12  # the JSON around a text
 TRIES = 3  # for a prompt that is refused or a reply that cannot be read; other failures count for less
+STRIKES_A_TRY = STRIKES // TRIES
 REASONING_SECONDS = 60
 
 
 class Learner:
     def __init__(self, writer: Writer, paths: Paths) -> None:
-        self._writer, self._archive, self._lessons = writer, writer.archive, writer.archive.learning
+        self._writer = writer
+        self._archive = writer.archive
+        self._log = writer.archive.learning
         self._paths = paths
         self.spending = Spending(writer.archive.database)
         self.host: HostModel | None = None
 
-    def model(self, settings: Settings, session: str = "") -> LanguageModel | None:
-        """None if learning is off, or that session is left to a host or an agent that this process is not."""
+    def model(self, settings: Settings, chat: str = "") -> LanguageModel | None:
+        """None if learning is off, or that chat is left to a host or an agent that this process is not."""
         if settings.learn_with != "host":
             return LanguageModel(settings, None) if settings.learns else None
-        host, agent = self.host, ""
+        host = self.host
+        agent = ""
         if isinstance(host, AgentModels):
-            agent = owner_of(self._paths, session)
+            agent = owner_of(self._paths, chat)
             host = host.for_owner(agent)
         return LanguageModel(settings, host, agent) if host else None
 
@@ -62,7 +64,7 @@ class Learner:
         if not self.model(settings) or not self._archive.exists():
             return None
         with self.alone():
-            models = {backlog: self.model(settings, backlog.session) for backlog in self._lessons.backlogs()}
+            models = {backlog: self.model(settings, backlog.session) for backlog in self._log.backlogs()}
             ours = {backlog: model for backlog, model in models.items() if model}
             if not ours:
                 return None
@@ -79,28 +81,32 @@ class Learner:
 
     def learn(self, model: LanguageModel, backlog: Backlog) -> int:
         """Returns how many of the person's messages are done with. Call it `alone`."""
-        batch = self._lessons.batch(backlog, 2 * BATCH_TURNS)
-        if not (batch := batch._replace(messages=_first_turns(batch.messages, batch.strikes))).messages:
+        batch = self._log.batch(backlog, 2 * BATCH_TURNS)
+        batch = batch._replace(messages=_first_turns(batch.messages, batch.strikes))
+        if not batch.messages:
             return 0
-        turns, settings = sum(one.role == "user" for one in batch.messages), model.settings
         known = _related(self._archive.facts.of_audience(batch.messages[0]), batch)
         # Counted first, so that a batch that kills its process is given up too.
-        self._lessons.strike(batch, 1)
+        self._log.strike(batch, 1)
         try:
             text = self.spending.call(model, prompts.LEARN, prompts.to_learn(batch.messages, known, batch.summary))
         except ModelError as error:
-            self._lessons.strike(batch, STRIKES // TRIES - 1 if error.refusal else -error.outage)
+            if error.refusal:
+                self._log.strike(batch, STRIKES_A_TRY - 1)
+            elif error.outage:  # No fault of this batch.
+                self._log.strike(batch, -1)
             raise
-        if not (reply := read_reply(text)):
-            self._lessons.strike(batch, STRIKES // TRIES - 1)
+        reply = read_reply(text)
+        if not reply:
+            self._log.strike(batch, STRIKES_A_TRY - 1)
             self.spending.count(0, {"unreadable reply": 1})
             return 0
-        judge = Judge(batch, known, settings)
+        judge = Judge(batch, known, model.settings)
         added = self._writer.save_learned(judge.learned(reply))
         if added is None:
             return 0  # Something was forgotten meanwhile, so what is left is read again.
         self.spending.count(len(added), judge.dropped)
-        return turns
+        return sum(message.role == "user" for message in batch.messages)
 
     def reason(
         self, model: LanguageModel, question: str, evidence: Sequence[Record], asker: str
@@ -123,29 +129,38 @@ def _seconds_until_due(backlog: Backlog, ended: str) -> float:
 def _first_turns(messages: Sequence[Record], strikes: int) -> Sequence[Record]:
     """Whole turns. After a few failures there are fewer, in case the model's context is small."""
     limit = BATCH_TOKENS >> (strikes * TRIES // STRIKES)
-    sizes = accumulate(count_tokens(prompts.shown(one)) + LINE_TOKENS for one in messages)
-    ends = (place for place, size in enumerate(sizes) if place and size > limit and messages[place].role == "user")
-    return messages[: next(ends, None)]
+    tokens = 0.0
+    for number, message in enumerate(messages):
+        tokens += count_tokens(prompts.shown(message)) + LINE_TOKENS
+        if number and tokens > limit and message.role == "user":
+            return messages[:number]
+    return messages
 
 
-def _related(items: Sequence[Record], batch: Batch) -> list[Record]:
+def _related(facts: Sequence[Record], batch: Batch) -> list[Record]:
     """As many as fit: first the standing ones, which a change may contradict without sharing a word."""
     said = stems(" ".join(one.text for one in batch.messages if one.role == "user"))
 
-    def worth(item: Record) -> float:
-        own = stems(item.text)
-        return len(own & said) / (len(own) + 1) + 0.2 * bool(item.traits and item.traits.kind != "detail")
+    def worth(fact: Record) -> float:
+        own = stems(fact.text)
+        overlap = len(own & said) / (len(own) + 1)
+        is_standing = fact.traits and fact.traits.kind != "detail"
+        return overlap + 0.2 if is_standing else overlap
 
-    ranked = sorted(items, key=worth, reverse=True)
-    sizes = accumulate(count_tokens(item.text) + LINE_TOKENS / 2 for item in ranked)
-    return sorted((one for one, size in zip(ranked, sizes, strict=True) if size <= KNOWN_TOKENS), key=lambda i: i.at)
-
-
-# MERGED: Learns from the turns that wait, as each chat falls due. Its place is the archive's list of them.
+    related = []
+    tokens = 0.0
+    for fact in sorted(facts, key=worth, reverse=True):
+        tokens += count_tokens(fact.text) + LINE_TOKENS / 2
+        if tokens > KNOWN_TOKENS:
+            break
+        related.append(fact)
+    return sorted(related, key=lambda fact: fact.at)
 
 
 @dataclass
 class Learning(Job):
+    """Learns from the turns that wait, as each chat falls due. Its place is the archive's list of them."""
+
     doing = "learning"
     works_while_closing = False
 

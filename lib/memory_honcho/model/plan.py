@@ -33,7 +33,8 @@ class Choice:
     def check(self) -> None:
         ways = (self.id, self.text, self.chat, self.conversation, self.peer, self.summary)
         chosen = [way for way in ways if way is not None]
-        if len(chosen) > 1 or not (chosen[0].strip() if chosen else self.until):
+        given = chosen[0].strip() if chosen else self.until
+        if len(chosen) > 1 or not given:
             raise InputError("Give exactly one of --id, --text, --chat, --conversation and --peer, or --until alone.")
         if self.word and not self.text:
             raise InputError("--word goes only with --text.")
@@ -101,7 +102,10 @@ class Plan:
         return {conversation for conversation, _ in self.chats}
 
     def include(self, record: Record, samples: Iterable[Sample] | None = None) -> None:
-        (self.summaries if record.kind == "summary" else self.ids).append(record.id)
+        if record.kind == "summary":
+            self.summaries.append(record.id)
+        else:
+            self.ids.append(record.id)
         self.tombstones.readers.update(record.readers)
         if record.kind == "message":
             self.chats.add((record.conversation, record.session))

@@ -11,7 +11,7 @@ from ...errors import Check, InputError, ModelError
 from ...learning import prompts
 from ...learning.learner import BATCH_TURNS, KNOWN_TOKENS, LINE_TOKENS, Learner
 from ...learning.models import LanguageModel
-from ...learning.replies import read_reply
+from ...learning.prompts import read_reply
 from ...scheduler import Progress, unwatched
 from ...settings.sources import Configuration
 from ...store.archive import Archive
