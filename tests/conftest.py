@@ -15,8 +15,8 @@ from memory_honcho.base.guard import Guard
 from memory_honcho.capture.turns import Archiving
 from memory_honcho.cli import main
 from memory_honcho.erasing.retention import Retention
+from memory_honcho.honcho.asking import Reasoning
 from memory_honcho.honcho.delivery import Delivery
-from memory_honcho.honcho.reasoning import Reasoning
 from memory_honcho.honcho.sync import Sync
 from memory_honcho.recall.meaning import Embedding
 from memory_honcho.settings.paths import Paths

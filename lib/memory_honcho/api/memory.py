@@ -193,7 +193,7 @@ class Memory:
         configuration = self._wiring.configuration()
         honcho = self._wiring.honcho_on(configuration.route)
         if honcho:
-            honcho.delivery.flush(configuration.route, configuration.settings, progress)
+            honcho.flush(configuration, progress)
 
     def close(self, timeout: float = CLOSE_SECONDS) -> None:
         """Deliver for up to `timeout` seconds, and leave the rest in the outbox. Also runs at exit."""

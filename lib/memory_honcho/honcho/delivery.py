@@ -19,11 +19,11 @@ from ..settings.sources import Configuration, SettingsReader
 from ..store.counters import ERASURES, SWEPT
 from ..store.health import Health
 from ..store.writer import Writer
+from .asking import HonchoView
 from .cache import Cache
 from .clients import Clients
 from .drain import Drain, lane_of
 from .outbox import Outbox
-from .view import HonchoView
 
 POLL_SECONDS = 0.5
 # The wait for Honcho is broken up, so that corrected settings take effect.

@@ -2,40 +2,50 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import chain, groupby
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from ..base.clock import when
 from ..base.guard import Guard
-from ..base.text import safe_id
+from ..base.text import counted, safe_id
 from ..base.threads import QUESTIONS, wait
 from ..cleaning import clean
-from ..errors import BusyError, HonchoError
-from ..model.people import Context
+from ..errors import BusyError, Check, HonchoError
+from ..model.people import Context, Origin, identify
 from ..model.plan import Plan
 from ..model.records import Deletion, Record, SessionDeletion, Sweep, Terms, Write
-from ..scheduler import Job
+from ..scheduler import Job, Progress
 from ..settings.definitions import Settings
 from ..settings.paths import Paths
-from ..settings.route import Route
+from ..settings.route import Route, Server
 from ..settings.sources import Configuration, SettingsReader
+from ..store.bookmarks import LOCKED
 from ..store.health import Health
 from ..store.writer import Writer
 from . import wire
-from .asking import Asker
-from .cache import Cache
+from .asking import Asker, HonchoView, Reasoning
+from .cache import STALE_SECONDS, Cache, Profile
 from .clients import Clients, require_dependencies
 from .delivery import Delivery
+from .journal import LockedError
 from .outbox import Line, Outbox
-from .reasoning import Reasoning
 from .sync import Sync
-from .view import HonchoView
 
 if TYPE_CHECKING:
     from .client import Client
 
 T = TypeVar("T")
+
+MAX_PEERS_COUNTED = 20
+
+
+def try_server(server: Server) -> None:
+    """Raises unless it takes the key. It need not be any memory's server yet."""
+    with closing(Clients()) as clients:
+        clients.of(server).check()
 
 
 class Honcho:
@@ -54,6 +64,7 @@ class Honcho:
         asks_in_turns: bool,
     ) -> None:
         self._archive = archive = writer.archive
+        self._paths = paths
         self._guard = guard
         self._wake = wake
         self.clients = clients = Clients()
@@ -63,6 +74,13 @@ class Honcho:
         self.delivery = Delivery(writer, outbox, clients, cache, health, guard, reader, self.sync.announce)
         self.asker = Asker(archive, clients, cache, health, guard, self._note_outage, self.sync.catch_up, asks_in_turns)
         self.jobs: list[Job] = [self.delivery, self.sync, Reasoning(archive, clients, cache, health)]
+
+    def close(self) -> None:
+        self.clients.close()
+
+    def disown(self) -> None:
+        """In a forked child, which must not close its parent's sockets."""
+        self.clients.disown()
 
     # Reading
 
@@ -86,11 +104,18 @@ class Honcho:
 
         return QUESTIONS.submit(informed)
 
+    def cached_profile(self, context: Context) -> Profile | None:
+        return self.cache.get(context.route.server_id, context.person)
+
+    def clear_cache(self) -> None:
+        self.cache.clear()
+
     def find_fact(self, configuration: Configuration, remote_id: str) -> Record | None:
         """Anybody's, for the operator."""
         if remote_id != safe_id(remote_id):
             return None
-        client, settings = self.client(configuration.route), configuration.settings
+        client = self.client(configuration.route)
+        settings = configuration.settings
         peers = [settings.peer_name, *self._assistants(settings)]
         peers += [person.peer for person in self._archive.inventory.people()]
         found = (client.conclusions(peer, peer, {"id": remote_id}, settings.ai_peer) for peer in peers if peer)
@@ -106,6 +131,10 @@ class Honcho:
     def queue_unarchived(self, records: Sequence[Record], terms: Terms) -> None:
         with self.outbox.appending():
             self.outbox.append(Write(record, terms.workspace) for record in records)
+
+    def flush(self, configuration: Configuration, progress: Progress) -> None:
+        """Deliver everything now, whatever the backoff."""
+        self.delivery.flush(configuration.route, configuration.settings, progress)
 
     def deliver_briefly(self, context: Context, own: Sequence[Record]) -> str:
         """For a tool that has changed these records. Returns why Honcho does not have that yet, if it does not."""
@@ -129,6 +158,105 @@ class Honcho:
             ids = [message_id for _, message_id in group]
             for start in range(0, len(ids), wire.MAX_BATCH):
                 yield from client.stored_messages(conversation, ids[start : start + wire.MAX_BATCH])
+
+    # What waits
+
+    def pending(self) -> int:
+        return self.outbox.pending()
+
+    def count_rejected(self) -> int:
+        return self.outbox.rejected()
+
+    def rejected(self) -> Iterator[tuple[str, Record | Deletion | None]]:
+        """Why each write was set aside, and what it was, unless its line is damaged."""
+        return ((line.reason, line.write.item if line.write else None) for line in self.outbox.rejected_lines())
+
+    def retry_rejected(self) -> None:
+        with self.outbox.draining(-1):
+            self.outbox.retry_rejected()
+
+    def undelivered_ids(self) -> set[str]:
+        """Of the records that wait or were set aside. Raises BusyError while they are being delivered."""
+        return self.outbox.undelivered(rejected=True)
+
+    def undelivered_records(self) -> Iterator[Record]:
+        return self.outbox.records(rejected=True)
+
+    def undelivered_writes(self) -> list[Write]:
+        with self.outbox.appending():
+            return list(self.outbox.writes(rejected=True))
+
+    @contextmanager
+    def frozen(self) -> Iterator[list[Write]]:
+        """For a restore. Within, all that is owed is in the outbox, which it yields, and nothing enters or leaves."""
+        with self.paused():
+            self.outbox.hand_over()
+            writes = self.undelivered_writes()
+            with self.outbox.appending():
+                yield writes
+
+    # The other machines
+
+    def exchange_news(self, configuration: Configuration) -> int:
+        """Returns how many records were erased here."""
+        return self.sync.exchange(configuration.route.require(), configuration.settings, -1)
+
+    def download(self, configuration: Configuration, progress: Progress, *, survey: bool) -> int:
+        """Returns how many records a mirror has added."""
+        server = configuration.route.require()
+        return self.sync.download(server, configuration.settings, progress=progress, survey=survey, wait=-1) or 0
+
+    # For `doctor`
+
+    def check_outbox(self) -> Iterator[Check]:
+        outbox = self.outbox
+        damaged = sum(not line.write for line in outbox.lines())
+        if damaged:
+            fix = "`memory-honcho flush` sets them aside."
+            yield Check("outbox", "note", f"{counted(damaged, 'damaged line')}.", fix)
+        pending = outbox.pending()
+        if pending:
+            yield Check("outbox", "note", f"{counted(pending, 'write')} pending.", "Run `memory-honcho flush`.")
+        else:
+            yield Check("outbox", "ok", "Nothing is pending.")
+        rejected = list(outbox.rejected_lines())
+        if rejected:
+            detail = f"{counted(len(rejected), 'write')} set aside. The last: {rejected[-1].reason}"
+            fix = f"See `show rejected`. Retry with `flush --retry-rejected`, or delete {self._paths.rejected}."
+            yield Check("rejects", "note", detail, fix)
+
+    def check_server(self, configuration: Configuration) -> Iterator[Check]:
+        archive, settings = self._archive, configuration.settings
+        client = self.client(configuration.route)
+        server = client.server
+        client.check()
+        yield Check("honcho", "ok", f"{server.address} takes the key, for the workspace {server.workspace}.")
+        if archive.bookmarks.get(server.id, LOCKED).at:
+            yield Check("erasures", "failed", LockedError.cause, LockedError.fix)
+        queue = client.queue()
+        waiting = f"{queue['waiting']} waiting, {queue['running']} running. Honcho can take 30 minutes over a fact."
+        yield Check("queue", "ok", waiting, "If it never shrinks, start Honcho's deriver." if queue["waiting"] else "")
+
+        people = [settings.peer_name, *(one.peer for one in archive.inventory.people()[:MAX_PEERS_COUNTED])]
+        observers = [settings.ai_peer, settings.peer_name] if settings.owner_observe_others else [settings.ai_peer]
+        pairs = dict.fromkeys((one, peer) for peer in [*people, settings.ai_peer] for one in (peer, *observers))
+        counts = {pair: client.count_conclusions(*pair) for pair in pairs}
+        lines = [f"{one} about {peer}: {count:,}" for (one, peer), count in counts.items() if count or one == peer]
+        yield Check("conclusions", "ok", "\n".join(lines))
+
+        person = identify(Origin(directory=Path.cwd()), settings)
+        newest = archive.inventory.newest_message()
+        conversation = newest.conversation if newest else person.conversation if person else ""
+        summary = client.context(conversation, None).summary
+        if not summary:
+            yield Check("summary", "ok", f"None yet for {conversation}. Honcho writes one every 20 messages.")
+        else:
+            old = archive.inventory.messages_since(conversation, summary[1]) > 40
+            detail = f"That of {conversation} dates from {when(summary[1])}."
+            yield Check("summary", "note" if old else "ok", detail, "Check Honcho's deriver." if old else "")
+        if not self.cache.profiles(server.id):
+            detail = f"No profile from the last {STALE_SECONDS // 3600} hours could stand in for Honcho."
+            yield Check("cache", "note", detail)
 
     # Erasing
 

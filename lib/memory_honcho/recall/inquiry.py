@@ -18,9 +18,9 @@ from .query import read_search
 from .retrieval import Retrieval, own_copies
 
 if TYPE_CHECKING:
+    from ..honcho.asking import HonchoView
     from ..honcho.cache import Profile
     from ..honcho.link import Honcho
-    from ..honcho.view import HonchoView
 
 T = TypeVar("T")
 
@@ -47,7 +47,7 @@ class Inquiry:
         """What stands in for Honcho's profile of the person."""
         if not (self._honcho and self.view) or role != "user":
             return None
-        return self._honcho.cache.get(self.context.route.server_id, self.person)
+        return self._honcho.cached_profile(self.context)
 
     def deliver(self, changed: Sequence[Record]) -> None:
         """The change is safe already. Wait briefly for Honcho, so that the result can say where it is."""

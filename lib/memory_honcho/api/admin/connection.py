@@ -105,24 +105,22 @@ class Connection:
 
     def pending(self) -> int:
         """The writes that Honcho has not confirmed."""
-        return self._honcho.outbox.pending() if self._honcho else self._archive.owed.count()
+        return self._honcho.pending() if self._honcho else self._archive.owed.count()
 
     def count_rejected(self) -> int:
-        return self._honcho.outbox.rejected() if self._honcho else 0
+        return self._honcho.count_rejected() if self._honcho else 0
 
     def rejected(self) -> list[Reject]:
         """The writes that were set aside."""
         rejects = []
-        for line in self._honcho.outbox.rejected_lines() if self._honcho else ():
-            item = line.write and line.write.item
-            rejects.append(Reject(line.reason, getattr(item, "id", ""), getattr(item, "text", "")[:200]))
+        for reason, item in self._honcho.rejected() if self._honcho else ():
+            rejects.append(Reject(reason, getattr(item, "id", ""), getattr(item, "text", "")[:200]))
         return rejects
 
     def flush(self, progress: Progress = unwatched, *, retry_rejected: bool = False) -> Delivered:
         """Send Honcho everything that waits, now."""
         if retry_rejected and self._honcho:
-            with self._honcho.outbox.draining(-1):
-                self._honcho.outbox.retry_rejected()
+            self._honcho.retry_rejected()
         delivered = 0
 
         def count(more: int) -> None:
@@ -149,13 +147,11 @@ class Connection:
 
     def sync(self, sending: Progress = unwatched, downloading: Progress = unwatched, *, survey: bool = True) -> Synced:
         """Apply erasures, send and, for a mirror, download. A `survey` looks at every session, not just the news."""
-        sync = self._require().sync
-        settings = self._configuration.settings
-        server = self._configuration.route.require()
-        erased = sync.exchange(server, settings, -1)  # First, so that nothing forgotten is sent.
+        honcho = self._require()
+        erased = honcho.exchange_news(self._configuration)  # First, so that nothing forgotten is sent.
         sent = self.flush(sending)
-        erased += sync.exchange(server, settings, -1)
-        downloaded = sync.download(server, settings, progress=downloading, survey=survey, wait=-1) or 0
+        erased += honcho.exchange_news(self._configuration)
+        downloaded = honcho.download(self._configuration, downloading, survey=survey)
         dropped = self._retention.drop(self._configuration)
         self._eraser.clear_files(self._configuration.route, wait=-1)
         return Synced(sent.delivered, downloaded, erased, dropped, self.pending(), sent.rejected)
@@ -215,7 +211,7 @@ class Connection:
 
     def clear_cache(self) -> None:
         if self._honcho:
-            self._honcho.cache.clear()
+            self._honcho.clear_cache()
 
     def _require(self) -> "Honcho":
         self._configuration.route.require()

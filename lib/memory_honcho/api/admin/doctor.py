@@ -153,16 +153,12 @@ class Doctor:
     def _check_outbox(self) -> Iterable[Check]:
         if not self._honcho:
             return [Check("outbox", "ok", "Nothing is pending.")]
-        from ...honcho.checks import check_outbox
-
-        return check_outbox(self._honcho.outbox, self._paths)
+        return self._honcho.check_outbox()
 
     def _check_server(self) -> Iterable[Check]:
         if not (self._honcho and self._configuration.route):
             return [Check("honcho", "ok", "Not configured: memory is the archive, and nothing is sent to any Honcho.")]
-        from ...honcho.checks import check_server
-
-        return check_server(self._connection.client(), self._archive, self._honcho.cache, self._settings)
+        return self._honcho.check_server(self._configuration)
 
     def _check_settings(self) -> Iterator[Check]:
         fix = "Correct it there, or with `memory-honcho config set` or `unset`."

@@ -66,7 +66,7 @@ class Names:
         ]
         self._writer.rename(move.old, move.new, merged, Terms.on(self._configuration.route))
         if self._honcho:
-            self._honcho.cache.clear()
+            self._honcho.clear_cache()
 
     def likely_operators(self, people: Collection[str]) -> list[str]:
         """Those of these peers that may be an earlier name of the operator's, since no sender accounts for them."""
