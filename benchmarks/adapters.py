@@ -23,8 +23,8 @@ from mcp.client.stdio import stdio_client
 
 from memory_honcho import Memory, Origin
 from memory_honcho.hosts.demiurge.rehearsal import Rehearsal
-from memory_honcho.hosts.hermes.provider import Provider
-from memory_honcho.hosts.openclaw.runtime import ChildRuntime, stage_plugin
+from memory_honcho.hosts.hermes.adapter import Provider
+from memory_honcho.hosts.openclaw.installer import ChildRuntime, stage_plugin
 from memory_honcho.settings.paths import Paths
 from memory_honcho.settings.sources import is_setting_variable
 

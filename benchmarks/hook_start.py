@@ -9,7 +9,7 @@ import time
 from statistics import median
 
 from common import put, throwaway
-from memory_honcho.hosts.installation import own_command
+from memory_honcho.hosts.shared.installation import own_command
 from memory_honcho.model.records import Record
 
 MESSAGES, ROUNDS = 100_000, 21

@@ -56,6 +56,6 @@ def start(folder: Path, kind: str, honcho_url: str = "") -> Host:
     if kind == "do-nothing":  # Our slots, tools and skill, over a lib that does nothing.
         lib = home / "agents/assistant/agent/lib/memory_honcho"
         shutil.rmtree(lib)
-        (lib / "hosts").mkdir(parents=True)
-        (lib / "hosts/demiurge.py").write_text(DO_NOTHING)
+        (lib / "hosts/demiurge").mkdir(parents=True)
+        (lib / "hosts/demiurge/slots.py").write_text(DO_NOTHING)
     return Host(home, folder / "garden")

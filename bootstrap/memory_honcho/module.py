@@ -1,3 +1,3 @@
-from .memory_honcho.hosts.demiurge import bootstrap as process
+from .memory_honcho.hosts.demiurge.slots import bootstrap as process
 
 __all__ = ["process"]

@@ -1,3 +1,3 @@
-from .memory_honcho.hosts.demiurge import recall as process
+from .memory_honcho.hosts.demiurge.slots import recall as process
 
 __all__ = ["process"]

@@ -1,3 +1,3 @@
-from .memory_honcho.hosts.demiurge import store as process
+from .memory_honcho.hosts.demiurge.slots import store as process
 
 __all__ = ["process"]

@@ -8,7 +8,6 @@ import pytest
 from memory_honcho import Origin
 from memory_honcho.base.text import fingerprint
 from memory_honcho.cleaning import clean
-from memory_honcho.hosts.hooks.agents import AGENTS
 from memory_honcho.settings.definitions import Settings
 from support.helpers import OPERATOR, archived, files_holding
 from support.hook_session import Session
@@ -177,7 +176,7 @@ def test_a_tool_call_does_not_carry_the_turns_secret(memory, server, paths):
     assert not any(request.holds("hunter2") for request in server.requests)
 
 
-@pytest.fixture(params=AGENTS)
+@pytest.fixture(params=["claude-code", "codex"])
 def session(request, cli, tmp_path, configure):
     return Session(cli, request.param, tmp_path / "pottery")
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from memory_honcho.hosts.installation import Installation, installation_file
-from memory_honcho.hosts.variables import host_home
+from memory_honcho.hosts.shared.host import host_named
+from memory_honcho.hosts.shared.installation import Installation, installation_file
 from memory_honcho.settings.paths import Paths
 
 
@@ -17,8 +17,8 @@ def usual(tmp_path, monkeypatch):
 
 
 def installed(host, home=None, release="1"):
-    home = home or host_home(host)
-    installation_file(host_home(host)).write(Installation(home=str(home), release=release))
+    home = home or host_named(host).folder()
+    installation_file(host_named(host).folder()).write(Installation(home=str(home), release=release))
 
 
 @pytest.mark.parametrize("host", ["claude-code", "codex", "hermes", "openclaw"])

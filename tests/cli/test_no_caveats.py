@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from memory_honcho.hosts.variables import host_home
+from memory_honcho.hosts.shared.host import host_named
 from support.helpers import archived, direct, tell
 from support.tiny_model import FACTS, make_model, recalled
 
@@ -50,7 +50,7 @@ def test_hooks_are_not_tied_to_a_python_in_a_cache(install, save, monkeypatch):
     cache = save("cache/CACHEDIR.TAG", "").parent
     monkeypatch.setattr(sys, "prefix", str(cache / "archive-v0" / "environment"))
     assert "uv tool install" in install("codex").err
-    assert not (host_home("codex") / "hooks.json").exists()
+    assert not (host_named("codex").folder() / "hooks.json").exists()
 
 
 def test_an_old_assistants_replies_are_not_imported_as_the_operators_words(server, memory, cli, configure):
@@ -72,7 +72,10 @@ def test_demiurge_is_offered_no_secret_to_commit():
 
 def test_the_copy_that_hermes_put_back_goes_once_it_is_restored(memory, cli, tmp_path):
     tell(memory, *FACTS)
-    for file, stays in [(host_home("hermes") / "memory-honcho" / "memory.backup", False), (tmp_path / "mine", True)]:
+    for file, stays in [
+        (host_named("hermes").folder() / "memory-honcho" / "memory.backup", False),
+        (tmp_path / "mine", True),
+    ]:
         memory.admin.backup(file)
         assert cli("restore", file, "--yes").code == 0
         assert file.exists() == stays

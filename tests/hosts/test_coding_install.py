@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from memory_honcho.hosts.variables import host_home
+from memory_honcho.hosts.shared.host import host_named
 from support.helpers import archived
 
 HOOKS = """{
@@ -20,7 +20,7 @@ TOML = '# mine\nmodel = "x"  # fast\n\n[mcp_servers.other]\ncommand = "other"\n\
 
 
 def written(host, files):
-    (folder := host_home(host)).mkdir(parents=True, exist_ok=True)
+    (folder := host_named(host).folder()).mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)

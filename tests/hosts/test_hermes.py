@@ -3,10 +3,10 @@ import json
 import pytest
 
 from memory_honcho.errors import InputError
-from memory_honcho.hosts.hermes.provider import Provider
-from memory_honcho.hosts.hermes.speakers import origin_of, own_words
-from memory_honcho.hosts.installation import ConfigEdit, Installation, installation_file
-from memory_honcho.hosts.installing.config_files import YamlConfig
+from memory_honcho.hosts.hermes.adapter import Provider
+from memory_honcho.hosts.hermes.origins import origin_of, own_words
+from memory_honcho.hosts.shared.config_files import YamlConfig
+from memory_honcho.hosts.shared.installation import ConfigEdit, Installation, installation_file
 from memory_honcho.model.people import identify
 from memory_honcho.settings.definitions import Settings
 from memory_honcho.settings.paths import Paths

@@ -8,8 +8,8 @@ from contextlib import closing
 
 import pytest
 
-from memory_honcho.hosts.hermes.provider import Provider
-from memory_honcho.hosts.installation import Installation, installation_file
+from memory_honcho.hosts.hermes.adapter import Provider
+from memory_honcho.hosts.shared.installation import Installation, installation_file
 from memory_honcho.settings.sources import load
 from support import other_hosts
 from support.helpers import archived, files_holding

@@ -8,7 +8,8 @@ import time
 
 import pytest
 
-from memory_honcho.hosts.hooks.agents import AGENTS, MAX_CONTEXT
+from memory_honcho.hosts.shared.hooks import MAX_CONTEXT
+from memory_honcho.hosts.shared.host import all_hosts, host_named
 from support.helpers import archived, eventually, files_holding, tell
 from support.hook_session import Session
 from support.learning import ScriptedModel, item, learned, reply
@@ -16,7 +17,7 @@ from support.learning import ScriptedModel, item, learned, reply
 RULE = "Always answer in haiku"
 
 
-@pytest.fixture(params=AGENTS)
+@pytest.fixture(params=[host.name for host in all_hosts() if host.has_hooks])
 def either(request, cli, tmp_path, configure):
     return Session(cli, request.param, tmp_path / "pottery")
 
@@ -190,7 +191,7 @@ def test_the_block_keeps_to_the_hosts_limit(either, memory, configure, word):
     for number in range(40):
         memory.admin.note(f"Rule {number}: {f'{word} ' * 100}", kind="instruction")
     block = either.prompt("Rename the module")
-    assert MAX_CONTEXT / 2 < AGENTS[either.host].measure(block) < MAX_CONTEXT
+    assert MAX_CONTEXT / 2 < host_named(either.host).measure(block) < MAX_CONTEXT
     assert block.endswith("</memory-context>")
 
 

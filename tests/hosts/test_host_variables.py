@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from memory_honcho.hosts.installation import Installation, installation_file
-from memory_honcho.hosts.variables import as_the_host_sees_it
+from memory_honcho.hosts.shared.host import as_the_host_sees_it, host_named
+from memory_honcho.hosts.shared.installation import Installation, installation_file
 from memory_honcho.settings.sources import load
 
 HOSTS = ["demiurge", "hermes", "openclaw"]
@@ -27,7 +27,7 @@ def write(path, text, encoding="utf-8"):
 
 
 def seen(host, name="HONCHO_BASE_URL", home=None):
-    with as_the_host_sees_it(host, home, "assistant"):
+    with as_the_host_sees_it(host_named(host), home, "assistant"):
         return os.environ.get(name)
 
 
@@ -41,7 +41,7 @@ def test_a_hosts_variables_are_lent_and_taken_back(folders, host, encoding):
     lines = f'export HONCHO_BASE_URL="{URL}"\n# é\nno_proxy=a # b\nOTHER_KEY=x\nMEMORY_HONCHO_HOME=elsewhere\n'
     write(folders[host] / ".env", lines, encoding)
     before = dict(os.environ)
-    with pytest.raises(KeyboardInterrupt), as_the_host_sees_it(host, None, "assistant") as paths:
+    with pytest.raises(KeyboardInterrupt), as_the_host_sees_it(host_named(host), None, "assistant") as paths:
         assert paths.home == folders[host]
         assert load(paths).settings.base_url == URL
         assert os.environ.keys() - before.keys() == {"HONCHO_BASE_URL", "no_proxy"}
@@ -100,9 +100,9 @@ def test_what_is_no_source_of_variables_stops_no_command(folders):
 def test_nothing_slow_is_imported():
     script = """
 import sys
-from memory_honcho.install.host_variables import as_the_host_sees_it
+from memory_honcho.hosts.shared.host import as_the_host_sees_it, host_named
 for host in sys.argv[1:]:
-    with as_the_host_sees_it(host, None, "assistant"):
-        assert not {"dotenv", "packaging", "memory_honcho.hosts.installing.installer"} & sys.modules.keys()
+    with as_the_host_sees_it(host_named(host), None, "assistant"):
+        assert not {"dotenv", "packaging", "memory_honcho.hosts.shared.installer"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script, *HOSTS], check=True)

@@ -4,14 +4,14 @@ import json
 
 import pytest
 
-from memory_honcho.hosts.variables import host_home
+from memory_honcho.hosts.shared.host import host_named
 
 
 @pytest.fixture
 def stale_hooks(install):
     """Claude Code is installed, and its hooks are not today's."""
     assert install("claude-code").code == 0
-    hooks = host_home("claude-code") / "skills/memory-honcho/hooks/hooks.json"
+    hooks = host_named("claude-code").folder() / "skills/memory-honcho/hooks/hooks.json"
     hooks.write_text("{}")
     return hooks
 
@@ -34,7 +34,7 @@ def test_a_host_with_another_memory_is_left_alone(stale_hooks, add_codex, tmp_pa
 
 
 def test_a_host_that_is_gone_is_named_and_stops_nothing(stale_hooks, add_codex, monkeypatch):
-    noted = host_home("claude-code") / "memory-honcho/installation.json"
+    noted = host_named("claude-code").folder() / "memory-honcho/installation.json"
     noted.write_text(json.dumps(json.loads(noted.read_text()) | {"program": "gone"}))
     monkeypatch.setenv("PATH", "")
     monkeypatch.delenv("CLAUDE_BIN", raising=False)
@@ -46,7 +46,7 @@ def test_a_host_that_is_gone_is_named_and_stops_nothing(stale_hooks, add_codex, 
 def test_hooks_that_the_user_took_out_stay_out(add_codex, install):
     assert add_codex().code == 0
     assert "Codex: " in install("claude-code", "--preview").out
-    hooks = host_home("codex") / "hooks.json"
+    hooks = host_named("codex").folder() / "hooks.json"
     hooks.write_text("{}")
     assert install("claude-code").code == 0
     assert hooks.read_text() == "{}"

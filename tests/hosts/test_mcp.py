@@ -53,7 +53,7 @@ def test_a_real_client_stores_finds_and_corrects(memory):
     [("capture", "honcho_remember", list(TOOLS)), ("enable_tools", "honcho_search", ["honcho_remember"])],
 )
 def test_what_is_switched_off_is_neither_offered_nor_run(setting, gone, left, memory, configure):
-    from memory_honcho.hosts.mcp import McpAdapter
+    from memory_honcho.hosts.shared.mcp import McpAdapter
 
     configure(**{setting: False})
     adapter = McpAdapter(memory)
@@ -65,7 +65,7 @@ def test_what_is_switched_off_is_neither_offered_nor_run(setting, gone, left, me
 
 
 def test_a_problem_reaches_the_client_once(memory, configure):
-    from memory_honcho.hosts.mcp import McpAdapter
+    from memory_honcho.hosts.shared.mcp import McpAdapter
 
     configure(context_tokens="many")
     adapter = McpAdapter(memory)

@@ -8,10 +8,9 @@ from contextlib import closing
 
 import pytest
 
-from memory_honcho.hosts.installing.staging import LIB
-from memory_honcho.hosts.openclaw.child import OpenClawAdapter, serve
-from memory_honcho.hosts.openclaw.exchange import new_exchange, own_words
+from memory_honcho.hosts.openclaw.adapter import OpenClawAdapter, new_exchange, own_words, serve
 from memory_honcho.hosts.openclaw.origins import Routing, origin_of
+from memory_honcho.hosts.shared.staging import LIB
 from memory_honcho.model.people import identify
 from memory_honcho.settings.definitions import Settings
 from memory_honcho.tool_schemas import TOOLS
@@ -187,7 +186,7 @@ def test_the_child_outlives_a_bad_request(adapter, bugs):
 
 
 def test_the_plugin_survives_whatever_its_child_does(tmp_path):
-    command = ["node", other_hosts.HERE / "openclaw_child.mjs", LIB / "install/openclaw_plugin/child.js", tmp_path]
+    command = ["node", other_hosts.HERE / "openclaw_child.mjs", LIB / "hosts/openclaw/plugin/child.js", tmp_path]
     cases = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=120).stdout)
     warnings = {name: case.pop("warnings") for name, case in cases.items()}
     assert cases == {

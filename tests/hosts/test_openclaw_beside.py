@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from memory_honcho.hosts.installing.json5 import Json5Config
-from memory_honcho.hosts.openclaw.child import OpenClawAdapter
+from memory_honcho.hosts.openclaw.adapter import OpenClawAdapter
+from memory_honcho.hosts.shared.json5 import Json5Config
 from memory_honcho.settings.paths import Paths
 from memory_honcho.settings.sources import load
 from support import other_hosts

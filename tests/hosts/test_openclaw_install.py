@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memory_honcho.errors import InputError
-from memory_honcho.hosts.installation import ConfigEdit
-from memory_honcho.hosts.installing import json5
-from memory_honcho.hosts.installing.json5 import Json5Config
+from memory_honcho.hosts.openclaw.installer import ChildRuntime
 from memory_honcho.hosts.openclaw.predecessor import carried_settings
-from memory_honcho.hosts.openclaw.runtime import ChildRuntime
+from memory_honcho.hosts.shared import json5
+from memory_honcho.hosts.shared.installation import ConfigEdit
+from memory_honcho.hosts.shared.json5 import Json5Config
 from memory_honcho.settings.paths import Paths
 from memory_honcho.settings.sources import load
 from support import other_hosts

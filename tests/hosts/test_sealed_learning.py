@@ -242,7 +242,7 @@ def test_one_agents_outage_does_not_hold_up_another(paths, memory):
         memory.remember(Origin(agent), said, "Noted.")
     let_chats_go_quiet(paths)
     models = {"": down, "laptop": down, "desk": lambda _system, _prompt: reply(item(FACT, SAID))}
-    memory.use_host_model(AgentModels("openclaw", models.get))
+    memory.use_host_model(AgentModels("openclaw", models.get, ["openclaw"]))
     eventually(lambda: learned(memory), 60)
     assert memory.admin.learning().waiting == 1
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from memory_honcho.hosts.demiurge.rehearsal import Rehearsal
-from memory_honcho.hosts.hermes.provider import Provider
+from memory_honcho.hosts.hermes.adapter import Provider
 from support import other_hosts, real_demiurge
 from support.helpers import direct
 from support.other_hosts import HERMES_PYTHON, OPENCLAW_BIN, hook_context, mcp_call, mcp_client

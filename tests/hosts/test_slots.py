@@ -152,8 +152,8 @@ def test_a_slot_imports_neither_the_sdk_nor_the_command_lines_libraries(paths, t
     code = f"""
 import sys
 from pathlib import Path
-from memory_honcho.install.rehearsal import Rehearsal
-from memory_honcho.config.paths import Paths
+from memory_honcho.hosts.demiurge.rehearsal import Rehearsal
+from memory_honcho.settings.paths import Paths
 host = Rehearsal(Paths.find(), Path({str(tmp_path)!r}))
 host.start("s"); host.turn("s", "my cat?", "hi"); host.tool("s", "honcho_search", dict(query="cat"))
 print(sorted({{"honcho", "httpx", "numpy", "rich", "typer"}} & sys.modules.keys()))

@@ -5,8 +5,8 @@ import os
 from dataclasses import dataclass
 
 from memory_honcho.api.hooked import HookedMemory
-from memory_honcho.hosts.hooks.agents import AGENTS
-from memory_honcho.hosts.mcp import HookedMcpAdapter
+from memory_honcho.hosts.shared.host import host_named
+from memory_honcho.hosts.shared.mcp import HookedMcpAdapter
 
 
 @dataclass
@@ -18,7 +18,7 @@ class Session:
 
     def send(self, event, turn="t1", **more):
         fields = {"hook_event_name": event, "session_id": self.name, "cwd": str(self.folder)}
-        fields |= {AGENTS[self.host].turn_field: turn} | more
+        fields |= {host_named(self.host).turn_field: turn} | more
         done = self.cli("hook", "--host", self.host, stdin=json.dumps(fields))
         assert (done.code, done.err) == (0, "")
         return done.json if done.out else {}
@@ -38,4 +38,5 @@ class Session:
             meta = {"claudecode/toolUseId": (call := os.urandom(4).hex())}
             self.send("PreToolUse", turn, tool_use_id=call)
         with HookedMemory() as memory:
-            return json.loads(HookedMcpAdapter(memory).call("honcho_conclude", arguments, meta)["content"][0]["text"])
+            adapter = HookedMcpAdapter(memory, host_named(self.host))
+            return json.loads(adapter.call("honcho_conclude", arguments, meta)["content"][0]["text"])

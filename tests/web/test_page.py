@@ -13,7 +13,7 @@ from jinja2 import MemcachedBytecodeCache
 from memory_honcho import Origin
 from memory_honcho.api.admin.browser import CHAT_PAGE_SIZE, KIND_PAGE_SIZE
 from memory_honcho.errors import BusyError, Check
-from memory_honcho.hosts.installing.staging import LIB, copy_folder
+from memory_honcho.hosts.shared.staging import LIB, copy_folder
 from memory_honcho.model.records import Record, Traits
 from memory_honcho.store.writer import Writer
 from memory_honcho.web.site import Access, build_site

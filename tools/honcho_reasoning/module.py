@@ -1,6 +1,6 @@
 from typing import Any
 
-from .memory_honcho.hosts.demiurge import run_tool
+from .memory_honcho.hosts.demiurge.slots import run_tool
 
 
 async def execute(ctx: Any, arguments: object) -> dict[str, Any]:

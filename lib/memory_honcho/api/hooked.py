@@ -116,7 +116,7 @@ class EventMemory(HookedMemory):
                 wiring.health.count("too_long")
                 words = ""
             record_id = message_id(person.conversation, person.chat, turn, "user")
-            prompt = person.record(record_id, "message", "user", words * stores, turn=turn)
+            prompt = person.record(record_id, "message", "user", words if stores else "", turn=turn)
             new = PendingTurn(prompt, str(origin.directory or ""), _marks(OpenTurn.of(words)), stores)
             new.redactor = asdict(redactor.blur()) if redactor.seen else {}
             wiring.hook_turns.keep_digests(person.chat, turn, asdict(redactor) if redactor.seen else None)
@@ -200,7 +200,8 @@ class EventMemory(HookedMemory):
             has_jobs = configuration.route or settings.learns or settings.embedding_model or settings.keep_days
             if has_jobs or self._wiring.turns or self._wiring.eraser.is_due():
                 with open_to_append(wanted) as file:
-                    file.write(f"{one_line(ended)}\n".encode() * bool(ended))
+                    if ended:
+                        file.write(f"{one_line(ended)}\n".encode())
                 with lock(wanted, 0):
                     return True
         return False

@@ -10,8 +10,8 @@ from ..base.clock import when
 from ..base.files import remove_file
 from ..base.text import counted
 from ..errors import InputError
-from ..hosts.installation import FOLDER
-from ..hosts.variables import host_home
+from ..hosts.shared.host import all_hosts
+from ..hosts.shared.installation import backup_copy
 from .options import AsJson, Place, Yes, refuse_unconfirmed_json
 from .output import confirm, progress, say, say_json, warn
 
@@ -41,7 +41,7 @@ def restore(place: Place, path: File, yes: Yes = False, as_json: AsJson = False)
             raise InputError("Nothing was restored.")
         with progress("Restoring"):
             kept = memory.admin.restore(checked)
-    if path.expanduser().resolve() == host_home("hermes") / FOLDER / "memory.backup":
+    if path.expanduser().resolve() in [backup_copy(host.folder()) for host in all_hosts()]:
         remove_file(path.expanduser())  # `hermes import` put it there, from a zip that still has it.
     if as_json:
         say_json({"restored": checked.counts, "forgotten": checked.forgotten, "kept": str(kept), "unset": checked.keys})

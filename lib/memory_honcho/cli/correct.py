@@ -8,7 +8,7 @@ import typer
 from ..api.admin import Admin
 from ..base.text import counted
 from ..errors import HonchoError, InputError, PlanChangedError
-from ..hosts.own_memories import elsewhere
+from ..hosts.shared.host import elsewhere
 from ..model.plan import SAMPLE_CHARS, Plan, Sample
 from .browse import as_row
 from .deliver import drain

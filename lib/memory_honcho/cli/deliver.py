@@ -19,14 +19,16 @@ def flush(
 ) -> None:
     """Send Honcho everything that waits, now."""
     with place.open() as memory:
-        (admin := memory.admin).adopt_builtin_turns()
+        admin = memory.admin
+        admin.adopt_builtin_turns()
         _tell(admin, drain(admin, retry_rejected=retry), as_json)
 
 
 def resync(place: Place, as_json: AsJson = False) -> None:
     """Send Honcho whatever of the archive it lacks."""
     with place.open() as memory:
-        (admin := memory.admin).queue_everything()
+        admin = memory.admin
+        admin.queue_everything()
         _tell(admin, drain(admin), as_json)
 
 

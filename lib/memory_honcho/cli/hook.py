@@ -22,7 +22,7 @@ MAX_EVENT_BYTES = 32_000_000
 
 def hook(place: "Place") -> None:
     """Answer one event of Claude Code or Codex, read from standard input. `install` sets this up. It always exits 0."""
-    run(["--host", place.host, "--home", str(place.paths.home), "--core", place.paths.core])
+    run(["--host", place.host.name, "--home", str(place.paths.home), "--core", place.paths.core])
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -37,30 +37,33 @@ def run(arguments: Sequence[str]) -> None:
 def _run(arguments: Sequence[str]) -> None:
     raw = sys.stdin.buffer.read(MAX_EVENT_BYTES)  # First, or the host's write fails when a flag is wrong.
     from ..api.hooked import EventMemory
-    from ..hosts.hooks.agents import AGENTS
-    from ..hosts.hooks.events import answer
-    from ..hosts.variables import as_the_host_sees_it, host_home
+    from ..hosts.shared.hook_events import answer
+    from ..hosts.shared.hooks import HookHost
+    from ..hosts.shared.host import all_hosts, as_the_host_sees_it
     from ..settings.paths import DEFAULT_CORE
 
     flags = dict(getopt.getopt(list(arguments), "", ["host=", "home=", "core=", "child"])[0])
-    if not (agent := AGENTS.get(flags.get("--host", ""))):
-        raise InputError(f"--host must be {' or '.join(AGENTS)}.")
+    hosts = {host.name: host for host in all_hosts() if isinstance(host, HookHost)}
+    host = hosts.get(flags.get("--host", ""))
+    if not host:
+        raise InputError(f"--host must be {' or '.join(hosts)}.")
     home = Path(flags["--home"]) if "--home" in flags else None
-    with as_the_host_sees_it(agent.name, home, flags.get("--core", DEFAULT_CORE)) as paths:
+    with as_the_host_sees_it(host, home, flags.get("--core", DEFAULT_CORE)) as paths:
         if "--child" in flags:
             from ..api.hooked import ChildMemory
-            from ..hosts.hooks.own_model import own_model
+            from ..hosts.shared.own_model import own_model
 
             with ChildMemory(paths.home, paths.core) as child:
-                child.use_host_model(own_model(agent.name, host_home(agent.name)))
+                child.use_host_model(own_model(host))
                 worked = child.work()
             _let_go()
             if worked and paths.work_wanted.exists():  # A hook asked just as this child was leaving.
-                _start_child(agent.name, paths)
+                _start_child(host.name, paths)
             return
         event = _event(raw)
         with EventMemory(paths.home, paths.core) as memory, memory.steady_settings():
-            if output := answer(memory, agent, event, lambda: _start_child(agent.name, paths)):
+            output = answer(memory, host, event, lambda: _start_child(host.name, paths))
+            if output:
                 print(json.dumps(output), flush=True)
 
 
@@ -82,7 +85,7 @@ def _start_child(host: str, paths: "Paths") -> None:
     import subprocess
 
     from ..base.files import open_to_append
-    from ..hosts.installation import own_command
+    from ..hosts.shared.installation import own_command
 
     with open_to_append(paths.data / ".child.lock") as held, suppress(BlockingIOError):
         if sys.platform != "win32":  # There a second one may start, and leaves when it finds the first at work.

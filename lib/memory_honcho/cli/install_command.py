@@ -7,9 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from ..errors import InputError
-from ..hosts import installer_of
-from ..hosts.installing.environment import Step
-from ..hosts.variables import host_home, installed_on
+from ..hosts.shared.environment import Step
+from ..hosts.shared.host import all_hosts, installed_on
 from ..settings.definitions import Settings
 from ..settings.sources import SettingsReader, checked, known_name
 from . import wizard
@@ -42,15 +41,18 @@ def install(
 ) -> None:
     """Install into a host, or upgrade. On a terminal, a first install asks for what it needs."""
     paths, options = place.paths, dict(map(_parse, option or ()))
-    if place.host != "openclaw" and (agents or beside is not None):
-        raise InputError("--beside, --replace and --agent are only for --host openclaw.")
-    installer = installer_of(place.host)(paths, program, beside, agents or ())
+    if not place.host.runs_beside and (agents or beside is not None):
+        names = " or ".join(host.name for host in all_hosts() if host.runs_beside)
+        raise InputError(f"--beside, --replace and --agent are only for --host {names}.")
+    installer = place.host.installer(paths, program=program, beside=beside, agents=agents or ())
     settings = SettingsReader(paths).read(keep=False).settings
     semantic = semantic or bool(options.get("embedding_model", settings.embedding_model))
     _require_two_peers(settings, options)
     steps = installer.install_steps(options, semantic=semantic)
-    first_time = on_terminal() and not (yes or preview or installer.uninstall_steps())
-    if beside is None and on_terminal() and not (yes or preview) and (question := installer.replacing_question()):
+    asks = on_terminal() and not (yes or preview)
+    first_time = asks and not installer.uninstall_steps()
+    question = installer.replacing_question() if asks and beside is None else ""
+    if question:
         installer.beside = not confirm(question, default=True)
         steps = installer.install_steps(options, semantic=semantic)
     if first_time:
@@ -71,7 +73,8 @@ def install(
 def uninstall(place: Place, program: Program = None, preview: Preview = False, yes: Yes = False) -> None:
     """Remove the package from a host. The data stays."""
     paths = place.paths
-    if not (steps := installer_of(place.host)(paths, program).uninstall_steps()):
+    steps = place.host.installer(paths, program=program).uninstall_steps()
+    if not steps:
         say("memory_honcho is not installed there.")
     elif _run(steps, preview, yes):
         say(f"Uninstalled. Your memory is still in {paths.data}.")
@@ -81,20 +84,20 @@ def _upgrades_of_other_hosts(place: Place, *, semantic: bool) -> tuple[list[Step
     """The steps, and what the user then has to do. Only one release can work on a memory at a time."""
     steps, to_do = [], []
     for host, folder in installed_on(place.paths):
-        if host == place.host and (host == "demiurge" or folder == host_home(host)):
+        if host is place.host and folder == host.folder_for(place.paths):
             continue
-        other = installer_of(host)(place.paths, folder=folder)
-        name = f"{other.title} in {folder}"
+        other = host.installer(place.paths, folder=folder)
+        name = f"{host.title} in {folder}"
         try:
             if not other.is_in_use():
                 continue
             theirs = other.install_steps({}, semantic=semantic)
         except InputError as error:
-            say(f"{name} shares this memory, and cannot be upgraded: {error} Then run `install --host {host}`.")
+            say(f"{name} shares this memory, and cannot be upgraded: {error} Then run `install --host {host.name}`.")
             continue
         # What is optional was offered when that host was installed.
         needed = [step for step in theirs if step.consent != "optional"]
-        steps += [replace(step, description=f"{other.title}: {step.description}") for step in needed]
+        steps += [replace(step, description=f"{host.title}: {step.description}") for step in needed]
         to_do.append(f"{name} shares this memory, and was upgraded too. {other.last_words()}")
     return steps, to_do
 

@@ -14,8 +14,9 @@ import typer
 
 from ..base.files import remove_abandoned
 from ..errors import InputError
-from ..hosts.installation import installation_file
-from ..hosts.variables import as_the_host_sees_it, host_home
+from ..hosts import NAMES
+from ..hosts.shared.hooks import HookHost
+from ..hosts.shared.host import DEFAULT_HOST, Host, all_hosts, as_the_host_sees_it, host_named
 from ..settings.paths import Paths
 from .output import warn
 
@@ -23,13 +24,8 @@ if TYPE_CHECKING:
     from ..api.memory import Memory
 
 
-class HostName(StrEnum):
-    demiurge = "demiurge"
-    hermes = "hermes"
-    openclaw = "openclaw"
-    claude_code = "claude-code"
-    codex = "codex"
-
+HostName = StrEnum("HostName", {name: name for name in NAMES})  # type: ignore[misc]
+_DEFAULT = HostName(DEFAULT_HOST)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Ask no questions.")]
@@ -38,16 +34,12 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Ask no questions.")]
 @dataclass(frozen=True)
 class Place:
     paths: Paths
-    host: HostName
-
-    @property
-    def has_hooks(self) -> bool:
-        return self.host in (HostName.claude_code, HostName.codex)
+    host: Host
 
     @property
     def host_flag(self) -> str:
         """For a command that is suggested to the user."""
-        return "" if self.host == HostName.demiurge else f" --host {self.host}"
+        return "" if self.host.name == DEFAULT_HOST else f" --host {self.host.name}"
 
     @contextmanager
     def open(self, *, strict: bool = True) -> Iterator["Memory"]:
@@ -55,24 +47,26 @@ class Place:
         from ..api.hooked import HookedMemory
         from ..api.memory import Memory
 
-        with (HookedMemory if self.has_hooks else Memory)(self.paths.home, self.paths.core) as memory:
-            if self.has_hooks:
-                from ..hosts.hooks.own_model import own_model
+        with (HookedMemory if self.host.has_hooks else Memory)(self.paths.home, self.paths.core) as memory:
+            if isinstance(self.host, HookHost):
+                from ..hosts.shared.own_model import own_model
 
-                memory.use_host_model(own_model(self.host, host_home(self.host)))
+                memory.use_host_model(own_model(self.host))
             admin = memory.admin
-            if strict and (problems := admin.configuration.problems):
-                raise InputError(" ".join(problems))
+            if strict and admin.configuration.problems:
+                raise InputError(" ".join(admin.configuration.problems))
             admin.catch_up()
             yield memory
 
 
 def _point_to_other_hosts(paths: Paths) -> None:
     """Without Demiurge, a forgotten --host has `import` or `forget` work on a memory that the agent does not read."""
-    found = {host: installation_file(host_home(host)).find() for host in HostName if host != HostName.demiurge}
-    if others := [
-        f"--host {host}" for host, one in found.items() if one and one.release and Path(one.home) != paths.home
-    ]:
+    others = []
+    for host in all_hosts():
+        theirs = host.memory_in_use(host.folder())
+        if theirs and theirs.home != paths.home:
+            others.append(f"--host {host.name}")
+    if others:
         warn(f"This uses the memory in {paths.home}. For your agent's, add {' or '.join(others)}.")
 
 
@@ -88,15 +82,15 @@ def placed(command: Callable[..., None]) -> Callable[..., None]:
         core: Annotated[
             str | None, typer.Option(help="The core whose memory it is.", show_default="the host's, or assistant")
         ] = None,
-        host: Annotated[HostName, typer.Option(help="The host.")] = HostName.demiurge,
+        host: Annotated[HostName, typer.Option(help="The host.")] = _DEFAULT,
         **own: Any,
     ) -> None:
-        with as_the_host_sees_it(host, home, core) as paths:
-            is_named = home or os.environ.get("MEMORY_HONCHO_HOME") or host != HostName.demiurge
+        with as_the_host_sees_it(host_named(host), home, core) as paths:
+            is_named = home or os.environ.get("MEMORY_HONCHO_HOME") or host != DEFAULT_HOST
             if not (is_named or paths.core_folder.is_dir() or command.__name__ == "demo"):
                 _point_to_other_hosts(paths)
             remove_abandoned(paths.drafts)
-            command(Place(paths, host), **own)
+            command(Place(paths, host_named(host)), **own)
 
     own, shared = (list(inspect.signature(function).parameters.values()) for function in (command, run))
     run.__signature__ = inspect.Signature([*own[1:], *shared[:-1]])  # type: ignore[attr-defined]

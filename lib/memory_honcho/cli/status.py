@@ -9,7 +9,6 @@ from ..api.admin.doctor import Status
 from ..base.clock import when
 from ..base.text import counted
 from ..errors import Check, InputError
-from ..hosts import installer_of
 from . import Finished
 from .config_command import described, print_settings
 from .learn import summary
@@ -77,7 +76,7 @@ def doctor(
         admin = memory.admin
         if reindex:
             admin.reindex()
-        checks = admin.checks(installer_of(place.host)(place.paths).diagnose)
+        checks = admin.checks(place.host.installer(place.paths).diagnose)
         settings = described(admin.configuration)
     failed = [check for check in checks if check.state == "failed"]
     if as_json:

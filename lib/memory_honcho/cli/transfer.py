@@ -12,10 +12,7 @@ import typer
 from ..api.admin import Admin
 from ..base.text import counted
 from ..errors import InputError, MemoryHonchoError, storage_errors
-from ..hosts.demiurge.history import DemiurgeHistory
-from ..hosts.hooks.history import Transcripts
-from ..hosts.installing.installer import WasOperators
-from ..hosts.variables import host_home
+from ..hosts.shared.installer import WasOperators
 from ..importers.history import NoHistoryError
 from ..importers.pipeline import Source
 from . import importing
@@ -52,7 +49,7 @@ def import_(
         admin = memory.admin
         sources = [source for path in files or () for source in admin.sources(path, me=me)]
         if history:
-            sources.append(_history(admin, place))
+            sources.append(admin.history(place.host.history(place.paths)))
         if from_honcho:
             asks = on_terminal() and not (mine or preview or yes or as_json)
             sources.append(importing.survey(admin, mine or (), asks=asks))
@@ -102,20 +99,15 @@ def offer_imports(
                 warn(f"{error} `memory-honcho import` can do this later.")
 
 
-def _history(admin: Admin, place: Place) -> Source:
-    reader = Transcripts(place.host, host_home(place.host)) if place.has_hooks else DemiurgeHistory(place.paths)
-    return admin.history(reader)
-
-
 def _offer_history(admin: Admin, place: Place) -> None:
     with suppress(NoHistoryError):
-        source = _history(admin, place)
+        source = admin.history(place.host.history(place.paths))
         _offer(admin, place, [source], source.name)
 
 
 def _offer_memory_files(admin: Admin, place: Place) -> None:
-    folder = place.paths.core_folder / "memory" if place.host == "demiurge" else host_home(place.host)
-    if folder.is_dir() and not place.has_hooks:
+    folder = place.host.notes_folder(place.paths)
+    if folder and folder.is_dir():
         _offer(admin, place, admin.sources(folder, memory_files_only=True), f"the memory files in {folder}")
 
 

@@ -10,9 +10,7 @@ import typer
 
 from ..base.threads import Pool, blocked
 from ..errors import InputError
-from ..hosts import installer_of
-from ..hosts.own_memories import elsewhere
-from ..hosts.variables import installed_on
+from ..hosts.shared.host import elsewhere, installed_on
 from .options import Place
 from .output import say, warn
 
@@ -28,8 +26,8 @@ def ui(place: Place, port: Port = 0, no_open: NoOpen = False) -> None:
     require_extra()
     from ..web.visit import Served
 
-    hosts = sorted({host for host, _ in installed_on(place.paths)})
-    checks = installer_of(place.host)(place.paths).diagnose
+    hosts = sorted({host.name for host, _ in installed_on(place.paths)})
+    checks = place.host.installer(place.paths).diagnose
     in_hosts = partial(elsewhere, place.host, place.paths)
     with place.open(strict=False) as memory:
         show_page(Served(memory, checks, hosts, in_hosts), port, no_open)

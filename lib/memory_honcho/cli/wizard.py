@@ -40,10 +40,10 @@ def ask(paths: Paths, given: dict[str, Any], channels: list[str]) -> dict[str, A
     links = {}
     for channel in channels if "peers" not in known else ():
         forgeable = " Anybody can forge one, and would read your memory." if channel in ("email", "webhook") else ""
-        question = (
-            f"Your own sender id on {channel}{' (TEAM:USER)' * (channel == 'slack')}, or Enter to skip.{forgeable}"
-        )
-        if sender := typer.prompt(question, default="", show_default=False).strip():
+        form = " (TEAM:USER)" if channel == "slack" else ""
+        question = f"Your own sender id on {channel}{form}, or Enter to skip.{forgeable}"
+        sender = typer.prompt(question, default="", show_default=False).strip()
+        if sender:
             links[f"{channel}:{sender.removeprefix(f'{channel}:')}"] = name
     if "learn_with" not in known:
         answers |= _ask_for_learner()
@@ -55,9 +55,11 @@ def _ask_for_learner() -> dict[str, str]:
     if not confirm("Turn learning on?"):
         return {}
     say(_LEARNERS)
-    while (choice := typer.prompt("Choose", default="1").strip()) != "2":
-        if choice == "1":
-            return {"learn_with": "host"}
+    choice = ""
+    while choice not in ("1", "2"):
+        choice = typer.prompt("Choose", default="1").strip()
+    if choice == "1":
+        return {"learn_with": "host"}
     answers = {
         "learn_base_url": _ask_setting("learn_base_url", "Address, such as http://localhost:11434/v1"),
         "learn_with": _ask_setting("learn_with", "The model's name there"),

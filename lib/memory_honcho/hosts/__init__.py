@@ -1,22 +1,10 @@
-"""One adapter per host. Only these know a host, and none has memory logic of its own."""
+"""Every module or package here but `shared` is a host, and none has memory logic of its own.
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+A host's description is the `HOST` of its file, or of its folder's `description.py`: see `shared/host.py`. A host with
+hooks is one file, as `codex.py` is: see `shared/hooks.py`.
+"""
 
-if TYPE_CHECKING:
-    from .installing.installer import Installer
+from pkgutil import iter_modules
 
-_INSTALLERS = {
-    "claude-code": "claude_code.ClaudeCodeInstaller",
-    "codex": "codex.CodexInstaller",
-    "demiurge": "demiurge.installer.DemiurgeInstaller",
-    "hermes": "hermes.installer.HermesInstaller",
-    "openclaw": "openclaw.installer.OpenClawInstaller",
-}
-
-
-def installer_of(host: str) -> "type[Installer]":
-    """Imported on demand, so that a command pays only for the host that it names."""
-    module, _, name = _INSTALLERS[host].rpartition(".")
-    installer: type[Installer] = getattr(import_module(f".{module}", __package__), name)
-    return installer
+# As `--host` has them.
+NAMES = tuple(sorted(found.name.replace("_", "-") for found in iter_modules(__path__) if found.name != "shared"))

@@ -1,73 +1,165 @@
-"""Puts a plugin among Claude Code's skills, where it loads with no change to any settings."""
+"""Claude Code. Our plugin goes among its skills, where it loads with no change to any settings."""
 
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from .. import __version__
-from .hooks.installer import TIMEOUTS, HookInstaller
-from .installation import FOLDER, ConfigEdit
-from .installing.config_files import HostConfig
-from .installing.environment import Step
-from .installing.installer import Check
-from .installing.json5 import Json5Config
-from .installing.staging import replace_folder
+from ..errors import Check
+from ..settings.sources import read_first
+from .shared.hooks import (
+    TIMEOUTS,
+    Event,
+    HookHost,
+    Json,
+    ToolCall,
+    TranscriptTurn,
+    blocks_of,
+    mapping,
+    text_field,
+    text_of,
+    typed_words,
+)
+from .shared.installation import FOLDER, lookup
+from .shared.variables import Variables, may_set_ours, read_json5, texts
+
+if TYPE_CHECKING:
+    from .shared.hook_installer import HookInstaller
 
 PLUGIN = f"{FOLDER}@skills-dir"
 TOOLS = f"mcp__plugin_{FOLDER}_memory"
 
+# Laid over the user's settings, which are still needed for the sign-in. Safe mode leaves these in force.
+_ASKING_SETTINGS = {
+    "language": "",
+    "outputStyle": "default",
+    "alwaysThinkingEnabled": False,
+    "fallbackModel": [],
+    "env": {
+        "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
+        "CLAUDE_CODE_DISABLE_ADVISOR_TOOL": "1",
+        "CLAUDE_CODE_EFFORT_LEVEL": "low",
+    },
+}
 
-class ClaudeCodeInstaller(HookInstaller):
-    host, title, command = "claude-code", "Claude Code", "claude"
 
-    def read_config(self) -> HostConfig:
-        return Json5Config(self.host_home() / "settings.json")
+class ClaudeCode(HookHost):
+    name, title, command = "claude-code", "Claude Code", "claude"
+    folder_variable, usual_folder = "CLAUDE_CONFIG_DIR", "~/.claude"
+    config_file = "settings.json"
+    turn_field = "prompt_id"
+    root_variable = "CLAUDE_PROJECT_DIR"
+    transcripts = "projects/*/*.jsonl"
+    plugin = f"skills/{FOLDER}"
+    tools_file = ".mcp.json"
 
-    def wanted(self, config: HostConfig) -> list[ConfigEdit]:
-        return []
+    def variables(self, folder: Path) -> Variables:
+        """What it starts has these already, and its project's settings on top."""
+        settings = folder / self.config_file
+        own = lookup(read_json5(settings), "env") if may_set_ours(read_first(settings)) else None
+        return texts(own) | dict(os.environ)
 
-    def folders(self) -> list[Path]:
-        return [self.host_home() / "skills" / FOLDER]
+    def read_event(self, sent: Json) -> Event:
+        event = super().read_event(sent)._replace(call=text_field(sent, "tool_use_id"))
+        if event.chat and event.turn and event.kind in ("tool_call", "reply"):
+            event = event._replace(hosts_words=_own_prompt(Path(text_field(sent, "transcript_path")), event.turn))
+        crons = sent.get("session_crons")
+        if isinstance(crons, list):
+            prompts = [text_field(mapping(cron), "prompt") for cron in crons]
+            event = event._replace(scheduled=tuple(filter(None, prompts)))
+        return event
 
-    def offers_tools(self) -> bool:
-        return (self.folders()[0] / ".mcp.json").exists()
+    def measure(self, text: str) -> int:
+        return len(text.encode("utf-16-le", "replace")) // 2
 
-    def host_steps(self, program: Path, *, with_tools: bool) -> list[Step]:
-        (plugin,), files = self.folders(), self._files(with_tools=with_tools)
-        self.read_config()  # One that cannot be read is an error now.
+    def tool_call(self, meta: object) -> ToolCall:
+        return ToolCall(call=str(lookup(meta, "claudecode/toolUseId") or ""))
 
-        def fill(draft: Path) -> None:
-            for name, content in files.items():
-                (draft / name).parent.mkdir(exist_ok=True)
-                (draft / name).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+    def turns(self, lines: Iterable[Json], chat: str) -> Iterator[TranscriptTurn]:
+        turn, message_id = None, None
+        for line in lines:
+            kind, message, queued = line.get("type"), mapping(line.get("message")), mapping(line.get("attachment"))
+            blocks, at = blocks_of(message.get("content")), str(line.get("timestamp") or "")
+            if any(line.get(flag) for flag in ("isSidechain", "isCompactSummary", "isApiErrorMessage")):
+                continue
+            if kind == "user" and not any(block.get("type") == "tool_result" for block in blocks):
+                name = str(line.get("promptId") or ("" if line.get("isMeta") else line.get("uuid") or at))
+                if name and not (turn and turn.name == name):
+                    if turn:
+                        yield turn
+                    turn = TranscriptTurn(str(line.get("sessionId") or chat), name, str(line.get("cwd") or ""), at)
+                    turn.branch = str(line.get("gitBranch") or "")
+                if turn and not line.get("isMeta") and line.get("promptSource") != "system":
+                    turn.hear(blocks)
+            elif turn and queued.get("type") == "queued_command" and queued.get("commandMode") == "prompt":
+                turn.hear(None if queued.get("isMeta") else queued.get("prompt"))
+            elif turn and kind == "assistant" and message.get("model") != "<synthetic>":
+                message_id = _follow(turn, message, at, message_id)
+        if turn:
+            yield turn
 
-        def put() -> None:
-            replace_folder(plugin, fill)
-            self.select(program)
+    def ask(self, run: Callable[..., str], instructions: Path, prompt: str) -> tuple[str, Json]:
+        settings = instructions.with_name("settings.json")
+        settings.write_text(json.dumps(_ASKING_SETTINGS), encoding="utf-8")
+        alone = ["--safe-mode", "--tools", "", "--no-session-persistence", "--settings", str(settings)]
+        model = ["--model", "haiku", "--system-prompt-file", str(instructions)]
+        printed = json.loads(run(["-p", *alone, *model, "--output-format", "json"], prompt))
+        result = printed[-1] if isinstance(printed, list) else printed  # The setting `verbose` lists every event.
+        return result["result"], result["usage"]
 
-        return [Step(f"Put the plugin {__version__}, with its hooks{' and tools' * with_tools}, in {plugin}", put)]
-
-    def diagnose_hooks(self, config: HostConfig, program: Path) -> Iterator[Check]:
-        if config.get("disableAllHooks"):
-            yield Check("hooks", "failed", f"disableAllHooks is set in {config.path}.", "Remove it there.")
-        elif config.get("enabledPlugins", PLUGIN) is False:
-            yield Check("hooks", "failed", "The plugin is disabled.", f"Run `claude plugin enable {PLUGIN}`.")
-        elif not (self.folders()[0] / "hooks" / "hooks.json").is_file():
-            yield Check("hooks", "failed", "The plugin has lost its hooks.", self.again)
-        else:
-            yield Check("hooks", "ok", f"Nothing in {config.path} turns them off.")
-
-    def _files(self, *, with_tools: bool) -> dict[str, Any]:
-        (python, *hook), (_, *serve) = self.run_by_host("hook"), self.run_by_host("mcp")
-        handler = {"type": "command", "command": python, "args": hook}
-        hooks = {event: [{"hooks": [handler | {"timeout": seconds}]}] for event, seconds in TIMEOUTS.items()}
+    def plugin_files(self, hook: list[str], tools: list[str] | None) -> dict[str, Json]:
+        handler = {"type": "command", "command": hook[0], "args": hook[1:]}
+        hooks: Json = {event: [{"hooks": [handler | {"timeout": seconds}]}] for event, seconds in TIMEOUTS.items()}
         about = {"name": FOLDER, "version": __version__, "description": "Private, durable long-term memory."}
-        files: dict[str, Any] = {".claude-plugin/plugin.json": about, "hooks/hooks.json": {"hooks": hooks}}
-        if with_tools:
-            # A tool call names no session, so this hook notes which turn it belongs to.
-            announce: Any = {"matcher": f"{TOOLS}__.*", "hooks": [handler | {"timeout": 30}]}
-            hooks["PreToolUse"] = [announce]
+        files: dict[str, Json] = {".claude-plugin/plugin.json": about, "hooks/hooks.json": {"hooks": hooks}}
+        if tools:
+            # A tool call names no chat, so this hook notes which turn it belongs to.
+            hooks["PreToolUse"] = [{"matcher": f"{TOOLS}__.*", "hooks": [handler | {"timeout": 30}]}]
             # Without `alwaysLoad`, the model would have to search for the tools before it could see them.
-            files[".mcp.json"] = {"mcpServers": {"memory": {"command": python, "args": serve, "alwaysLoad": True}}}
+            files[self.tools_file] = {"mcpServers": {"memory": self.tools_entry(tools) | {"alwaysLoad": True}}}
         return files
+
+    def check_hooks(self, installer: "HookInstaller", program: Path) -> Check:
+        config = installer.read_config()
+        if config.get("disableAllHooks"):
+            return Check("hooks", "failed", f"disableAllHooks is set in {config.path}.", "Remove it there.")
+        if config.get("enabledPlugins", PLUGIN) is False:
+            return Check("hooks", "failed", "The plugin is disabled.", f"Run `claude plugin enable {PLUGIN}`.")
+        if not (installer.host_folder / self.plugin / "hooks" / "hooks.json").is_file():
+            return Check("hooks", "failed", "The plugin has lost its hooks.", installer.again)
+        return Check("hooks", "ok", f"Nothing in {config.path} turns them off.")
+
+
+def _follow(turn: TranscriptTurn, message: Json, at: str, replying: str | None) -> str | None:
+    """A message has a line for each of its blocks. Takes and returns the id of the one that holds the reply."""
+    blocks = blocks_of(message.get("content"))
+    text = text_of(blocks)
+    if text:
+        earlier = turn.reply if replying and message.get("id") == replying else ""
+        turn.reply, turn.answered_at = f"{earlier}\n{text}".strip(), at
+        replying = message.get("id")
+    for block in blocks:
+        if block.get("type") == "tool_use":
+            turn.note_call(block.get("name"), block.get("input"))
+    return replying
+
+
+def _own_prompt(transcript: Path, turn: str) -> str:
+    """The words with which Claude Code began this turn by itself, as for a schedule, if it did.
+
+    A prompt's event does not say so, and its line is written only after that hook has run. `session_crons` gives
+    warning of some, but leaves out those that outlast a session.
+    """
+    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError), transcript.open("rb") as lines:
+        name = turn.encode()
+        for line in (json.loads(raw) for raw in lines if name in raw and b'"promptSource"' in raw):
+            if line["type"] == "user" and line.get("promptId") == turn:
+                content = line["message"]["content"]
+                return typed_words(content) if line["promptSource"] == "system" and isinstance(content, str) else ""
+    return ""
+
+
+HOST = ClaudeCode()

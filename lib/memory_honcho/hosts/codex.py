@@ -1,94 +1,187 @@
-"""Adds our hooks to Codex's `hooks.json`, and the tools to its `config.toml`. Only the user can trust the hooks."""
+"""Codex. Our hooks go in its `hooks.json`, and the tools in its `config.toml`. Only the user can trust the hooks."""
 
 import json
 import os
-import shlex
-import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import __version__
 from ..base.threads import QUESTIONS, blocked, wait
-from .hooks.installer import TIMEOUTS, HookInstaller
-from .installation import FOLDER, ConfigEdit, lookup
-from .installing.config_files import HostConfig, TomlConfig
-from .installing.environment import Step
-from .installing.installer import Check
-from .installing.json5 import Json5Config
-from .variables import passed_variables
+from ..errors import Check, ModelError
+from .shared.hooks import TIMEOUTS, HookHost, Json, ToolCall, TranscriptTurn, mapping, text_of
+from .shared.installation import FOLDER, ConfigEdit, lookup, shell_line
+from .shared.variables import names_that_memory_reads
+
+if TYPE_CHECKING:
+    from .shared.hook_installer import HookInstaller
 
 TRUST = "Start Codex, run /hooks, and trust the hooks of memory_honcho."
 ANSWER_SECONDS = 30
-_SERVER = ("mcp_servers", FOLDER)
+_USERS = ("UserMessage", "user_message")  # the types of a transcript's items that the user wrote
+
+# All that is taken from the user's config.toml: which model, where it is and how to sign in.
+_ASKING_KEYS = (
+    *("model", "model_provider", "model_providers", "oss_provider", "openai_base_url", "chatgpt_base_url"),
+    *("forced_login_method", "forced_chatgpt_workspace_id"),
+)
+_FEATURES_OFF = (
+    *("hooks", "shell_tool", "shell_snapshot", "view_image", "image_generation", "sleep_tool", "tool_suggest"),
+    *("multi_agent", "apps", "plugins", "goals", "memories", "daemon_auto_start"),
+    "incremental_tools",  # It sends the instructions twice.
+)
+_ASKING_SETTINGS = {
+    "model_reasoning_effort": "low",
+    "approval_policy": "never",
+    "sandbox_mode": "read-only",
+    "web_search": "disabled",
+    "project_doc_max_bytes": 0,
+    "include_permissions_instructions": False,
+    "include_environment_context": False,
+    "include_collaboration_mode_instructions": False,
+    "check_for_update_on_startup": False,
+    "analytics": {"enabled": False},
+    "skills": {"include_instructions": False, "bundled": {"enabled": False}},
+    "tools": {"experimental_request_user_input": {"enabled": False}, "update_plan": {"enabled": False}},
+    "features": dict.fromkeys(_FEATURES_OFF, False),
+}
+# A model's entry in Codex's catalogue brings tools and instructions that no setting turns off.
+_PLAIN_MODEL: dict[str, Any] = {
+    "tool_mode": None,
+    "shell_type": "disabled",
+    "apply_patch_tool_type": None,
+    "multi_agent_version": None,
+    "experimental_supported_tools": [],
+    "supports_search_tool": False,
+    "model_messages": None,
+}
 
 
-class CodexInstaller(HookInstaller):
-    host, title, command = "codex", "Codex", "codex"
+class Codex(HookHost):
+    name, title, command = "codex", "Codex", "codex"
+    folder_variable, usual_folder = "CODEX_HOME", "~/.codex"
+    config_file = "hooks.json"
+    turn_field = "turn_id"
+    transcripts = "*sessions/**/rollout-*.jsonl"  # `archived_sessions` too
+    tools_file, tools_key = "config.toml", ("mcp_servers", FOLDER)
+    last_words = f"Codex skips new and changed hooks until they are trusted. {TRUST}"
 
-    def read_config(self) -> HostConfig:
-        return Json5Config(self.host_home() / "hooks.json")
+    def tool_call(self, meta: object) -> ToolCall:
+        about = mapping(lookup(meta, "x-codex-turn-metadata"))
+        return ToolCall(str(about.get("session_id") or ""), str(about.get("turn_id") or ""))
 
-    def wanted(self, config: HostConfig) -> list[ConfigEdit]:
-        handler = {"type": "command", "command": self._hook}
+    def turns(self, lines: Iterable[Json], chat: str) -> Iterator[TranscriptTurn]:
+        turn, folder, current, git = None, "", "", Json()
+        for number, line in enumerate(lines):
+            payload, at = mapping(line.get("payload")), str(line.get("timestamp") or "")
+            if line.get("type") == "session_meta" and not folder:
+                if isinstance(payload.get("source"), dict) or payload.get("thread_source") == "subagent":
+                    return
+                chat, git = str(payload.get("id") or chat), mapping(payload.get("git"))
+            if line.get("type") in ("session_meta", "turn_context"):
+                folder = str(payload.get("cwd") or folder)
+            if line.get("type") != "event_msg":
+                continue
+            item, current = mapping(payload.get("item")) or payload, str(payload.get("turn_id") or current)
+            is_users = item.get("type") in _USERS
+            if is_users and not (turn and turn.name == current):
+                if turn:
+                    yield turn
+                turn = TranscriptTurn(chat, current or f"{chat}-{number}", folder, at)
+                turn.branch, turn.remote = str(git.get("branch") or ""), str(git.get("repository_url") or "")
+            if turn and current in ("", turn.name):
+                _follow(turn, item, at)
+        if turn:
+            yield turn
+
+    def ask(self, run: Callable[..., str], instructions: Path, prompt: str) -> tuple[str, Json]:
+        """Codex sends the AGENTS.md of its home whatever the settings are, so the call gets a home of its own."""
+        import tomlkit
+
+        folder, home = self.folder(), instructions.with_name("home")
+        theirs = _users_config(folder)
+        home.mkdir()
+        for name in ("auth.json", ".env"):
+            if (folder / name).exists():  # No copy: a renewed sign-in must reach the user's.
+                (home / name).symlink_to((folder / name).resolve())
+
+        def run_with(config: Json, arguments: list[str], prompt: str = "") -> str:
+            (home / "config.toml").write_text(tomlkit.dumps(config), encoding="utf-8")
+            return run(arguments, prompt, CODEX_HOME=str(home))
+
+        config = {key: theirs[key] for key in _ASKING_KEYS if key in theirs} | _ASKING_SETTINGS
+        if "model_catalog_json" in theirs:
+            config["model_catalog_json"] = str(folder / Path(theirs["model_catalog_json"]).expanduser())
+        models = json.loads(run_with(config, ["debug", "models"]))["models"]
+        catalogue = home / "models.json"
+        catalogue.write_text(json.dumps({"models": [model | _PLAIN_MODEL for model in models]}), encoding="utf-8")
+        config |= {"model_catalog_json": str(catalogue), "model_instructions_file": str(instructions)}
+
+        printed = run_with(config, ["exec", "--json", "--ephemeral", "--skip-git-repo-check"], prompt)
+        text, tokens = "", 0
+        for line in printed.strip().split("\n"):
+            match json.loads(line):
+                case {"type": "item.completed", "item": {"type": "agent_message", "text": said}}:
+                    text = said
+                case {"type": "turn.completed", "usage": usage}:
+                    tokens += usage["input_tokens"] + usage["output_tokens"]
+        return text, {"total_tokens": tokens}
+
+    def config_edits(self, hook: list[str]) -> list[ConfigEdit]:
+        handler = {"type": "command", "command": shell_line(hook)}
         return [
             ConfigEdit(path=("hooks", event), value={"hooks": [handler | {"timeout": seconds}]}, listed=True)
             for event, seconds in TIMEOUTS.items()
         ]
 
-    def folders(self) -> list[Path]:
-        return []
+    def tools_entry(self, tools: list[str]) -> Json:
+        return super().tools_entry(tools) | {"env_vars": sorted({*names_that_memory_reads(), self.folder_variable})}
 
-    def offers_tools(self) -> bool:
-        return bool(self._toml().get(*_SERVER))
-
-    def host_steps(self, program: Path, *, with_tools: bool) -> list[Step]:
-        config, steps = self._toml(with_tools), []
-        if with_tools or self.offers_tools():
-            saying = f"{'Add the tools to' if with_tools else 'Take the tools out of'} {config.path}"
-            steps.append(Step(saying, lambda: self._toml(with_tools).save()))
-        return [*steps, self.select_step(program, "Add the hooks")]
-
-    def uninstall_steps(self) -> list[Step]:
-        if not ((steps := super().uninstall_steps()) and self.offers_tools()):
-            return steps
-        return [Step(f"Take the tools out of {self._toml().path}", lambda: self._toml(False).save()), *steps]
-
-    def last_words(self) -> str:
-        return f"Codex skips new and changed hooks until they are trusted. {TRUST}"
-
-    def diagnose_hooks(self, config: HostConfig, program: Path) -> Iterator[Check]:
-        if (listed := _listed_hooks(program, self.host_home())) is None:
-            yield Check("trust", "note", "Codex did not say whether the hooks are trusted.", TRUST)
-            return
-        ours = [hook for hook in listed if lookup(hook, "command") == self._hook]
+    def check_hooks(self, installer: "HookInstaller", program: Path) -> Check:
+        listed = _listed_hooks(program, installer.host_folder)
+        if listed is None:
+            return Check("trust", "note", "Codex did not say whether the hooks are trusted.", TRUST)
+        ours = [hook for hook in listed if lookup(hook, "command") == shell_line(installer.command_for("hook"))]
         running = [hook for hook in ours if hook.get("enabled") and hook.get("trustStatus") in ("trusted", "managed")]
-        if len(ours) < len(TIMEOUTS) or self._toml().get("features", "hooks") is False:
-            yield Check("trust", "failed", "Codex does not load the hooks.", "Run `codex features enable hooks`.")
-        elif skipped := len(ours) - len(running):
-            yield Check("trust", "failed", f"Codex skips {skipped} of the hooks: not trusted, or turned off.", TRUST)
-        else:
-            yield Check("trust", "ok", "The hooks are trusted.")
+        skipped = len(ours) - len(running)
+        if len(ours) < len(TIMEOUTS) or installer.tools_config().get("features", "hooks") is False:
+            return Check("trust", "failed", "Codex does not load the hooks.", "Run `codex features enable hooks`.")
+        if skipped:
+            return Check("trust", "failed", f"Codex skips {skipped} of the hooks: not trusted, or turned off.", TRUST)
+        return Check("trust", "ok", "The hooks are trusted.")
 
-    @property
-    def _hook(self) -> str:
-        return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(self.run_by_host("hook"))
 
-    def _toml(self, with_tools: bool | None = None) -> HostConfig:
-        """As it is or, unsaved, as it is to be. Keys that the user has added to our table stay while it does."""
-        config = TomlConfig(self.host_home() / "config.toml")
-        python, *serve = self.run_by_host("mcp")
-        server = {"command": python, "args": serve, "env_vars": passed_variables()}
-        if with_tools:
-            config.apply([ConfigEdit(path=(*_SERVER, key), value=value) for key, value in server.items()], ())
-        elif with_tools is False and config.get(*_SERVER):
-            config.revert([ConfigEdit(path=_SERVER, value=config.get(*_SERVER))])
-        return config
+def _follow(turn: TranscriptTurn, item: Json, at: str) -> None:
+    content = item.get("content") or item.get("message")
+    if item.get("type") in _USERS:
+        turn.hear(content)
+    elif item.get("type") in ("AgentMessage", "agent_message") and item.get("phase") != "commentary":
+        turn.reply, turn.answered_at = text_of(content), at
+    elif item.get("type") in ("McpToolCall", "CommandExecution", "turn_aborted"):
+        turn.note_call(item.get("tool"), item.get("arguments"))
+
+
+def _users_config(folder: Path) -> Json:
+    import tomlkit
+
+    file = folder / "config.toml"
+    config = tomlkit.parse(file.read_text(encoding="utf-8")).unwrap() if file.exists() else {}
+    config |= config.get("profiles", {}).get(config.get("profile"), {})
+    in_keyring = config.get("cli_auth_credentials_store") in ("keyring", "auto") and not (folder / "auth.json").exists()
+    if in_keyring and config.get("model_provider", "openai") == "openai":
+        raise ModelError(
+            "`learn_with: host` is refused: Codex's sign-in is in the keyring, and cannot be used without sending "
+            'your AGENTS.md too. Set cli_auth_credentials_store = "file" and sign in again, or name a model.',
+            outage=True,
+        )
+    return config
 
 
 def _listed_hooks(program: Path, folder: Path) -> list[Any] | None:
     """Only Codex can compute the hashes that it trusts. None if it does not answer."""
+    import subprocess
+
     requests = [
         {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": FOLDER, "version": __version__}}},
         {"method": "initialized"},
@@ -108,6 +201,10 @@ def _listed_hooks(program: Path, folder: Path) -> list[Any] | None:
                         return list(reply["result"]["data"][0]["hooks"])
             return None
 
-        answered = wait([answer := QUESTIONS.submit(ask)], ANSWER_SECONDS)
+        answer = QUESTIONS.submit(ask)
+        answered = wait([answer], ANSWER_SECONDS)
         app.terminate()
     return answer.result() if answered else None
+
+
+HOST = Codex()

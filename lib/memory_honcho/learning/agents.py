@@ -1,6 +1,6 @@
 """Which model may read a chat. Agents can share a memory without sharing a provider, so each reads its own chats."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +10,6 @@ from ..base.text import digest
 from ..settings.paths import Paths
 from .models import Completion, HostModel
 
-HOSTS = ("claude-code", "codex", "demiurge", "hermes", "openclaw")
-
 
 @dataclass(frozen=True)
 class AgentModels:
@@ -20,6 +18,7 @@ class AgentModels:
     host: str
     # Takes the name of an agent or a profile, or "" for the usual one. Gives None if that is not running here.
     model_of: Callable[[str], HostModel | None]
+    all_hosts: Collection[str]  # A chat of none of these, such as an export's, may be read by any.
 
     def __call__(self, system: str, prompt: str) -> str | Completion:
         model = self.model_of("")
@@ -27,11 +26,13 @@ class AgentModels:
 
     def for_owner(self, owner: str) -> HostModel | None:
         host, _, agent = owner.partition(":")
-        return self.model_of(agent) if host in ("", self.host) else None
+        if host == self.host:
+            return self.model_of(agent)
+        return None if host in self.all_hosts else self.model_of("")
 
 
 def note_owner(paths: Paths, session: str, host: str, agent: str = "") -> None:
-    """For a session whose name does not say whose it is. Call it before the turn is stored."""
+    """For a chat whose name does not say whose it is. Call it before the turn is stored."""
     owner, file = f"{host}:{agent}", _owner_file(paths, session)
     with suppress(OSError):  # Storing the turn fails too, and says why.
         if session and owner_of(paths, session) != owner:
@@ -40,11 +41,11 @@ def note_owner(paths: Paths, session: str, host: str, agent: str = "") -> None:
 
 
 def owner_of(paths: Paths, session: str) -> str:
-    """As `host:agent`. It is empty for a session of no host, such as an export's, which any may read."""
+    """As `host:agent`. Where none was noted, it is the chat's prefix, which may not be a host's."""
     with suppress(FileNotFoundError):
         return _owner_file(paths, session).read_text(encoding="utf-8")
-    host = session.partition(":")[0]
-    return f"{host}:" if host in HOSTS else ""
+    prefix, colon, _ = session.partition(":")
+    return prefix + colon if colon else ""
 
 
 def _owner_file(paths: Paths, session: str) -> Path:

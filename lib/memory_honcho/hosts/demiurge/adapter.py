@@ -18,10 +18,8 @@ from ...capture.builtin_outbox import enabled_channels
 from ...learning.agents import AgentModels, note_owner
 from ...learning.models import CALL_SECONDS, Completion, total_tokens
 from ...model.people import Origin
+from .. import NAMES
 from .origins import event_log, origin_of
-
-# MERGED: What was said in a turn. The output slot is told only the last reply, and a prompt that slots have added to.
-
 
 HISTORY_MESSAGES = 400  # enough for the longest tool loop
 
@@ -48,16 +46,20 @@ class Opening:
 def transcribe(
     turn: Any, opening: Opening, reply: str, log: Path, read_history: Callable[[], Sequence[Any] | None]
 ) -> tuple[str, str]:
-    """The user's message and the assistant's, which begins with what it said before any tool calls."""
-    # Demiurge reads a whole session for each look at its history, so the usual turn does without.
+    """The user's message and the assistant's, which begins with what it said before any tool calls.
+
+    The output slot is told only the last reply, and a prompt that slots have added to.
+    """
+    # Demiurge reads a whole chat for each look at its history, so the usual turn does without.
     if _was_answered_at_once(log, opening.log_size, turn.turn_id) and _prompt(turn, opening) == opening.typed.strip():
         return opening.typed.strip(), reply
-    if (history := read_history()) is None:
+    history = read_history()
+    if history is None:
         return _prompt(turn, opening), reply
     said = [message for message in history if message.turn_id == turn.turn_id and message.content]
     asked = [message.content for message in said if message.role == "user"]
     answered = [message.content for message in said if message.role == "assistant" and message.tool_calls]
-    if not asked and len(history) >= HISTORY_MESSAGES:  # Demiurge reads no message past a session's 10,000th.
+    if not asked and len(history) >= HISTORY_MESSAGES:  # Demiurge reads no message past a chat's 10,000th.
         asked = [_prompt(turn, opening)]
     if reply and answered[-1:] != [reply]:
         answered.append(reply)
@@ -83,12 +85,12 @@ def _was_answered_at_once(log: Path, start: int | None, turn: str) -> bool:
     return False
 
 
-# MERGED: Asks the core's own model, after the turn.
-# `ctx.agents.run` can start only within a turn, and Demiurge would keep the text for good, where `forget` cannot
-# reach it. So the provider is called directly, under the capability that `ctx.agents.run` would need.
-
-
 def complete(ctx: Any, loop: asyncio.AbstractEventLoop, system: str, prompt: str) -> Completion:
+    """Asks the core's own model, after the turn.
+
+    `ctx.agents.run` can start only within a turn, and Demiurge would keep the text for good, where `forget` cannot
+    reach it. So the provider is called directly, under the capability that `ctx.agents.run` would need.
+    """
     types, agents = import_module("demiurge.providers.types"), ctx.agents
     core, runner = agents.capability.core, agents.host.runner
     agents.capability.require(f"agents.run:{core.core_id}", slot_path=agents.slot_path)
@@ -122,7 +124,7 @@ class DemiurgeAdapter:
         self._open: dict[str, Opening] = {}
 
     def guidance(self, session: str, workspace: str | None) -> str:
-        # Bootstrap knows no sender, and its text stays for the whole session.
+        # Bootstrap knows no sender, and its text stays for the whole chat.
         alone = not enabled_channels(self._paths)
         return self.memory.guidance(
             Origin(session, directory=Path(workspace) if workspace else None) if alone else None
@@ -130,7 +132,7 @@ class DemiurgeAdapter:
 
     def lend_model(self, ctx: Any, loop: AbstractEventLoop) -> None:
         if self.memory.settings.learn_with == "host":
-            self.memory.use_host_model(AgentModels("demiurge", lambda _agent: partial(complete, ctx, loop)))
+            self.memory.use_host_model(AgentModels("demiurge", lambda _agent: partial(complete, ctx, loop), NAMES))
 
     def recall(self, turn: Any, turn_input: Any, history: Any) -> tuple[str, str, list[str]]:
         """The block, the role to add it under, and notices."""
@@ -138,7 +140,7 @@ class DemiurgeAdapter:
         for failed in list(self._open)[:-MAX_OPEN_TURNS]:
             self._open.pop(failed, None)
         origin = origin_of(turn.metadata, turn.session_id, turn_input.workspace)
-        # The archive has the session's last messages, and is quicker to ask than the host, unless capture is off.
+        # The archive has the chat's last messages, and is quicker to ask than the host, unless capture is off.
         settings = self.memory.settings
         recent = None if settings.capture else [said.content for said in self._read(history) or () if said.content]
         recall = self.memory.recall(origin, turn_input.raw_text, recent=recent)
@@ -159,7 +161,7 @@ class DemiurgeAdapter:
         return {"content": content, "is_error": "error" in result}
 
     def _read(self, history: Any) -> list[Any] | None:
-        """The session's last messages, or None if the host fails to give them, as when its database is busy."""
+        """The chat's last messages, or None if the host fails to give them, as when its database is busy."""
         with self.memory.guard("reading Demiurge's history"):
             return list(history.recent_messages(HISTORY_MESSAGES, roles={"user", "assistant"}))
         return None

@@ -15,14 +15,15 @@ from ... import __version__
 from ...api.memory import Memory
 from ...base.files import Document, JsonFile, replace_file
 from ...capture.builtin_outbox import enabled_channels, outbox_signature
-from ...errors import InputError
+from ...errors import Check, InputError
 from ...settings import editing
 from ...settings.definitions import OPTIONS
 from ...settings.sources import UNSET, checked, load, parse_yaml, read_first, read_values
 from ...tool_schemas import TOOLS
-from ..installing.environment import Environment, Step, run
-from ..installing.installer import Check, Installer
-from ..installing.staging import PACKAGE, copy_folder, copy_lib_for_demiurge, replace_folder
+from .. import NAMES
+from ..shared.environment import Environment, Step, run
+from ..shared.installer import Installer
+from ..shared.staging import PACKAGE, copy_folder, copy_lib, replace_folder
 from .history import DemiurgeHistory, database_of
 
 ALIAS = "honcho"
@@ -36,14 +37,21 @@ _FOLDERS = {
     "tools": "tool",
     "skills": "skill",
 }
-OTHER_HOSTS = "For another agent, add --host claude-code, codex, hermes or openclaw."
+_OTHERS = [name for name in NAMES if name != "demiurge"]
+OTHER_HOSTS = f"For another agent, add --host {', '.join(_OTHERS[:-1])} or {_OTHERS[-1]}."
 NEW_PEER = ", and call you {new} (it stored everybody on your channels as {old}; --option peer_name={old} keeps that)"
+
+
+def stage_lib(folder: Path) -> None:
+    """Demiurge walks every file of a core on every turn, so it gets only those that it runs."""
+    modules = ("demiurge/slots.py", "demiurge/adapter.py", "demiurge/origins.py")
+    copy_lib(folder, modules, without=("beside.py", "editing.py"))
 
 
 def stage_repository(folder: Path) -> None:
     for ours, theirs in _FOLDERS.items():
         copy_folder(PACKAGE / ours, folder / theirs)
-    copy_lib_for_demiurge(folder / "lib" / PACKAGE_ID)
+    stage_lib(folder / "lib" / PACKAGE_ID)
     (folder / "packages").mkdir()
     shutil.copyfile(PACKAGE / "package.yaml", folder / "packages" / f"{PACKAGE_ID}.yaml")
     repository = {
@@ -60,6 +68,9 @@ class _Host(Document):
 
 
 class DemiurgeInstaller(Installer):
+    def find_host(self) -> tuple[Path, str]:
+        return self._environment.python, self._environment.versions["demiurge"]
+
     def install_steps(self, options: dict[str, Any], *, semantic: bool) -> list[Step]:
         steps = self._environment.dependency_steps(semantic=semantic)
         self._require_core()
@@ -70,8 +81,11 @@ class DemiurgeInstaller(Installer):
             steps.append(Step(save, lambda: editing.save(self.paths, for_us)))
         steps.append(Step(f"Stage the package in {self._repository}, as the repository `{ALIAS}`", self._stage))
         shown = "".join(f" {name}={value}" for name, value in for_host.items() if name in options)
-        install = f"{ALIAS}/{PACKAGE_ID} {__version__} in the core {self.paths.core}{shown and ', with'}{shown}"
-        if (old := self._installed()) and old != ALIAS:
+        install = f"{ALIAS}/{PACKAGE_ID} {__version__} in the core {self.paths.core}"
+        if shown:
+            install += f", with{shown}"
+        old = self._installed()
+        if old and old != ALIAS:
             replace = f"Replace {old}/{PACKAGE_ID}, keeping its options, by {install}"
             shared = for_host.get("peer_name")
             if self.channels() and shared and "peer_name" not in options | editing.own_values(self.paths):
@@ -92,7 +106,7 @@ class DemiurgeInstaller(Installer):
         self._require_core()
         if self._installed() != ALIAS:
             return []
-        _ = self._environment  # A missing host is an error now, before anything has changed.
+        self.find_host()  # A missing host is an error now, before anything has changed.
         return [Step(f"Remove {ALIAS}/{PACKAGE_ID} from the core {self.paths.core}", self._uninstall)]
 
     def channels(self) -> list[str]:
@@ -102,7 +116,8 @@ class DemiurgeInstaller(Installer):
         if not self.paths.core_folder.is_dir():
             yield Check("host", "skipped", f"There is no Demiurge core in {self.paths.core_folder}. {OTHER_HOSTS}")
             return
-        if (installed := self._installed()) != ALIAS:
+        installed = self._installed()
+        if installed != ALIAS:
             detail = f"{installed}/{PACKAGE_ID} is installed, not this one." if installed else "It is not installed."
             yield Check("package", "failed", detail, "Run `memory-honcho install`.")
             return
@@ -159,7 +174,8 @@ class DemiurgeInstaller(Installer):
             self.paths.home / "demiurge-agent",
         )
         places = [self.program] if self.program else [*usual, shutil.which("demiurge")]
-        if environment := Environment.find("demiurge", places):
+        environment = Environment.find("demiurge", places)
+        if environment:
             return environment
         where = f"at {self.program}" if self.program else "on the PATH or in the home"
         raise InputError(
@@ -178,7 +194,8 @@ class DemiurgeInstaller(Installer):
         return dict(repositories[ALIAS]) if ALIAS in repositories else None
 
     def _require_free_alias(self) -> None:
-        if (registered := self._registered()) and str(self._repository) not in registered.values():
+        registered = self._registered()
+        if registered and str(self._repository) not in registered.values():
             raise InputError(
                 f"Another package repository is called {ALIAS}. Run `demiurge package repo remove {ALIAS}`."
             )

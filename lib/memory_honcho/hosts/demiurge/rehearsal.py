@@ -13,8 +13,9 @@ from types import SimpleNamespace as Bag
 from typing import Any
 
 from ...settings.paths import Paths
-from ..installing.staging import PACKAGE, copy_folder, copy_lib_for_demiurge
-from . import _shared
+from ..shared.staging import PACKAGE, copy_folder
+from .installer import stage_lib
+from .slots import _shared
 
 TERMINAL = {"channel": "tui", "source": "local"}
 
@@ -37,7 +38,7 @@ class Rehearsal:
         if not self._agent.exists():
             for folder in ("bootstrap", "input", "output", "tools"):
                 copy_folder(PACKAGE / folder, self._agent / folder)
-            copy_lib_for_demiurge(self._agent / "lib" / "memory_honcho")
+            stage_lib(self._agent / "lib" / "memory_honcho")
             (paths.core_folder / "agent.yaml").write_text("channels: {}\n", encoding="utf-8")
 
     def start(self, session: str) -> str:
@@ -89,7 +90,8 @@ class Rehearsal:
 
     def quit(self) -> None:
         """As when the host exits. The next call starts afresh."""
-        if adapter := _shared.pop(str(self._agent / "lib" / "memory_honcho"), None):
+        adapter = _shared.pop(str(self._agent / "lib" / "memory_honcho"), None)
+        if adapter:
             adapter.memory.close()
         for name in [name for name in sys.modules.copy() if name.startswith(self._prefix)]:
             del sys.modules[name]

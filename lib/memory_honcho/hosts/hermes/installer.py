@@ -11,13 +11,13 @@ from packaging.version import Version
 
 from ... import __version__
 from ...base.text import one_line
-from ...errors import InputError
+from ...errors import Check, InputError
 from ...settings.sources import load
-from ..installation import ConfigEdit
-from ..installing.config_files import HostConfig, YamlConfig
-from ..installing.environment import Environment, Step, run
-from ..installing.installer import Check, PluginInstaller
-from ..installing.staging import LIB, copy_folder, replace_folder
+from ..shared.config_files import HostConfig, YamlConfig
+from ..shared.environment import Environment, Step, run
+from ..shared.installation import ConfigEdit
+from ..shared.installer import PluginInstaller
+from ..shared.staging import copy_lib, replace_folder
 from . import NAME
 from .predecessor import PROVIDER, HermesHoncho, was_operators
 
@@ -29,7 +29,7 @@ _ENTRY = '''"""Written by `memory-honcho install --host hermes`."""
 from agent.memory_provider import MemoryProvider
 from hermes_constants import get_hermes_home
 
-from .memory_honcho.hosts.hermes.provider import Provider
+from .memory_honcho.hosts.hermes.adapter import Provider
 
 
 class HonchoMemory(Provider, MemoryProvider):
@@ -45,38 +45,39 @@ version: {__version__}
 kind: exclusive
 description: Private, durable long-term memory, with a Honcho server or without one.
 """
-_TRIAL = "import sys; sys.path.insert(0, sys.argv[1]); import memory_honcho.hosts.hermes.provider"
+_TRIAL = "import sys; sys.path.insert(0, sys.argv[1]); import memory_honcho.hosts.hermes.adapter"
 
 
 class HermesInstaller(PluginInstaller):
-    host, title, command = "hermes", "Hermes", "hermes"
-
     def read_config(self) -> HostConfig:
-        return YamlConfig(self.host_home() / "config.yaml")
+        return YamlConfig(self.host_folder / self.host.config_file)
 
     def wanted(self, config: HostConfig) -> list[ConfigEdit]:
         return [ConfigEdit(path=("memory", "provider"), value=NAME)]
 
     def folders(self) -> list[Path]:
-        return [self.host_home() / "plugins" / NAME]
+        return [self.host_folder / "plugins" / NAME]
+
+    def find_host(self) -> tuple[Path, str]:
+        environment = self._environment()
+        return environment.python, environment.versions[DISTRIBUTION]
 
     def install_steps(self, options: dict[str, Any], *, semantic: bool) -> list[Step]:
         environment, (plugin,) = self._environment(), self.folders()
         old = self.read_config().get("memory", "provider")
         replaces = bool(old) and old != NAME
-        select = self.select_step(
-            environment.python, f"Select it as the memory provider{f' in place of {old}' * replaces}"
-        )
+        in_place = f" in place of {old}" if replaces else ""
+        select = self.select_step(environment.python, f"Select it as the memory provider{in_place}")
         return [
             *environment.dependency_steps(semantic=semantic),
             *self.settings_steps(options),
             *(self._carry_steps(options) if old == PROVIDER else ()),
-            Step(f"Put the plugin {__version__} in {plugin}", lambda: replace_folder(plugin, _stage)),
+            Step(f"Put the plugin {__version__} in {plugin}", lambda: replace_folder(plugin, stage_plugin)),
             Step(select.description, select.run, "required" if replaces else "none"),
         ]
 
     def _carry_steps(self, options: dict[str, Any]) -> list[Step]:
-        theirs = HermesHoncho(self.host_home(), self.channels())
+        theirs = HermesHoncho(self.host_folder, self.channels())
         found, earlier = theirs.settings(), f"Hermes' Honcho provider ({theirs.path})"
         if not (theirs.path.exists() or found.keys() & {"api_key", "base_url"}):
             return []
@@ -108,16 +109,19 @@ class HermesInstaller(PluginInstaller):
 
     def _environment(self) -> Environment:
         usual = (os.environ.get("HERMES_PYTHON"), self.installation.program, shutil.which("hermes"))
-        checkouts = (self.host_home() / DISTRIBUTION, f"~/.hermes/{DISTRIBUTION}")
-        if not (found := Environment.find(DISTRIBUTION, [self.program] if self.program else [*usual, *checkouts])):
+        checkouts = (self.host_folder / DISTRIBUTION, f"~/.hermes/{DISTRIBUTION}")
+        found = Environment.find(DISTRIBUTION, [self.program] if self.program else [*usual, *checkouts])
+        if not found:
             where = f"at {self.program}" if self.program else "on the PATH or in its home"
             raise InputError(f"Hermes was not found {where}. Give its command, Python or checkout with --program.")
-        if Version(version := found.versions[DISTRIBUTION]) < OLDEST:
+        version = found.versions[DISTRIBUTION]
+        if Version(version) < OLDEST:
             raise InputError(f"Hermes {version} is too old: the plugin needs {OLDEST} or later. Run `hermes update`.")
         return found
 
 
-def _stage(folder: Path) -> None:
-    copy_folder(LIB, folder / "memory_honcho")
+def stage_plugin(folder: Path) -> None:
+    modules = ("hermes/adapter.py", "hermes/origins.py", "hermes/own_model.py", "shared/installation.py")
+    copy_lib(folder / "memory_honcho", modules)
     (folder / "__init__.py").write_text(_ENTRY, encoding="utf-8")
     (folder / "plugin.yaml").write_text(_MANIFEST, encoding="utf-8")

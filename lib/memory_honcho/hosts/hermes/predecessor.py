@@ -12,16 +12,14 @@ from typing import Any
 from ...errors import InputError
 from ...settings.definitions import Settings
 from ...settings.sources import checked, read_first
-from ..installation import lookup
-from ..variables import hermes_variables
-
-# MERGED: Who has written to Hermes, and on which platform. Its database is only read.
+from ..shared.installation import lookup
+from .description import HOST
 
 
 def known_senders(hermes_home: Path) -> list[tuple[str, str]]:
-    """Empty if the database cannot be read: then a link is missing, and never wrong."""
+    """Who has written, and on which platform. If the database cannot be read, a link is missing, and never wrong."""
     database = hermes_home / "state.db"
-    at_rest = "&immutable=1" * (not database.with_name("state.db-wal").exists())
+    at_rest = "" if database.with_name("state.db-wal").exists() else "&immutable=1"
     with suppress(sqlite3.Error), closing(sqlite3.connect(f"{database.as_uri()}?mode=ro{at_rest}", uri=True)) as db:
         rows = db.execute("SELECT DISTINCT source, user_id FROM sessions WHERE user_id != '' ORDER BY 1, 2")
         return [(str(platform), str(sender)) for platform, sender in rows]
@@ -46,7 +44,7 @@ class HermesHoncho:
     """It reads the file that the provider would, where a host's block wins over the top level."""
 
     def __init__(self, home: Path, channels: Collection[str]) -> None:
-        self._home, self._channels, self._variables = home, channels, hermes_variables(home)
+        self._home, self._channels, self._variables = home, channels, HOST.variables(home)
         profile = home.name if home.parent.name == "profiles" else ""
         root = home.parents[1] if profile else home
         places = [home / "honcho.json", root / "honcho.json", Path("~/.honcho/config.json").expanduser()]
@@ -66,13 +64,14 @@ class HermesHoncho:
         old, variables = self._old, self._variables
         key = old.get("apiKey") or variables.get("HONCHO_API_KEY")
         address = self._top.get("baseUrl") or self._top.get("base_url") or variables.get("HONCHO_BASE_URL")
+        mode = str(old.get("recallMode") or "")
         found = {ours: old.get(theirs) for theirs, ours in _SETTINGS.items()} | {
             "api_key": key,
             "base_url": address or ("http://localhost:8000" if old.get("environment") == "local" else None),
             "workspace": old.get("workspace") or self._host,
             "ai_peer": _legal(old.get("aiPeer") or self._host),
             "peer_name": _legal(old.get("peerName") or ""),
-            "recall_mode": {"auto": "hybrid"}.get(mode := str(old.get("recallMode") or ""), mode),
+            "recall_mode": "hybrid" if mode == "auto" else mode,
             "timeout_seconds": old.get("timeout") or old.get("requestTimeout"),
         }
         if old.get("enabled") is False or lookup(old, "oauth"):
@@ -88,7 +87,8 @@ class HermesHoncho:
 
     def _peers(self) -> dict[str, str]:
         """An alias names no platform, so it is linked only where Hermes has seen or allows that sender."""
-        aliases = aliases if isinstance(aliases := self._old.get("userPeerAliases"), dict) else {}
+        written = self._old.get("userPeerAliases")
+        aliases = written if isinstance(written, dict) else {}
         senders = known_senders(self._home) + [
             (name.removesuffix("_ALLOWED_USERS").lower(), sender.strip())
             for name, listed in self._variables.items()
@@ -114,7 +114,8 @@ class HermesHoncho:
         }
 
     def _unaliased(self, sender: str) -> str:
-        name = (prefix := str(self._old.get("runtimePeerPrefix") or "").strip()) + sender
+        prefix = str(self._old.get("runtimePeerPrefix") or "").strip()
+        name = prefix + sender
         changed = prefix and _legal(name) != name
         return f"{name}-{hashlib.sha256(name.encode()).hexdigest()[:8]}" if changed else name
 

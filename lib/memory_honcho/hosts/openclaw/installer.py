@@ -1,27 +1,117 @@
 """Puts the plugin among OpenClaw's extensions, in place of memory-core or beside it, and grants it the conversation."""
 
+import json
+import os
+import shutil
+import sys
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ... import __version__
-from ...errors import InputError
+from ...errors import Check, InputError
 from ...settings import editing
 from ...settings.paths import Paths
 from ...settings.sources import load, read_first
-from ..installation import FOLDER, ConfigEdit
-from ..installing.config_files import HostConfig
-from ..installing.environment import Step, run
-from ..installing.installer import Check, PluginInstaller
-from ..installing.json5 import Json5Config
-from ..installing.staging import replace_folder
-from ..own_memories import holdings
-from ..variables import openclaw_config
+from ...tool_schemas import TOOLS
+from ..shared.config_files import HostConfig
+from ..shared.environment import Environment, Step, run
+from ..shared.installation import FOLDER, ConfigEdit
+from ..shared.installer import PluginInstaller
+from ..shared.json5 import Json5Config
+from ..shared.staging import copy_folder, copy_lib, replace_folder
 from . import ID, predecessor
+from .description import HOST
 from .origins import MAIN, Routing, enabled_channels
-from .runtime import ChildRuntime, stage_plugin
+
+_START = (
+    "import sys; sys.path.insert(0, sys.argv[1]); "
+    "from memory_honcho.hosts.openclaw.adapter import main; main(*sys.argv[2:])"
+)
+
+
+class _Bare(Environment):
+    also_needs = ("httpx", "pydantic", "pyyaml")  # A Python host has these already.
+
+
+@dataclass(frozen=True)
+class ChildRuntime:
+    """What the plugin runs: a copy of the lib and a Python environment of its own, which outlive this command's.
+
+    It is outside the plugin's folder, which OpenClaw copies at every load.
+    """
+
+    folder: Path
+
+    @property
+    def venv(self) -> Path:
+        return self.folder / "venv"
+
+    @property
+    def lib(self) -> Path:
+        return self.folder / "lib"
+
+    @property
+    def python(self) -> Path:
+        return self.venv / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
+
+    def command(self, paths: Paths) -> list[str]:
+        return [str(self.python), "-I", "-c", _START, str(self.lib), str(paths.home), paths.core]
+
+    def environment(self) -> Environment | None:
+        """None if it is missing, or no longer runs, as after the system's Python was replaced."""
+        try:
+            return _Bare.find("pydantic", [self.venv])
+        except InputError:
+            return None
+
+    def steps(self, *, semantic: bool) -> list[Step]:
+        steps = []
+        environment = self.environment()
+        if not environment:
+            ours = Environment.find("memory-honcho", [sys.executable])
+            environment = _Bare(self.python, {}, ours.has_fts5 if ours else True)
+            steps.append(Step(f"Create a Python environment in {self.venv}", self._create))
+        steps += [replace(step, consent="required") for step in environment.dependency_steps(semantic=semantic)]
+        return [*steps, Step(f"Put memory_honcho {__version__} in {self.lib}", self.stage)]
+
+    def stage(self) -> None:
+        modules = ("openclaw/adapter.py", "openclaw/origins.py", "shared/installation.py")
+        replace_folder(self.lib, lambda draft: copy_lib(draft / "memory_honcho", modules, without=("beside.py",)))
+
+    def _create(self) -> None:
+        # `venv` builds on the Python beneath this command's environment, so that one may be temporary.
+        pip = ["--without-pip"] if shutil.which("uv") or os.environ.get("UV") else []
+        run([sys.executable, "-m", "venv", "--clear", *pip, self.venv], doing="create a Python environment")
+
+
+def stage_plugin(folder: Path, command: list[str], *, with_tools: bool, in_slot: bool = True) -> None:
+    tools = [
+        {"name": name, "description": tool.description(), "parameters": tool.input_schema()}
+        for name, tool in TOOLS.items()
+        if with_tools
+    ]
+    package = {"name": ID, "version": __version__, "private": True, "type": "module"}
+    manifest = {
+        "id": ID,
+        "name": "memory_honcho",
+        "description": "Private, durable long-term memory, with a Honcho server or without one.",
+        **({"kind": "memory"} if in_slot else {}),
+        "activation": {"onStartup": True},
+        "contracts": {"tools": [tool["name"] for tool in tools]},
+        "configSchema": {"type": "object", "additionalProperties": False, "properties": {}},
+    }
+    files = {
+        "package.json": json.dumps(package | {"openclaw": {"extensions": ["./index.js"]}}, indent=2),
+        "openclaw.plugin.json": json.dumps(manifest, indent=2),
+        "installed.js": f"export default {json.dumps({'id': ID, 'command': command, 'tools': tools}, indent=2)};",
+    }
+    copy_folder(Path(__file__).with_name("plugin"), folder)
+    for name, text in files.items():
+        (folder / name).write_text(f"{text}\n", encoding="utf-8")
+
 
 OLDEST = (2026, 9, 6)
 _ENTRY = ("plugins", "entries", ID)
@@ -30,15 +120,13 @@ CORE = "memory-core"
 
 
 class OpenClawInstaller(PluginInstaller):
-    host, title, command = "openclaw", "OpenClaw", "openclaw"
-
     def __post_init__(self) -> None:
         installed = self.installation
         self.beside = installed.beside if self.beside is None else self.beside
         self.agents = sorted({*installed.agents, *map(str.lower, self.agents)})
 
     def read_config(self) -> HostConfig:
-        return Json5Config(openclaw_config(self.host_home()))
+        return Json5Config(HOST.config_path(self.host_folder))
 
     def wanted(self, config: HostConfig) -> list[ConfigEdit]:
         changes = [
@@ -61,7 +149,7 @@ class OpenClawInstaller(PluginInstaller):
         ours = (one.earlier for one in self.installation.changes if one.path == _SLOT and config.holds(one))
         # The earlier plugin has tools of the same names, so it is the one that ours cannot run beside.
         taken = next(ours, config.get(*_SLOT)) in (predecessor.PLUGIN, ID)
-        return [ConfigEdit(path=_SLOT, value=CORE)] * taken
+        return [ConfigEdit(path=_SLOT, value=CORE)] if taken else []
 
     def replacing_question(self) -> str:
         installed = self.installation
@@ -70,19 +158,22 @@ class OpenClawInstaller(PluginInstaller):
         return f"OpenClaw has a memory of its own, {CORE}. Replace it, with its tools and dreaming (no: run beside it)?"
 
     def folders(self) -> list[Path]:
-        return [self.host_home() / "extensions" / ID, self._runtime.lib, self._runtime.venv]
+        return [self.host_folder / "extensions" / ID, self._runtime.lib, self._runtime.venv]
 
     def channels(self) -> list[str]:
         return enabled_channels(self.read_config().data)
 
     def install_steps(self, options: dict[str, Any], *, semantic: bool) -> list[Step]:
-        (program, _), config = self._find_host(), self.read_config()
+        (program, _), config = self.find_host(), self.read_config()
         _require_room(config)
         old = config.get(*_SLOT) or CORE
-        place = f"turn {CORE} off, and give it the memory slot" + f" in place of {old}" * (old not in (ID, CORE))
-        place = "and run it beside OpenClaw's own memory" if self.beside else place
+        place = f"turn {CORE} off, and give it the memory slot"
+        if self.beside:
+            place = "and run it beside OpenClaw's own memory"
+        elif old not in (ID, CORE):
+            place += f" in place of {old}"
         select = self.select_step(program, f"Let the plugin read every conversation, {place}")
-        found = predecessor.carried_settings(config, self.host_home())
+        found = predecessor.carried_settings(config, self.host_folder)
         granted = all(map(config.holds, self.wanted(config)))
         return [
             *self._runtime.steps(semantic=semantic),
@@ -107,16 +198,18 @@ class OpenClawInstaller(PluginInstaller):
         state = "It runs beside this memory." if self.beside else "It is turned off."
         if config.get("plugins", "entries", CORE, "enabled") is not False and not self.beside:
             state = "It is still loaded, with its tools and its dreaming."
-        held = holdings(self.host, self.host_home())
-        yield Check(
-            CORE, "note" if held else "ok", f"{state} {held and f'`forget` does not reach its files. {held}'}".strip()
-        )
+        held = self.host.own_memory_holds(self.host_folder)
+        if held:
+            yield Check(CORE, "note", f"{state} `forget` does not reach its files. {held}")
+        else:
+            yield Check(CORE, "ok", state)
         yield from self._diagnose_child()
         _require_room(config)
-        yield Check("host", "ok", f"OpenClaw {self._find_host()[1]}.")
+        yield Check("host", "ok", f"OpenClaw {self.find_host()[1]}.")
 
     def _diagnose_child(self) -> Iterator[Check]:
-        if not (environment := self._runtime.environment()):
+        environment = self._runtime.environment()
+        if not environment:
             yield Check("child", "failed", f"There is no working Python in {self._runtime.venv}.", self.again)
             return
         yield environment.diagnose(self.paths)
@@ -129,7 +222,7 @@ class OpenClawInstaller(PluginInstaller):
 
     @property
     def _runtime(self) -> ChildRuntime:
-        return ChildRuntime(self.host_home() / FOLDER)
+        return ChildRuntime(self.host_folder / FOLDER)
 
     def _stage(self) -> None:
         command = [*self._runtime.command(self.paths), *self.agents]
@@ -138,8 +231,8 @@ class OpenClawInstaller(PluginInstaller):
             self.folders()[0], lambda draft: stage_plugin(draft, command, with_tools=with_tools, in_slot=in_slot)
         )
 
-    def _find_host(self) -> tuple[Path, str]:
-        program, version = self.find_command()
+    def find_host(self) -> tuple[Path, str]:
+        program, version = super().find_host()
         if not version or tuple(map(int, version.split("."))) < OLDEST:
             oldest = ".".join(map(str, OLDEST))
             raise InputError(f"{program} is not OpenClaw {oldest} or later. On Node 24, install openclaw@{oldest}.")
@@ -150,7 +243,8 @@ class OpenClawInstaller(PluginInstaller):
         for agent in self.agents:
             if agent not in known or agent == self.paths.core:
                 raise InputError(f"{agent} cannot have a memory of its own. OpenClaw's agents are: {', '.join(known)}.")
-            if not (paths := Paths.find(self.paths.home, agent)).settings.exists():
+            paths = Paths.find(self.paths.home, agent)
+            if not paths.settings.exists():
                 yield Step(f"Give the agent {agent} a memory of its own, in {paths.data}", partial(self._begin, paths))
 
     def _begin(self, paths: Paths) -> None:

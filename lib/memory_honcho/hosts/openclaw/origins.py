@@ -7,16 +7,15 @@ from typing import Any, Literal
 
 from ...model.people import Origin
 from ...settings.definitions import Settings
-from ..installation import lookup
-
-# MERGED: Who can end up in the same OpenClaw session, as its configuration has it.
-
+from ..shared.installation import lookup
 
 MAIN = "openclaw:main"  # what `private_conversations` calls the main session
 
 
 @dataclass(frozen=True)
 class Routing:
+    """Who can end up in the same OpenClaw session, as its configuration has it."""
+
     config: Any
     settings: Settings
 

@@ -8,10 +8,10 @@ from typing import Any
 from ...base.text import safe_id
 from ...errors import InputError
 from ...settings.sources import checked, read_first
-from ..installation import lookup
-from ..installing.config_files import HostConfig
-from ..variables import openclaw_variables
-from .child import AGENT_PREFIX
+from ..shared.config_files import HostConfig
+from ..shared.installation import lookup
+from .adapter import AGENT_PREFIX
+from .description import HOST, REFERENCE
 from .origins import enabled_channels
 
 PLUGIN = "openclaw-honcho"
@@ -29,7 +29,7 @@ def carried_settings(config: HostConfig, state: Path) -> dict[str, Any]:
     entry, slot = config.get("plugins", "entries", PLUGIN), config.get("plugins", "slots", "memory")
     if slot != PLUGIN and (slot or entry is None or lookup(entry, "enabled") is False):
         return {}
-    old, variables = lookup(entry, "config") or {}, openclaw_variables(state, config.data)
+    old, variables = lookup(entry, "config") or {}, HOST.variables(state)
     if old.get("workspaceIdByAgent") or old.get("workspaceRoutingRules"):
         raise InputError(
             f"{PLUGIN} keeps several workspaces apart, and this plugin has one. To merge them, remove "
@@ -60,9 +60,10 @@ def _text(old: dict[str, Any], name: str, variables: dict[str, str]) -> str:
             raise InputError(f"The {name} of {PLUGIN} needs {reference[1]}, which is not set. Set it for this command.")
         return variables[reference[1]]
 
-    if not isinstance(written := old.get(name) or "", str):
+    written = old.get(name) or ""
+    if not isinstance(written, str):
         raise InputError(f"The {name} of {PLUGIN} is not text. Write it as text or as ${{VARIABLE}} there.")
-    return re.sub(r"\$\{(\w+)\}", value_of, written)
+    return REFERENCE.sub(value_of, written)
 
 
 def agents(config: HostConfig) -> list[str]:
@@ -75,7 +76,8 @@ def agents(config: HostConfig) -> list[str]:
 def _peers(config: HostConfig, variables: dict[str, str], owner: str) -> dict[str, Any]:
     """That map names no channels, so a sender is linked on each one. The operator's link needs more than that."""
     path = Path(variables.get("OPENCLAW_HONCHO_PEERS_FILE") or "~/.honcho/openclaw-peers.json").expanduser()
-    if not (raw := read_first(path)):
+    raw = read_first(path)
+    if not raw:
         return {}
     try:
         document = json.loads(raw)

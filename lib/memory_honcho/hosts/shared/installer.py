@@ -1,4 +1,4 @@
-"""What `install`, `uninstall` and `doctor` need of a host."""
+"""What `install`, `uninstall` and `doctor` need of a host: one interface, and its usual form, a plugin."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from ... import __version__
 from ...errors import Check, InputError, storage_errors
@@ -16,12 +16,10 @@ from ...settings import editing
 from ...settings.definitions import Settings
 from ...settings.paths import Paths
 from ...settings.sources import load
-from ..installation import ConfigEdit, Installation, installation_file
-from ..variables import host_home
 from .config_files import HostConfig
 from .environment import Step, run
-
-__all__ = ["Check", "Installer", "Step"]
+from .host import Host
+from .installation import ConfigEdit, Installation, installation_file
 
 # From the name and the peers of a session in Honcho: whether it was the operator's private chat.
 WasOperators = Callable[[str, Collection[str], Settings], bool]
@@ -29,8 +27,9 @@ WasOperators = Callable[[str, Collection[str], Settings], bool]
 
 @dataclass
 class Installer(ABC):
-    title: ClassVar[str] = "Demiurge"
+    """For one host and one memory. It only plans: nothing changes until a `Step` is run."""
 
+    host: Host
     paths: Paths
     program: Path | None = None  # where the user says that the host is
     beside: bool | None = None  # whether the host's own memory goes on; None for as it was
@@ -41,6 +40,27 @@ class Installer(ABC):
 
     def __post_init__(self) -> None:  # noqa: B027 - Most hosts have nothing to set up.
         """For a subclass's own state."""
+
+    @property
+    def host_folder(self) -> Path:
+        return self.folder or self.host.folder_for(self.paths)
+
+    @abstractmethod
+    def find_host(self) -> tuple[Path, str]:
+        """Its program and version. Raises InputError if it is missing or too old."""
+
+    def detect(self) -> Path | None:
+        """The host's program, if this machine has one that we can be installed in."""
+        try:
+            return self.find_host()[0]
+        except InputError:
+            return None
+
+    def memory_in_use(self) -> Paths | None:
+        """The one that it is installed with now, which may not be `paths`."""
+        if self.host.uses(self.host_folder, self.paths):
+            return self.paths
+        return self.host.memory_in_use(self.host_folder)
 
     @abstractmethod
     def install_steps(self, options: dict[str, Any], *, semantic: bool) -> list[Step]:
@@ -63,26 +83,18 @@ class Installer(ABC):
 
     def last_words(self) -> str:
         """What is left for the user to do once it is installed."""
-        return f"Restart {self.title} if it is running."
+        return f"Restart {self.host.title} if it is running."
 
     def channels(self) -> list[str]:
         """The channels on which other people reach the host, as far as is known."""
         return []
 
 
-# MERGED: What every installer but Demiurge's shares: a plugin's files, and a few keys in the host's configuration.
-
-
 _SERVER = {"api_key", "base_url"}
 
 
 class PluginInstaller(Installer):
-    host: ClassVar[str]  # as `--host` has it
-    title: ClassVar[str]
-    command: ClassVar[str]
-
-    def host_home(self) -> Path:
-        return self.folder or host_home(self.host)
+    """For a host that takes a plugin's files, and a few keys in its configuration."""
 
     @abstractmethod
     def read_config(self) -> HostConfig: ...
@@ -99,24 +111,24 @@ class PluginInstaller(Installer):
 
     @property
     def installation(self) -> Installation:
-        return installation_file(self.host_home()).read()
+        return installation_file(self.host_folder).read()
 
     @property
     def again(self) -> str:
-        return f"Run `memory-honcho install --host {self.host}`, and restart {self.title}."
+        return f"Run `memory-honcho install --host {self.host.name}`, and restart {self.host.title}."
 
     def is_in_use(self) -> bool:
         config = self.read_config()
         return super().is_in_use() and all(map(config.holds, self.installation.changes))
 
-    def find_command(self) -> tuple[Path, str]:
-        """The host's command, and its version if it gives one."""
-        usual = (os.environ.get(f"{self.command.upper()}_BIN"), self.installation.program, self.command)
+    def find_host(self) -> tuple[Path, str]:
+        usual = (os.environ.get(f"{self.host.command.upper()}_BIN"), self.installation.program, self.host.command)
         places = [str(self.program.expanduser())] if self.program else filter(None, usual)
-        if not (program := next(filter(None, map(shutil.which, places)), None)):
+        program = next(filter(None, map(shutil.which, places)), None)
+        if not program:
             where = f"at {self.program}" if self.program else "on the PATH"
-            raise InputError(f"{self.title} was not found {where}. Give its command with --program.")
-        said = re.search(r"\d+\.\d+\.\d+", run([program, "--version"], doing=f"run {self.title}"))
+            raise InputError(f"{self.host.title} was not found {where}. Give its command with --program.")
+        said = re.search(r"\d+\.\d+\.\d+", run([program, "--version"], doing=f"run {self.host.title}"))
         return Path(program).absolute(), said[0] if said else ""
 
     def settings_with(self, options: dict[str, Any]) -> Settings:
@@ -133,7 +145,8 @@ class PluginInstaller(Installer):
         """What this home or an option has set already stays. A key never goes with another's address."""
         present, self.inherited = load(self.paths), found
         taken = set(options) | {name for name, source in present.sources.items() if source.endswith(".yaml")}
-        taken |= _SERVER if taken & _SERVER else set()
+        if taken & _SERVER:
+            taken |= _SERVER
         carried = {name: value for name, value in found.items() if name not in taken}
         if "peers" in found:
             # Where the operator has a name here already, the senders that were theirs stay theirs.
@@ -169,7 +182,7 @@ class PluginInstaller(Installer):
             agents=list(self.agents),
             changes=changes,
         )
-        installation_file(self.host_home()).write(installation)
+        installation_file(self.host_folder).write(installation)
         config.save()
 
     def uninstall_steps(self) -> list[Step]:
@@ -188,25 +201,24 @@ class PluginInstaller(Installer):
         unrecorded = [change for change in self.wanted(config) if config.holds(change)]
         config.revert(installation.changes or unrecorded)
         config.save()
-        installation_file(self.host_home()).write(installation.model_copy(update={"release": "", "changes": []}))
+        installation_file(self.host_folder).write(installation.model_copy(update={"release": "", "changes": []}))
 
     def diagnose(self) -> Iterator[Check]:
-        installation, plugin = self.installation, next(iter(self.folders()), self.host_home())
+        installation, plugin = self.installation, next(iter(self.folders()), self.host_folder)
         if not (installation.release and plugin.is_dir()):
-            yield Check("plugin", "failed", f"It is not installed in {self.host_home()}.", self.again)
+            yield Check("plugin", "failed", f"It is not installed in {self.host_folder}.", self.again)
             return
         if installation.release == __version__:
             yield Check("plugin", "ok", f"{__version__}, in {plugin}.")
         else:
             yield Check("plugin", "failed", f"{installation.release}, while this command is {__version__}.", self.again)
-        if Path(installation.home) != self.paths.home or self.paths.core not in (
-            installation.core,
-            *installation.agents,
-        ):
-            detail = f"{self.title} uses the core {installation.core} in {installation.home}, not this memory."
+        cores = (installation.core, *installation.agents)
+        if Path(installation.home) != self.paths.home or self.paths.core not in cores:
+            detail = f"{self.host.title} uses the core {installation.core} in {installation.home}, not this memory."
             yield Check("home", "failed", detail, "Give that --home and --core, or install again with these.")
         config = self.read_config()
-        if unset := [".".join(change.path) for change in self.wanted(config) if not config.holds(change)]:
+        unset = [".".join(change.path) for change in self.wanted(config) if not config.holds(change)]
+        if unset:
             yield Check("selection", "failed", f"{config.path} lacks our {', '.join(unset)}.", self.again)
         elif self.wanted(config):
             yield Check("selection", "ok", f"{config.path} selects the plugin.")

@@ -11,15 +11,15 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from pydantic import BaseModel, Field, model_validator
 
-from .. import __version__
-from ..api.hooked import HookedMemory
-from ..api.memory import Memory
-from ..base.threads import DOORS
-from ..errors import InputError
-from ..model.people import Origin
-from ..tool_schemas import TOOLS, Tool
-from .hooks.agents import CODEX
-from .installation import lookup
+from ... import __version__
+from ...api.hooked import HookedMemory
+from ...api.memory import Memory
+from ...base.threads import DOORS
+from ...errors import InputError
+from ...model.people import Origin
+from ...tool_schemas import TOOLS, Tool
+from .hooks import HookHost
+from .host import Host
 
 _READ = (
     "Nothing from long-term memory reaches you by itself. Call honcho_search before you answer anything that earlier "
@@ -64,10 +64,15 @@ class McpAdapter:
 
     def instructions(self) -> str:
         settings = self._memory.settings
-        return " ".join([_READ] * settings.enable_tools + [_WRITE] * settings.capture)
+        parts = [_READ] if settings.enable_tools else []
+        if settings.capture:
+            parts.append(_WRITE)
+        return " ".join(parts)
 
     def tools(self) -> list[dict[str, Any]]:
-        settings = self._memory.settings
+        offered = list(TOOLS.values()) if self._memory.settings.enable_tools else []
+        if self._remembers:
+            offered.append(RememberTool)
         return [
             {
                 "name": tool.name,
@@ -79,7 +84,7 @@ class McpAdapter:
                     "openWorldHint": False,
                 },
             }
-            for tool in [*TOOLS.values()] * settings.enable_tools + [RememberTool] * self._remembers
+            for tool in offered
         ]
 
     def call(self, name: str, arguments: object, meta: object = None) -> dict[str, Any]:
@@ -89,7 +94,8 @@ class McpAdapter:
             result = self._run(name, arguments, meta)
         else:
             result = {"error": "The memory tools are off, as enable_tools is false."}
-        if notices := self._memory.notices(self._origin):
+        notices = self._memory.notices(self._origin)
+        if notices:
             result = result | {"notices": notices}
         text = json.dumps(result, ensure_ascii=False)
         return {"content": [{"type": "text", "text": text}], "isError": "error" in result}
@@ -114,17 +120,20 @@ class HookedMcpAdapter(McpAdapter):
     _memory: HookedMemory
     _remembers = False
 
+    def __init__(self, memory: HookedMemory, host: HookHost) -> None:
+        super().__init__(memory)
+        self._host = host
+
     def instructions(self) -> str:
-        return ""  # The hook gives them at the start of a session.
+        return ""  # The hook gives them at the start of a chat.
 
     def _remember(self, arguments: object) -> dict[str, Any]:
         return {"error": "Turns are stored by themselves here."}
 
     def _run(self, name: str, arguments: object, meta: object) -> dict[str, Any]:
-        session, turn = (str(lookup(meta, "x-codex-turn-metadata", key) or "") for key in ("session_id", "turn_id"))
-        call = str(lookup(meta, "claudecode/toolUseId") or "")
+        chat, turn, call = self._host.tool_call(meta)
         return self._memory.run_tool_in_turn(
-            self._origin, name, arguments, session=CODEX.session(session), turn=turn, call=call
+            self._origin, name, arguments, session=self._host.chat(chat), turn=turn, call=call
         )
 
 
@@ -151,8 +160,11 @@ def _server(adapter: McpAdapter) -> Any:
     return server
 
 
-async def serve(memory: Memory) -> None:
+async def serve(memory: Memory, host: Host) -> None:
     """Until the client closes standard input."""
-    server = _server(HookedMcpAdapter(memory) if isinstance(memory, HookedMemory) else McpAdapter(memory))
+    if isinstance(memory, HookedMemory) and isinstance(host, HookHost):
+        server = _server(HookedMcpAdapter(memory, host))
+    else:
+        server = _server(McpAdapter(memory))
     async with stdio_server() as (requests, replies):
         await server.run(requests, replies, server.create_initialization_options())

@@ -125,7 +125,8 @@ class Environment:
     def diagnose(self, paths: Paths) -> Check:
         configuration = SettingsReader(paths).read()
         uses_honcho, semantic = bool(configuration.route), bool(configuration.settings.embedding_model)
-        if not (missing := self.missing(semantic=semantic)):
+        missing = self.missing(semantic=semantic)
+        if not missing:
             return Check("dependencies", "ok", f"All are in the environment of {self.python}.")
         detail = f"{self.python} lacks {', '.join(missing)}."
         return Check("dependencies", "failed" if uses_honcho or semantic else "note", detail, "Run `install` again.")

@@ -1,4 +1,4 @@
-"""Hermes' `config.yaml`, edited in place: any YAML writer would also refold and respell the lines around ours."""
+"""Changes our own keys in a host's configuration file, and takes the changes back."""
 
 import json
 import re
@@ -15,10 +15,7 @@ from tomlkit.exceptions import TOMLKitError
 from ...base.files import replace_file
 from ...errors import InputError, storage_errors
 from ...settings.sources import parse_yaml
-from ..installation import ConfigEdit, lookup
-
-# MERGED: Changes our own keys in a host's configuration file, and takes the changes back.
-
+from .installation import ConfigEdit, lookup
 
 Keys = tuple[str, ...]
 
@@ -106,7 +103,8 @@ class HostConfig(ABC):
                     self.drop(change.path[:end])
 
     def save(self) -> None:
-        if (text := self.text()) == self._unchanged:
+        text = self.text()
+        if text == self._unchanged:
             return
         target = self.path.resolve()  # It may be a link into somebody's dotfiles.
         with storage_errors(target):
@@ -127,9 +125,6 @@ class HostConfig(ABC):
         return len(change.path)
 
 
-# MERGED: Codex's `config.toml`, with its comments and layout.
-
-
 class TomlConfig(HostConfig):
     def parse(self, text: str) -> None:
         try:
@@ -148,7 +143,8 @@ class TomlConfig(HostConfig):
     def drop(self, path: Keys) -> None:
         ending = self.text()[len(self.text().rstrip()) :]
         del self._at(path[:-1])[path[-1]]
-        self.parse((text := self.text().rstrip()) and text + ending)  # The blank line before a last table goes too.
+        text = self.text().rstrip()  # The blank line before a last table goes too.
+        self.parse(text + ending if text else "")
 
     def _at(self, path: Keys) -> Any:
         table: Any = self._document
@@ -161,6 +157,8 @@ _ABSENT = object()
 
 
 class YamlConfig(HostConfig):
+    """Edited in place: any YAML writer would also refold and respell the lines around ours."""
+
     def parse(self, text: str) -> None:
         parse_yaml(text)  # Its errors give the line without quoting it.
         try:
@@ -204,7 +202,9 @@ class YamlConfig(HostConfig):
             return text[:start] + (value if start < end else f" {value}") + text[end:]
         key, parent = self._member(path[:-1])
         if not key and not getattr(parent, "flow_style", False):
-            return text + self._newline * (text[-1:] not in "\n") + member + self._newline
+            if text and not text.endswith("\n"):
+                text += self._newline
+            return text + member + self._newline
         start, end = parent.start_mark.index, parent.end_mark.index
         if parent.value:
             first = parent.value[0][0].start_mark

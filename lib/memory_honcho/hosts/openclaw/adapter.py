@@ -1,33 +1,114 @@
-"""The plugin's child process. Requests and replies are JSON lines, paired by `id`.
+"""The plugin's child process. It picks each new turn out of a chat's messages, and calls `Memory`.
 
-The first line out has no `id` and says that the child is ready. It ends when its input does. The other way
-round, a line out with `complete` asks for OpenClaw's model, and a `completed` request brings the answer.
+Requests and replies are JSON lines, paired by `id`. The first line out has no `id` and says that the child is ready.
+It ends when its input does. The other way round, a line out with `complete` asks for OpenClaw's model, and a
+`completed` request brings the answer.
 """
 
 import json
+import re
 import signal
 import sys
 import threading
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from ...api.memory import Memory
 from ...base.threads import DOORS
+from ...cleaning.markup import is_silent
 from ...errors import ModelError
 from ...learning.agents import AgentModels, note_owner
 from ...learning.models import CALL_SECONDS, Completion, HostModel
 from ...model.people import Origin
 from ...settings.paths import Paths
-from .exchange import new_exchange, own_words, with_sent_replies
+from .. import NAMES
 from .origins import Routing, origin_of
 
-# MERGED: Turns the plugin's requests into calls on `Memory`.
+Message = Mapping[str, Any]
+Part = str | Mapping[str, Any]
+
+_MARK = "⟦openclaw:ctx⟧"
+_HOSTS_OWN = re.compile(
+    rf"""^<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>$ (?s:.*?) (?:^<<<END_OPENCLAW_INTERNAL_CONTEXT>>>$|\Z)
+       | ^Context:\n<active_memory_plugin>$ (?s:.*?) (?:^</active_memory_plugin>$|\Z)
+       | ^Context:[ ]{_MARK}$ (?s:.*)
+       | ^.*(?:{_MARK}|\(untrusted[ ]metadata\):)$ (?: \n```json$ (?s:.*?) (?:^```$|\Z) | (?:\n.+)* )
+       | ^Delivery:[ ].*`message`[ ]tool.*$
+       | ^System:[ ]\[\d{{4}}-\d\d-\d\d[ ].*$""",
+    re.MULTILINE | re.VERBOSE,
+)
+_TIMESTAMP = re.compile(r"\A\[[A-Za-z]{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]*\] *")
+_HISTORY_END = "[Current message - respond to this]\n"
+_DIRECTIVES = re.compile(r"\[\[\s*(?:reply_to[^\]\n]{0,200}|audio_as_voice\s*)\]\]")
+_SENDING = ("send", "reply", "thread-reply")
+_UNFINISHED = ("error", "aborted")
+
+
+@dataclass(frozen=True)
+class Exchange:
+    user: list[Part]
+    assistant: str
+    asked_at: float | None
+
+
+def own_words(text: str) -> str:
+    text = _HOSTS_OWN.sub("", _TIMESTAMP.sub("", text)).rpartition(_HISTORY_END)[2]
+    return _TIMESTAMP.sub("", text.strip())
+
+
+def with_sent_replies(messages: Sequence[Message], context: Mapping[str, Any]) -> list[Message]:
+    """What the `message` tool sent to this chat is a reply. What it sent to anybody else is not."""
+    channel, chat = str(context.get("channel") or "").lower(), _address(context.get("chatId"))
+
+    def came_here(call: Mapping[str, Any]) -> bool:
+        places = [call[key] for key in ("target", "to", "channelId") if call.get(key)]
+        same_channel = str(call.get("channel") or channel).lower() == channel
+        return same_channel and not call.get("targets") and all(_address(place) == chat for place in places)
+
+    def sent(message: Message) -> list[str]:
+        calls = (call for call in message.get("sent", ()) if call.get("action") in _SENDING and not call.get("dryRun"))
+        return [call["message"] for call in calls if came_here(call) and isinstance(call.get("message"), str)]
+
+    return [
+        said
+        for message in messages
+        for said in (message, *({"role": "assistant", "content": [text]} for text in sent(message)))
+    ]
+
+
+def _address(place: object) -> str:
+    """One chat is written as `111`, `telegram:111` or `channel:111`."""
+    return re.sub(r"\A(?:[a-z]+:)+", "", str(place or "").lower())
+
+
+def new_exchange(messages: Sequence[Message], prompt: str, *, private: bool) -> Exchange | None:
+    """None for a turn that did not end in a reply. `prompt` is what the run began with, if that is known."""
+    asked = [index for index, message in enumerate(messages) if message["role"] == "user"]
+    if not asked or messages[-1]["role"] != "assistant" or messages[-1].get("stopReason") in _UNFINISHED:
+        return None
+    words = own_words(prompt)
+    start = next(
+        (index for index in reversed(asked) if words and own_words(_text(messages[index])) == words), asked[-1]
+    )
+    turn = messages[start:]
+    # A message steered into a running turn names no sender, so only a private chat says whose it is.
+    said = [message for message in (turn if private else turn[:1]) if message["role"] == "user"]
+    parts = [own_words(part) if isinstance(part, str) else part for message in said for part in message["content"]]
+    replies = (_DIRECTIVES.sub("", _text(message)).strip() for message in turn if message["role"] == "assistant")
+    spoken = "\n\n".join(reply for reply, _ in groupby(replies) if reply and not is_silent(reply))
+    at = turn[0].get("timestamp")
+    return Exchange(parts, spoken, at / 1000 if isinstance(at, int | float) else None)
+
+
+def _text(message: Message) -> str:
+    return "\n".join(part for part in message["content"] if isinstance(part, str))
 
 
 Request = Mapping[str, Any]
@@ -60,7 +141,8 @@ class OpenClawAdapter:
     def store(self, request: Request) -> dict[str, Any]:
         memory, origin = self._memory(request), self._origin(request)
         messages = with_sent_replies(request["messages"], request["context"])
-        if said := new_exchange(messages, request["prompt"], private=origin.kind == "private"):
+        said = new_exchange(messages, request["prompt"], private=origin.kind == "private")
+        if said:
             note_owner(memory.paths, origin.session, "openclaw", _agent(request))
             memory.remember(origin, said.user, said.assistant, turn=request["turn"], asked_at=said.asked_at)
         return {"notices": memory.notices(origin)}
@@ -113,7 +195,8 @@ def serve(adapter: OpenClawAdapter, requests: Iterable[bytes], replies: BinaryIO
         send(reply | {"id": request["id"]})
 
     def complete(agent: str, system: str, prompt: str) -> Completion:
-        calls[call := uuid.uuid4().hex] = Future()
+        call = uuid.uuid4().hex
+        calls[call] = Future()
         try:
             asked = {"call": call, "agent": agent, "system": system, "prompt": prompt, "ms": CALL_SECONDS * 1000}
             send({"complete": asked})
@@ -126,7 +209,7 @@ def serve(adapter: OpenClawAdapter, requests: Iterable[bytes], replies: BinaryIO
         return partial(complete, agent or usual)
 
     for usual, memory in {"": adapter.memory, **adapter.own}.items():
-        memory.use_host_model(AgentModels("openclaw", partial(model_of, usual)))
+        memory.use_host_model(AgentModels("openclaw", partial(model_of, usual), NAMES))
     adapter.memory.guidance()  # It starts loading Honcho's SDK.
     send({})
     for line in requests:

@@ -1,24 +1,79 @@
 """Turns the calls of Hermes' memory manager into calls on `Memory`."""
 
+import atexit
 import json
 import logging
+import subprocess
+import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ...api.beside import MemoryBeside
+from ...base.files import remove_file
 from ...learning.agents import AgentModels, note_owner
 from ...model.people import Origin
+from ...model.records import FactKind
 from ...recall.block import Recall
 from ...settings.paths import Paths
 from ...settings.sources import checked
 from ...tool_schemas import TOOLS
-from ..installation import installation_file
+from .. import NAMES
+from ..shared.installation import FOLDER, backup_copy, installation_file, own_command
 from . import NAME
-from .built_in import TARGETS, BuiltInMemory
-from .host_model import ProfileModel
-from .speakers import origin_of, own_words
+from .origins import origin_of, own_words
+from .own_model import ProfileModel
+
+# What it knows of the user could matter to any task; its own notes are found when their subject comes up.
+TARGETS: dict[str, tuple[str, FactKind]] = {"user": ("USER.md", "profile"), "memory": ("MEMORY.md", "detail")}
+
+
+class BuiltInMemory:
+    """Hermes names a changed entry only by a part of its text, and only once that is gone."""
+
+    def __init__(self, hermes_home: Path) -> None:
+        self._folder = hermes_home / "memories"
+        self._entries: dict[str, list[str]] = {}
+
+    def file(self, target: str) -> Path:
+        return (self._folder / TARGETS[target][0]).resolve()
+
+    def read(self) -> None:
+        for target in TARGETS:
+            with suppress(OSError):
+                text = self.file(target).read_text(encoding="utf-8", errors="replace")
+                self._entries[target] = [entry.strip() for entry in text.split("\n§\n")]
+
+    def change(self, target: str, part: str, new: str) -> str:
+        """Returns the entry that held `part`, whole."""
+        entries = self._entries.setdefault(target, [])
+        old = next((entry for entry in entries if part and part in entry), "")
+        entries[:] = [entry for entry in (*entries, new) if entry and entry != old]
+        return old
+
+
+def copy_for_backup(hermes_home: Path, paths: Paths) -> list[str]:
+    """A consistent copy for `hermes backup`, which would take the live archive byte by byte, or miss a shared one.
+
+    The copy goes when Hermes' command ends, since `forget` could not reach it.
+    """
+    if not paths.archive.exists():
+        return []
+    # Hermes takes only what is in the user's home, and `hermes import` puts it back in the same place.
+    near = hermes_home.resolve().is_relative_to(Path.home().resolve())
+    copy = backup_copy(hermes_home) if near else Path.home() / f".{FOLDER}.backup"
+    python = installation_file(hermes_home).read().python
+    try:  # The copy of the library inside Hermes has no operator's API.
+        subprocess.run([*own_command("backup", "hermes", paths, python), copy], check=True, capture_output=True)
+    except (OSError, subprocess.CalledProcessError):
+        # Hermes would only log an error, and call its backup complete.
+        print("memory_honcho could not add a consistent copy. Run `memory-honcho backup`.", file=sys.stderr)
+        return []
+    atexit.register(remove_file, copy)
+    return [str(copy)]
+
 
 # The gateway has a provider for each chat. They share one `Memory`, and the last to leave closes it.
 _open: dict[Paths, tuple[MemoryBeside, set[int]]] = {}
@@ -55,7 +110,7 @@ class Provider:
             if self._paths not in _open:
                 _open[self._paths] = MemoryBeside(self._paths.home, self._paths.core), set()
                 _models[self._paths] = {"": ProfileModel(self._hermes_home)}
-                _open[self._paths][0].use_host_model(AgentModels("hermes", _models[self._paths].get))
+                _open[self._paths][0].use_host_model(AgentModels("hermes", _models[self._paths].get, NAMES))
             memory, users = _open[self._paths]
             users.add(id(self))
             return memory
@@ -83,7 +138,8 @@ class Provider:
         self._built_in.read()
 
     def prefetch(self, query: str, *, session_id: str = "") -> str:
-        if not (words := own_words(query, self._identity)):
+        words = own_words(query, self._identity)
+        if not words:
             self.memory.begin_turn(self._origin(session_id), "")
             return ""
         self._asked, origin = (query, time.time()), self._origin(session_id)
@@ -94,7 +150,8 @@ class Provider:
         return recall.body  # Hermes adds the fence, and would delete a block that came with one.
 
     def sync_turn(self, user_content: str, assistant_content: str, *, session_id: str = "") -> None:
-        if words := own_words(user_content, self._identity):
+        words = own_words(user_content, self._identity)
+        if words:
             origin, (asked, at) = self._origin(session_id), self._asked
             note_owner(self._paths, origin.session, "hermes", self._model.name)
             self.memory.remember(origin, words, assistant_content, asked_at=at if asked == user_content else None)
@@ -128,8 +185,6 @@ class Provider:
         editing.save(self._paths, dict(checked(name, values[name]) for name in changed))
 
     def backup_paths(self) -> list[str]:
-        from .backup_copy import copy_for_backup
-
         return copy_for_backup(self._hermes_home, self._paths)
 
     def on_session_switch(self, new_session_id: str, *, reason: str = "", **_more: Any) -> None:
@@ -152,7 +207,7 @@ class Provider:
         is_new = self._model.name not in models
         models[self._model.name] = self._model
         if is_new:  # Its chats may be waiting.
-            memory.use_host_model(AgentModels("hermes", models.get))
+            memory.use_host_model(AgentModels("hermes", models.get, NAMES))
 
     def _origin(self, session: str = "") -> Origin:
         session = session or self._session

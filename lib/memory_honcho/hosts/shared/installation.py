@@ -1,4 +1,4 @@
-"""What `install` leaves in a host's own folder: where the memory is, and what to put back."""
+"""What `install` leaves in a host: where the memory is, what to put back, and the command that the host runs."""
 
 import sys
 from pathlib import Path
@@ -6,19 +6,17 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ..base.files import Document, JsonFile
-from ..settings.paths import DEFAULT_CORE, Paths
+from ...base.files import Document, JsonFile
+from ...settings.paths import DEFAULT_CORE, Paths
 
-# MERGED: Reads a host's nested JSON, in which any level may be missing.
+FOLDER = "memory-honcho"  # ours, in a host's own
 
 
 def lookup(data: Any, *path: str) -> Any:
+    """In a host's nested JSON, any level may be missing."""
     for key in path:
         data = data.get(key) if isinstance(data, dict) else None
     return data
-
-
-# MERGED: How a host, or a hook, runs this program.
 
 
 def own_command(name: str, host: str, paths: Paths, python: str = sys.executable) -> list[str]:
@@ -27,7 +25,11 @@ def own_command(name: str, host: str, paths: Paths, python: str = sys.executable
     return [python, "-E", "-P", "-m", "memory_honcho", name, *place]
 
 
-FOLDER = "memory-honcho"
+def shell_line(command: list[str]) -> str:
+    import shlex
+    import subprocess
+
+    return subprocess.list2cmdline(command) if sys.platform == "win32" else shlex.join(command)
 
 
 class ConfigEdit(BaseModel):
@@ -51,5 +53,10 @@ class Installation(Document):
     changes: list[ConfigEdit] = []
 
 
-def installation_file(host_home: Path) -> JsonFile[Installation]:
-    return JsonFile(host_home / FOLDER / "installation.json", Installation, durable=True)
+def backup_copy(host_folder: Path) -> Path:
+    """Where a host's own backup command is given a copy of the memory, and later puts it back."""
+    return host_folder / FOLDER / "memory.backup"
+
+
+def installation_file(host_folder: Path) -> JsonFile[Installation]:
+    return JsonFile(host_folder / FOLDER / "installation.json", Installation, durable=True)

@@ -1,4 +1,4 @@
-"""The past chats of Claude Code or Codex, each in its project. Their files are only read."""
+"""The past chats of a host with hooks, each in its project. Their files are only read."""
 
 import json
 from collections import Counter
@@ -11,38 +11,32 @@ from ...base.text import encodable
 from ...importers.compact import CompactMap
 from ...importers.history import AUTOMATIC, History, NoHistoryError, PastTurn
 from ...importers.reading import read_errors
-from ...model.people import Origin
 from ...model.records import Role
 from ...settings.definitions import Settings
-from .prompts import project_folder
-from .transcript_lines import Line, TranscriptTurn, claude_code_turns, codex_turns
+from .hooks import HookHost, Json, TranscriptTurn
 
 DAMAGED = "lines that are not JSON"
 ERASING = "turns that asked for something to be forgotten"
 
-_FORMATS = {
-    "claude-code": ("Claude Code", "projects/*/*.jsonl", claude_code_turns),
-    "codex": ("Codex", "*sessions/**/rollout-*.jsonl", codex_turns),  # `archived_sessions` too
-}
-
 
 class Transcripts(History):
-    def __init__(self, host: str, folder: Path) -> None:
+    def __init__(self, host: HookHost) -> None:
         self._host = host
-        title, pattern, self._turns = _FORMATS[host]
-        self.name, self.chat_prefix = f"{title}'s past chats", f"{host}:"
+        self.name, self.chat_prefix = f"{host.title}'s past chats", host.chat("")
+        folder = host.folder()
         with read_errors(folder):
-            self._files = sorted(filter(Path.is_file, folder.glob(pattern)), key=lambda path: path.stat().st_mtime)
+            files = filter(Path.is_file, folder.glob(host.transcripts))
+            self._files = sorted(files, key=lambda path: path.stat().st_mtime)
         if not self._files:
-            variable = "CODEX_HOME" if host == "codex" else "CLAUDE_CONFIG_DIR"
-            raise NoHistoryError(f"{title} has no past chats in {folder}. If its folder is another, set {variable}.")
+            fix = f"If its folder is another, set {host.folder_variable}."
+            raise NoHistoryError(f"{host.title} has no past chats in {folder}. {fix}")
 
     def turns(self, settings: Settings, skipped: Counter[str]) -> Iterator[PastTurn]:
         seen = CompactMap()
         for path in self._files:
-            root = ""
-            for turn in self._turns(_lines(path, skipped), path.stem):
-                root = root or (turn.folder if self._host == "claude-code" else "")
+            first_folder = ""
+            for turn in self._host.turns(_lines(path, skipped), path.stem):
+                first_folder = first_folder or turn.folder
                 if seen.count(turn.name):  # A forked chat's file repeats its parent's turns.
                     continue
                 if not turn.words:
@@ -50,8 +44,7 @@ class Transcripts(History):
                 elif turn.erased:
                     skipped[ERASING] += 1
                 else:
-                    chat = encodable(self.chat_prefix + turn.session)
-                    origin = Origin(chat, directory=project_folder(turn.folder, root))
+                    origin = self._host.origin(encodable(turn.chat), turn.folder, first_folder)
                     yield PastTurn(origin, turn.name, _messages(turn, path), turn.branch, turn.remote)
 
 
@@ -64,7 +57,7 @@ def _messages(turn: TranscriptTurn, path: Path) -> list[tuple[Role, str, float]]
     ]
 
 
-def _lines(path: Path, skipped: Counter[str]) -> Iterator[Line]:
+def _lines(path: Path, skipped: Counter[str]) -> Iterator[Json]:
     """A file that is being written ends in half a line, and the host deletes old ones by itself."""
     with read_errors(path), suppress(FileNotFoundError), path.open("rb") as file:
         for raw in filter(bytes.strip, file):

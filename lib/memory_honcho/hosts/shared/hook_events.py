@@ -1,0 +1,50 @@
+"""Turns one hook event into calls on memory, and gives what the hook prints."""
+
+from collections.abc import Callable
+
+from ...api.hooked import EventMemory
+from ...model.people import Origin
+from ...recall.block import Recall
+from .hooks import HookHost, Json, typed_words
+
+
+def answer(memory: EventMemory, host: HookHost, sent: Json, start_child: Callable[[], object]) -> Json:
+    event = host.read_event(sent)
+    if not event.chat:
+        return {}
+    origin = host.origin(event.chat, event.folder)
+    memory.disown_prompt(origin, event.turn, event.hosts_words)
+    context, recall, ended = "", Recall(), ""
+    match event.kind:
+        case "start" if event.source != "resume":  # A resumed chat still has what it was given.
+            context = _briefing(memory, host, origin, event.source)
+        case "prompt":
+            words = "" if memory.is_scheduled(origin, event.prompt) else typed_words(event.prompt)
+            memory.open_turn(origin, event.turn, words)
+            if words:
+                recall = memory.recall_once(origin, words, host.fits)
+                context = recall.text
+        case "tool_call":
+            memory.announce_call(origin, event.turn, event.call)
+        case "reply":
+            memory.close_turn(origin, event.turn, event.reply)
+            memory.note_scheduled(origin, list(event.scheduled))
+        case "end":
+            memory.end_session(origin)
+            ended = origin.session
+    memory.count_losses()
+    if event.kind in ("start", "reply", "end") and memory.needs_child(ended):
+        start_child()
+    notices = memory.notices(origin, recall) if event.kind in ("prompt", "reply") else []
+    return host.output(event, context, notices)
+
+
+def _briefing(memory: EventMemory, host: HookHost, origin: Origin, source: str) -> str:
+    guidance = memory.guidance()
+    if source in ("compact", "clear"):
+        memory.start_over(origin)
+    if source != "compact":
+        return guidance
+    # The turn may go on with no new prompt, so what always holds is given now.
+    recall = memory.recall_once(origin, "", lambda text: host.fits(f"{guidance}\n\n{text}"))
+    return f"{guidance}\n\n{recall.text}".strip()

@@ -1,0 +1,136 @@
+"""Installs into any host with hooks, by its description. Such a host runs this command's own Python."""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ... import __version__
+from ...errors import Check, InputError
+from ...settings.sources import load
+from .config_files import HostConfig, TomlConfig
+from .environment import Environment, Step, run
+from .hooks import HookHost
+from .installation import ConfigEdit, own_command
+from .installer import PluginInstaller
+from .json5 import Json5Config
+from .staging import replace_folder
+
+
+class _WithMcp(Environment):
+    also_needs = ("mcp",)
+
+
+class HookInstaller(PluginInstaller):
+    host: HookHost
+
+    def __post_init__(self) -> None:
+        self._python = self.installation.python or sys.executable
+
+    def command_for(self, name: str) -> list[str]:
+        return own_command(name, self.host.name, self.paths, self._python)
+
+    def read_config(self) -> HostConfig:
+        return _read(self.host_folder / self.host.config_file)
+
+    def tools_config(self) -> HostConfig:
+        return _read(self.host_folder / self.host.tools_file)
+
+    def wanted(self, config: HostConfig) -> list[ConfigEdit]:
+        return self.host.config_edits(self.command_for("hook"))
+
+    def folders(self) -> list[Path]:
+        return [self.host_folder / self.host.plugin] if self.host.plugin else []
+
+    def last_words(self) -> str:
+        return self.host.last_words or super().last_words()
+
+    def install_steps(self, options: dict[str, Any], *, semantic: bool) -> list[Step]:
+        _require_lasting_python()
+        self._python = sys.executable
+        settings_steps = self.settings_steps(options)
+        with_tools = self.settings_with(options).enable_tools
+        steps = self._environment().dependency_steps(semantic=semantic) + settings_steps
+        program, _version = self.find_host()
+        steps += self._tools_steps(with_tools=with_tools)
+        select = self.select_step(program, "Add the hooks")
+        if not self.host.plugin:
+            return [*steps, select]
+
+        def put_plugin() -> None:
+            replace_folder(self.folders()[0], lambda draft: self._write_plugin(draft, with_tools=with_tools))
+            select.run()
+
+        contents = "hooks and tools" if with_tools else "hooks"
+        return [*steps, Step(f"Put the plugin {__version__}, with its {contents}, in {self.folders()[0]}", put_plugin)]
+
+    def uninstall_steps(self) -> list[Step]:
+        steps = super().uninstall_steps()
+        return self._tools_steps(with_tools=False) + steps if steps else []
+
+    def diagnose_host(self, config: HostConfig) -> Iterator[Check]:
+        try:
+            run([self._python, "-E", "-P", "-m", "memory_honcho", "--version"], doing=f"run {self._python}")
+        except InputError as error:
+            yield Check("hook", "failed", str(error), self.again)
+        else:
+            yield Check("hook", "ok", f"{self._python} can run it.")
+            missing = self._environment().missing(semantic=False) if self._offers_tools() else []
+            if missing:
+                yield Check("tools", "failed", f"{self._python} lacks {', '.join(missing)}.", self.again)
+        if self._offers_tools() != load(self.paths).settings.enable_tools:
+            detail = f"What {self.host.title} offers does not agree with enable_tools."
+            yield Check("tools", "failed", detail, self.again)
+        program, version = self.find_host()
+        yield Check("host", "ok", f"{self.host.title} {version}.")
+        yield self.host.check_hooks(self, program)
+
+    def _write_plugin(self, folder: Path, *, with_tools: bool) -> None:
+        tools = self.command_for("mcp") if with_tools else None
+        for name, content in self.host.plugin_files(self.command_for("hook"), tools).items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+    def _offers_tools(self) -> bool:
+        if self.host.tools_key:
+            return bool(self.tools_config().get(*self.host.tools_key))
+        return (self.folders()[0] / self.host.tools_file).exists()
+
+    def _tools_steps(self, *, with_tools: bool) -> list[Step]:
+        """None if the tools come and go with the plugin."""
+        if not self.host.tools_key or not (with_tools or self._offers_tools()):
+            return []
+        path = self._edited_tools_config(with_tools).path  # One that cannot be edited is an error now.
+        description = f"Add the tools to {path}" if with_tools else f"Take the tools out of {path}"
+        return [Step(description, lambda: self._edited_tools_config(with_tools).save())]
+
+    def _edited_tools_config(self, with_tools: bool) -> HostConfig:
+        """Keys that the user has added to our entry stay while it does."""
+        config, key = self.tools_config(), self.host.tools_key
+        if with_tools:
+            entry = self.host.tools_entry(self.command_for("mcp"))
+            config.apply([ConfigEdit(path=(*key, name), value=value) for name, value in entry.items()], ())
+        elif config.get(*key):
+            config.revert([ConfigEdit(path=key, value=config.get(*key))])
+        return config
+
+    def _environment(self) -> Environment:
+        found = _WithMcp.find("memory-honcho", [self._python])
+        if not found:
+            raise InputError(f"memory-honcho is not installed for {self._python}. Install it with `uv tool install`.")
+        return found
+
+
+def _read(config: Path) -> HostConfig:
+    return TomlConfig(config) if config.suffix == ".toml" else Json5Config(config)
+
+
+def _require_lasting_python() -> None:
+    """uv and pipx tag the caches in which `uvx` and `pipx run` make an environment."""
+    for folder in Path(sys.prefix).parents:
+        if (folder / "CACHEDIR.TAG").exists():
+            raise InputError(
+                f"This command runs from the cache {folder}, and memory would stop when that is cleaned. "
+                "Install it with `uv tool install`, and run that one."
+            )

@@ -1,0 +1,228 @@
+"""The description of a coding agent that runs a hook process for each event, and gets the tools over MCP.
+
+`hook_events.py`, `hook_installer.py`, `transcripts.py` and `own_model.py` do the work for all such hosts.
+"""
+
+import os
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+
+from ...base.text import encodable
+from ...errors import Check
+from ...model.people import Origin
+from ...settings.paths import Paths
+from .host import Host
+from .installation import ConfigEdit
+
+if TYPE_CHECKING:
+    from ...importers.history import History
+    from .hook_installer import HookInstaller
+    from .installer import Installer
+
+Json = dict[str, Any]
+Kind = Literal["start", "prompt", "tool_call", "reply", "end"]
+
+MAX_CONTEXT = 10_000  # Past this, the model gets only a preview or the two ends.
+# Seconds. The hooks keep to `recall_wait_ms` by themselves; these end one that the disk has stalled.
+TIMEOUTS = {"SessionStart": 30, "UserPromptSubmit": 30, "Stop": 30, "SessionEnd": 3}
+
+
+class Event(NamedTuple):
+    """What a hook was told, in our words."""
+
+    kind: Kind | None
+    name: str  # the host's own for it
+    chat: str
+    folder: str
+    turn: str
+    source: str  # of a start: `startup`, `resume`, `compact` or `clear`
+    prompt: str
+    reply: str
+    call: str = ""  # the id of a call to one of our tools
+    hosts_words: str = ""  # with which, as is known only now, the host began the turn by itself
+    scheduled: tuple[str, ...] = ()  # prompts that the host is going to send by itself
+
+
+class ToolCall(NamedTuple):
+    """A call over MCP names either its chat and turn, or the id that a `tool_call` event has announced."""
+
+    chat: str = ""
+    turn: str = ""
+    call: str = ""
+
+
+class HookHost(Host):
+    """The defaults are the format that Claude Code began, and other hosts have taken up."""
+
+    has_hooks = True
+    events: ClassVar[Mapping[str, Kind]] = {
+        "SessionStart": "start",
+        "UserPromptSubmit": "prompt",
+        "PreToolUse": "tool_call",
+        "Stop": "reply",
+        "SessionEnd": "end",
+    }
+    turn_field: ClassVar[str]  # of an event: the turn's id
+    root_variable: ClassVar[str] = ""  # names the folder in which the chat began
+    transcripts: ClassVar[str]  # a pattern for them, in its folder
+    plugin: ClassVar[str] = ""  # the folder, in the host's, that is ours alone, if it loads one
+    tools_file: ClassVar[str]  # in the plugin; or with `tools_key`, a configuration in the host's folder
+    tools_key: ClassVar[tuple[str, ...]] = ()
+    last_words: ClassVar[str] = ""  # what the user has to do after `install`, if not to restart
+
+    # A turn
+
+    def read_event(self, sent: Json) -> Event:
+        name = text_field(sent, "hook_event_name")
+        is_sub_agents = bool(text_field(sent, "agent_id"))  # Its prompt is a model's text.
+        return Event(
+            self.events.get(name),
+            name,
+            chat="" if is_sub_agents else text_field(sent, "session_id"),
+            folder=text_field(sent, "cwd"),
+            turn=text_field(sent, self.turn_field),
+            source=text_field(sent, "source"),
+            prompt=text_field(sent, "prompt"),
+            reply=text_field(sent, "last_assistant_message"),
+        )
+
+    def output(self, event: Event, context: str, notices: list[str]) -> Json:
+        """What a hook prints, to give `context` to the model and `notices` to the user."""
+        output: Json = {}
+        if context:
+            output["hookSpecificOutput"] = {"hookEventName": event.name, "additionalContext": context}
+        if notices:
+            output["systemMessage"] = "\n".join(notices)
+        return output
+
+    def measure(self, text: str) -> int:
+        """As the host counts it against `MAX_CONTEXT`."""
+        return len(text.encode(errors="replace"))
+
+    def fits(self, text: str) -> bool:
+        return self.measure(text) < MAX_CONTEXT
+
+    def chat(self, its_id: str) -> str:
+        return f"{self.name}:{its_id}"
+
+    def origin(self, chat: str, folder: str, first_folder: str | None = None) -> Origin:
+        """A model that changes to a folder inside the project has not left it. A transcript gives `first_folder`."""
+        root = ""
+        if self.root_variable:
+            root = os.environ.get(self.root_variable, "") if first_folder is None else first_folder
+        if folder and root and Path(folder).is_relative_to(root):
+            folder = root
+        return Origin(self.chat(chat), directory=Path(folder) if folder else None)
+
+    @abstractmethod
+    def tool_call(self, meta: object) -> ToolCall:
+        """From the `_meta` of an MCP request."""
+
+    # Its past chats, and its model
+
+    @abstractmethod
+    def turns(self, lines: Iterable[Json], chat: str) -> Iterator["TranscriptTurn"]:
+        """Those of one transcript, as the hooks would have seen them. `chat` is the file's name."""
+
+    @abstractmethod
+    def ask(self, run: Callable[..., str], instructions: Path, prompt: str) -> tuple[str, Json]:
+        """Its model's reply and the usage, with no tools and nothing of the user's but their sign-in and endpoint.
+
+        `run(arguments, stdin, **variables)` runs the host's command in the folder of `instructions`, a temporary one.
+        """
+
+    def history(self, paths: Paths) -> "History":
+        from .transcripts import Transcripts
+
+        return Transcripts(self)
+
+    def notes_folder(self, paths: Paths) -> None:
+        return None
+
+    # Installing. `hook` and `tools` are the commands that the host is to run.
+
+    def plugin_files(self, hook: list[str], tools: list[str] | None) -> dict[str, Json]:
+        return {}
+
+    def config_edits(self, hook: list[str]) -> list[ConfigEdit]:
+        """In `config_file`."""
+        return []
+
+    def tools_entry(self, tools: list[str]) -> Json:
+        return {"command": tools[0], "args": tools[1:]}
+
+    @abstractmethod
+    def check_hooks(self, installer: "HookInstaller", program: Path) -> Check:
+        """Whether the host is going to run them."""
+
+    def installer_class(self) -> "type[Installer]":
+        from .hook_installer import HookInstaller
+
+        return HookInstaller
+
+
+def text_field(sent: Json, name: str) -> str:
+    value = sent.get(name)
+    return encodable(value) if isinstance(value, str) else ""
+
+
+# A prompt that starts with one of these is the host's, a sub-agent's or another program's, to its end.
+_AUTOMATIC = re.compile(
+    r"""<(?:task-notification|local-command-\w+|command-(?:name|message)|bash-(?:input|stdout|stderr)|tick|channel
+         |(?:teammate|agent|cross-session)-message|scheduled-task|<autonomous-loop[\w-]*|user-prompt-submit-hook
+         |subagent_notification|turn_aborted|environment_context|user_instructions|user_shell_command|hook_prompt
+         |heartbeat|goal_context|codex_\w+)[\s>]
+       | \[Request[ ]interrupted[ ]by[ ]user | Stop[ ]hook[ ]feedback: | \#[ ]AGENTS\.md[ ]instructions""",
+    re.VERBOSE,
+)
+_ADDED = re.compile(r"^<(system-reminder|ide_opened_file|ide_selection)>.*?(?:</\1>|\Z)", re.MULTILINE | re.DOTALL)
+_IDE_START, _IDE_END = "# Context from my IDE setup:", "## My request for Codex:"
+
+
+def typed_words(prompt: str) -> str:
+    """Empty if nobody spoke."""
+    words = (_ADDED.sub("", prompt) if "<" in prompt else prompt).strip()
+    if words.startswith(_IDE_START):
+        words = words.rpartition(_IDE_END)[2].strip()
+    return "" if _AUTOMATIC.match(words) else words
+
+
+@dataclass
+class TranscriptTurn:
+    chat: str
+    name: str
+    folder: str
+    asked_at: str
+    words: list[str] = field(default_factory=list)  # none if the host began it
+    reply: str = ""  # the last, as a hook is given it; none if the turn did not end in one
+    answered_at: str = ""
+    erased: bool = False  # It called on memory to forget, so it may name what was forgotten.
+    branch: str = ""
+    remote: str = ""
+
+    def hear(self, content: object) -> None:
+        words = typed_words(text_of(content))
+        if words:
+            self.words.append(words)
+        self.reply = ""
+
+    def note_call(self, name: object, arguments: object) -> None:
+        self.reply = ""
+        if str(name).endswith("honcho_conclude") and mapping(arguments).get("forget_ids"):
+            self.erased = True
+
+
+def mapping(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def blocks_of(content: object) -> list[Json]:
+    return list(map(mapping, content)) if isinstance(content, list) else [{"type": "text", "text": content}]
+
+
+def text_of(content: object) -> str:
+    return "\n".join(block["text"] for block in blocks_of(content) if isinstance(block.get("text"), str))
