@@ -24,7 +24,7 @@ def installed(host, home=None, release="1"):
 @pytest.mark.parametrize("host", ["claude-code", "codex", "hermes", "openclaw"])
 def test_a_forgotten_host_is_named(usual, cli, host):
     installed(host)
-    done = cli("forget", "--text", "bees")
+    done = cli("forget", "--text", "bees", "--yes")
     assert done.code == 0
     assert done.err == f"This uses the memory in {usual.home}. For your agent's, add --host {host}.\n"
 
