@@ -159,7 +159,7 @@ def test_hooks_alone_finish_an_erasure_that_was_killed(claude, children, cli, pa
     claude.prompt("I keep bees in Zagreb")
     claude.stop()
     with monkeypatch.context() as killed:
-        killed.setattr("memory_honcho.jobs.purging.Purging.finish", lambda *_all, **_more: None)
+        killed.setattr("memory_honcho.erasing.eraser.Eraser.clear_files", lambda *_all, **_more: None)
         cli("forget", "--text", "zagreb", "--yes")
     claude.send("SessionStart", source="startup")
     assert len(children) == 1
