@@ -20,7 +20,9 @@ class MemoryBeside(Memory):
     def begin_turn(self, origin: Origin, words: str) -> None:
         """Hold the tools to these words, even if no recall follows. With none, the host began the turn by itself."""
         with self.guard("beginning a turn"):
-            if person := identify(origin, settings := self.settings):
+            settings = self.settings
+            person = identify(origin, settings)
+            if person:
                 redactor = Redactor()
                 self._wiring.open_turns.open(person, clean(words[:1_000_000], settings, redactor), redactor)
 
@@ -36,7 +38,8 @@ class MemoryBeside(Memory):
             old = clean(old, context.settings)
             items = [one for one in wiring.archive.facts.saying(person, [old]) if person.may_change(one)] if old else []
             facts = [one for one in items if not (one.traits and one.traits.kind == "instruction")]
-            if gone := [*self._imported(context, file, old), *(() if new else facts)]:
+            gone = [*self._imported(context, file, old), *(() if new else facts)]
+            if gone:
                 edits.erase(gone)
             if new:
                 new = wiring.open_turns.redactor(person).redact_repeats(new)
@@ -55,7 +58,8 @@ class MemoryBeside(Memory):
                 lines |= {name: f"{count:,}" for name, count in wiring.archive.inventory.counts().items()}
                 honcho = wiring.honcho_on(route)
                 lines["waiting for Honcho"] = f"{honcho.outbox.pending() if honcho else 0:,}"
-            lines["outage"] = outage.cause if (outage := wiring.health.outage(route)) else route.problem
+            outage = wiring.health.outage(route)
+            lines["outage"] = outage.cause if outage else route.problem
         return {name: line for name, line in (lines | {"problems": " ".join(wiring.guard.untold())}).items() if line}
 
     def _imported(self, context: Context, file: Path, note: str) -> Iterator[Record]:

@@ -50,11 +50,13 @@ class HookedMemory(Memory):
         if name not in ("honcho_conclude", "honcho_profile"):
             return self.run_tool(origin, name, arguments)
         with _changing_turn:
-            self._resume(origin, opened := _opened(pending) if pending else OpenTurn())
+            opened = _opened(pending) if pending else OpenTurn()
+            self._resume(origin, opened)
             result = self.run_tool(origin, name, arguments)
             if pending and opened.gone:
                 with self.guard("noting what a turn has erased"), turns.locked():
-                    if pending := turns.read(pending.prompt.session, pending.prompt.turn):
+                    pending = turns.read(pending.prompt.session, pending.prompt.turn)
+                    if pending:
                         text = opened.without_forgotten(pending.prompt.text)
                         marks = _marks(_opened(pending) | opened)
                         turns.write(replace(pending, prompt=replace(pending.prompt, text=text), marks=marks))
@@ -72,7 +74,8 @@ class HookedMemory(Memory):
         return Redactor(**self._wiring.hook_turns.redactor(pending)) if pending else Redactor()
 
     def _resume(self, origin: Origin, opened: OpenTurn, redactor: Redactor | None = None) -> None:
-        if person := self._person(origin):
+        person = self._person(origin)
+        if person:
             self._wiring.open_turns.resume(person, opened, redactor)
 
 
@@ -90,7 +93,8 @@ class EventMemory(HookedMemory):
         """A block whose text `fits`, without what this session has been given."""
         recall, sessions = self.recall(origin, message), self._wiring.archive.chats
         with self.guard("fitting a recall"):
-            if not fits(recall.text) and (person := self._person(origin)):
+            person = None if fits(recall.text) else self._person(origin)
+            if person:
                 recall = self._fitted(recall, person, fits)
             if recall:
                 given = sessions.briefing(origin.session)[0] | {
@@ -105,7 +109,8 @@ class EventMemory(HookedMemory):
         wiring, turn = self._wiring, safe_id(turn)
         with self.guard("keeping a prompt"):
             wiring.hook_turns.expire()
-            if not (person := self._person(origin)):
+            person = self._person(origin)
+            if not person:
                 return
             settings, stores = self.settings, bool(words) and self.settings.capture
             redactor = self._redactor(wiring.hook_turns.read(person.chat, turn))
@@ -130,12 +135,14 @@ class EventMemory(HookedMemory):
         """Store the reply with its prompt. A turn that another hook keeps going has more than one."""
         turns = self._wiring.hook_turns
         with self.guard("pairing a reply with its prompt"):
-            if not turns.read(origin.session, turn := safe_id(turn)):
+            turn = safe_id(turn)
+            if not turns.read(origin.session, turn):
                 if reply and self.settings.capture and self._person(origin):
                     turns.note_loss()
                 return
             with turns.locked():
-                if not (pending := turns.read(origin.session, turn)):
+                pending = turns.read(origin.session, turn)
+                if not pending:
                     return
                 prompt, opened = pending.prompt, _opened(pending)
                 redactor = self._redactor(pending)
@@ -143,7 +150,8 @@ class EventMemory(HookedMemory):
                 # The stored reply gives all but its secrets, so a fingerprint of the whole would give those.
                 mark = fingerprint(Redactor(**pending.redactor).redact(reply[:MAX_MESSAGE_CHARS]))
                 if pending.stores and (prompt.text or mark not in pending.replies):
-                    self._resume(origin := _origin_of(pending), opened, redactor)
+                    origin = _origin_of(pending)
+                    self._resume(origin, opened, redactor)
                     name = f"{turn}-{len(pending.replies)}" if pending.replies else turn
                     self.remember(origin, prompt.text, reply, turn=name, asked_at=prompt.at)
                     self._require_on_disk()

@@ -113,7 +113,8 @@ class DemiurgeHistory(History):
         with read_errors(log), suppress(FileNotFoundError), log.open("rb") as file:
             for line in file:
                 with suppress(ValueError, KeyError, TypeError):  # A torn line: its turn is counted as having no sender.
-                    if b'"turn.started"' in line and (event := json.loads(line))["type"] == "turn.started":
+                    event = json.loads(line) if b'"turn.started"' in line else None
+                    if event and event["type"] == "turn.started":
                         starts.setdefault(event["turn_id"], event)
         return starts
 

@@ -32,7 +32,8 @@ class Node:
 def parse(text: str) -> Node:
     tokens = (token for token in _TOKEN.finditer(f"{text}\n\0") if not token["gap"])  # NUL marks the end.
     root = _value(next(tokens), tokens)
-    if (after := next(tokens)).start() <= len(text):
+    after = next(tokens)
+    if after.start() <= len(text):
         raise _unexpected(after)
     return root
 
@@ -82,10 +83,9 @@ def _string(token: re.Match[str]) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")  # Pairs become one character.
 
 
-# MERGED: A JSON or JSON5 file, edited in place: any writer would drop its comments and its layout.
-
-
 class Json5Config(HostConfig):
+    """Edited in place: any writer would drop its comments and its layout."""
+
     def parse(self, text: str) -> None:
         self._text = text if text.strip() else "{}\n"
         self._root = parse(self._text)
@@ -96,7 +96,8 @@ class Json5Config(HostConfig):
 
     def put(self, path: Keys, value: Any) -> None:
         parent = self._at(path[:-1])
-        if old := parent.children.get(path[-1]):
+        old = parent.children.get(path[-1])
+        if old:
             self._splice(old.start, old.end, json.dumps(value))
         else:
             self._insert(parent, f"{json.dumps(path[-1])}: {json.dumps(value)}")
@@ -106,7 +107,8 @@ class Json5Config(HostConfig):
 
     def append(self, path: Keys, item: Any) -> None:
         """At the end, since Codex trusts a hook by its place in the list."""
-        if not (items := list(self._at(path).children.values())):
+        items = list(self._at(path).children.values())
+        if not items:
             self._insert(self._at(path), json.dumps(item))
             return
         last, newline = items[-1], "\r\n" if "\r\n" in self._text else "\n"
@@ -152,7 +154,8 @@ class Json5Config(HostConfig):
             end += 1
         self._splice(start, end, "")
         others = [other for other in parent.children.values() if other is not node]
-        if node.comma is None and others and (comma := others[-1].comma):  # It would now be a trailing one.
+        comma = others[-1].comma if others else None
+        if node.comma is None and comma:  # It would now be a trailing one.
             self._splice(comma, comma + 1, "")
 
     def _splice(self, start: int, end: int, new: str) -> None:
