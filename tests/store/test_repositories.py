@@ -197,7 +197,7 @@ def test_a_turn_that_ends_in_a_removed_worktree_is_its_repositorys(memory, tmp_p
 
 
 @pytest.mark.parametrize("host", ["claude-code", "codex"])
-def test_history_from_a_removed_worktree_is_its_repositorys(memory, cli, tmp_path, host):
+def test_history_from_a_removed_worktree_is_its_repositorys(cli, tmp_path, host):
     shop, url = make(tmp_path / "shop", remote="git@example.com:acme/shop.git"), "https://example.com/acme/shop"
     git(shop, "worktree", "add", "-b", "fix/login", "../shop-login")
     git(shop, "worktree", "remove", "../shop-login")
@@ -216,7 +216,7 @@ def test_history_from_a_removed_worktree_is_its_repositorys(memory, cli, tmp_pat
             ]
         path.parent.mkdir(parents=True, exist_ok=True)
         write_lines(path, lines)
-    memory.admin.import_([memory.admin.transcripts(host, tmp_path / "user" / f".{host.removesuffix('-code')}")])
+    assert cli("import", "--history", "--host", host, "--yes").code == 0
     assert [row["project"] for row in exported(cli)] == ["shop"] * 4
 
 
