@@ -57,7 +57,7 @@ class MemoryBeside(Memory):
             if wiring.archive.exists():
                 lines |= {name: f"{count:,}" for name, count in wiring.archive.inventory.counts().items()}
                 honcho = wiring.honcho_on(route)
-                lines["waiting for Honcho"] = f"{honcho.outbox.pending() if honcho else 0:,}"
+                lines["waiting for Honcho"] = f"{honcho.pending() if honcho else 0:,}"
             outage = wiring.health.outage(route)
             lines["outage"] = outage.cause if outage else route.problem
         return {name: line for name, line in (lines | {"problems": " ".join(wiring.guard.untold())}).items() if line}

@@ -22,8 +22,9 @@ from ..recall.inquiry import Inquiry
 from ..recall.meaning import Embedding, Meaning
 from ..recall.recaller import Recaller, RecallNotes
 from ..scheduler import Job, Scheduler, Written
+from ..settings.definitions import Settings
 from ..settings.paths import Paths
-from ..settings.route import Route
+from ..settings.route import Route, Server
 from ..settings.sources import Configuration, SettingsReader
 from ..store.archive import Archive
 from ..store.health import Health
@@ -104,6 +105,14 @@ class Wiring:
         self.scheduler.add(*self._honcho.jobs)
         return self._honcho
 
+    def try_server(self, settings: Settings) -> None:
+        """Raises unless the server that these settings name takes their key."""
+        server = Server.of(settings)
+        if server:
+            from ..honcho.link import try_server
+
+            try_server(server)
+
     def inquiry(self, context: Context) -> Inquiry:
         return Inquiry(self.archive, self.meaning, context, self.honcho_on(context.route))
 
@@ -118,7 +127,7 @@ class Wiring:
     def disown(self) -> None:
         """In a forked child, which must not close its parent's sockets."""
         if self._honcho:
-            self._honcho.clients.disown()
+            self._honcho.disown()
 
     def _after_write(self, written: Written) -> None:
         self.archive.note_use()
@@ -137,7 +146,7 @@ class Wiring:
 
     def _release(self) -> None:
         if self._honcho:
-            self._honcho.clients.close()
+            self._honcho.close()
         self.archive.database.close()
 
 

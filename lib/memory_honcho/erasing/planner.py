@@ -262,7 +262,7 @@ class Planner:
 
     def _queued(self) -> Iterable[Record]:
         """A damaged archive lets turns into the outbox that it does not have itself."""
-        return self.honcho.outbox.records(rejected=True) if self.honcho else ()
+        return self.honcho.undelivered_records() if self.honcho else ()
 
     def _require(self, typed: str, name: str, noun: str, known: list[str]) -> None:
         if name not in known and self.honcho and self.configuration.route:

@@ -43,7 +43,7 @@ class Retention(Job):
     def due(self, settings: Settings, route: Route) -> Iterator[list[Record]]:
         """Those that are old enough and wait for nothing, a page at a time."""
         honcho = self.honcho_on(route)
-        waiting = honcho.outbox.undelivered(rejected=True) if honcho else set()
+        waiting = honcho.undelivered_ids() if honcho else set()
         for page in self.writer.archive.expiry.older_than(cutoff(settings)):
             yield [record for record in page if record.id not in waiting]
 

@@ -112,7 +112,7 @@ class Admin:
         self.sync_if_due = connection.sync_if_due
         self.freshness = connection.freshness
         self.preview_keep_days = connection.preview_keep_days
-        self.try_server = connection.try_server
+        self.try_server = wiring.try_server
         self.disconnect = connection.disconnect
 
         transfers = Transfers(paths, writer, configuration, wiring.projects, connection)

@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -128,13 +128,7 @@ class Backups:
         if restoration.replaces is None:
             refuse_if_stale()
             self._set_aside(kept, staged)
-        with ExitStack() as held:
-            if self._honcho:
-                held.enter_context(self._honcho.paused())
-                self._honcho.outbox.hand_over()
-            pending = self._pending()
-            if self._honcho:
-                held.enter_context(self._honcho.outbox.appending())
+        with self._honcho.frozen() if self._honcho else nullcontext(list[Write]()) as pending:
             backups.inherit(staged.database, archive.database)
             staged.counters.advance(LINEAGE, time.time_ns())
             backups.swap(staged.database, archive.database, bool if kept.exists() else keep_a_copy)
@@ -149,10 +143,7 @@ class Backups:
         return Archive(paths, self._guard.log)
 
     def _pending(self) -> list[Write]:
-        if not self._honcho:
-            return []
-        with self._honcho.outbox.appending():
-            return list(self._honcho.outbox.writes(rejected=True))
+        return self._honcho.undelivered_writes() if self._honcho else []
 
     def _revision(self) -> int | None:
         with suppress(StorageError):

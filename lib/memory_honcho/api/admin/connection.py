@@ -4,7 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -17,7 +17,6 @@ from ...errors import BusyError, HonchoError
 from ...scheduler import Progress, unwatched
 from ...settings.definitions import Settings
 from ...settings.paths import Paths
-from ...settings.route import Server
 from ...settings.sources import Configuration, SettingsReader, checked
 from ...store.bookmarks import CONTACT, COPY
 from ...store.health import Health
@@ -190,15 +189,6 @@ class Connection:
         copied = marks.get(server, COPY).at if mirror else 0
         left = len(marks.wanted(server, "messages")) if mirror else 0
         return Freshness(contact.at, mirror, copied, left, untold, contact.last)
-
-    def try_server(self, settings: Settings) -> None:
-        """Raises unless the server that these settings name takes their key."""
-        from ...honcho.clients import Clients
-
-        server = Server.of(settings)
-        if server:
-            with closing(Clients()) as clients:
-                clients.of(server).check()
 
     def note_use(self) -> None:
         self._reader.note_use(self._configuration.route)
