@@ -3,15 +3,20 @@
 import re
 import sys
 import threading
+from types import SimpleNamespace
 
 import huggingface_hub
 import pytest
 
-from memory_honcho.recall.embeddings import PAIRS, Embedder
+from memory_honcho.recall.embeddings import PAIRS, Embedder, download, download_size
+from memory_honcho.recall.meaning import DEFAULT_MODEL
 from support.helpers import OPERATOR, direct, eventually, tell
 from support.tiny_model import FACTS, make_model, recalled
 
-MINILM = "Xenova/all-MiniLM-L6-v2"
+needs_minilm = pytest.mark.skipif(
+    not huggingface_hub.try_to_load_from_cache(DEFAULT_MODEL, "tokenizer.json"),
+    reason=f"{DEFAULT_MODEL} is not downloaded",
+)
 
 
 @pytest.fixture
@@ -66,13 +71,35 @@ def test_a_model_that_cannot_be_used_falls_back_to_words_and_says_so(
     assert cli("doctor").code == 1
 
 
-@pytest.mark.skipif(
-    not huggingface_hub.try_to_load_from_cache(MINILM, "onnx/model.onnx"), reason=f"{MINILM} is not downloaded"
-)
+def test_a_bare_name_is_sought_under_sentence_transformers_and_its_size_is_told_first(monkeypatch, tmp_path):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda url: SimpleNamespace(size=100))
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda repository, name: f"{repository}/{name}")
+    assert download_size("some-model") == 200
+    assert download("some-model")[0].as_posix() == "sentence-transformers/some-model/onnx/model.onnx"
+    assert download(DEFAULT_MODEL)[0].name == "model_quantized.onnx"
+    assert download_size(make_model(tmp_path / "here", "boat")) == 0
+
+
+@needs_minilm
+def test_an_english_model_leaves_other_languages_to_their_words(memory, configure):
+    tell(memory, "Os meus cavalos estão no celeiro.", "A minha irmã mora em Olinda.", "Não como camarão.")
+    questions = ("Onde estão os meus cavalos?", "Onde estão os meus óculos?")
+    by_words = [memory.recall(OPERATOR, question).matches for question in questions]
+    configure(embedding_model=DEFAULT_MODEL)
+    memory.admin.warm_up()
+    with_model = [memory.recall(OPERATOR, question).matches for question in questions]
+    assert by_words[0]
+    assert [[one.reasons for one in each] for each in with_model] == [
+        [one.reasons for one in each] for each in by_words
+    ]
+
+
+@needs_minilm
 def test_minilm_connects_a_thai_place_with_peanuts(memory, configure):
     tell(memory, "I'm allergic to peanuts", *FACTS, "The build fails on Mondays", "My sister teaches maths")
     assert recalled(memory, "What should I not order at the Thai place?") == []
-    configure(embedding_model=MINILM)
+    configure(embedding_model=DEFAULT_MODEL)
     memory.admin.warm_up()
     assert "I'm allergic to peanuts" in recalled(memory, "What should I not order at the Thai place?")
     assert recalled(memory, "What is the capital of Mongolia?") == recalled(memory, "thanks!") == []

@@ -37,6 +37,9 @@ class Language:
     def dates(self) -> dict[str, str]:
         return dict(json.loads(self._fields["dates"]))
 
+    def most_frequent(self, count: int) -> list[str]:
+        return [word.decode() for word in self._fields["frequent"].split(maxsplit=count)[:count]]
+
     def rank(self, word: str) -> int:
         """How common a word is: 1 for the most frequent, and UNLISTED_RANK for one that is not on the list."""
         frequent = self._fields["frequent"]

@@ -1,12 +1,12 @@
 """An ONNX sentence model and the archive's vectors in memory. Needs the `semantic` extra."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice, product
+from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 # Both report on their use unless told not to, and read these as they are imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -16,16 +16,19 @@ import huggingface_hub.constants
 import numpy as np
 import onnxruntime
 import tokenizers
-from huggingface_hub.utils.tqdm import disable_progress_bars
+from huggingface_hub.utils.tqdm import disable_progress_bars, enable_progress_bars
 from numpy.typing import NDArray
 
 from ..base.text import digest, split_text
 from ..errors import InputError
 from ..language.cues import statements_in
-from ..language.lexicon import detect
-from ..language.spelling import words_in
+from ..language.lexicon import Language, detect, languages
+from ..language.spelling import comparable, words_in
 from ..store.index import PREVIEW_CHARS
 from ..store.vectors import Unembedded, Vectors
+from .meaning import DEFAULT_MODEL
+
+T = TypeVar("T")
 
 MAX_TOKENS = 256
 EMBED_ROWS = 128  # read from the archive at once
@@ -36,6 +39,8 @@ MAX_STATEMENTS = 3
 MANY_RECORDS = 30
 USUAL_MEDIAN = 0.06  # One person's messages are a little alike.
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
+_SMALL_WEIGHTS = "onnx/model_quantized.onnx"  # a quarter of the size; measured for the default model alone
+VOCABULARY_SAMPLE = 500
 
 # These tell a model's scale. One puts unrelated texts at 0.05 and another at 0.7, so no threshold suits both.
 # Model-written. Each request bears on its own statement, and on none of the others.
@@ -65,22 +70,70 @@ PAIRS = (
 RELATED = 0.4
 
 
-def _file(model: str, *names: str) -> Path:
-    """The first of these files that a folder has, or a repository on the Hugging Face Hub."""
+def _repository(model: str) -> str:
+    """A bare name is one of sentence-transformers' models, as in that library."""
+    return model if "/" in model else f"sentence-transformers/{model}"
+
+
+def _files_of(model: str) -> list[tuple[str, ...]]:
+    """Its weights and its tokenizer, each under the names that it may have."""
+    weights = (_SMALL_WEIGHTS, *_WEIGHTS) if model == DEFAULT_MODEL else _WEIGHTS
+    return [weights, ("tokenizer.json",)]
+
+
+def _on_disk(model: str, names: Sequence[str]) -> Path | None:
+    """The first of these files that the model's folder has, or else the Hugging Face cache. It makes no request."""
     folder = Path(model).expanduser()
     if folder.is_dir():
         for name in names:
             if (folder / name).is_file():
                 return folder / name
         raise InputError(f"embedding_model {model} has no {names[-1]}.")
-    disable_progress_bars()  # They would be drawn over the host's chat.
-    # The cache is read directly: a download makes a request even when told to use local files only.
-    for fetch, name in product((huggingface_hub.try_to_load_from_cache, huggingface_hub.hf_hub_download), names):
+    for name in names:
         with suppress(OSError, ValueError):
-            path = fetch(model, name)
+            path = huggingface_hub.try_to_load_from_cache(_repository(model), name)
             if isinstance(path, str):
                 return Path(path)
+    return None
+
+
+def _from_hub(model: str, names: Sequence[str], request: Callable[[str, str], T]) -> T:
+    """The answer for the first of these files that the model's repository has."""
+    for name in names:
+        with suppress(Exception):  # Each release of the client raises the errors of another HTTP library.
+            return request(_repository(model), name)
     raise InputError(f"embedding_model {model} is neither a folder nor an ONNX model that could be downloaded.")
+
+
+def download_size(model: str) -> int:
+    """The bytes that `download` would fetch, which is 0 once the model is here. Asks the Hub about any other."""
+
+    def size(repository: str, name: str) -> int:
+        return huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(repository, name)).size or 0
+
+    return sum(_from_hub(model, names, size) for names in _files_of(model) if not _on_disk(model, names))
+
+
+def download(model: str, *, progress: bool = True) -> list[Path]:
+    """The model's weights and tokenizer. What is not here yet is fetched, with a progress bar on stderr."""
+    if progress:
+        enable_progress_bars()
+    else:
+        disable_progress_bars()
+    return [
+        _on_disk(model, names) or Path(_from_hub(model, names, huggingface_hub.hf_hub_download))
+        for names in _files_of(model)
+    ]
+
+
+def _languages_of(tokens: Collection[str]) -> frozenset[Language]:
+    """Those that a model was made for: it has tokens for their frequent words, at least half as many as for English.
+
+    It spells out the words of any other, and finds all texts in that language alike.
+    """
+    vocabulary = {comparable(token.lstrip("▁Ġ")) for token in tokens}  # These two mark a word's start.
+    known = {one: len(vocabulary.intersection(one.most_frequent(VOCABULARY_SAMPLE))) for one in languages().values()}
+    return frozenset(one for one in known if known[one] >= known[languages()["en"]] / 2)
 
 
 class Embedder:
@@ -88,11 +141,12 @@ class Embedder:
         # The host may have imported either before us.
         onnxruntime.disable_telemetry_events()
         huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
-        weights = _file(model, *_WEIGHTS)
+        weights, tokenizer = download(model, progress=False)  # A bar would be drawn over the host's chat.
         self.id = digest(model, str(weights.stat().st_size))
-        self._tokenizer = tokenizers.Tokenizer.from_file(str(_file(model, "tokenizer.json")))
+        self._tokenizer = tokenizers.Tokenizer.from_file(str(tokenizer))
         self._tokenizer.enable_truncation(MAX_TOKENS)
         self._tokenizer.enable_padding()
+        self.languages = _languages_of(self._tokenizer.get_vocab())
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # The host needs the cores.
         self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])

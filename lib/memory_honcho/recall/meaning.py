@@ -16,6 +16,8 @@ from .query import Query
 if TYPE_CHECKING:
     from .embeddings import Embedder, VectorIndex
 
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"  # the one that `setup` turns on
+
 
 class Meaning:
     def __init__(self, vectors: Vectors, tell: Callable[[str], object], wake: Callable[[], object]) -> None:
@@ -28,12 +30,13 @@ class Meaning:
         self.model = self.problem = ""
 
     def closeness(self, model: str | None, query: Query, keys: Sequence[str]) -> Closeness | None:
-        """None until the model and the archive's vectors are loaded: recall is then by words alone."""
+        """None until the model and the vectors are loaded, and in a language that the model lacks."""
         if not model:
             return None
         is_current = model == self.model and self._edition == self._edition_now()
-        index = self._index if is_current else None
-        closeness = index.closeness(query.topic or query.text, keys) if index and query.terms else None
+        index, embedder, closeness = self._index, self._embedder, None
+        if is_current and index and embedder and query.terms and not embedder.languages.isdisjoint(query.languages):
+            closeness = index.closeness(query.topic or query.text, keys)
         self._wake()  # Another process may have added to the archive.
         return closeness
 
