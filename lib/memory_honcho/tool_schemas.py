@@ -169,6 +169,9 @@ class ConcludeTool(Tool):
         default=None, union_mode="left_to_right", description="True if it holds only in this project."
     )
     until: str | None = Field(default=None, description="The last day on which it holds, such as 2026-03-31.")
+    essential: bool | None = Field(
+        default=None, description="True if ignoring it could do harm: an allergy, a medicine, a hard limit."
+    )
     replaces: Names | None = Field(default=None, description="The ids or exact texts of the facts that it ends.")
     forget_ids: Names | None = Field(
         default=None,

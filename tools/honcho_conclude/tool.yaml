@@ -30,6 +30,9 @@ input_schema:
     until:
       type: string
       description: The last day on which it holds, such as 2026-03-31.
+    essential:
+      type: boolean
+      description: 'True if ignoring it could do harm: an allergy, a medicine, a hard limit.'
     replaces:
       items:
         maxLength: 2000

@@ -36,6 +36,10 @@ _NOT_THEIRS = (
     "It is not in the user's words, so it is kept as a detail, given only when its subject comes up. "
     "If they did say it, save it again in their words and language, as `profile`, with `replaces`."
 )
+_NOT_ESSENTIAL = (
+    "It is saved, but not as essential, since memory has not seen it in the user's own words. "
+    "The user can make it so with `memory-honcho note --essential`."
+)
 _MORE_WOULD_GO = (
     "Nothing was erased yet: these facts rest only on the same turns, and would go too. Tell the user. If they agree, "
     "give these ids as well. To erase one fact and leave its turn, use `delete_id`."
@@ -112,14 +116,15 @@ class Edits:
         if not (hosts_note and all(item.traits and item.traits.kind == "detail" for item in ended)):
             self._check_ending(ended, text)
         kind, note = (traits.kind, "") if is_known else self._allowed_kind(traits.kind, text, ended)
+        essential, why_not = self._allowed_essential(call, text, ended)
         record = person.record(new_id("conclusion"), "conclusion", call.role, text)
-        record = replace(record, traits=replace(traits, kind=kind))
+        record = replace(record, traits=replace(traits, kind=kind, essential=essential))
         stored = self._writer.save_fact(record, old, Terms.on(self._route))
         self._inquiry.deliver([record, *old])
         [saved] = self._inquiry.as_shown([stored])
         result = {"id": saved.id, "peer": saved.peer, "conclusion": saved.text, "saved": True}
-        if note:
-            result["note"] = note
+        if note or why_not:
+            result["note"] = note or why_not
         return result | ({"replaced": [item.text for item in old]} if old else {})
 
     def delete(self, shown_id: str) -> Result:
@@ -215,6 +220,14 @@ class Edits:
         if kind == "profile" and self._warrant and not self._warrant.bears_out(text, [item.text for item in ended]):
             return "detail", _NOT_THEIRS
         return kind, ""
+
+    def _allowed_essential(self, call: ConcludeTool, text: str, ended: Sequence[Record]) -> tuple[bool, str]:
+        wanted = call.essential
+        if wanted is None:
+            wanted = any(item.traits and item.traits.essential for item in ended)
+        if wanted and not (self._warrant and self._warrant.bears_out(text, [item.text for item in ended])):
+            return False, _NOT_ESSENTIAL
+        return wanted, ""
 
     def _check_card(self, present: list[str], lines: list[str]) -> None:
         if not self._warrant:

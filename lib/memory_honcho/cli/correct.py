@@ -27,6 +27,9 @@ def note(
     ] = None,
     project: Annotated[str | None, typer.Option(help="It holds only in this project.")] = None,
     until: Annotated[str | None, typer.Option(help="The last day on which it holds.")] = None,
+    essential: Annotated[
+        bool | None, typer.Option(help="To ignore it could do harm, so it is always given.", show_default=False)
+    ] = None,
     replaces: Annotated[list[str] | None, typer.Option(help="The id of a fact that it ends. May be repeated.")] = None,
     peer: Annotated[str | None, typer.Option(help="Whose it is: a peer, or a sender.", show_default="yours")] = None,
     as_json: AsJson = False,
@@ -34,7 +37,9 @@ def note(
     """Tell memory something: a standing request, a lasting fact or a detail."""
     with place.open() as memory:
         admin = memory.admin
-        fact = admin.note(text, kind=kind, project=project, until=until, replaces=replaces or (), peer=peer)
+        fact = admin.note(
+            text, kind=kind, project=project, until=until, essential=essential, replaces=replaces or (), peer=peer
+        )
         try:
             drain(admin)
         except HonchoError as error:

@@ -42,7 +42,8 @@ class FactNews(BaseModel):
     @classmethod
     def of(cls, item: Record, remote_id: str) -> "FactNews":
         kept = {name: getattr(item, name) for name in ("id", "at", "person", "audience", "project")}
-        return cls(**kept, remote_id=remote_id, traits=replace(item.traits or Traits(), quote=""))
+        # Nothing can be erased from the journal, so it gets no words.
+        return cls(**kept, remote_id=remote_id, traits=replace(item.traits or Traits(), quote="", cues=()))
 
     def record(self, conclusion: Record) -> Record:
         return replace(conclusion, **{name: value for name, value in self if name != "remote_id"})

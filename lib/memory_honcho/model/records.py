@@ -63,6 +63,8 @@ class Traits:
     replaced_by: str = ""
     ended_at: float | None = None
     more_sources: tuple[str, ...] = ()  # those that said it again
+    essential: bool = False  # To ignore it could harm the person.
+    cues: tuple[str, ...] = ()  # words under which it is found, and which are never shown
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -116,6 +118,7 @@ class Record:
         optional: dict[str, object] = {"project": self.project, "outdated": self.outdated}
         if self.traits:
             optional |= {"item_kind": self.traits.kind, "only_in": self.traits.scope, "until": self.traits.until}
+            optional["essential"] = self.traits.essential
         return shown | {name: value for name, value in optional.items() if value}
 
 

@@ -73,6 +73,11 @@ class NewTombstones:
     until: float | None = None
     copies: Sequence[Tombstone] = ()  # that were made elsewhere
 
+    @property
+    def all_phrases(self) -> list[Phrase]:
+        copied = (Phrase(one.mark, one.hint, one.length, one.whole_word) for one in self.copies if one.length)
+        return [*self.phrases, *copied]
+
 
 @dataclass(frozen=True)
 class Sieve:

@@ -16,7 +16,8 @@ from . import counters, owed, tombstones
 from .database import COLUMNS, LISTED, Connection, Database, listed
 
 _SOURCES = "SELECT json_group_array(json_array(rowid, message, quote)) FROM sources WHERE fact = row"
-_SELECT = f"""SELECT {COLUMNS}, facts.kind, scope, until, author, replaced_by, ended_at, ({_SOURCES})
+_SELECT = f"""SELECT {COLUMNS}, facts.kind, scope, until, author, replaced_by, ended_at, essential, cues,
+    ({_SOURCES})
     FROM facts CROSS JOIN records USING (row)"""
 _CURRENT = "ended_at IS NULL AND (until = '' OR until >= ?)"
 _RANK = "author = 'operator' DESC, confirmed DESC"
@@ -29,11 +30,14 @@ def _read(db: sqlite3.Connection, where: str, *values: object) -> list[Record]:
 
 
 def _fact(row: Sequence[Any]) -> Record:
-    kind, scope, until, author, replaced_by, ended_at, listed_sources = row[len(FIELDS) :]
+    kind, scope, until, author, replaced_by, ended_at, essential, cue_lines, listed_sources = row[len(FIELDS) :]
     sources = sorted(json.loads(listed_sources))
     _, source, quote = sources[0] if sources else (0, "", "")
     more_sources = tuple(message for _, message, _ in sources[1:])
-    traits = Traits(kind, scope, until, author, source, quote, replaced_by, ended_at, more_sources)
+    cues = tuple(cue_lines.splitlines())
+    traits = Traits(
+        kind, scope, until, author, source, quote, replaced_by, ended_at, more_sources, bool(essential), cues
+    )
     outdated = ended_at is not None or "" < until < today()
     return Record(*row[: len(FIELDS)], traits, outdated)  # type: ignore[call-arg]
 
@@ -44,22 +48,25 @@ def _of_reader(person: Person) -> tuple[str, str]:
 
 
 def describe(db: Connection, fact: Record) -> None:
-    """Give a stored fact its traits, add to its sources, and count it as just confirmed."""
+    """Give a stored fact its traits, add to its sources, and count it as just confirmed.
+
+    It keeps the cues that it first got, since they are in the index: `records.set_cues` changes both.
+    """
     traits = fact.traits or Traits()
     kind = traits.kind
     # Whatever a file or a model says, only a one-to-one chat can hold a standing request.
     if kind == "instruction" and (fact.audience, fact.role) != ("private", "user"):
         kind = "profile"
     counters.raise_by_one(db, [counters.CONFIRMATIONS])
-    values = kind, traits.scope, traits.until, traits.author, traits.replaced_by, traits.ended_at
+    values = kind, traits.scope, traits.until, traits.author, traits.replaced_by, traits.ended_at, traits.essential
     db.execute(
         """INSERT INTO facts
            SELECT row, iif(audience = 'sealed', '', person), iif(audience = 'shared', conversation, ''), fingerprint,
-           (SELECT value FROM counters WHERE name = ?), ?, ?, ?, ?, ?, ? FROM records WHERE id = ?
+           (SELECT value FROM counters WHERE name = ?), ?, ?, ?, ?, ?, ?, ?, ? FROM records WHERE id = ?
            ON CONFLICT DO UPDATE SET reader = excluded.reader, room = excluded.room, confirmed = excluded.confirmed,
            kind = excluded.kind, scope = excluded.scope, until = excluded.until, author = excluded.author,
-           replaced_by = excluded.replaced_by, ended_at = excluded.ended_at""",
-        (counters.CONFIRMATIONS, *values, fact.id),
+           replaced_by = excluded.replaced_by, ended_at = excluded.ended_at, essential = excluded.essential""",
+        (counters.CONFIRMATIONS, *values, "\n".join(traits.cues), fact.id),
     )
     add_sources(db, fact.id, traits)
 
@@ -84,6 +91,10 @@ def confirm_twin(db: Connection, new: Record) -> Record | None:
     elif not stays_as_it_is:
         kind = "instruction" if traits.kind == "instruction" else new.traits.kind
         traits = replace(traits, kind=kind, until=new.traits.until, author=new.traits.author)
+    if new.traits.author == "operator":
+        traits = replace(traits, essential=new.traits.essential)
+    elif new.traits.essential and traits.author != "operator" and old.readers == new.readers:
+        traits = replace(traits, essential=True)
     describe(db, replace(old, traits=traits))
     owed.note_changed_facts(db, [old.id])
     # One that was known without any message must not go with a message that only repeated it.
@@ -149,6 +160,18 @@ def resting_on(db: Connection, messages: Collection[str]) -> list[Record]:
     return unsupported(db, _read(db, _FROM_MESSAGES, listed(messages)), set(messages))
 
 
+def with_cues(db: Connection) -> list[Record]:
+    return _read(db, "cues != ''")
+
+
+def less_forgotten_cues(db: Connection, fact: Record, undated: float | None = None) -> Record:
+    """A phrase that only a cue holds takes that cue, and leaves the fact."""
+    if not (fact.traits and fact.traits.cues):
+        return fact
+    kept = tombstones.survivors(db, [replace(fact, text=cue) for cue in fact.traits.cues], undated)
+    return replace(fact, traits=replace(fact.traits, cues=tuple(cue.text for cue in kept)))
+
+
 def unlink(db: sqlite3.Connection, messages: Iterable[str]) -> None:
     db.execute(f"DELETE FROM sources WHERE message IN {LISTED}", (listed(messages),))
 
@@ -162,6 +185,12 @@ class Facts:
         test, value = _of_reader(person)
         where = f"{test} AND facts.kind = ? AND {_CURRENT} AND scope IN ('', ?) ORDER BY {_RANK} LIMIT ?"
         return list(filter(person.sees, self._where(where, value, kind, today(), person.project, limit)))
+
+    def essential(self, person: Person) -> list[Record]:
+        """Those of any kind that hold here and now, in the order of `standing`."""
+        test, value = _of_reader(person)
+        where = f"{test} AND essential AND {_CURRENT} AND scope IN ('', ?) ORDER BY {_RANK}"
+        return list(filter(person.sees, self._where(where, value, today(), person.project)))
 
     def of_audience(self, message: Record, limit: int = 2_000) -> list[Record]:
         """The current items of exactly this message's audience that hold in its project, the newest first."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 from operator import attrgetter
 
 from ..base.text import digest, fingerprint
+from ..model.phrases import Matcher, Phrase
 from ..model.records import FIELDS, Record, person_key
 from ..model.tombstones import NewTombstones, id_mark
 from . import counters, facts, index, tombstones
@@ -34,10 +35,37 @@ def add(db: Connection, records: Sequence[Record], *, are_copies: bool = False) 
             rows.append((inserted.lastrowid, record))
             if record.kind == "conclusion":
                 facts.describe(db, record)
-    index.update(db, rows)
+    update_index(db, rows)
     added = [record for _, record in rows]
     _count_added(db, added)
     return added
+
+
+def update_index(db: Connection, rows: Sequence[tuple[int, Record]], *, remove: bool = False) -> None:
+    """A fact is indexed with its stored cues, so that an entry is removed with the words that it was made of."""
+    fact_rows = [row for row, record in rows if record.kind == "conclusion"]
+    query = f"SELECT row, cues FROM facts WHERE row IN {LISTED} AND cues != ''"
+    cues = dict(db.execute(query, (listed(fact_rows),))) if fact_rows else {}
+    entries = [(row, replace(one, text=f"{one.text}\n{cues[row]}") if row in cues else one) for row, one in rows]
+    index.update(db, entries, remove=remove)
+
+
+def set_cues(db: Connection, fact_id: str, cues: Sequence[str]) -> None:
+    for row, fact in _rows(db, [fact_id]):
+        update_index(db, [(row, fact)], remove=True)
+        db.execute("UPDATE facts SET cues = ? WHERE row = ?", ("\n".join(cues), row))
+        db.execute("DELETE FROM vectors WHERE row = ?", (row,))
+        update_index(db, [(row, fact)])
+
+
+def erase_forgotten_cues(db: Connection, phrases: Sequence[Phrase]) -> None:
+    """Call it once these phrases have their tombstones."""
+    matcher = Matcher(phrases)
+    for fact in facts.with_cues(db):
+        if fact.traits and any(map(matcher.matches, fact.traits.cues)):
+            kept = facts.less_forgotten_cues(db, fact).traits or fact.traits
+            set_cues(db, fact.id, kept.cues)
+            counters.raise_by_one(db, [counters.REMOVALS, *fact.readers])
 
 
 def missing(db: Connection, records: Sequence[Record]) -> list[Record]:
@@ -63,12 +91,12 @@ def move(db: Connection, fact: Record) -> Record | None:
     if not rows:
         return None
     [(row, before)] = rows
-    index.update(db, rows, remove=True)
+    update_index(db, rows, remove=True)
     db.execute(
         "UPDATE records SET at = ?, conversation = ?, audience = ?, project = ?, session = ? WHERE row = ?",
         (fact.at, fact.conversation, fact.audience, fact.project, fact.session, row),
     )
-    index.update(db, [(row, fact)])
+    update_index(db, [(row, fact)])
     facts.describe(db, fact)
     return before
 
@@ -85,7 +113,7 @@ def remove(db: Connection, ids: Sequence[str]) -> list[Record]:
     for start in range(0, len(ids), PAGE):
         page = ids[start : start + PAGE]
         rows = _rows(db, page)
-        index.update(db, rows, remove=True)
+        update_index(db, rows, remove=True)
         db.execute(f"DELETE FROM records WHERE id IN {LISTED}", (listed(page),))
         messages += [replace(record, text="") for _, record in rows if record.kind == "message"]
         readers.update(key for _, record in rows if record.kind != "card" for key in record.readers)
@@ -127,8 +155,8 @@ def rename(db: Connection, old: str, new: str) -> None:
     after = 0
     query = f"SELECT row, {COLUMNS} FROM records WHERE row > ?1 AND person = ?2 ORDER BY row LIMIT {PAGE}"
     while rows := [(row, Record(*record)) for row, *record in db.execute(query, (after, old))]:
-        index.update(db, rows, remove=True)
-        index.update(db, [(row, replace(record, person=new)) for row, record in rows])
+        update_index(db, rows, remove=True)
+        update_index(db, [(row, replace(record, person=new)) for row, record in rows])
         after = rows[-1][0]
     # A sealed record keeps its speaker's name, which marks that name in Honcho as one that others used.
     db.execute(

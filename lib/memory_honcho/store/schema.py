@@ -43,13 +43,16 @@ _SEARCH = (
 )
 _FACTS = (
     # `reader`, `room` and `fingerprint` repeat the record's, so that they can be indexed with the traits.
+    # `cues` has one on each line.
     """CREATE TABLE facts (
         row INTEGER PRIMARY KEY REFERENCES records ON DELETE CASCADE, reader TEXT NOT NULL, room TEXT NOT NULL,
         fingerprint TEXT NOT NULL, confirmed INTEGER NOT NULL, kind TEXT NOT NULL, scope TEXT NOT NULL,
-        until TEXT NOT NULL, author TEXT NOT NULL, replaced_by TEXT NOT NULL, ended_at REAL)""",
+        until TEXT NOT NULL, author TEXT NOT NULL, replaced_by TEXT NOT NULL, ended_at REAL,
+        essential INTEGER NOT NULL, cues TEXT NOT NULL)""",
     "CREATE INDEX facts_of_reader ON facts (reader, kind, author = 'operator', confirmed) WHERE ended_at IS NULL",
     """CREATE INDEX facts_of_room ON facts (room, kind, author = 'operator', confirmed)
         WHERE room != '' AND ended_at IS NULL""",
+    "CREATE INDEX facts_essential ON facts (reader) WHERE essential",
     "CREATE INDEX facts_by_fingerprint ON facts (fingerprint)",
     "CREATE INDEX facts_by_successor ON facts (replaced_by) WHERE replaced_by != ''",
     "CREATE INDEX facts_in_project ON facts (scope, reader) WHERE scope != ''",

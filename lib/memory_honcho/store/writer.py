@@ -166,6 +166,8 @@ class Writer:
             summaries = map(summary_mark, plan.conversations - plan.whole_conversations)
             marks = dict.fromkeys([*plan.tombstones.marks, *map(id_mark, known_as), *summaries])
             tombstones.add(db, replace(plan.tombstones, marks=list(marks)), is_news=is_news)
+            if plan.tombstones.all_phrases:
+                records.erase_forgotten_cues(db, plan.tombstones.all_phrases)
             counters.raise_by_one(db, [counters.ERASURES, *plan.tombstones.readers])
             if going or plan.summaries:
                 counters.raise_by_one(db, [counters.REMOVALS])
@@ -219,7 +221,7 @@ def _copy_in(db: Connection, copies: Sequence[Record], undated: float | None) ->
     new = records.missing(db, copies)
     kept = tombstones.survivors(db, new, undated)
     unsupported = {fact.id for fact in facts.unsupported(db, kept)}
-    kept = [record for record in kept if record.id not in unsupported]
+    kept = [facts.less_forgotten_cues(db, record, undated) for record in kept if record.id not in unsupported]
     return Copied(records.add(db, kept, are_copies=True), len(new) - len(kept))
 
 

@@ -61,6 +61,7 @@ class Notes:
         kind: str | None = None,
         project: str | None = None,
         until: str | None = None,
+        essential: bool | None = None,
         replaces: Sequence[str] = (),
         peer: str | None = None,
         group: str | None = None,
@@ -86,11 +87,15 @@ class Notes:
             record = replace(old[0], id=record.id, text=text, at=record.at, outdated=False)
         earlier = record.traits or Traits()
         was_over = bool(old) and old[0].outdated
+        if essential is None:
+            same = [fact for fact in self._archive.facts.saying(person, [text]) if not fact.outdated]
+            essential = any(fact.traits and fact.traits.essential for fact in [*old, *same])
         traits = Traits(
             call.kind or earlier.kind,
             earlier.scope if project is None else project.strip(),
             earlier.until if until is None and not was_over else call.until or "",
             "operator",
+            essential=essential,
         )
         if traits.kind == "instruction" and (record.audience, record.role) != ("private", "user"):
             raise InputError("Only a person's one-to-one memory can hold a standing request.")
