@@ -198,3 +198,20 @@ class TestTheLearner:
         draft = reply(item("Is not allergic to walnuts", "I am allergic to walnuts"))
         teach("I am allergic to walnuts", raw=f"<think>Perhaps {draft} but wait")
         assert learned(memory) == []
+
+
+def test_an_erasure_costs_no_later_turn_where_the_host_stores_other_words_than_it_asked_with(knowing):
+    knowing.recall(CHAT, "Forget that Mia is allergic to peanuts.")
+    assert conclude(knowing, forget_ids=[ALLERGY])["forgotten"]
+    knowing.remember(CHAT, "[Ilka] Forget that Mia is allergic to peanuts.", "Done.")
+    knowing.remember(CHAT, "Buy peanuts for the birds.", "")
+    assert archived(knowing) == ["Done.", "Buy peanuts for the birds."]
+
+
+def test_a_turn_that_is_stored_late_leaves_the_next_ones_erasure_in_force(knowing):
+    knowing.recall(CHAT, "Hello.")
+    knowing.recall(CHAT, "Forget that Mia is allergic to peanuts.")
+    assert conclude(knowing, forget_ids=[ALLERGY])["forgotten"]
+    knowing.remember(CHAT, "Hello.", "")
+    knowing.remember(CHAT, "Forget that Mia is allergic to peanuts.", "Done.")
+    assert archived(knowing) == ["Hello.", "Done."]

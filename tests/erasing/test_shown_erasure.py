@@ -194,3 +194,18 @@ def test_no_write_can_race_a_checkpoint_where_sqlite_would_let_it(still, paths, 
     still.admin.forget(still.admin.plan_forgetting(text="hallway"))
     assert seen >= {"BEGIN IMMEDIATE", "PRAGMA wal_checkpoint(TRUNCATE)"}
     assert unlocked == []
+
+
+def test_what_honcho_derived_from_a_chat_goes_with_it_but_a_fact_of_another_chat_stays(server, still, cli):
+    server.derives = True
+    still.remember(Origin("chat-1"), "My kayak is orange.", "")
+    still.admin.note("Plays the cello")
+    still.flush()
+
+    def held():
+        return sorted(one["content"] for workspace in server.workspaces.values() for one in workspace.conclusions)
+
+    assert held() == ["Plays the cello", 'owner said: "My kayak is orange."']
+    assert "what Honcho has derived" in forget(cli, "--chat", "chat-1")
+    assert held() == ["Plays the cello"]
+    assert "orange" not in still.recall(Origin("chat-2"), "What colour is my kayak?").text

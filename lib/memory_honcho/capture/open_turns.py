@@ -95,11 +95,18 @@ class OpenTurn:
         return "".join(clause for clause in clauses if not self.repeats_forgotten(clause)).strip()
 
 
+@dataclass
+class _Opened:
+    turn: OpenTurn
+    redactor: Redactor
+    overtakes: bool  # The turn before it has not been stored yet.
+
+
 class OpenTurns:
     """Only a chat's turns are known: a recall without one is a dry run."""
 
     def __init__(self) -> None:
-        self._turns: dict[tuple[str, str], tuple[OpenTurn, Redactor]] = {}
+        self._turns: dict[tuple[str, str], _Opened] = {}
 
     def open(self, person: Person, message: str, redactor: Redactor | None = None) -> None:
         """With a cleaned message, and the redactor that has read it."""
@@ -107,18 +114,29 @@ class OpenTurns:
 
     def resume(self, person: Person, turn: OpenTurn, redactor: Redactor | None = None) -> None:
         if person.chat:
-            self.close(person)
-            self._turns[person.chat, person.id] = (turn, redactor or Redactor())
+            earlier = self._turns.pop((person.chat, person.id), None)
+            overtakes = bool(earlier and earlier.turn.message != turn.message)
+            self._turns[person.chat, person.id] = _Opened(turn, redactor or Redactor(), overtakes)
             if len(self._turns) > MAX_OPEN_TURNS:
                 self._turns.pop(next(iter(self._turns.copy())), None)
 
     def get(self, person: Person) -> OpenTurn | None:
         opened = self._turns.get((person.chat, person.id))
-        return opened[0] if opened else None
+        return opened.turn if opened else None
 
     def redactor(self, person: Person) -> Redactor:
         opened = self._turns.get((person.chat, person.id))
-        return opened[1] if opened else Redactor()
+        return opened.redactor if opened else Redactor()
+
+    def note_other_prompt(self, person: Person) -> None:
+        """A turn was stored with other words than the open one has: an earlier turn, or this one as the host kept it."""
+        opened = self._turns.get((person.chat, person.id))
+        if not opened:
+            return
+        if opened.overtakes:
+            opened.overtakes = False
+        else:
+            opened.turn = replace(opened.turn, gone=[], telling=[])
 
     def close(self, person: Person) -> None:
         self._turns.pop((person.chat, person.id), None)

@@ -73,6 +73,8 @@ class TurnQueue:
             if any(record.role == "user" and fingerprint(record.text) == opened.message for record in records):
                 self._open_turns.close(context.person)
                 began = began or opened.at
+            else:
+                self._open_turns.note_other_prompt(context.person)
             records = list(self._without_forgotten(records, opened))
         # The reply may have shown that a word of the prompt is a secret.
         records = [replace(record, text=redactor.redact_repeats(record.text)) for record in records]

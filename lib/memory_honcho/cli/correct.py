@@ -134,6 +134,8 @@ def _preview(plan: Plan, *, uses_honcho: bool) -> None:
     if uses_honcho:
         also = f", and {counted(len(plan.whole_conversations), 'session')}" if plan.whole_conversations else ""
         say(f"In Honcho it deletes the conclusions and card lines that match{also}.")
+        if plan.derived_since:
+            say("It also deletes what Honcho has derived in that conversation since the chat began.")
         say("Your other machines erase what matches there too, without asking.")
 
 

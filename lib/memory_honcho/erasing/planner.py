@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 QUOTABLE_CHARS = range(20, 2_000)
 MAX_MATCHES_SHOWN = 10  # of one record
 MAX_LEFT_SAMPLES = 20
+CLOCK_MARGIN_SECONDS = 300  # by which Honcho's clock may be behind ours
 
 
 @dataclass(frozen=True)
@@ -146,6 +147,12 @@ class Planner:
         # A card was last written in some chat, but its lines come from any.
         plan = self._plan(record for record in records if record.kind != "card" and self._is_old(record))
         plan.people = sorted(plan.peers)
+        began = min(record.at for record in records) - CLOCK_MARGIN_SECONDS
+        plan.derived_since = dict.fromkeys(plan.conversations, began)
+        for fact in self.archive.inventory.cards_and_conclusions():
+            is_derived = fact.kind == "conclusion" and not fact.session and not fact.traits
+            if is_derived and fact.conversation in plan.derived_since and fact.at >= began:
+                plan.include(fact)
         return plan
 
     def by_summary(self, last_message: str) -> Plan:

@@ -147,6 +147,8 @@ class Sender:
 
     def _kept(self, sweep: Sweep, found: Sequence[Record]) -> set[str]:
         survivors = set() if sweep.any_date else {one.id for one in self.archive.tombstones.survivors(found)}
+        if sweep.derived_since is not None:
+            survivors -= {one.id for one in found if not one.traits and one.at >= sweep.derived_since}
         # One that is in the archive was concluded again after its words had been forgotten.
         return {one.id for one in found if one.id in survivors or self.archive.find(one.id)}
 

@@ -277,6 +277,10 @@ class Honcho:
                 deletions.append(Sweep(observer, peer, whole_card=peer in plan.whole_cards, any_date=is_all_of_them))
         if plan.conversation:  # Honcho deletes a session in the background, so its conclusions are deleted first.
             deletions += [Sweep(peer, peer, plan.conversation) for peer in sorted({*plan.peers, *assistants})]
+        for conversation, since in sorted(plan.derived_since.items()):
+            for peer in plan.people:
+                observers = dict.fromkeys([peer, *assistants, settings.peer_name])
+                deletions += [Sweep(observer, peer, conversation, derived_since=since) for observer in observers]
         return deletions + [SessionDeletion(name) for name in sorted(plan.whole_conversations)]
 
     def scrub(self, wait: float) -> None:

@@ -81,6 +81,8 @@ class Plan:
     whole_people: set[str] = field(default_factory=set)  # one person, under each name that they have had
     conversation: str = ""  # that was chosen
     whole_conversations: set[str] = field(default_factory=set)
+    # By conversation. Honcho does not say which messages it derived a fact from, only where and when.
+    derived_since: dict[str, float] = field(default_factory=dict)
     left_in_honcho: list[str] = field(default_factory=list)  # what this way of choosing does not reach
     unshown: int = 0  # messages for which `samples` has no room
     _lasting: list[Sample] = field(default_factory=list)

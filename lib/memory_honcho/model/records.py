@@ -135,6 +135,7 @@ class Sweep:
     whole_card: bool = False  # empty the card, not just its forgotten lines
     kind: Literal["sweep"] = "sweep"
     any_date: bool = False  # delete every conclusion that is not ours, since Honcho's clock dates them
+    derived_since: float | None = None  # also delete what Honcho has derived since then
 
 
 @dataclass(frozen=True, slots=True)
