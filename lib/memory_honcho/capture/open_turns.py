@@ -129,7 +129,7 @@ class OpenTurns:
         return opened.redactor if opened else Redactor()
 
     def note_other_prompt(self, person: Person) -> None:
-        """A turn was stored with other words than the open one has: an earlier turn, or this one as the host kept it."""
+        """A stored turn has other words than the open one: it is an earlier turn, or the host reworded this one."""
         opened = self._turns.get((person.chat, person.id))
         if not opened:
             return
