@@ -33,6 +33,8 @@ settings.load_profile("seeded")
 
 # Generous, so that no result depends on how busy the machine is.
 PATIENT = {"recall_wait_ms": 20_000, "timeout_seconds": 20}
+# Packages and models are not fetched again for each test's user.
+DOWNLOADS = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
 
 
 @pytest.fixture(autouse=True)
@@ -41,6 +43,14 @@ def paths(tmp_path, monkeypatch):
     for name in list(os.environ):
         if is_setting_variable(name) or name.upper().endswith("_PROXY") or name in ("DEMIURGE_HOME", "HONCHO_URL"):
             monkeypatch.delenv(name)
+    user = tmp_path / "user"
+    monkeypatch.setenv("XDG_CACHE_HOME", DOWNLOADS)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(user))
+    for name in ("XDG_DATA_HOME", "LOCALAPPDATA", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
+        monkeypatch.setenv(name, str(user / "data"))
+    for name in ("XDG_CONFIG_HOME", "OPENCLAW_STATE_DIR", "OPENCLAW_CONFIG_PATH", "OPENCLAW_PROFILE"):
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HERMES_HOME", str(tmp_path / "no-hermes"))
     monkeypatch.setenv("OPENCLAW_HOME", str(tmp_path / "no-openclaw"))
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "user" / ".claude"))

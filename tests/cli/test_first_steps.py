@@ -2,8 +2,6 @@
 
 import pytest
 
-from memory_honcho.hosts.shared.host import host_named
-from memory_honcho.hosts.shared.installation import Installation, installation_file
 from memory_honcho.settings.paths import Paths
 
 
@@ -14,34 +12,6 @@ def usual(tmp_path, monkeypatch):
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path / "user"))
     return Paths.find()
-
-
-def installed(host, home=None, release="1"):
-    home = home or host_named(host).folder()
-    installation_file(host_named(host).folder()).write(Installation(home=str(home), release=release))
-
-
-@pytest.mark.parametrize("host", ["claude-code", "codex", "hermes", "openclaw"])
-def test_a_forgotten_host_is_named(usual, cli, host):
-    installed(host)
-    done = cli("forget", "--text", "bees", "--yes")
-    assert done.code == 0
-    assert done.err == f"This uses the memory in {usual.home}. For your agent's, add --host {host}.\n"
-
-
-@pytest.mark.parametrize("reason", ["host", "home", "variable", "demiurge", "shared", "uninstalled"])
-def test_no_host_is_named_where_the_memory_is_the_one_meant(usual, cli, monkeypatch, reason):
-    installed("codex")
-    assert "--host codex" in cli("status").err
-    if reason == "variable":
-        monkeypatch.setenv("MEMORY_HONCHO_HOME", str(usual.home))
-    elif reason == "demiurge":
-        usual.core_folder.mkdir(parents=True)
-    elif reason == "shared":
-        installed("codex", usual.home)
-    elif reason == "uninstalled":
-        installed("codex", release="")
-    assert cli("status", *{"host": ["--host", "codex"], "home": ["--home", usual.home]}.get(reason, [])).err == ""
 
 
 @pytest.mark.parametrize("command", ["install", "uninstall"])
@@ -83,8 +53,8 @@ def test_connecting_says_where_turns_go_and_how_to_see_other_machines(cli, serve
     assert "config set mirror true" in said
 
 
-def test_the_commands_that_an_import_suggests_keep_its_host(cli, save):
+def test_the_commands_that_an_import_suggests_keep_its_home(cli, save, tmp_path):
     chat = save("chat.jsonl", '{"role": "user", "text": "My kayak is orange."}\n')
-    said = cli("import", chat, "--host", "codex").out
+    said = cli("import", chat, "--home", tmp_path / "other").out
     for command in ("learn", "config set learn_with host", "ui"):
-        assert f"`memory-honcho {command} --host codex`" in said
+        assert f"`memory-honcho {command} --home {tmp_path / 'other'}`" in said

@@ -90,7 +90,7 @@ def test_install_upgrade_doctor_and_uninstall(install, cli, state, monkeypatch):
     assert cli("uninstall", "--host", "openclaw").code == 0
     assert path.read_text() == CONFIG
     assert list((state / "extensions").iterdir()) == []
-    assert Paths(state).settings.exists()
+    assert Paths.find().settings.exists()
 
 
 def test_uninstall_works_without_its_record(install, cli, state):

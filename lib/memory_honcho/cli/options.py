@@ -1,7 +1,6 @@
 """The options that every command takes, declared once, and the memory that they name."""
 
 import inspect
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,8 +15,10 @@ from ..base.files import remove_abandoned
 from ..errors import InputError
 from ..hosts import NAMES
 from ..hosts.shared.hooks import HookHost
-from ..hosts.shared.host import DEFAULT_HOST, Host, all_hosts, as_the_host_sees_it, host_named
-from ..settings.paths import Paths
+from ..hosts.shared.host import DEFAULT_HOST, Host, as_the_host_sees_it, host_named, installed_on
+from ..hosts.shared.installation import shell_line
+from ..hosts.shared.memories import default_memory, memories_found, memory_meant, rivals
+from ..settings.paths import DEFAULT_CORE, Paths, choice_file, own_home
 from .output import warn
 
 if TYPE_CHECKING:
@@ -25,21 +26,34 @@ if TYPE_CHECKING:
 
 
 HostName = StrEnum("HostName", {name: name for name in NAMES})  # type: ignore[misc]
-_DEFAULT = HostName(DEFAULT_HOST)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Ask no questions.")]
 
 
+# They change no memory, or are the cure, so several memories with no default do not stop them.
+_NEED_NO_DEFAULT = ("setup", "demo", "status", "doctor")
+
+
 @dataclass(frozen=True)
 class Place:
     paths: Paths
-    host: Host
+    host: Host  # Demiurge, if none is named
+    names_host: bool = True
+
+    @property
+    def hosts(self) -> list[tuple[Host, Path]]:
+        """Those that a command covers, each with its folder: the named one, and all that use this memory."""
+        named = [(self.host, self.host.folder_for(self.paths))] if self.names_host else []
+        return list(dict.fromkeys([*named, *installed_on(self.paths)]))
 
     @property
     def host_flag(self) -> str:
-        """For a command that is suggested to the user."""
-        return "" if self.host.name == DEFAULT_HOST else f" --host {self.host.name}"
+        """What a suggested command needs to reach this memory."""
+        if self.paths == (memory_meant(None, None, None) or _settled_default()):
+            return ""
+        core = [] if self.paths.core == DEFAULT_CORE else ["--core", self.paths.core]
+        return " " + shell_line(["--home", str(self.paths.home), *core])
 
     @contextmanager
     def open(self, *, strict: bool = True) -> Iterator["Memory"]:
@@ -47,11 +61,13 @@ class Place:
         from ..api.hooked import HookedMemory
         from ..api.memory import Memory
 
-        with (HookedMemory if self.host.has_hooks else Memory)(self.paths.home, self.paths.core) as memory:
-            if isinstance(self.host, HookHost):
+        hosts = [self.host] if self.names_host else [host for host, _ in self.hosts]
+        with_model = next((host for host in hosts if isinstance(host, HookHost)), None)
+        with (HookedMemory if with_model else Memory)(self.paths.home, self.paths.core) as memory:
+            if with_model:
                 from ..hosts.shared.own_model import own_model
 
-                memory.use_host_model(own_model(self.host))
+                memory.use_host_model(own_model(with_model))
             admin = memory.admin
             if strict and admin.configuration.problems:
                 raise InputError(" ".join(admin.configuration.problems))
@@ -59,15 +75,27 @@ class Place:
             yield memory
 
 
-def _point_to_other_hosts(paths: Paths) -> None:
-    """Without Demiurge, a forgotten --host has `import` or `forget` work on a memory that the agent does not read."""
-    others = []
-    for host in all_hosts():
-        theirs = host.memory_in_use(host.folder())
-        if theirs and theirs.home != paths.home:
-            others.append(f"--host {host.name}")
-    if others:
-        warn(f"This uses the memory in {paths.home}. For your agent's, add {' or '.join(others)}.")
+def _settled_default() -> Paths | None:
+    """None while several memories could be meant."""
+    paths = default_memory()
+    if choice_file().read().paths or paths.home == own_home() or not rivals(paths):
+        return paths
+    return None
+
+
+def _default_for(command: str) -> Paths:
+    settled = _settled_default()
+    if settled:
+        return settled
+    paths = default_memory()
+    if command in _NEED_NO_DEFAULT:
+        return paths
+    listed = "; ".join(str(memory) for memory in memories_found() if not memory.is_further_core)
+    several = f"This machine has several memories: {listed}. `memory-honcho setup` makes them one."
+    if not paths.installed_config.exists():
+        raise InputError(f"{several} Until then, choose with --host or --home.")
+    warn(f"{several} This uses the first.")  # Scripts that name no host were written for Demiurge's.
+    return paths
 
 
 def placed(command: Callable[..., None]) -> Callable[..., None]:
@@ -77,20 +105,24 @@ def placed(command: Callable[..., None]) -> Callable[..., None]:
         *,
         home: Annotated[
             Path | None,
-            typer.Option(help="The home that holds the memory.", show_default="MEMORY_HONCHO_HOME, or the host's"),
+            typer.Option(help="The home that holds the memory.", show_default="MEMORY_HONCHO_HOME, or the default"),
         ] = None,
         core: Annotated[
             str | None, typer.Option(help="The core whose memory it is.", show_default="the host's, or assistant")
         ] = None,
-        host: Annotated[HostName, typer.Option(help="The host.")] = _DEFAULT,
+        host: Annotated[HostName | None, typer.Option(help="One host, and its memory.", show_default="all")] = None,
         **own: Any,
     ) -> None:
-        with as_the_host_sees_it(host_named(host), home, core) as paths:
-            is_named = home or os.environ.get("MEMORY_HONCHO_HOME") or host != DEFAULT_HOST
-            if not (is_named or paths.core_folder.is_dir() or command.__name__ == "demo"):
-                _point_to_other_hosts(paths)
+        name = command.__name__
+        named = host_named(host) if host else None
+        if name == "install" and not named:
+            named = host_named(DEFAULT_HOST)
+        paths = memory_meant(named, home, core) or _default_for(name)
+        # Any client may start `mcp`, so it is no installed host's unless it says so.
+        place = Place(paths, named or host_named(DEFAULT_HOST), names_host=bool(named) or name == "mcp")
+        with as_the_host_sees_it(place.host, paths.home, paths.core):
             remove_abandoned(paths.drafts)
-            command(Place(paths, host_named(host)), **own)
+            command(place, **own)
 
     own, shared = (list(inspect.signature(function).parameters.values()) for function in (command, run))
     run.__signature__ = inspect.Signature([*own[1:], *shared[:-1]])  # type: ignore[attr-defined]

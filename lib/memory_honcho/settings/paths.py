@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ..base.files import DataFolder
+from ..base.files import DataFolder, Document, JsonFile
 from ..errors import InputError
 
 DEFAULT_CORE = "assistant"
@@ -21,8 +21,32 @@ class Paths:
     def find(cls, home: str | Path | None = None, core: str = DEFAULT_CORE) -> "Paths":
         if not re.fullmatch(r"\w[\w.-]*", core):
             raise InputError(f"{core!r} is not a core's name. Give the name of a folder under agents/.")
-        home = home or os.environ.get("MEMORY_HONCHO_HOME") or os.environ.get("DEMIURGE_HOME") or "~/.demiurge"
-        return cls(Path(home).expanduser().resolve(), core)
+        home = home or os.environ.get("MEMORY_HONCHO_HOME")
+        if home:
+            return cls(Path(home).expanduser().resolve(), core)
+        # A program that names no home keeps what it has stored in Demiurge's.
+        in_demiurge = cls.find(os.environ.get("DEMIURGE_HOME") or "~/.demiurge", core)
+        if os.environ.get("DEMIURGE_HOME") or in_demiurge.holds_memory() or in_demiurge.core_folder.is_dir():
+            return in_demiurge
+        default = choice_file().read().paths or cls(own_home())
+        return default if core == DEFAULT_CORE else cls(default.home, core)
+
+    def holds_memory(self) -> bool:
+        return any(map(os.path.exists, (self.archive, self.settings, self.outbox, self.waiting)))
+
+    def siblings(self) -> list["Paths"]:
+        """The memories of all cores in this home."""
+        return [Paths(self.home, folder.name) for folder in sorted(self.data.parent.glob("[!.]*/"))]
+
+    def followed(self) -> "Paths":
+        """The memory that this one was merged into, or else itself."""
+        seen = [self]
+        while os.path.exists(seen[-1].merged_into):  # noqa: PTH110 - This never raises.
+            target = JsonFile(seen[-1].merged_into, Choice).read().paths
+            if target is None or target in seen:
+                break
+            seen.append(target)
+        return seen[-1]
 
     @cached_property
     def data(self) -> Path:
@@ -107,5 +131,32 @@ class Paths:
         return self.data / "archive.used"
 
     @cached_property
+    def merged_into(self) -> Path:
+        return self.data / "merged_into.json"
+
+    @cached_property
     def log(self) -> Path:
         return self.data / "memory.log"
+
+
+class Choice(Document):
+    """Names a memory: the default, or the one that another was merged into."""
+
+    home: str = ""
+    core: str = DEFAULT_CORE
+    apart: list[str] = []  # the data folders of those that are separate on purpose
+
+    @property
+    def paths(self) -> Paths | None:
+        return Paths(Path(self.home), self.core) if self.home else None
+
+
+def own_home() -> Path:
+    """Ours in the user's data folder."""
+    from platformdirs import user_data_path  # A host lacks it, and is always told its home.
+
+    return user_data_path("memory-honcho", appauthor=False).resolve()
+
+
+def choice_file() -> JsonFile[Choice]:
+    return JsonFile(own_home() / "default.json", Choice, durable=True)

@@ -1,10 +1,12 @@
 """Where Demiurge is. Its home is the memory's, and its own package manager knows whether we are installed."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...settings.paths import DEFAULT_CORE, Paths
 from ..shared.host import Host
+from ..shared.variables import HOME_VARIABLE
 
 if TYPE_CHECKING:
     from ...importers.history import History
@@ -26,7 +28,7 @@ class Demiurge(Host):
         return folder == paths.home and paths.installed_config.exists()
 
     def locate(self, home: Path | None, core: str | None) -> Paths:
-        return Paths.find(home, core or DEFAULT_CORE)
+        return Paths.find(home or os.environ.get(HOME_VARIABLE) or self.folder(), core or DEFAULT_CORE)
 
     def installer_class(self) -> "type[Installer]":
         from .installer import DemiurgeInstaller

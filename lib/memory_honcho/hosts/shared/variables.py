@@ -4,8 +4,8 @@ import codecs
 import io
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -41,18 +41,30 @@ def _ours(environment: Variables) -> Variables:
     }
 
 
+_replaced: list[Mapping[str, str | None]] = []  # by each loan that is in force, the oldest first
+
+
 @contextmanager
-def lent(variables: Variables) -> Iterator[None]:
-    earlier = {name: os.environ.get(name) for name in variables}
-    os.environ.update(variables)
+def lent(variables: Mapping[str, str | None]) -> Iterator[None]:
+    _replaced.append({name: os.environ.get(name) for name in variables})
+    _set(variables)
     try:
         yield
     finally:
-        for name, value in earlier.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
+        _set(_replaced.pop())
+
+
+def unlent() -> AbstractContextManager[None]:
+    """The process's own variables, for a look at a memory of other hosts."""
+    return lent({name: value for earlier in reversed(_replaced) for name, value in earlier.items()})
+
+
+def _set(variables: Mapping[str, str | None]) -> None:
+    for name, value in variables.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
 
 
 def names_that_memory_reads() -> set[str]:
