@@ -6,9 +6,10 @@ import pytest
 
 from memory_honcho.cli import transfer
 from memory_honcho.cli.options import Place
+from memory_honcho.hosts.shared.host import host_named
 from memory_honcho.importers import json_items, reading
 from support.exports import AT, CHATGPT, CLAUDE, FERNS, claude_message, mem0, node, zipped
-from support.helpers import OPERATOR, archived
+from support.helpers import OPERATOR, archived, files_holding
 
 
 def records(memory):
@@ -24,9 +25,21 @@ def test_chatgpt_gives_the_text_of_the_kept_branch(cli, save, memory):
     assert sorted(report["skipped"].values()) == [1, 4]
 
 
-def test_without_a_kept_branch_the_newest_is_taken_with_a_note(cli, save, memory):
-    assert "the newest is taken" in cli("import", save("one.json", CHATGPT | {"current_node": "gone"})).out
+@pytest.mark.parametrize("leaf", ["gone", None, 1.5, ["kept"], "ask"])
+def test_without_a_kept_branch_the_newest_is_taken_with_a_note(cli, save, memory, leaf):
+    assert "the newest is taken" in cli("import", save("one.json", CHATGPT | {"current_node": leaf})).out
     assert archived(memory) == [FERNS[0], "It is a cactus."]
+
+
+@pytest.mark.parametrize("chat", [CHATGPT | {"title": "Windowsill ferns"}, CLAUDE | {"name": "Windowsill ferns"}])
+def test_a_chat_keeps_its_title_until_that_is_forgotten(cli, save, paths, chat):
+    export = save("conversations.json", [chat])
+    cli("import", export)
+    assert "Windowsill ferns" in cli("show", "conversations").out
+    cli("forget", "--text", "windowsill", "--yes")
+    cli("import", export)
+    assert "Windowsill" not in cli("show", "conversations").out
+    assert not files_holding(paths.home, "Windowsill")
 
 
 def test_an_export_is_the_same_zipped_unzipped_or_retitled(cli, save, memory):
@@ -41,6 +54,7 @@ def test_an_export_is_the_same_zipped_unzipped_or_retitled(cli, save, memory):
     [
         (CLAUDE, ["Which flour?", "Try rye."]),
         (CLAUDE | {"current_leaf_message_uuid": "b"}, ["Which flour?", "Try sand."]),
+        (CLAUDE | {"current_leaf_message_uuid": " b "}, ["Which flour?", "Try sand."]),
         (
             CLAUDE | {"chat_messages": [claude_message(n, None, "Human", 0, n) for n in ("one", "two")]},
             ["one", "two"],
@@ -102,6 +116,13 @@ def test_limits_of_size(cli, save, monkeypatch, module, limit, cause):
     monkeypatch.setattr(module, limit, 1_000)
     outcome = cli("import", save("big.zip", zipped({"conversations.json": ["x" * 600_000]})))
     assert (outcome.code, cause in outcome.err) == (1, True)
+
+
+@pytest.mark.parametrize("name", ["conversations.json", "chat.jsonl"])
+def test_an_item_of_countless_empty_values_is_refused(cli, save, monkeypatch, name):
+    monkeypatch.setattr(json_items, "MAX_ITEM_VALUES", 1_000)
+    outcome = cli("import", save(name, json.dumps({"role": "user", "text": "hi", "extra": [[]] * 1_000})))
+    assert (outcome.code, "line 1: one item has over 1,000 values" in outcome.err) == (1, True)
 
 
 OPENMEMORY = {
@@ -185,7 +206,7 @@ def test_the_wizard_offers_the_memory_files_it_finds(save, memory, paths, monkey
     save(paths.core_folder / "memory" / "USER.md", "Keeps bees\n§\nRows")
     asked = []
     monkeypatch.setattr(transfer, "confirm", lambda question, default: asked.append(question) or agrees)
-    transfer.offer_imports(Place(paths, "demiurge"))
+    transfer.offer_imports(Place(paths, host_named("demiurge")))
     assert asked == [f"Import 2 messages from the memory files in {paths.core_folder / 'memory'}?"]
     assert len(archived(memory)) == (2 if agrees else 0)
 
@@ -194,6 +215,6 @@ def test_a_failed_offer_does_not_fail_the_install(save, server, memory, paths, m
     monkeypatch.setenv("HERMES_HOME", str(save("hermes/memories/USER.md", "Keeps bees").parents[1]))
     server.fail(401)
     monkeypatch.setattr(transfer, "confirm", lambda question, default: True)
-    transfer.offer_imports(Place(paths, "hermes"))
+    transfer.offer_imports(Place(paths, host_named("hermes")))
     assert "can do this later" in capsys.readouterr().err
     assert archived(memory) == ["From USER.md: Keeps bees"]

@@ -4,6 +4,7 @@ import pytest
 
 from memory_honcho.cli import importing, transfer
 from memory_honcho.cli.options import Place
+from memory_honcho.hosts.shared.host import host_named
 from memory_honcho.model.records import Record
 from support.helpers import OPERATOR, archived, direct, group, put
 
@@ -163,5 +164,5 @@ def test_the_wizard_asks_about_each_session(old, memory, paths, monkeypatch):
     monkeypatch.setattr(transfer, "on_terminal", lambda: True)
     monkeypatch.setattr(transfer, "confirm", lambda question, default: "workspace demiurge" in question)
     monkeypatch.setattr(importing, "confirm", lambda question: question == "Was notes your own private chat?")
-    transfer.offer_imports(Place(paths, "demiurge"))
+    transfer.offer_imports(Place(paths, host_named("demiurge")))
     assert [text for text, keys in readers(memory).items() if keys] == ["My kayak is orange.", "Noted in notes."]

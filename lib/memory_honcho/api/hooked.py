@@ -1,7 +1,7 @@
 """For a host that starts a process for each event, so that nothing of a turn can stay in memory."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -89,9 +89,14 @@ class EventMemory(HookedMemory):
         with self.guard("starting a session"):
             self._wiring.archive.chats.note_briefing(origin.session, (), 0)
 
-    def recall_once(self, origin: Origin, message: str, fits: Fits) -> Recall:
-        """A block whose text `fits`, without what this session has been given."""
-        recall, sessions = self.recall(origin, message), self._wiring.archive.chats
+    def recall_once(self, origin: Origin, message: str, fits: Fits, loaded: Sequence[str] = ()) -> Recall:
+        """A block whose text `fits`, without what this chat has been given or has from the files named in `loaded`."""
+        sessions, in_files = self._wiring.archive.chats, []
+        with self.guard("reading what a host loads itself"):
+            person = self._person(origin) if loaded else None
+            if person:
+                in_files = [text for name in loaded for text in sessions.facts_from_file(name, person.project)]
+        recall = self.recall(origin, message, given=in_files)
         with self.guard("fitting a recall"):
             person = None if fits(recall.text) else self._person(origin)
             if person:

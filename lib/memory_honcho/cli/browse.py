@@ -22,7 +22,7 @@ InConversation = Annotated[str | None, typer.Option("--conversation", help="Only
 Limit = Annotated[int, typer.Option("--limit", min=1, help="The most to show.")]
 
 _RECORD_COLUMNS = ("id", "date", "speaker", "text")
-_CONVERSATION_COLUMNS = ("conversation", "audience", "messages", "last", "peers")
+_CONVERSATION_COLUMNS = ("conversation", "audience", "messages", "last", "peers", "title")
 
 
 SUBJECTS = ("facts", "peers", "conversations", "messages", "cards", "conclusions", "rejected", "recall")

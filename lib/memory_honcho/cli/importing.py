@@ -28,7 +28,8 @@ def survey(admin: Admin, mine: Collection[str], *, asks: bool) -> Workspace:
 
 
 def ask_whose(workspace: Workspace) -> None:
-    if undecided := workspace.undecided():
+    undecided = workspace.undecided()
+    if undecided:
         say("Another program wrote these sessions, and its peers do not tell who really spoke.")
         _list(undecided)
         everything = len(undecided) > 1 and confirm("Were all of these your own private chats?")
@@ -57,7 +58,8 @@ def run(admin: Admin, sources: Sequence[Source], host_flag: str, *, as_json: boo
         with progress("Importing", total) as advance:
             admin.import_(sources, advance, report)
     except (MemoryHonchoError, KeyboardInterrupt):
-        if stored := report.added.total():
+        stored = report.added.total()
+        if stored:
             warn(f"The import stopped after {counted(stored, 'record')}, which stay. Run it again to add the rest.")
         else:
             warn("Nothing was imported.")
@@ -84,10 +86,12 @@ def run(admin: Admin, sources: Sequence[Source], host_flag: str, *, as_json: boo
 
 
 def _say_what_next(admin: Admin, report: Report, host_flag: str, *, asks: bool) -> None:
-    if (operator := admin.configuration.settings.peer_name) not in report.people:
+    operator = admin.configuration.settings.peer_name
+    if operator not in report.people:
         for name in admin.likely_operators(report.people)[:MAX_OFFERS]:
             offer_rename(admin, name, operator, asks=asks)
-    if (estimate := admin.estimate_learning()).turns:
+    estimate = admin.estimate_learning()
+    if estimate.turns:
         turns = counted(estimate.turns, "turn")
         cost = f"about {counted(estimate.calls, 'call')} and {estimate.tokens:,} tokens"
         say(f"Next, `memory-honcho learn{host_flag}` has a model read {turns} for facts: {cost}.")
@@ -112,7 +116,8 @@ def _fields(report: Report, sources: Sequence[Source]) -> dict[str, Any]:
 def _tell(report: Report, sources: Sequence[Source], added: str) -> None:
     for source in sources[:LISTED_SOURCES]:
         say(f"Read {one_line(source.name)}.")
-    if more := len(sources[LISTED_SOURCES:]):
+    more = len(sources[LISTED_SOURCES:])
+    if more:
         say(f"Read {counted(more, 'more file')}.")
     new = ", ".join(counted(report.added[kind], kind) for kind in KINDS if report.added[kind]) or "nothing"
     say(f"{added} {new}. Already here: {report.present:,}. Forgotten earlier, and left out: {report.forgotten:,}.")
@@ -122,7 +127,8 @@ def _tell(report: Report, sources: Sequence[Source], added: str) -> None:
         say(f"No longer in their memory files, and so removed: {report.removed:,}.")
     if report.sealed:
         say(f"Sealed, and out of recall since the speaker is unknown: {report.sealed:,}.")
-    if undecided := sum(len(source.undecided()) for source in sources if isinstance(source, Workspace)):
+    undecided = sum(len(source.undecided()) for source in sources if isinstance(source, Workspace))
+    if undecided:
         say(f"Nobody has claimed {counted(undecided, 'session')}. Name your own private chats with --mine SESSION.")
     for note in sorted(report.notes):
         say(note)

@@ -13,8 +13,10 @@ from ..api.admin import Admin
 from ..base.text import counted
 from ..errors import InputError, MemoryHonchoError, storage_errors
 from ..hosts.shared.installer import WasOperators
+from ..hosts.shared.transcripts import transcripts_at
 from ..importers.history import NoHistoryError
 from ..importers.pipeline import Source
+from ..importers.reading import read_errors
 from . import importing
 from .options import AsJson, Place, Yes
 from .output import confirm, on_terminal, progress, say, say_json, warn
@@ -25,9 +27,7 @@ def import_(
     files: Annotated[
         list[Path] | None, typer.Argument(metavar="[PATH]...", help="Files, zips or folders.", show_default=False)
     ] = None,
-    history: Annotated[
-        bool, typer.Option("--history", help="The past chats of Demiurge, Claude Code or Codex.")
-    ] = False,
+    history: Annotated[bool, typer.Option("--history", help="The host's own past chats.")] = False,
     from_honcho: Annotated[bool, typer.Option("--from-honcho", help="The configured Honcho workspace.")] = False,
     mine: Annotated[
         list[str] | None,
@@ -47,7 +47,7 @@ def import_(
         raise InputError("--mine names sessions in Honcho, so it needs --from-honcho.")
     with place.open() as memory:
         admin = memory.admin
-        sources = [source for path in files or () for source in admin.sources(path, me=me)]
+        sources = [source for path in files or () for source in _sources(admin, path.expanduser(), me)]
         if history:
             sources.append(admin.history(place.host.history(place.paths)))
         if from_honcho:
@@ -97,6 +97,16 @@ def offer_imports(
                     offer(memory.admin, place)
             except MemoryHonchoError as error:
                 warn(f"{error} `memory-honcho import` can do this later.")
+
+
+def _sources(admin: Admin, path: Path, me: str) -> list[Source]:
+    with read_errors(path):
+        sources = [admin.history(transcripts) for transcripts in transcripts_at(path)]
+    if not sources:
+        return admin.sources(path, me=me)
+    if path.is_dir():
+        sources += admin.sources(path.resolve(), memory_files_only=True)
+    return sources
 
 
 def _offer_history(admin: Admin, place: Place) -> None:

@@ -52,6 +52,7 @@ class ClaudeCode(HookHost):
     config_file = "settings.json"
     turn_field = "prompt_id"
     root_variable = "CLAUDE_PROJECT_DIR"
+    loads = ("claude.md", "claude.local.md", "memory.md")
     transcripts = "projects/*/*.jsonl"
     plugin = f"skills/{FOLDER}"
     tools_file = ".mcp.json"
@@ -79,8 +80,14 @@ class ClaudeCode(HookHost):
         return ToolCall(call=str(lookup(meta, "claudecode/toolUseId") or ""))
 
     def turns(self, lines: Iterable[Json], chat: str) -> Iterator[TranscriptTurn]:
+        branches = _Branches()
+        turns = list(self._all_turns(lines, chat, branches))
+        rewound = branches.rewound()
+        return (turn for turn in turns if turn.name not in rewound)
+
+    def _all_turns(self, lines: Iterable[Json], chat: str, branches: "_Branches") -> Iterator[TranscriptTurn]:
         turn, message_id = None, None
-        for line in lines:
+        for line in branches.follow(lines):
             kind, message, queued = line.get("type"), mapping(line.get("message")), mapping(line.get("attachment"))
             blocks, at = blocks_of(message.get("content")), str(line.get("timestamp") or "")
             if any(line.get(flag) for flag in ("isSidechain", "isCompactSummary", "isApiErrorMessage")):
@@ -92,6 +99,7 @@ class ClaudeCode(HookHost):
                         yield turn
                     turn = TranscriptTurn(str(line.get("sessionId") or chat), name, str(line.get("cwd") or ""), at)
                     turn.branch = str(line.get("gitBranch") or "")
+                    branches.begin(name, line)
                 if turn and not line.get("isMeta") and line.get("promptSource") != "system":
                     turn.hear(blocks)
             elif turn and queued.get("type") == "queued_command" and queued.get("commandMode") == "prompt":
@@ -131,6 +139,39 @@ class ClaudeCode(HookHost):
         if not (installer.host_folder / self.plugin / "hooks" / "hooks.json").is_file():
             return Check("hooks", "failed", "The plugin has lost its hooks.", installer.again)
         return Check("hooks", "ok", f"Nothing in {config.path} turns them off.")
+
+
+class _Branches:
+    """After a rewind, the new prompt has the parent of the one that it replaces, and the file keeps both."""
+
+    def __init__(self) -> None:
+        self._turn_of: dict[str, str] = {}  # by a line's uuid
+        self._parents: dict[str, str] = {}  # by turn, in order: the uuid of the line before it
+        self._last = ""
+
+    def follow(self, lines: Iterable[Json]) -> Iterator[Json]:
+        for line in lines:
+            parent = str(line.get("parentUuid") or line.get("logicalParentUuid"))
+            self._turn_of[str(line.get("uuid"))] = self._turn_of.get(parent, "")
+            yield line
+
+    def begin(self, turn: str, prompt: Json) -> None:
+        if prompt.get("uuid") and "parentUuid" in prompt:
+            self._turn_of[str(prompt["uuid"])] = self._last = turn
+            self._parents.setdefault(turn, str(prompt["parentUuid"] or ""))
+
+    def rewound(self) -> set[str]:
+        """The turns that have a sibling on the last one's branch, and all that followed them."""
+        kept, turn = set(), self._last
+        while turn in self._parents and turn not in kept:
+            kept.add(turn)
+            turn = self._turn_of.get(self._parents[turn], "")
+        forks = {self._parents[turn] for turn in kept}
+        rewound = set()
+        for turn, parent in self._parents.items():
+            if turn not in kept and (parent in forks or self._turn_of.get(parent) in rewound):
+                rewound.add(turn)
+        return rewound
 
 
 def _follow(turn: TranscriptTurn, message: Json, at: str, replying: str | None) -> str | None:

@@ -63,6 +63,7 @@ class Codex(HookHost):
     folder_variable, usual_folder = "CODEX_HOME", "~/.codex"
     config_file = "hooks.json"
     turn_field = "turn_id"
+    loads = ("agents.md", "agents.override.md")
     transcripts = "*sessions/**/rollout-*.jsonl"  # `archived_sessions` too
     tools_file, tools_key = "config.toml", ("mcp_servers", FOLDER)
     last_words = f"Codex skips new and changed hooks until they are trusted. {TRUST}"

@@ -2,14 +2,16 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from ..base.text import safe_id
-from ..model.records import Record, Role, Traits, message_id
+from ..base.text import one_line, safe_id
+from ..cleaning import clean
+from ..model.records import Record, Role, Terms, Traits, message_id
 from ..settings.definitions import Settings
+from ..store.writer import Copied, Writer
 from .facts import Fact, fact_records
 from .pipeline import FileSource, Report
 from .reading import BadRecord, InputFile, Item, label, moment
@@ -18,6 +20,8 @@ NOT_TEXT = "system, tool or hidden messages, or without text"
 OTHER_BRANCH = "on a branch that was not kept"
 NOT_TO_REMEMBER = "conversations that ChatGPT was told not to remember"
 ATTACHED = "attached files"
+
+MAX_TITLE_CHARS = 1_000
 
 _ROLES: dict[str, Role] = {"user": "user", "human": "user", "assistant": "assistant"}
 _CLAUDE_ROOT = "00000000-0000-4000-8000-000000000000"
@@ -48,6 +52,7 @@ class ChatExport(FileSource):
 
     def __post_init__(self) -> None:
         self.name = f"{self.document} ({self.product} export)"
+        self._titles: dict[str, str] = {}  # by conversation, until its first message is offered
 
     def checked(self) -> Iterator[object]:
         """Only broken JSON refuses an export."""
@@ -77,6 +82,14 @@ class ChatExport(FileSource):
         for fact in custom[1]:
             yield from fact_records(fact._replace(at=custom[0]), "", self.settings, report)
 
+    def store(self, writer: Writer, records: Sequence[Record], terms: Terms | None) -> Iterator[Copied]:
+        firsts = {record.conversation: record.id for record in reversed(records)}
+        titles = {first: self._titles.pop(conversation, "") for conversation, first in firsts.items()}
+        for copied in super().store(writer, records, terms):
+            # Only a chat that is new here gets its title, which would otherwise come back after an erasure.
+            writer.add_titles({record: titles[record.id] for record in copied.added if titles.get(record.id)})
+            yield copied
+
     def _chats(self, report: Report) -> Iterator[tuple[str, float | None, list[_Said]]]:
         for where, chat in self.items(self.document):
             try:
@@ -95,7 +108,10 @@ class ChatExport(FileSource):
                     report.notes.add(f"The first of the {reason} is at {where} of {self.document}.")
                 report.skipped[reason] += 1
             else:
-                yield safe_id(f"{product}-{key}"), _time(chat.get("create_time") or chat.get("created_at")), said
+                conversation, title = safe_id(f"{product}-{key}"), chat.get("title") or chat.get("name")
+                if isinstance(title, str):
+                    self._titles[conversation] = one_line(clean(title[:MAX_TITLE_CHARS], self.settings))
+                yield conversation, _time(chat.get("create_time") or chat.get("created_at")), said
 
 
 def _chatgpt(chat: Mapping[str, Any], report: Report) -> Iterator[_Said]:
@@ -103,8 +119,8 @@ def _chatgpt(chat: Mapping[str, Any], report: Report) -> Iterator[_Said]:
     messages = {key: _object(node["message"], "message") for key, node in nodes.items() if node.get("message")}
     times = {key: _time(message.get("create_time")) for key, message in messages.items()}
     parents = {key: label(node.get("parent"), "parent") for key, node in nodes.items()}
-    leaf = label(chat.get("current_node"), "current_node")
-    if messages and leaf not in nodes:
+    leaf = str(chat.get("current_node") or "").strip()
+    if messages and (leaf not in nodes or leaf in parents.values()):
         report.notes.add("Where a conversation does not say which branch was kept, the newest is taken.")
     kept = [key for key in _branch(parents, leaf, times) if key in messages]
     report.skipped[OTHER_BRANCH] += len(messages) - len(kept)
@@ -154,7 +170,7 @@ def _claude(chat: Mapping[str, Any], report: Report) -> Iterator[_Said]:
         key: label(message.get("parent_message_uuid"), "parent") or before
         for before, (key, message) in zip(["", *messages], messages.items(), strict=False)
     }
-    kept = _branch(parents, label(chat.get("current_leaf_message_uuid"), "current_leaf_message_uuid"), times)
+    kept = _branch(parents, str(chat.get("current_leaf_message_uuid") or "").strip(), times)
     report.skipped[OTHER_BRANCH] += len(messages) - len(kept)
     for key in kept:
         message = messages[key]
@@ -169,8 +185,8 @@ def _claude(chat: Mapping[str, Any], report: Report) -> Iterator[_Said]:
 def _branch(parents: Mapping[str, str], leaf: str, times: Mapping[str, float | None]) -> list[str]:
     """From the root to the leaf that was on the screen, or else to the newest leaf."""
     by_age = sorted(parents, key=lambda key: times.get(key) or 0)
-    if parents and leaf not in parents:
-        inner = set(parents.values())
+    inner = set(parents.values())
+    if parents and (leaf not in parents or leaf in inner):  # To stop at an inner one would lose all that follows it.
         leaf = next((key for key in reversed(by_age) if key not in inner), by_age[-1])
     before = dict(zip(by_age[1:], by_age, strict=False))
     branch: dict[str, None] = {}

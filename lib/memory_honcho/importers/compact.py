@@ -1,8 +1,12 @@
-"""What an import has to keep for every line it has read, in 12 bytes a line where a dict would take over 100."""
+"""Knowing what an import has met before, in 12 bytes a line where a dict would take over 100."""
 
 from collections import defaultdict
 from hashlib import blake2b
 
+from ..base.text import fingerprint
+from ..model.records import Record
+
+WINDOW_SECONDS = 600
 _KEY, _NUMBER = 8, 4
 
 
@@ -33,3 +37,30 @@ class CompactMap:
         bucket, key = self._buckets[digest[:2]], digest[2:]
         start = bucket.find(key)
         return bucket, key, len(bucket) if start < 0 else start
+
+
+class Twins:
+    """Knows a message that came in by another way, under another id.
+
+    The package that Demiurge ships sent Honcho untagged copies of turns that are in the host's history too.
+    """
+
+    def __init__(self) -> None:
+        self._waiting = CompactMap()
+
+    def add(self, record: Record) -> None:
+        self._waiting.count(_keys(record)[0])
+
+    def take(self, record: Record) -> bool:
+        """Whether the same words were added at about the same time. Each is the twin of one message only."""
+        for key in _keys(record):
+            waiting = self._waiting[key]
+            if waiting:
+                self._waiting[key] = waiting - 1
+                return True
+        return False
+
+
+def _keys(record: Record) -> list[str]:
+    words, window = f"{record.person} {record.role} {fingerprint(record.text)}", int(record.at // WINDOW_SECONDS)
+    return [f"{words} {window + step}" for step in (0, -1, 1)]

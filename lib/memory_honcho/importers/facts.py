@@ -1,6 +1,7 @@
 """Lists of facts: a Mem0 export, Claude's memory, a JSON list of strings, or a text file with one a line."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from ..model.records import FactKind, Record, Role, Traits
 from ..settings.definitions import Settings
 from . import json_items
 from .pipeline import NOISE, FileSource, Report
-from .reading import BadRecord, InputFile, Item, label, moment
+from .reading import BadRecord, InputFile, Item, label, moment, without_code, without_front_matter
 
 MAX_FACT_CHARS = 8_000  # Honcho takes a conclusion of up to 8,192 tokens.
 INACTIVE = "deleted, paused or archived in Mem0"
@@ -37,8 +38,9 @@ def conversation_of(person: str, settings: Settings) -> str:
     return _CONVERSATION if person == settings.peer_name else safe_id(_CONVERSATION, person)
 
 
-def of_text(document: InputFile) -> Iterator[Item]:
-    for number, line in document.lines():
+def of_text(document: InputFile, skipped: Counter[str] | None = None) -> Iterator[Item]:
+    lines = without_front_matter(line for _, line in document.lines())
+    for number, line in enumerate(without_code(lines, Counter() if skipped is None else skipped), 1):
         text = line.strip()
         if not _NOT_A_FACT.match(text):
             bullet = BULLET.match(text)
@@ -94,7 +96,7 @@ class FactList(FileSource):
         self.name = f"{self.document} (facts)"
 
     def records(self, report: Report) -> Iterator[Record]:
-        users, modified = {fact.user for fact in self._facts(report)} - {""}, self.document.modified
+        users, modified = {fact.user for fact in self._facts(Report())} - {""}, self.document.modified
         me = label(self.me, "--me")
         if users and me and me not in users:
             raise self.document.refusal("--me", "no memory has that user_id. Give one that the file has.")
@@ -116,8 +118,14 @@ class FactList(FileSource):
 
     def _facts(self, report: Report) -> Iterator[Fact]:
         page: dict[str, Any] = {}
-        is_document, count = self.items is json_items.of_document, 0
-        for where, value in json_items.of_document(self.document, page) if is_document else self.items(self.document):
+        if self.items is json_items.of_document:
+            items = json_items.of_document(self.document, page)
+        elif self.items is of_text:
+            items = of_text(self.document, report.skipped)
+        else:
+            items = self.items(self.document)
+        count = 0
+        for where, value in items:
             try:
                 count += 1
                 yield value if isinstance(value, Fact) else _parse(value)

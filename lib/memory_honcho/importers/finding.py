@@ -13,7 +13,8 @@ from ..base.text import safe_id
 from ..errors import InputError
 from ..settings.definitions import Settings
 from ..settings.paths import Paths
-from . import facts, json_items, notes
+from ..store.projects import Projects
+from . import facts, json_items, notes, projects
 from .chats import ChatExport
 from .native import NativeFile
 from .notes import NoteHistory
@@ -32,6 +33,7 @@ _JSON_START = re.compile(r'\{\s*["}]|\[\s*(?:[{"]|\]\s*$)')
 _CLAUDE_MEMORY = {"conversations_memory", "project_memories"}
 _TEXT = "(text)"
 _NAMED_NOTES = notes.ABOUT_USER + notes.ABOUT_ASSISTANT
+_NAMED_FILES = _NAMED_NOTES + projects.INSTRUCTION_FILES
 _FORMATS = "JSON Lines, a ChatGPT, Claude or Mem0 export, memory files, or a .txt or .md list of facts"
 
 
@@ -40,6 +42,7 @@ class SourceLocator:
     paths: Paths
     settings: Settings
     note_history: NoteHistory
+    projects: Projects
     me: str = ""  # the operator's user id in Mem0
 
     def sources(self, path: Path) -> list[Source]:
@@ -62,12 +65,15 @@ class SourceLocator:
             return
         for entry in sorted(folder.iterdir()):
             name = entry.name.lower()
-            if name in _NAMED_NOTES and entry.is_file() and not self._is_ours(entry):
+            if name in _NAMED_FILES and entry.is_file() and not self._is_ours(entry):
                 yield self._note(entry, folder)
             elif name in notes.FOLDERS and entry.is_dir():
                 yield from self._under(entry)
-            elif name == "workspace" and entry.is_dir() and not entry.is_symlink():  # in OpenClaw's home
-                yield from self.memory_files(entry)
+            elif name in ("workspace", ".claude") and entry.is_dir() and not entry.is_symlink():
+                yield from self.memory_files(entry)  # in OpenClaw's home, or in a repository
+            elif name == "projects" and entry.is_dir():  # in Claude Code's home
+                for memory in filter(projects.remembered_folder, sorted(entry.glob("*/memory/"))):
+                    yield from self._under(memory)
             elif name == "agents" and (entry / self.paths.core / "memory").is_dir():  # in Demiurge's
                 yield from self._under(entry / self.paths.core / "memory")
 
@@ -134,7 +140,13 @@ class SourceLocator:
         place = path.relative_to(root)
         title = path.name if path.name.lower() in _NAMED_NOTES and len(place.parts) <= 2 else place.as_posix()
         conversation = safe_id(f"memory-files-{root.name.lstrip('.')}")
-        return notes.NoteFile(InputFile(path), title, conversation, self.settings, self.note_history)
+        note = (InputFile(path), title, conversation, self.settings, self.note_history)
+        remembered = projects.remembered_folder(root / place.parts[0])
+        if remembered:
+            return projects.ProjectFile(*note, self.projects, remembered)
+        if len(place.parts) == 1 and projects.is_instruction_file(path):
+            return projects.ProjectFile(*note, self.projects, projects.instructed_folder(path))
+        return notes.NoteFile(*note)
 
     def _is_ours(self, path: Path) -> bool:
         """Of any core in this home or of the built-in package; or another home's, known by its archive."""
@@ -150,7 +162,7 @@ def _memory_root(path: Path) -> Path | None:
     for folder in path.parents[:2]:
         if folder.name.lower() in notes.FOLDERS:
             return folder.parent
-    return path.parent if path.name.lower() in _NAMED_NOTES else None
+    return path.parent if path.name.lower() in _NAMED_FILES else None
 
 
 def _raise(error: OSError) -> None:

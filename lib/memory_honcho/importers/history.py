@@ -19,13 +19,13 @@ from ..settings.definitions import Settings
 from ..store.archive import Archive
 from ..store.projects import Projects
 from ..store.writer import Copied, Writer
-from .compact import CompactMap
+from .compact import WINDOW_SECONDS, Twins
 from .pipeline import Report, Source
-from .twins import Twins
 
 # Why a turn is skipped.
 UNFINISHED = "turns that failed or were interrupted"
 AUTOMATIC = "automatic turns"
+SEEN_LIVE = "turns of chats that memory has taken part in"
 
 
 class NoHistoryError(InputError):
@@ -47,6 +47,8 @@ class History(ABC):
     name: str
     chat_prefix = ""  # A turn's name is unique among the chats that begin with this.
     has_other_people: ClassVar[bool] = False  # Then a chat's first turn says whose the chat is.
+    # If not, nothing tells which turns of a chat were stored or erased, so one that we took part in is left out.
+    names_live_turns: ClassVar[bool] = True
     overlaps_builtin: ClassVar[bool] = False  # Demiurge's built-in package may have stored these turns too.
 
     @abstractmethod
@@ -67,9 +69,9 @@ class HistorySource(Source):
 
     def records(self, report: Report) -> Iterator[Record]:
         has_archive = self._archive.exists()
-        stored, twins = self._stored() if has_archive else (CompactMap(), Twins())
+        twins, windows = Twins(), set[int]()
         for origin, record in self._all_records(report):
-            if stored[f"{record.turn} {record.role}"] or twins.take(record):
+            if has_archive and self._is_stored(record, twins, windows):
                 report.present += 1
             elif has_archive and self._archive.tombstones.among(self._possible_ids(origin, record)):
                 report.forgotten += 1
@@ -91,15 +93,21 @@ class HistorySource(Source):
         for claim in filter(None, self._claims.values()):
             writer.claim_chat(claim)
 
-    def _stored(self) -> tuple[CompactMap, Twins]:
-        """A turn is known by its name alone, since a forked chat repeats its parent's turns."""
-        stored, twins = CompactMap(), Twins()
-        for record in self._archive.inventory.records():
-            if record.turn and record.session.startswith(self._history.chat_prefix):
-                stored.count(f"{record.turn} {record.role}")
-            elif self.overlaps_builtin and record.kind == "message" and record.audience == "private":
-                twins.add(record)
-        return stored, twins
+    def _is_stored(self, record: Record, twins: Twins, windows: set[int]) -> bool:
+        """`twins` holds those of the `windows` of time that have been read."""
+        chats = self._archive.chats
+        if chats.has_message(record.turn, record.role, self._history.chat_prefix):
+            return True
+        if not self.overlaps_builtin:
+            return False
+        own = int(record.at // WINDOW_SECONDS)
+        for window in {own - 1, own, own + 1} - windows:
+            windows.add(window)
+            near = chats.messages_between(window * WINDOW_SECONDS, (window + 1) * WINDOW_SECONDS)
+            for stored in near:
+                if stored.audience == "private" and not stored.turn:
+                    twins.add(stored)
+        return twins.take(record)
 
     def _all_records(self, report: Report) -> Iterator[tuple[Origin, Record]]:
         find_repository = cache(_repository_of_removed)
@@ -110,6 +118,9 @@ class HistorySource(Source):
             person = identify(origin, self._settings)
             if not person:
                 continue
+            if not self._history.names_live_turns and self._was_live(person.chat):
+                report.skipped[SEEN_LIVE] += 1
+                continue
             self._placing.note(person, turn.remote)
             if self._history.has_other_people:
                 self._claims.setdefault(origin.session, Claim.of(origin, person))
@@ -117,6 +128,9 @@ class HistorySource(Source):
                 report.skipped[UNFINISHED] += 1
             for record in self._cleaned(turn, person, report):
                 yield origin, record
+
+    def _was_live(self, chat: str) -> bool:
+        return self._archive.exists() and self._archive.chats.has_audience(chat)
 
     def _cleaned(self, turn: PastTurn, person: Person, report: Report) -> Iterator[Record]:
         name = safe_id(turn.name)

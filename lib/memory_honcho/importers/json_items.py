@@ -12,6 +12,7 @@ from typing import Any, TextIO
 from .reading import BadRecord, InputFile, Item
 
 MAX_ITEM_CHARS = 64_000_000
+MAX_ITEM_VALUES = 5_000_000  # Each takes up to 200 bytes when parsed, however short it is written.
 PIECE_CHARS = 2**18
 # In a file that is one object, the records are in the list under one of these.
 LISTS = ("conversations", "messages", "results", "memories", "facts")
@@ -23,13 +24,21 @@ _DECODER = json.JSONDecoder()
 _LONGEST_TOKEN = 16  # An error this near the end of what has been read may be only a cut.
 
 
+def require_few_values(text: str) -> None:
+    if len(text) > MAX_ITEM_VALUES and sum(map(text.count, ",[{")) > MAX_ITEM_VALUES:
+        raise BadRecord(f"one item has over {MAX_ITEM_VALUES:,} values. Remove it.")
+
+
 def of_lines(document: InputFile) -> Iterator[Item]:
     for number, line in document.lines():
         if line.isspace():
             continue
         try:
+            require_few_values(line)
             # Files that were joined have a byte-order mark where each began.
             value = json.loads(line.removeprefix("\ufeff"))
+        except BadRecord as problem:
+            raise document.refusal(f"line {number}", problem) from None
         except ValueError:
             raise document.refusal(f"line {number}", "it is not valid JSON. Write one whole object a line.") from None
         except RecursionError:
@@ -125,4 +134,5 @@ class _Text:
         piece = self._file.read(min(max(PIECE_CHARS, held), MAX_ITEM_CHARS + 1 - held))
         if piece:
             self._window, self._place = self._window[self._place :] + piece, 0
+            require_few_values(self._window)
         return bool(piece)

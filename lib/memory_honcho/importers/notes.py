@@ -18,7 +18,7 @@ from ..store.archive import Archive
 from ..store.writer import Writer
 from .facts import BULLET
 from .pipeline import FileSource, Report
-from .reading import BadRecord, InputFile, moment
+from .reading import BadRecord, InputFile, moment, without_front_matter
 
 ABOUT_USER = ("user.md", "memory.md")
 ABOUT_ASSISTANT = ("soul.md", "identity.md", "agents.md", "tools.md", "bootstrap.md")
@@ -46,7 +46,7 @@ class NoteHistory:
     def id_of(self, entry_id: str) -> str:
         """A removed entry's id has a tombstone, so one that is written again gets the next."""
         while self._archive.exists() and self._archive.tombstones.has(_removed_mark(entry_id)):
-            entry_id = message_id(entry_id, "again")
+            entry_id = entry_id[:2] + digest(entry_id, "again")
         self._current.add(entry_id)
         return entry_id
 
@@ -69,7 +69,7 @@ class NoteFile(FileSource):
 
     def __post_init__(self) -> None:
         self.name = f"{self.document} (memory file)"
-        self._file = f"file:{digest(str(self.document.path))}"
+        self.chat = f"file:{digest(str(self.document.path))}"
 
     def records(self, report: Report) -> Iterator[Record]:
         if "dreaming" in self.title.lower().split("/")[:-1]:
@@ -79,7 +79,7 @@ class NoteFile(FileSource):
         operator, day, repeats = self.settings.peer_name, self._day(), Counter[str]()
         peer = operator if role == "user" else self.settings.ai_peer
         at = epoch_seconds(utc_time(day).replace(tzinfo=None)) if day else self.document.modified
-        for headings, entry in _entries(self._text(), report):
+        for headings, entry in entries(self.text(), report):
             # A title that only repeats the file's name says nothing of the entries below it.
             named = [one for one in headings[:-1] if not one.lower().startswith(self.document.place.stem.lower())]
             source = one_line(clean(", ".join([self.title, *named, *headings[-1:]]), self.settings))
@@ -93,18 +93,18 @@ class NoteFile(FileSource):
                 key = self.history.id_of(message_id(same, str(repeats[same])))
                 text = f"From {source}: {text}"
                 yield Record(
-                    key, "message", text, at, peer, role, operator, self.conversation, "private", session=self._file
+                    key, "message", text, at, peer, role, operator, self.conversation, "private", session=self.chat
                 )
 
     def removals(self) -> list[str]:
-        return self.history.removed_from(self._file)
+        return self.history.removed_from(self.chat)
 
     def finish(self, writer: Writer) -> None:
         gone = self.removals()
         if gone:
             writer.erase(Plan(ids=gone, tombstones=NewTombstones([_removed_mark(entry_id) for entry_id in gone])))
 
-    def _text(self) -> str:
+    def text(self) -> str:
         self.document.head()
         with self.document.open() as file:
             text = file.read(MAX_FILE_CHARS + 1)
@@ -123,8 +123,7 @@ class NoteFile(FileSource):
 
 def _without_dreams(text: str, report: Report) -> Iterator[str]:
     dreaming = False
-    for found in re.finditer(r"(?m)^.*$", text):
-        line = found[0].rstrip()
+    for line in without_front_matter(found[0].rstrip() for found in re.finditer(r"(?m)^.*$", text)):
         mark = _DREAM.fullmatch(line)
         if mark and mark[1] == "start":
             dreaming = True
@@ -135,7 +134,7 @@ def _without_dreams(text: str, report: Report) -> Iterator[str]:
             yield line
 
 
-def _entries(text: str, report: Report) -> Iterator[tuple[list[str], str]]:
+def entries(text: str, report: Report) -> Iterator[tuple[list[str], str]]:
     """Each paragraph, list item or `§` entry with its headings. A file that grows leaves the others as they were."""
     headings: dict[int, str] = {}  # by level
     lines: list[str] = []

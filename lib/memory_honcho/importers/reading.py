@@ -5,11 +5,13 @@ import re
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
+from itertools import chain, islice
 from pathlib import Path, PurePath, PureWindowsPath
 from typing import IO, Any, TextIO
 
@@ -20,8 +22,12 @@ MAX_EXPANSION = 200  # chats pack to about a tenth
 ALWAYS_EXPANDED_BYTES = 2**24
 MAX_LINE_CHARS = 16_000_000  # the longest message, even with every character escaped
 MAX_ZIP_DEPTH = 3
+MAX_FRONT_MATTER_LINES = 100
+
+CODE_BLOCKS = "code blocks, which are not facts"
 
 _LAST_SECOND = 1e11  # in the year 5138, so a larger number counts milliseconds
+_FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
 _NUMBER = re.compile(r"(?!\d{8}$)\d{5,}(?:\.\d+)?")  # eight digits are a date
 
 # Where a value stands in its file, such as "line 3", and the value.
@@ -117,6 +123,29 @@ def read_errors(name: object) -> Iterator[None]:
         raise InputError(f"Cannot read {name}: {error.strerror}. Check the path and its permissions.") from None
     except (zipfile.BadZipFile, zlib.error, EOFError):
         raise InputError(f"{name} is a damaged or incomplete zip. Download it again.") from None
+
+
+def without_front_matter(lines: Iterable[str]) -> Iterator[str]:
+    """Markdown's lines, with a blank one for each of the header's."""
+    rest = iter(lines)
+    head = list(islice(rest, MAX_FRONT_MATTER_LINES))
+    rules = [number for number, line in enumerate(head) if line.rstrip() == "---"]
+    if len(rules) > 1 and rules[0] == 0 and re.match(r"[\w-]+:(?:\s|$)", head[1]):
+        head[: rules[1] + 1] = [""] * (rules[1] + 1)
+    return chain(head, rest)
+
+
+def without_code(lines: Iterable[str], skipped: Counter[str]) -> Iterator[str]:
+    """Markdown's lines, with a blank one for each of a code block's."""
+    opening = ""
+    for line in lines:
+        fence = _FENCE.match(line)
+        yield "" if opening or fence else line
+        if fence and not opening:
+            opening = fence[1]
+            skipped[CODE_BLOCKS] += 1
+        elif fence and line.strip().startswith(opening):
+            opening = ""
 
 
 def moment(value: object, field: str) -> float | None:

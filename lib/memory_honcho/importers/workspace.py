@@ -21,9 +21,9 @@ from ..settings.definitions import Settings
 from ..store.archive import Archive
 from ..store.bookmarks import Bookmark
 from ..store.writer import Copied, Writer
+from .compact import Twins
 from .facts import conversation_of, fact_id
 from .pipeline import NOISE, Progress, Report, Source, chunks
-from .twins import Twins
 
 if TYPE_CHECKING:
     from ..honcho.client import Client
@@ -62,7 +62,7 @@ class Workspace(Source):
         if not journal.is_whole:  # Any of the workspace may have been forgotten.
             raise LockedError
         entries = journal.entries
-        self._judge = Sieve.of(stone for entry in entries for stone in entry.believed)
+        self._sieve = Sieve.of(stone for entry in entries for stone in entry.believed)
         self._items = {item.remote_id: item for entry in entries for item in entry.items}
 
     def survey(self, progress: Progress) -> None:
@@ -71,7 +71,7 @@ class Workspace(Source):
         for name in self._client.sessions():
             session = Session(name)
             for chunk in chunks(self._client.messages(name, self._settings.ai_peer)):
-                kept = set(self._judge.survivors(chunk))
+                kept = set(self._sieve.survivors(chunk))
                 for record in chunk:
                     self._note(session, record if record in kept else replace(record, text=""))
                 untagged = (record.id for record in chunk if record.audience == "sealed")
@@ -95,7 +95,8 @@ class Workspace(Source):
             named = [session for session in self.sessions.values() if fnmatchcase(session.id, pattern)]
             if not named:
                 raise InputError(f"Honcho has no session {pattern}. `import --from-honcho --preview` lists them.")
-            if not (own := [session for session in named if session.places <= {self._operator}]):
+            own = [session for session in named if session.places <= {self._operator}]
+            if not own:
                 raise InputError(f"{pattern} is a group's or somebody else's chat. Leave it out of --mine.")
             for session in own:
                 session.own = True
@@ -147,7 +148,8 @@ class Workspace(Source):
     def _messages(self, session: Session, report: Report) -> Iterator[Record]:
         speaker = next((peer for peer in session.peers if peer != self._settings.ai_peer), self._settings.ai_peer)
         for record in self._client.messages(session.id, self._settings.ai_peer):
-            if not (text := report.cleaned(record.text, record.role, self._settings)):
+            text = report.cleaned(record.text, record.role, self._settings)
+            if not text:
                 continue
             record = replace(record, id=safe_id(record.id), text=text)
             speaker = record.peer if record.role == "user" else speaker
@@ -163,13 +165,16 @@ class Workspace(Source):
         explicit = {found.id for found in self._client.conclusions(peer, peer, {"level": "explicit"}, assistant)}
         for found in self._client.conclusions(peer, peer, {}, assistant):
             session = self.sessions.get(found.conversation) if found.id in explicit else None
-            if not (text := clean_reply(found.text, self._settings)):
+            text = clean_reply(found.text, self._settings)
+            known = archive.find(found.id) if archive else None
+            item = self._items.get(found.id)
+            if not text:
                 report.skipped[NOISE] += 1
-            elif archive and (known := archive.find(found.id)) and known.audience != "sealed":
+            elif known and known.audience != "sealed":
                 report.present += 1
-            elif self._buried(archive, [found.id]):
+            elif self._erased(archive, [found.id]):
                 report.forgotten += 1
-            elif item := self._items.get(found.id):
+            elif item:
                 self._remote_ids[item.id] = found.id
                 yield item.record(replace(found, text=text))
             else:
@@ -184,7 +189,8 @@ class Workspace(Source):
         lines = list(filter(None, (clean(line, self._settings) for line in self._client.card(peer, peer))))
         if not lines:
             return
-        if (place := self._place_of_peer(peer)) == _UNKNOWN:
+        place = self._place_of_peer(peer)
+        if place == _UNKNOWN:
             report.skipped[UNKNOWN_CARD] += 1
             return
         # Honcho gives a card no time. It is no older than its peer's last words.
@@ -200,8 +206,11 @@ class Workspace(Source):
         elif archive and any(r.kind == "card" and r.peer == peer for r in archive.inventory.cards_and_conclusions()):
             report.present += 1
         else:
-            parts = self._judge.survivors([replace(card, text=line) for line in lines])
-            if text := "\n".join(part.text for part in (archive.tombstones.survivors(parts) if archive else parts)):
+            parts = self._sieve.survivors([replace(card, text=line) for line in lines])
+            if archive:
+                parts = archive.tombstones.survivors(parts)
+            text = "\n".join(part.text for part in parts)
+            if text:
                 yield replace(card, id=f"k_{digest('honcho', peer, text)}", text=text)
             else:
                 report.forgotten += 1
@@ -231,21 +240,20 @@ class Workspace(Source):
     ) -> Iterator[Record]:
         """Gives sealed records their own ids, and leaves out what is here, or was forgotten, under its other id."""
         ids = [each for record in records for each in (record.id, sealed_id(record.id))]
-        known, buried = archive.known(ids) if archive else set(), self._buried(archive, ids)
-        kept = set(self._judge.survivors(records))
+        known, erased = archive.known(ids) if archive else set(), self._erased(archive, ids)
+        kept = set(self._sieve.survivors(records))
         for record in records:
             sealed = sealed_id(record.id)
             if record.audience != "sealed" and sealed in known:
                 self._superseded.append(sealed)
-            if record.id in known or (
-                twins and record.audience == "private" and not record.turn and twins.take(record)
-            ):
+            may_have_twin = record.audience == "private" and not record.turn
+            if record.id in known or (twins and may_have_twin and twins.take(record)):
                 report.present += 1
-            elif record.id in buried or sealed in buried or record not in kept:
+            elif record.id in erased or sealed in erased or record not in kept:
                 report.forgotten += 1
             else:
                 yield replace(record, id=sealed) if record.audience == "sealed" else record
 
-    def _buried(self, archive: Archive | None, ids: list[str]) -> set[str]:
-        elsewhere = {one for one in ids if self._judge.times([id_mark(one)])}
+    def _erased(self, archive: Archive | None, ids: list[str]) -> set[str]:
+        elsewhere = {one for one in ids if self._sieve.times([id_mark(one)])}
         return elsewhere | (archive.tombstones.among(ids) if archive else set())

@@ -4,11 +4,13 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from ..errors import StorageError
 from ..model.people import Claim, Person
 from ..model.records import Record
-from .database import Database
+from . import tombstones
+from .database import Connection, Database
 
 CLAIM_SECONDS = 0.05
 # An audience is kept for good, since a host may resume any chat. A lost briefing only lets a fact be repeated.
@@ -18,6 +20,12 @@ MAX_SEEN = 1_000
 _TURNS = """row > ? AND kind = 'message' AND role = 'user' AND audience = 'private' AND turn != ''
     AND NOT EXISTS (SELECT 1 FROM receipts WHERE record = id)"""
 _FIRST = "SELECT session, place, sender, peer FROM chat_audiences WHERE session = ?"
+
+
+def add_title(db: Connection, first: Record, title: str) -> None:
+    if tombstones.survivors(db, [replace(first, kind="conclusion", text=title)]):
+        values = (first.conversation, first.session, first.project, first.id, title)
+        db.execute("INSERT OR IGNORE INTO summaries VALUES (?, ?, ?, ?, ?)", values)
 
 
 class Chats:
@@ -59,6 +67,22 @@ class Chats:
 
     def ids_of(self, chat: str) -> list[str]:
         return self._database.column("SELECT id FROM records WHERE session = ? AND session != ''", chat)
+
+    def has_audience(self, chat: str) -> bool:
+        return bool(self._database.rows(_FIRST, chat))
+
+    def has_message(self, turn: str, role: str, chat_prefix: str) -> bool:
+        """In any chat whose name begins so, since a forked chat repeats its parent's turns."""
+        query = "SELECT session FROM records WHERE turn = ? AND turn != '' AND role = ?"
+        return any(chat.startswith(chat_prefix) for chat in self._database.column(query, turn, role))
+
+    def messages_between(self, start: float, end: float) -> list[Record]:
+        return self._database.records("at >= ? AND at < ? AND kind = 'message'", start, end)
+
+    def facts_from_file(self, name: str, project: str) -> list[str]:
+        """The texts that were imported from a file of this name, for the project or for all."""
+        query = "SELECT text FROM records WHERE session > ? AND session < ? AND session != '' AND project IN ('', ?)"
+        return self._database.column(query, f"file:{name}:", f"file:{name};", project)
 
     def closing_messages(self, person: Person, count: int) -> list[Record]:
         """Those of the person's last chat in this project or, with none, in this conversation. The last comes first."""

@@ -33,6 +33,7 @@ class Conversation:
     messages: int
     last: float
     projects: list[str]
+    title: str = ""  # of an imported chat; once it has been learned from, the start of its summary
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,9 @@ class Inventory:
             values += [among.since, among.until, *more]
         rows = self.database.rows(
             f"""SELECT conversation, audience, json_group_array(DISTINCT person), sum(messages), max(last),
-                       json_group_array(DISTINCT project) FILTER (WHERE project != '')
+                       json_group_array(DISTINCT project) FILTER (WHERE project != ''),
+                       ifnull((SELECT substr(text, 1, 80) FROM summaries
+                               WHERE summaries.conversation = conversations.conversation AND session = ''), '')
                 FROM (SELECT DISTINCT conversation, audience FROM conversations WHERE {where}
                       ORDER BY last DESC, conversation DESC LIMIT ? OFFSET ?)
                 CROSS JOIN conversations USING (conversation, audience) GROUP BY 1, 2 ORDER BY 5 DESC, 1 DESC""",
@@ -149,8 +152,8 @@ class Inventory:
             start,
         )
         return [
-            Conversation(name, audience, json.loads(peers), count, last, json.loads(projects))
-            for name, audience, peers, count, last, projects in rows
+            Conversation(name, audience, json.loads(peers), count, last, json.loads(projects), title)
+            for name, audience, peers, count, last, projects, title in rows
         ]
 
     def messages(self, among: Among, limit: int, start: int = 0, words: Sequence[str] = ()) -> list[Record]:

@@ -20,6 +20,7 @@ _RECORDS = (
     "CREATE INDEX records_in_order ON records (conversation, position)",
     "CREATE INDEX records_by_time ON records (at)",
     "CREATE INDEX records_by_session ON records (session) WHERE session != ''",
+    "CREATE INDEX records_by_turn ON records (turn) WHERE turn != ''",
     "CREATE INDEX records_about_peer ON records (kind, peer) WHERE kind != 'message'",
     "CREATE INDEX records_but_messages ON records (kind, at, size) WHERE kind != 'message'",
     "CREATE INDEX records_sealed ON records (peer) WHERE audience = 'sealed'",

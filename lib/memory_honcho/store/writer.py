@@ -12,7 +12,7 @@ from ..model.plan import Plan
 from ..model.records import Deletion, Record, Terms, new_id
 from ..model.tombstones import NewTombstones, id_mark, summary_mark, text_mark
 from ..scheduler import Written
-from . import counters, expiry, facts, learning, owed, records, tombstones
+from . import chats, counters, expiry, facts, learning, owed, records, tombstones
 from .archive import Archive
 from .database import BUSY_SECONDS, Connection
 from .learning import Learned
@@ -108,6 +108,12 @@ class Writer:
             owed.note(db, copied.added, terms)
         self.on_write(Written(copied.added, owed=bool(terms)))
         return copied
+
+    def add_titles(self, titles: Mapping[Record, str]) -> None:
+        """By a chat's first message. A title is its first summary, and so goes when any of the chat is erased."""
+        with self._transaction() as db:
+            for first, title in titles.items():
+                chats.add_title(db, first, title)
 
     def download(
         self, copies: Sequence[Record], server: str, remote_ids: Mapping[str, str], superseded: Sequence[str] = ()

@@ -44,7 +44,7 @@ class Transfers:
         """What can be imported from a file, a zip or a folder. `me` is the operator's id in a Mem0 export."""
         from ...importers.finding import SourceLocator
 
-        locator = SourceLocator(self._paths, self._configuration.settings, self._note_history, me)
+        locator = SourceLocator(self._paths, self._configuration.settings, self._note_history, self._projects, me)
         return list(locator.memory_files(path)) if memory_files_only else locator.sources(path)
 
     @cached_property

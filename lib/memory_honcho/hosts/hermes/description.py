@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...errors import InputError
+from ...settings.paths import Paths
 from ...settings.sources import parse_yaml, read_first
 from ..shared.host import Host
 from ..shared.variables import Variables, dotenv, folder_named_by, may_set_ours, texts
 
 if TYPE_CHECKING:
+    from ...importers.history import History
     from ..shared.installer import Installer
 
 
@@ -46,6 +48,11 @@ class Hermes(Host):
         from .installer import HermesInstaller
 
         return HermesInstaller
+
+    def history(self, paths: Paths) -> "History":
+        from .history import HermesHistory
+
+        return HermesHistory(self.folder())
 
     def own_memory_files(self, folder: Path) -> list[Path]:
         return [folder / "memories" / name for name in ("MEMORY.md", "USER.md")]

@@ -22,7 +22,7 @@ def answer(memory: EventMemory, host: HookHost, sent: Json, start_child: Callabl
             words = "" if memory.is_scheduled(origin, event.prompt) else typed_words(event.prompt)
             memory.open_turn(origin, event.turn, words)
             if words:
-                recall = memory.recall_once(origin, words, host.fits)
+                recall = memory.recall_once(origin, words, host.fits, host.loads)
                 context = recall.text
         case "tool_call":
             memory.announce_call(origin, event.turn, event.call)

@@ -69,6 +69,7 @@ class HookHost(Host):
     turn_field: ClassVar[str]  # of an event: the turn's id
     root_variable: ClassVar[str] = ""  # names the folder in which the chat began
     transcripts: ClassVar[str]  # a pattern for them, in its folder
+    loads: ClassVar[tuple[str, ...]] = ()  # the files that it gives its model by itself, in lower case
     plugin: ClassVar[str] = ""  # the folder, in the host's, that is ours alone, if it loads one
     tools_file: ClassVar[str]  # in the plugin; or with `tools_key`, a configuration in the host's folder
     tools_key: ClassVar[tuple[str, ...]] = ()

@@ -83,8 +83,10 @@ class Host(ABC):
     def installer_class(self) -> "type[Installer]": ...
 
     def history(self, paths: Paths) -> "History":
-        """The reader of its past chats. A host that has none may share the home of the default one."""
-        return host_named(DEFAULT_HOST).history(paths)
+        """The reader of its past chats."""
+        from ...importers.history import NoHistoryError
+
+        raise NoHistoryError(f"{self.title}'s past chats cannot be imported. Its memory files can: give their folder.")
 
     def notes_folder(self, paths: Paths) -> Path | None:
         """Where a first `install` looks for memory files to import."""

@@ -4,29 +4,36 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from ...base.clock import timestamp
 from ...base.text import encodable
+from ...errors import InputError
 from ...importers.compact import CompactMap
 from ...importers.history import AUTOMATIC, History, NoHistoryError, PastTurn
-from ...importers.reading import read_errors
+from ...importers.json_items import MAX_ITEM_CHARS, require_few_values
+from ...importers.reading import BadRecord, read_errors
 from ...model.records import Role
 from ...settings.definitions import Settings
 from .hooks import HookHost, Json, TranscriptTurn
+from .host import all_hosts
 
 DAMAGED = "lines that are not JSON"
+SAMPLED_LINES = 200
 ERASING = "turns that asked for something to be forgotten"
 
 
 class Transcripts(History):
-    def __init__(self, host: HookHost) -> None:
+    def __init__(self, host: HookHost, files: list[Path] | None = None) -> None:
+        """With no `files`, all in the host's folder."""
         self._host = host
         self.name, self.chat_prefix = f"{host.title}'s past chats", host.chat("")
         folder = host.folder()
         with read_errors(folder):
-            files = filter(Path.is_file, folder.glob(host.transcripts))
-            self._files = sorted(files, key=lambda path: path.stat().st_mtime)
+            found = filter(Path.is_file, files or folder.glob(host.transcripts))
+            self._files = sorted(found, key=lambda path: path.stat().st_mtime)
         if not self._files:
             fix = f"If its folder is another, set {host.folder_variable}."
             raise NoHistoryError(f"{host.title} has no past chats in {folder}. {fix}")
@@ -48,6 +55,27 @@ class Transcripts(History):
                     yield PastTurn(origin, turn.name, _messages(turn, path), turn.branch, turn.remote)
 
 
+def transcripts_at(path: Path) -> list[History]:
+    """What a path holds: it may be a transcript, a folder of them, or a copy of a host's folder or a part of that."""
+    found: list[History] = []
+    for host in all_hosts():
+        if not isinstance(host, HookHost):
+            continue
+        files = [path] if path.suffix.lower() == ".jsonl" else []
+        if path.is_dir():
+            parts = host.transcripts.split("/")
+            patterns = {host.transcripts, parts[-1], *(["/".join(parts[1:])] if path.name == parts[0] else [])}
+            files = list({file for pattern in patterns for file in path.glob(pattern)})
+        if any(_is_transcript(file, host) for file in files):
+            found.append(Transcripts(host, files))
+    return found
+
+
+def _is_transcript(file: Path, host: HookHost) -> bool:
+    lines = islice(_lines(file, Counter()), SAMPLED_LINES)
+    return file.is_file() and any(turn.folder for turn in host.turns(lines, file.stem))
+
+
 def _messages(turn: TranscriptTurn, path: Path) -> list[tuple[Role, str, float]]:
     if not turn.reply:
         return []
@@ -59,10 +87,17 @@ def _messages(turn: TranscriptTurn, path: Path) -> list[tuple[Role, str, float]]
 
 def _lines(path: Path, skipped: Counter[str]) -> Iterator[Json]:
     """A file that is being written ends in half a line, and the host deletes old ones by itself."""
-    with read_errors(path), suppress(FileNotFoundError), path.open("rb") as file:
-        for raw in filter(bytes.strip, file):
+    with read_errors(path), suppress(FileNotFoundError), path.open(encoding="utf-8-sig", errors="replace") as file:
+        for number, raw in enumerate(iter(partial(file.readline, MAX_ITEM_CHARS + 1), ""), 1):
+            if len(raw) > MAX_ITEM_CHARS:
+                raise InputError(f"{path}, line {number}: it has over {MAX_ITEM_CHARS:,} characters. Remove it.")
+            if raw.isspace():
+                continue
             try:
+                require_few_values(raw)
                 line = json.loads(raw)
+            except BadRecord as problem:
+                raise InputError(f"{path}, line {number}: {problem}") from None
             except (ValueError, RecursionError):
                 line = None
             if isinstance(line, dict):
