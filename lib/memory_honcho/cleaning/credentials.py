@@ -42,7 +42,7 @@ def find_credentials(text: str) -> Iterator[Credential]:
     first_cue = _CUE.search(lowered)
     if first_cue:
         yield from _assigned(text, _CUE.finditer(lowered, first_cue.start()))
-        yield from _told(text)
+        yield from _told(text, first_cue.start())
         if "\n" in text:
             yield from _in_tables(text)
 
@@ -268,8 +268,9 @@ _TELLING = rf"""(?xi)
 _CLAUSE_END = r"[.,;!)]|[ ]*(?:$|\n)|[ ](?:and|but|if|so|btw|[-—(])(?![a-z])"
 
 
-def _told(text: str) -> Iterator[Credential]:
-    telling, value_at, position = re.compile(_TELLING), re.compile(_VALUE), 0
+def _told(text: str, first_cue: int) -> Iterator[Credential]:
+    telling, value_at = re.compile(_TELLING), re.compile(_VALUE)
+    position = max(first_cue - 20, 0)  # A name may begin before its cue: "encryption key".
     while told := telling.search(text, position):
         position = told.end()
         found = value_at.match(text, position)
