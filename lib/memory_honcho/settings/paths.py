@@ -23,13 +23,13 @@ class Paths:
             raise InputError(f"{core!r} is not a core's name. Give the name of a folder under agents/.")
         home = home or os.environ.get("MEMORY_HONCHO_HOME")
         if home:
-            return cls(Path(home).expanduser().resolve(), core)
+            return cls(Path(home).expanduser().resolve(), core).followed()
         # A program that names no home keeps what it has stored in Demiurge's.
         in_demiurge = cls.find(os.environ.get("DEMIURGE_HOME") or "~/.demiurge", core)
         if os.environ.get("DEMIURGE_HOME") or in_demiurge.holds_memory() or in_demiurge.core_folder.is_dir():
             return in_demiurge
         default = choice_file().read().paths or cls(own_home())
-        return default if core == DEFAULT_CORE else cls(default.home, core)
+        return (default if core == DEFAULT_CORE else cls(default.home, core)).followed()
 
     def holds_memory(self) -> bool:
         return any(map(os.path.exists, (self.archive, self.settings, self.outbox, self.waiting)))
@@ -38,12 +38,16 @@ class Paths:
         """The memories of all cores in this home."""
         return [Paths(self.home, folder.name) for folder in sorted(self.data.parent.glob("[!.]*/"))]
 
+    def is_fixed(self) -> bool:
+        """Whether its host can use it only where it is: Demiurge can, and so can one with further cores beside it."""
+        return self.core_folder.is_dir() or any(one != self and one.holds_memory() for one in self.siblings())
+
     def followed(self) -> "Paths":
         """The memory that this one was merged into, or else itself."""
         seen = [self]
         while os.path.exists(seen[-1].merged_into):  # noqa: PTH110 - This never raises.
             target = JsonFile(seen[-1].merged_into, Choice).read().paths
-            if target is None or target in seen:
+            if target is None or target in seen or seen[-1].core_folder.is_dir():
                 break
             seen.append(target)
         return seen[-1]

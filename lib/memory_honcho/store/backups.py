@@ -64,6 +64,12 @@ def write(database: Database, target: Path, pending: Callable[[], list[Write]], 
         copy.execute("VACUUM")
 
 
+def copy_file(archive: Path, copy: Path) -> None:
+    """As it is, of any release, while hosts run."""
+    with _opened(archive) as source, _opened(copy) as target:
+        source.backup(target)
+
+
 def _is_sound(db: sqlite3.Connection, path: Path) -> bool:
     try:
         if db.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:

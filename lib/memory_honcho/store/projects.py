@@ -88,6 +88,31 @@ class Projects:
                     placed = _settle(person, folder, state)
         return placed
 
+    def take_in(self, other: "Projects", *, keep_conversations: bool) -> tuple[dict[str, str], dict[str, str]]:
+        """Enter another memory's folders. Returns what its projects and its conversations are called here."""
+        theirs = other._file.read()
+        folders = _folders(theirs)
+        projects: dict[str, str] = {}
+        conversations = {}
+        with self._file.edit() as state:
+            known = _folders(state)
+            for folder in folders:
+                same = _earlier_self(folder, known)
+                project = same.project if same else _project_of_a_copy(folder, known)
+                if project:
+                    projects.setdefault(folder.project, project)
+            for folder in folders:
+                if folder.project not in projects:
+                    others = [one for one in folders if one.project != folder.project]
+                    projects[folder.project] = _free_name(folder.project, folder, [*known, *others])
+                if not _earlier_self(folder, known):
+                    known.append(folder.model_copy(update={"project": projects[folder.project]}))
+            state.folders, state.names = known, {}
+            for name, owner in ({project: project for project in projects} | theirs.conversations).items():
+                person = Person("", "", "", private=True, project=owner, named_after=name)
+                conversations[safe_id(name)] = _conversation(person, projects.get(owner, owner), state)
+        return projects, {} if keep_conversations else conversations
+
 
 def _exists(path: Path) -> bool:
     return os.path.exists(path)  # noqa: PTH110 - `Path.exists` raises where it may not look

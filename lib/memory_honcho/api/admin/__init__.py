@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from ...errors import BusyError
 from ...model.people import Origin
@@ -15,6 +16,7 @@ from .connection import Connection
 from .doctor import Doctor
 from .erasures import Erasures
 from .history import History
+from .merging import Merging
 from .names import Names
 from .notes import Notes
 from .transfers import Transfers
@@ -69,8 +71,12 @@ class Admin:
         self.explain = trials.explain
         self.try_message = trials.try_message
 
+        self._merging = merging = Merging(wiring, _keep_copy)
+        self.plan_merge = merging.plan_merge
+        self.merge = merging.merge
+
         erasures = Erasures(archive, configuration, turns, wiring.eraser, honcho)
-        self.plan_forgetting = erasures.plan_forgetting
+        self.plan_forgetting = merging.once_caught_up(erasures.plan_forgetting)
         self.forget = erasures.forget
         self.what_remains = erasures.what_remains
 
@@ -140,7 +146,15 @@ class Admin:
         return self._wiring.guard.untold()
 
     def catch_up(self) -> None:
-        """Archive the turns that are waiting, and finish an erasure that was interrupted."""
+        """Archive the turns that are waiting, and finish a merge or an erasure that was interrupted."""
         with self._wiring.guard("catching up"), suppress(BusyError):
             self._wiring.turns.save(BUSY_SECONDS / 10)
+            self._merging.catch_up()
             self._wiring.eraser.clear_files(self.configuration.route, wait=0)
+
+
+def _keep_copy(wiring: Wiring, target: Path) -> None:
+    configuration = wiring.reader.read(keep=False)
+    honcho = wiring.honcho_on(configuration.route)
+    backups = Backups(wiring.paths, wiring.writer, configuration, wiring.turns, wiring.health, wiring.guard, honcho)
+    backups.keep_copy(target)

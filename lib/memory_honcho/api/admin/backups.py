@@ -84,6 +84,10 @@ class Backups:
         self._write(target, self._pending)
         return target
 
+    def keep_copy(self, target: Path) -> None:
+        """A backup that nobody asked for, which may be among our own files."""
+        self._write(target, self._pending)
+
     @contextmanager
     def checked_backup(self, path: Path) -> Iterator[Restoration]:
         """What `restore` would do. It changes nothing."""

@@ -59,7 +59,7 @@ class Host(ABC):
         """None if we are not installed in that folder."""
         installation = installation_file(folder).find() if folder.is_dir() else None
         if installation and installation.release:
-            return Paths(Path(installation.home), installation.core)
+            return Paths(Path(installation.home), installation.core).followed()
         return None
 
     def uses(self, folder: Path, paths: Paths) -> bool:
@@ -71,7 +71,7 @@ class Host(ABC):
         if named and core:
             return Paths.find(named, core)
         installation = installation_file(self.folder()).read()
-        home = Paths.find(named or installation.home or self.folder()).home
+        home = Path(named or installation.home or self.folder()).expanduser().resolve()
         installed_core = installation.core if installation.home == str(home) else DEFAULT_CORE
         return Paths.find(home, core or installed_core)
 

@@ -30,7 +30,7 @@ class FoundMemory:
     @property
     def is_fixed(self) -> bool:
         """Whether a host can use it only where it is, so that others must be merged into it."""
-        return self.paths.core_folder.is_dir()
+        return self.paths.is_fixed()
 
     def __str__(self) -> str:
         titles = ", ".join(dict.fromkeys(host.title for host, _ in self.hosts))
@@ -63,8 +63,8 @@ def memories_found() -> list[FoundMemory]:
 def _precedence(memory: FoundMemory, recorded: Paths | None) -> tuple[int, ...]:
     paths = memory.paths
     size = paths.archive.stat().st_size if paths.archive.is_file() else 0
-    is_own = paths.home == own_home()
-    return not memory.is_further_core, paths == recorded, is_own, memory.is_fixed, len(memory.hosts), size
+    is_chosen = not memory.is_further_core, paths == recorded, paths.home == own_home()
+    return *is_chosen, memory.is_fixed, paths.connection.exists(), len(memory.hosts), size
 
 
 def default_memory() -> Paths:
@@ -98,11 +98,11 @@ def rivals(paths: Paths) -> list[FoundMemory]:
 def memory_meant(host: Host | None, home: Path | None, core: str | None) -> Paths | None:
     """The memory that a command's options choose. None if they leave it to the default."""
     if home or os.environ.get(HOME_VARIABLE):
-        return (host or host_named(DEFAULT_HOST)).locate(home, core).followed()
+        return (host or host_named(DEFAULT_HOST)).locate(home, core)
     if not (host or core):
         return None
     own = (host or host_named(DEFAULT_HOST)).locate(None, core)
     was_installed = host and (host.name == DEFAULT_HOST or installation_file(host.folder()).find())
     if was_installed or own.holds_memory() or own.core_folder.is_dir():
-        return own.followed()
+        return own
     return Paths.find(default_memory().home, core) if core else None
