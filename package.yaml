@@ -93,6 +93,10 @@ options:
   type: bool
   description: Store turns. Without it, recall and `honcho_conclude` still work.
   default: true
+- id: capture_steps
+  type: bool
+  description: Also keep what an agent ran and edited, on this machine.
+  default: true
 - id: default_noise
   type: bool
   description: Also drop the hosts' well-known automatic messages.
@@ -164,6 +168,7 @@ components:
     recall_placement: ${options.recall_placement}
     show_recall: ${options.show_recall}
     capture: ${options.capture}
+    capture_steps: ${options.capture_steps}
     default_noise: ${options.default_noise}
     redact_secrets: ${options.redact_secrets}
     unknown_senders: ${options.unknown_senders}

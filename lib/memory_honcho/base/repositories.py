@@ -29,6 +29,15 @@ def repository_of(folder: Path) -> Path | None:
     return None
 
 
+def branch_of(folder: Path | None) -> str:
+    """The one that is checked out there, if any."""
+    for parent in (Path(folder), *Path(folder).parents) if folder else ():
+        store = _store(parent)
+        if store:
+            return _text(store / "HEAD").partition("refs/heads/")[2].strip()
+    return ""
+
+
 def home_of(root: Path) -> Path:
     """The folder that people know a repository by."""
     return root.parent if root.name == BARE else root

@@ -103,7 +103,7 @@ def _say_what_next(admin: Admin, report: Report, host_flag: str, *, asks: bool) 
 def _fields(report: Report, sources: Sequence[Source]) -> dict[str, Any]:
     return {
         "sources": [source.name for source in sources],
-        "added": {f"{kind}s": report.added[kind] for kind in KINDS},
+        "added": {f"{kind}s": report.added[kind] for kind in (*KINDS, *report.added)},
         "sealed": report.sealed,
         "present": report.present,
         "forgotten": report.forgotten,
@@ -119,7 +119,9 @@ def _tell(report: Report, sources: Sequence[Source], added: str) -> None:
     more = len(sources[LISTED_SOURCES:])
     if more:
         say(f"Read {counted(more, 'more file')}.")
-    new = ", ".join(counted(report.added[kind], kind) for kind in KINDS if report.added[kind]) or "nothing"
+    new = (
+        ", ".join(counted(report.added[kind], kind) for kind in (*KINDS, "worklog") if report.added[kind]) or "nothing"
+    )
     say(f"{added} {new}. Already here: {report.present:,}. Forgotten earlier, and left out: {report.forgotten:,}.")
     for reason, count in (+report.skipped).items():
         say(f"Skipped {count:,}: {reason}.")

@@ -52,6 +52,7 @@ class Retention(Job):
             return 0
         route = configuration.route
         honcho = self.honcho_on(route) if route else None
+        self.writer.drop(self.writer.archive.worklogs.older_than(cutoff(configuration.settings)))
         dropped = 0
         for page in self.due(configuration.settings, route):
             if stopping():

@@ -15,6 +15,7 @@ from ..base.text import safe_id
 from ..errors import InputError
 from ..model.people import Claim, Origin, Person, identify
 from ..model.records import Record, Role, Terms, message_id
+from ..model.steps import worklog_id
 from ..settings.definitions import Settings
 from ..store.archive import Archive
 from ..store.projects import Projects
@@ -39,6 +40,7 @@ class PastTurn:
     messages: Sequence[tuple[Role, str, float]]  # each with its time; none if the turn did not end in a reply
     branch: str = ""
     remote: str = ""  # the address of its repository
+    worklog: tuple[str, float] | None = None  # its steps as they are kept, and its time
 
 
 class History(ABC):
@@ -95,6 +97,8 @@ class HistorySource(Source):
 
     def _is_stored(self, record: Record, twins: Twins, windows: set[int]) -> bool:
         """`twins` holds those of the `windows` of time that have been read."""
+        if record.kind == "worklog":
+            return self._archive.worklogs.has_turn(record.turn, self._history.chat_prefix)
         chats = self._archive.chats
         if chats.has_message(record.turn, record.role, self._history.chat_prefix):
             return True
@@ -124,7 +128,7 @@ class HistorySource(Source):
             self._placing.note(person, turn.remote)
             if self._history.has_other_people:
                 self._claims.setdefault(origin.session, Claim.of(origin, person))
-            if not turn.messages:
+            if not (turn.messages or turn.worklog):
                 report.skipped[UNFINISHED] += 1
             for record in self._cleaned(turn, person, report):
                 yield origin, record
@@ -139,12 +143,17 @@ class HistorySource(Source):
             if text:
                 record_id = message_id(person.conversation, person.chat, name, role)
                 yield person.record(record_id, "message", role, text, at=at, turn=name)
+        if turn.worklog:
+            text, at = turn.worklog
+            yield person.record(worklog_id(person.chat, name), "worklog", "assistant", text, at=at, turn=name)
 
     def _possible_ids(self, origin: Origin, record: Record) -> Iterator[str]:
         """Those that it had if it was taken over from the built-in package, or stored under another strategy."""
         if self.overlaps_builtin:
             yield message_id("built-in", record.turn, record.role)
         yield from self._placing.ids(origin, record)
+        if record.kind == "worklog":  # It goes with either half of its turn.
+            yield from self._placing.ids(origin, replace(record, role="user"))
 
 
 STRATEGIES = ("per-directory", "per-repo", "per-session", "global")
@@ -205,4 +214,6 @@ def _is_gone(folder: Path | None) -> bool:
 
 def _moved(record: Record, person: Person) -> Record:
     record_id = message_id(person.conversation, record.session, record.turn, record.role)
+    if record.kind == "worklog":
+        record_id = record.id
     return replace(record, id=record_id, project=person.project, conversation=person.conversation)

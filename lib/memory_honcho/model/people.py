@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Self, overload
 from urllib.parse import unquote
 
-from ..base.repositories import home_of, repository_of
+from ..base.repositories import branch_of, home_of, repository_of
 from ..base.text import digest, encodable, safe_id
 from ..errors import InputError
 from ..settings.definitions import Settings
@@ -97,6 +97,7 @@ class Person:
     chat: str = ""  # the host's id for it
     known: bool = True  # False for a name that several people in a group may share
     folder: Path | None = None  # the project's
+    branch: str = ""
     names: tuple[tuple[str, str], ...] = ()  # peers whose id is not their name as it was typed
     named_after: str = ""  # the folder or repository that gave the conversation its name, if one did
 
@@ -232,6 +233,7 @@ def _operator(origin: Origin, settings: Settings) -> Person:
         writes=origin.kind != "schedule",
         project=encodable(project),
         folder=root,
+        branch=branch_of(origin.directory),
         names=settings.typed_names,
         chat=encodable(origin.session),
         named_after="" if origin.conversation else encodable(named_after),

@@ -12,7 +12,7 @@ from .tombstones import NewTombstones, text_mark
 
 MAX_MESSAGE_SAMPLES = 200
 SAMPLE_CHARS = 100
-_ORDER = ("standing request", "fact", "card", "summary", "message")
+_ORDER = ("standing request", "fact", "card", "summary", "message", "worklog")
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ class Plan:
     def show(self, record: Record, samples: Iterable[Sample] | None = None) -> None:
         self.counts[record.kind] += 1
         self.peers |= {record.peer, record.person} - {""}
-        if record.kind != "message":
+        if record.kind not in ("message", "worklog"):
             self._lasting += [Sample(record, "", one_line(record.text))] if samples is None else samples
         elif len(self._messages) >= MAX_MESSAGE_SAMPLES:
             self.unshown += 1

@@ -10,7 +10,7 @@ from ..base.clock import local_time, utc_time
 from ..base.text import digest
 from ..settings.route import Route
 
-Kind = Literal["message", "conclusion", "card", "summary"]
+Kind = Literal["message", "conclusion", "card", "summary", "worklog"]
 Role = Literal["user", "assistant"]
 # `sealed` is for imported text whose real speaker is unknown: kept, but never recalled.
 Audience = Literal["private", "shared", "sealed"]

@@ -149,6 +149,7 @@ class Settings(BaseModel):
     )
     show_recall: bool = Field(default=False, description="Show the operator one line about what was recalled.")
     capture: bool = Field(default=True, description="Store turns. Without it, recall and `honcho_conclude` still work.")
+    capture_steps: bool = Field(default=True, description="Also keep what an agent ran and edited, on this machine.")
     noise_patterns: tuple[Annotated[Text, AfterValidator(_noise_pattern)], ...] = Field(
         default=(), description="Drop messages that start with one of these, or match `/regex/flags`."
     )

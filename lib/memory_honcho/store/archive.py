@@ -23,6 +23,7 @@ from .inventory import Inventory
 from .learning import LearningLog
 from .owed import News, OwedWrites
 from .state import CachedProfiles
+from .steps import Worklogs
 from .tombstones import Tombstones
 from .vectors import Vectors
 
@@ -43,6 +44,7 @@ class Archive:
         self.chats = Chats(self.database)
         self.tombstones = Tombstones(self.database)
         self.vectors = Vectors(self.database)
+        self.worklogs = Worklogs(self.database)
 
     @property
     def secret(self) -> bytes:
@@ -92,7 +94,9 @@ class Archive:
         return next(iter(self.database.records(where, record_id)), None)
 
     def known(self, ids: Iterable[str]) -> set[str]:
-        return set(self.database.column(f"SELECT id FROM records WHERE id IN {LISTED}", listed(ids)))
+        names = listed(ids)
+        query = f"SELECT id FROM records WHERE id IN {LISTED} UNION SELECT id FROM worklogs WHERE id IN {LISTED}"
+        return set(self.database.column(query, names, names))
 
     def card(self, person: Person, peer: str) -> Record | None:
         cards = self.database.records("kind != 'message' AND kind = 'card' AND peer = ?", peer)

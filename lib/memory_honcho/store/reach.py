@@ -38,6 +38,9 @@ def covered(
                 others.include(record, ())
                 if record.kind == "card":
                     others.cards.append(_rest_of(record, sieve))
+    for worklog in () if after else archive.worklogs.all():
+        if not sieve.survivors([worklog]):
+            others.include(worklog, ())
     going = {*named.ids, *others.ids, *erased_sources}
     for fact in facts:
         moved = on_next_source(archive, fact, going)
@@ -72,12 +75,15 @@ def on_next_source(archive: Archive, fact: Record, going: Collection[str]) -> Re
 
 
 def include_dependents(archive: Archive, plan: Plan, also_going: Collection[str] = ()) -> None:
-    """A message takes with it its chat's summary, and each fact that has no other source, whoever saved it."""
+    """A message takes with it its turn's steps, its chat's summary, and each fact that has no other source."""
     going = {*plan.ids, *also_going}
     for fact in archive.facts.resting_on(going):
         if fact.id not in going:
             plan.include(fact)
             going.add(fact.id)
+    for worklog in archive.worklogs.of_messages(going):
+        if worklog.id not in going:
+            plan.include(worklog)
     settled = going | {fact.id for fact in plan.moved}
     for fact in archive.facts.from_messages(going):
         if fact.id not in settled and fact.traits and fact.traits.source in going:

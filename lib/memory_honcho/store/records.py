@@ -10,7 +10,7 @@ from ..base.text import digest, fingerprint
 from ..model.phrases import Matcher, Phrase
 from ..model.records import FIELDS, Record, person_key
 from ..model.tombstones import NewTombstones, id_mark
-from . import counters, facts, index, tombstones
+from . import counters, facts, index, steps, tombstones
 from .database import COLUMNS, LISTED, PAGE, Connection, listed
 
 _INSERT = f"""
@@ -114,6 +114,7 @@ def remove(db: Connection, ids: Sequence[str]) -> list[Record]:
         page = ids[start : start + PAGE]
         rows = _rows(db, page)
         update_index(db, rows, remove=True)
+        steps.remove(db, page)
         db.execute(f"DELETE FROM records WHERE id IN {LISTED}", (listed(page),))
         messages += [replace(record, text="") for _, record in rows if record.kind == "message"]
         readers.update(key for _, record in rows if record.kind != "card" for key in record.readers)
@@ -163,6 +164,7 @@ def rename(db: Connection, old: str, new: str) -> None:
         "UPDATE records SET person = ?2, peer = iif(peer = ?1 AND audience != 'sealed', ?2, peer) WHERE person = ?1",
         (old, new),
     )
+    db.execute("UPDATE worklogs SET person = ?2 WHERE person = ?1", (old, new))
     db.execute("UPDATE facts SET reader = ?2 WHERE reader = ?1", (old, new))
     db.execute(
         """INSERT INTO conversations SELECT conversation, audience, ?2, project, messages, first, last

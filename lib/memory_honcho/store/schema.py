@@ -74,6 +74,17 @@ _CHATS = (
     """CREATE TABLE IF NOT EXISTS briefings (
         session TEXT PRIMARY KEY, fingerprints TEXT NOT NULL, tokens INTEGER NOT NULL)""",
 )
+_STEPS = (
+    # A record's columns. `solved` has a line for each error that the turn made go away: its signature.
+    """CREATE TABLE worklogs (
+        row INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, at REAL NOT NULL, peer TEXT NOT NULL,
+        role TEXT NOT NULL, person TEXT NOT NULL, conversation TEXT NOT NULL, audience TEXT NOT NULL,
+        turn TEXT NOT NULL, project TEXT NOT NULL, session TEXT NOT NULL, solved TEXT NOT NULL, text TEXT NOT NULL)""",
+    "CREATE INDEX worklogs_by_session ON worklogs (session)",
+    "CREATE INDEX worklogs_by_turn ON worklogs (turn)",
+    "CREATE INDEX worklogs_in_project ON worklogs (person, project, at)",
+    "CREATE INDEX worklogs_solving ON worklogs (person, project, id, solved) WHERE solved != ''",
+)
 _LEARNING = (
     """CREATE TABLE learning (
         row INTEGER PRIMARY KEY REFERENCES records ON DELETE CASCADE, done INTEGER NOT NULL DEFAULT 0,
@@ -123,7 +134,7 @@ _STATE = (
 FIRST_STEP = "0008_one_schema"
 # A table that is made only `IF NOT EXISTS` has the shape that earlier releases gave it, and `upgrade` leaves it be.
 MIGRATIONS: dict[str, tuple[str, ...]] = {
-    FIRST_STEP: (*_RECORDS, *_SEARCH, *_FACTS, *_CHATS, *_LEARNING, *_ERASING, *_HONCHO, *_STATE),
+    FIRST_STEP: (*_RECORDS, *_SEARCH, *_FACTS, *_CHATS, *_STEPS, *_LEARNING, *_ERASING, *_HONCHO, *_STATE),
 }
 # The steps of releases 0.1.0 and 0.2.0, which `upgrade` replaces with the first of ours.
 EARLIER_STEPS = {

@@ -12,7 +12,7 @@ from ..model.plan import Plan
 from ..model.records import Deletion, Record, Terms, new_id
 from ..model.tombstones import NewTombstones, id_mark, summary_mark, text_mark
 from ..scheduler import Written
-from . import chats, counters, expiry, facts, learning, owed, records, tombstones
+from . import chats, counters, expiry, facts, learning, owed, records, steps, tombstones
 from .archive import Archive
 from .database import BUSY_SECONDS, Connection
 from .learning import Learned
@@ -50,6 +50,10 @@ class Writer:
             owed.note(db, added, turn.terms)
         self.on_write(Written(added, owed=bool(turn.terms), is_turn=True, to_learn=turn.to_learn))
         return True
+
+    def keep_worklog(self, worklog: Record, patience: float) -> None:
+        with self._transaction(patience) as db:
+            steps.keep(db, worklog)
 
     def claim_chat(self, claim: Claim) -> None:
         """Give a chat its audience, unless it has one."""
@@ -104,10 +108,11 @@ class Writer:
     def copy_in(self, copies: Sequence[Record], terms: Terms | None, undated: float | None = None) -> Copied:
         """Records from elsewhere. `undated` is the time of those whose own is unknown."""
         with self._transaction() as db:
-            copied = _copy_in(db, copies, undated)
+            copied = _copy_in(db, [copy for copy in copies if copy.kind != "worklog"], undated)
             owed.note(db, copied.added, terms)
+            worklogs, forgotten = steps.copy_in(db, [copy for copy in copies if copy.kind == "worklog"])
         self.on_write(Written(copied.added, owed=bool(terms)))
-        return copied
+        return Copied(copied.added + worklogs, copied.forgotten + forgotten)
 
     def add_titles(self, titles: Mapping[Record, str]) -> None:
         """By a chat's first message. A title is its first summary, and so goes when any of the chat is erased."""

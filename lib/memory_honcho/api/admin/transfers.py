@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -101,11 +102,9 @@ class Transfers:
         from ...importers.native import to_line
 
         found = False
-        for record in (
-            self._archive.inventory.records(person=peer_named(peer, self._configuration.settings))
-            if self._archive.exists()
-            else ()
-        ):
+        archive, person = self._archive, peer_named(peer, self._configuration.settings)
+        records = chain(archive.inventory.records(person=person), archive.worklogs.all(person=person))
+        for record in records if archive.exists() else ():
             found = True
             yield to_line(record)
         if peer is not None and not found:

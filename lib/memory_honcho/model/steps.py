@@ -1,0 +1,46 @@
+"""What an agent did in a turn. A turn's steps are kept as one worklog: a record with a line for each."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ..base.text import digest
+
+WORKLOG_ID_PREFIX = "w_"
+SUMMARY_TURN = "summary"  # A chat's last compaction summary is a worklog of its own, under this name.
+CUT_OFF = "cut off"
+
+
+class Step(NamedTuple):
+    """Its kind is one of these.
+
+    branch, task    where the turn ran, and the start of its prompt
+    ran, failed     a command
+    error           a line that says why the command before it failed, or that the prompt quoted
+    edited          a path
+    said            a remark between calls
+    found           what a sub-agent or a background job came back with
+    summary         of the chat, by its host
+    reply, ended    the start of the reply, or else `CUT_OFF`
+    saw             any other call, which is never kept
+    """
+
+    kind: str
+    text: str
+    output: str = ""  # never kept
+
+
+def worklog_id(chat: str, turn: str) -> str:
+    return WORKLOG_ID_PREFIX + digest(chat, turn)
+
+
+def as_text(steps: Iterable[Step]) -> str:
+    return "\n".join(f"{step.kind}: {step.text}" for step in steps)
+
+
+def steps_in(text: str) -> list[Step]:
+    lines = (line.partition(": ") for line in text.split("\n"))
+    return [Step(kind, rest) for kind, _, rest in lines]
+
+
+def texts_of(steps: Iterable[Step], *kinds: str) -> list[str]:
+    return list(dict.fromkeys(step.text for step in steps if step.kind in kinds))

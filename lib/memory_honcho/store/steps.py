@@ -1,0 +1,93 @@
+"""Worklogs. They have a table of their own, so nothing that reads records can send one to Honcho or to a learner."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from operator import attrgetter
+
+from ..model.fixes import fixes_in, signature
+from ..model.people import Person
+from ..model.records import FIELDS, Record, message_id
+from ..model.steps import SUMMARY_TURN, steps_in
+from . import tombstones
+from .database import LISTED, PAGE, Connection, Database, listed
+
+_COLUMNS = ", ".join(FIELDS)
+_values = attrgetter(*FIELDS)
+# A turn's later replies are named after it, and a summary may hold anything of its chat.
+_OF_MESSAGES = f"""row IN (SELECT logs.row FROM records CROSS JOIN worklogs AS logs USING (session)
+    WHERE records.id IN {LISTED} AND records.kind = 'message'
+    AND (logs.turn IN (records.turn, '{SUMMARY_TURN}') OR records.turn GLOB logs.turn || '-[0-9]*'))"""
+
+
+def keep(db: Connection, worklog: Record) -> None:
+    """In place of an earlier reading of its turn, and without the lines that hold something forgotten."""
+    lines = [replace(worklog, text=line) for line in worklog.text.split("\n")]
+    text = "\n".join(line.text for line in tombstones.survivors(db, lines))
+    if text and not _turn_is_erased(db, worklog):
+        _write(db, "REPLACE", replace(worklog, text=text))
+
+
+def copy_in(db: Connection, copies: Sequence[Record]) -> tuple[list[Record], int]:
+    """Returns those that are new, and how many were kept out by a tombstone."""
+    kept = [copy for copy in tombstones.survivors(db, copies) if not _turn_is_erased(db, copy)]
+    return [copy for copy in kept if _write(db, "IGNORE", copy)], len(copies) - len(kept)
+
+
+def remove(db: Connection, ids: Sequence[str]) -> None:
+    """Those with these ids, and those of the messages with them. Call it before the messages go."""
+    db.execute(f"DELETE FROM worklogs WHERE id IN {LISTED} OR {_OF_MESSAGES}", (listed(ids), listed(ids)))
+
+
+def _turn_is_erased(db: Connection, log: Record) -> bool:
+    ids = [message_id(log.conversation, log.session, log.turn, role) for role in ("user", "assistant")]
+    return bool(tombstones.erased_ids(db, ids))
+
+
+def _write(db: Connection, on_conflict: str, worklog: Record) -> bool:
+    errors = (error for fix in fixes_in(steps_in(worklog.text)) for error in fix.errors)
+    solved = "\n".join(" ".join(signature(error)) for error in errors)
+    query = f"INSERT OR {on_conflict} INTO worklogs ({_COLUMNS}, solved) VALUES ({'?, ' * len(FIELDS)} ?)"
+    return bool(db.execute(query, (*_values(worklog), solved)).rowcount)
+
+
+@dataclass(frozen=True)
+class Worklogs:
+    database: Database
+
+    def all(self, *, person: str | None = None, conversation: str | None = None) -> Iterator[Record]:
+        query = f"""SELECT row, {_COLUMNS} FROM worklogs WHERE row > ? AND ifnull(person = ?, 1)
+                    AND ifnull(conversation = ?, 1) ORDER BY row LIMIT {PAGE}"""
+        after = 0
+        while rows := self.database.rows(query, after, person, conversation):
+            yield from (Record(*row[1:]) for row in rows)
+            after = rows[-1][0]
+
+    def with_ids(self, ids: Iterable[str]) -> list[Record]:
+        return self._where(f"id IN {LISTED} ORDER BY at DESC", listed(ids))
+
+    def of_chat(self, chat: str) -> list[Record]:
+        return self._where("session = ? ORDER BY at", chat)
+
+    def of_messages(self, ids: Iterable[str]) -> list[Record]:
+        return self._where(_OF_MESSAGES, listed(ids))
+
+    def has_turn(self, turn: str, chat_prefix: str) -> bool:
+        """In any chat of a host, since a forked chat repeats its parent's turns."""
+        return turn != SUMMARY_TURN and bool(self._where("turn = ? AND instr(session, ?) = 1", turn, chat_prefix))
+
+    def older_than(self, at: float) -> list[str]:
+        return self.database.column("SELECT id FROM worklogs WHERE at < ?", at)
+
+    def latest(self, person: Person, count: int, *, solving: bool = False) -> list[Record]:
+        """In the person's project, the last first."""
+        where = "person = ? AND project = ? AND (solved != '' OR NOT ?) ORDER BY at DESC LIMIT ?"
+        return list(filter(person.sees, self._where(where, person.id, person.project, solving, count)))
+
+    def solved(self, person: Person) -> list[tuple[str, str, str]]:
+        """Of each that solved an error, in any project: its id, its project, and a signature on each line."""
+        return self.database.rows(
+            "SELECT id, project, solved FROM worklogs WHERE person = ? AND solved != ''", person.id
+        )
+
+    def _where(self, where: str, *values: object) -> list[Record]:
+        return [Record(*row) for row in self.database.rows(f"SELECT {_COLUMNS} FROM worklogs WHERE {where}", *values)]
