@@ -1,5 +1,9 @@
 """Which memory a command uses when it names none."""
 
+import json
+import re
+import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -8,7 +12,10 @@ from memory_honcho import Memory
 from memory_honcho.hosts.shared.host import host_named
 from memory_honcho.hosts.shared.installation import Installation, installation_file
 from memory_honcho.hosts.shared.memories import default_memory, memories_found, record_default
+from memory_honcho.settings import editing
 from memory_honcho.settings.paths import Paths, own_home
+from memory_honcho.web.site import Access, build_site
+from memory_honcho.web.visit import Served
 
 
 @pytest.fixture(autouse=True)
@@ -77,3 +84,63 @@ def test_each_memory_is_found_with_its_workspace_and_further_cores(cli):
         codex: ("", False),
         Paths(codex.home, "gardener"): ("", True),
     }
+
+
+def test_a_hint_for_another_memory_works_as_printed(cli, tmp_path):
+    record_default(installed("codex"))
+    other = ("--home", tmp_path / "my notes", "--core", "gardener")
+    cli("note", "Likes `memory-honcho status`", *other)
+    suggested = re.search(r"`memory-honcho (show peers[^`]*)`", cli("export", "--peer", "nobody", *other).err)[1]
+    assert "owner" in cli(*shlex.split(suggested)).out
+    assert "`memory-honcho status`" in cli("show", "facts", *other).out
+    assert "`memory-honcho show peers`" in cli("export", "--peer", "nobody").err
+
+
+def test_the_pages_hints_name_its_memory(tmp_path):
+    access = Access()
+    with Memory(tmp_path / "other") as memory:
+        client = build_site(Served(memory), access).test_client()
+        client.get(f"{access.path}/?token={access.token}")
+        page = client.get(f"{access.path}/health").text
+    assert f"<code>memory-honcho config set learn_with --home {tmp_path / 'other'}</code>" in page
+
+
+def test_status_and_doctor_cover_every_host(cli, install):
+    install("claude-code")
+    install("codex")
+    assert cli("status", "--json").json["hosts"] == ["claude-code", "codex"]
+    shutil.rmtree(host_named("claude-code").folder() / "skills")
+    checks = cli("doctor", "--json").json["checks"]
+    assert any(one["state"] == "failed" and one["detail"].startswith("Claude Code: ") for one in checks)
+    assert any(one["state"] == "ok" and one["detail"].startswith("Codex: ") for one in checks)
+
+
+@pytest.mark.parametrize("command", ["status", "doctor"])
+@pytest.mark.parametrize("reason", ["chosen", "workspace"])
+def test_a_second_memory_is_noticed_unless_it_has_a_reason(cli, command, reason, server):
+    codex, hermes = installed("codex"), installed("hermes")
+    record_default(codex)
+    assert "`memory-honcho setup` makes them one" in cli(command).out
+    if reason == "chosen":
+        record_default(codex, apart=[hermes])
+    else:
+        for paths in (codex, hermes):
+            editing.save(paths, {"base_url": server.url, "workspace": paths.home.name})
+    assert "makes them one" not in cli(command).out
+
+
+def test_history_is_that_of_every_host_that_has_any(cli, install):
+    install("claude-code")
+    installed("openclaw", default_memory().home)
+    said = {"user": "My kayak is orange", "assistant": "Noted"}
+    lines = [
+        {"type": role, "promptId": "1", "timestamp": "2026-01-01T10:00:00Z", "message": {"id": role, "content": text}}
+        for role, text in said.items()
+    ]
+    transcript = host_named("claude-code").folder() / "projects" / "shop" / "chat.jsonl"
+    transcript.parent.mkdir(parents=True)
+    transcript.write_text("\n".join(map(json.dumps, lines)))
+    done = cli("import", "--history", "--yes")
+    assert (done.code, "OpenClaw's past chats cannot be imported" in done.err) == (0, True)
+    assert "My kayak is orange" in cli("search", "kayak").out
+    assert cli("import", "--history", "--host", "openclaw").code == 1

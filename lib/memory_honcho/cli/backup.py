@@ -12,7 +12,7 @@ from ..base.text import counted
 from ..errors import InputError
 from ..hosts.shared.host import all_hosts
 from ..hosts.shared.installation import backup_copy
-from .options import AsJson, Place, Yes, refuse_unconfirmed_json
+from .options import AsJson, Place, Yes, hint, refuse_unconfirmed_json
 from .output import confirm, progress, say, say_json, warn
 
 File = Annotated[Path, typer.Argument(metavar="PATH", help="The backup's file.", show_default=False)]
@@ -48,7 +48,7 @@ def restore(place: Place, path: File, yes: Yes = False, as_json: AsJson = False)
         return
     say(f"Restored. What it replaced is in {kept}, which `forget` does not reach: delete it when you are sure.")
     for name in checked.keys:
-        warn(f"A backup holds no {name}. Set it with `memory-honcho config set {name}`.")
+        warn(hint(f"A backup holds no {name}. Set it with `memory-honcho config set {name}`."))
 
 
 def _preview(checked: Restoration) -> None:

@@ -3,7 +3,8 @@
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import wraps
 from pathlib import Path
@@ -12,13 +13,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..base.files import remove_abandoned
-from ..errors import InputError
+from ..errors import Check, InputError, MemoryHonchoError
 from ..hosts import NAMES
 from ..hosts.shared.hooks import HookHost
 from ..hosts.shared.host import DEFAULT_HOST, Host, as_the_host_sees_it, host_named, installed_on
-from ..hosts.shared.installation import shell_line
-from ..hosts.shared.memories import default_memory, memories_found, memory_meant, rivals
-from ..settings.paths import DEFAULT_CORE, Paths, choice_file, own_home
+from ..hosts.shared.memories import (
+    FoundMemory,
+    addressed,
+    default_memory,
+    flags_for,
+    memories_found,
+    memory_meant,
+    rivals,
+    settled_default,
+)
+from ..settings.paths import Paths
 from .output import warn
 
 if TYPE_CHECKING:
@@ -33,6 +42,7 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Ask no questions.")]
 
 # They change no memory, or are the cure, so several memories with no default do not stop them.
 _NEED_NO_DEFAULT = ("setup", "demo", "status", "doctor")
+_working_on: ContextVar[Paths | None] = ContextVar("working_on", default=None)
 
 
 @dataclass(frozen=True)
@@ -50,10 +60,36 @@ class Place:
     @property
     def host_flag(self) -> str:
         """What a suggested command needs to reach this memory."""
-        if self.paths == (memory_meant(None, None, None) or _settled_default()):
-            return ""
-        core = [] if self.paths.core == DEFAULT_CORE else ["--core", self.paths.core]
-        return " " + shell_line(["--home", str(self.paths.home), *core])
+        return flags_for(self.paths)
+
+    def host_checks(self) -> Iterator[Check]:
+        """Those of the named host, or else of each that uses this memory."""
+        own = self.host, self.host.folder_for(self.paths)
+        hosts = [own] if self.names_host else self.hosts
+        if not hosts and self.paths.core_folder.is_dir():
+            hosts = [own]
+        if not hosts:
+            yield Check("host", "skipped", "No host uses this memory.", "Run `memory-honcho setup`.")
+        for host, folder in hosts:
+            whose = f"{host.title}: " if len(hosts) > 1 else ""
+            try:
+                for check in host.installer(self.paths, folder=folder).diagnose():
+                    yield replace(check, detail=whose + check.detail)
+            except MemoryHonchoError as error:
+                yield Check("host", "failed", f"{whose}{error}", exit_code=error.exit_code)
+
+    def checks(self) -> Iterator[Check]:
+        """What `doctor` checks outside the memory itself."""
+        yield from self.host_checks()
+        for other in self.second_memories():
+            detail = f"There is another memory, which knows nothing of this one: {other}."
+            yield Check("memories", "note", detail, "`memory-honcho setup` makes them one, or keeps them apart.")
+
+    def second_memories(self) -> list[FoundMemory]:
+        """Those that nobody chose to have, and that no other Honcho workspace accounts for."""
+        others = rivals(self.paths)
+        own = FoundMemory(self.paths, tuple(self.hosts), is_further_core=False).workspace if others else ""
+        return [other for other in others if not own or other.workspace in ("", own)]
 
     @contextmanager
     def open(self, *, strict: bool = True) -> Iterator["Memory"]:
@@ -75,16 +111,14 @@ class Place:
             yield memory
 
 
-def _settled_default() -> Paths | None:
-    """None while several memories could be meant."""
-    paths = default_memory()
-    if choice_file().read().paths or paths.home == own_home() or not rivals(paths):
-        return paths
-    return None
+def hint(message: object) -> str:
+    """A message that suggests a command, for the memory that this one works on."""
+    paths = _working_on.get()
+    return addressed(message, paths) if paths else str(message)
 
 
 def _default_for(command: str) -> Paths:
-    settled = _settled_default()
+    settled = settled_default()
     if settled:
         return settled
     paths = default_memory()
@@ -120,9 +154,16 @@ def placed(command: Callable[..., None]) -> Callable[..., None]:
         paths = memory_meant(named, home, core) or _default_for(name)
         # Any client may start `mcp`, so it is no installed host's unless it says so.
         place = Place(paths, named or host_named(DEFAULT_HOST), names_host=bool(named) or name == "mcp")
-        with as_the_host_sees_it(place.host, paths.home, paths.core):
-            remove_abandoned(paths.drafts)
-            command(place, **own)
+        token = _working_on.set(paths)
+        try:
+            with as_the_host_sees_it(place.host, paths.home, paths.core):
+                remove_abandoned(paths.drafts)
+                command(place, **own)
+        except MemoryHonchoError as error:
+            error.args = (hint(error),)
+            raise
+        finally:
+            _working_on.reset(token)
 
     own, shared = (list(inspect.signature(function).parameters.values()) for function in (command, run))
     run.__signature__ = inspect.Signature([*own[1:], *shared[:-1]])  # type: ignore[attr-defined]

@@ -10,7 +10,7 @@ from ..api.admin import Admin
 from ..api.admin.names import Move
 from ..base.text import counted
 from ..errors import InputError
-from .options import AsJson, Place, Yes, refuse_unconfirmed_json
+from .options import AsJson, Place, Yes, hint, refuse_unconfirmed_json
 from .output import confirm, on_terminal, progress, say, say_json
 
 
@@ -49,7 +49,7 @@ def offer_rename(admin: Admin, old: str, new: str, *, asks: bool = True) -> None
     else:
         say(
             f"What was stored before ({_amount(move)}) stays under {old}, and is not recalled for {new}. "
-            f"If they are one person, run `memory-honcho rename-peer {shlex.quote(old)} {shlex.quote(new)}`."
+            + hint(f"If they are one person, run `memory-honcho rename-peer {shlex.quote(old)} {shlex.quote(new)}`.")
         )
 
 
@@ -71,7 +71,7 @@ def _what_follows(admin: Admin, move: Move, typed: str) -> str:
     to_set += [f"peers.{sender}" for sender in senders]
     lines = [f"Moved to {move.new}."]
     for setting in to_set:
-        lines.append(f"For new turns too, run `memory-honcho config set {shlex.quote(setting)} {move.new}`.")
+        lines.append(hint(f"For new turns too, run `memory-honcho config set {shlex.quote(setting)} {move.new}`."))
     if admin.configuration.route:
         lines.append(f"Honcho and your other machines keep what they have under {move.old}. Run this there too.")
     return "\n".join(lines)

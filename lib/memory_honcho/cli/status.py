@@ -1,6 +1,6 @@
 """`status` and `doctor`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated
 
 import typer
@@ -9,10 +9,11 @@ from ..api.admin.doctor import Status
 from ..base.clock import when
 from ..base.text import counted
 from ..errors import Check, InputError
+from ..hosts.shared.host import installed_on
 from . import Finished
 from .config_command import described, print_settings
 from .learn import summary
-from .options import AsJson, Place
+from .options import AsJson, Place, hint
 from .output import progress, say, say_json, table
 from .sync import describe
 
@@ -21,10 +22,15 @@ def status(place: Place, as_json: AsJson = False) -> None:
     """Show one screen of state. It makes no request."""
     with place.open(strict=False) as memory:
         state = memory.admin.status()
+    hosts, others = list(dict.fromkeys(host for host, _ in installed_on(place.paths))), place.second_memories()
     if as_json:
-        say_json(_as_json(state))
+        names = [host.name for host in hosts]
+        say_json(_as_json(state) | {"hosts": names, "other_memories": [str(other.paths.data) for other in others]})
     else:
-        table((name, text) for name, text in _lines(state).items() if text)
+        lines = _lines(state) | {"Hosts": ", ".join(host.title for host in hosts) or "none"}
+        if others:
+            lines["Other memories"] = f"{'; '.join(map(str, others))}. `memory-honcho setup` makes them one."
+        table((name, hint(text)) for name, text in lines.items() if text)
     if state.problems:
         raise InputError(" ".join(state.problems))
 
@@ -76,7 +82,7 @@ def doctor(
         admin = memory.admin
         if reindex:
             admin.reindex()
-        checks = admin.checks(place.host.installer(place.paths).diagnose)
+        checks = [replace(one, detail=hint(one.detail), fix=hint(one.fix)) for one in admin.checks(place.checks)]
         settings = described(admin.configuration)
     failed = [check for check in checks if check.state == "failed"]
     if as_json:

@@ -7,7 +7,7 @@ from ..base.clock import when
 from ..base.text import counted
 from ..errors import InputError
 from .deliver import warn_of_rejects
-from .options import AsJson, Place
+from .options import AsJson, Place, hint
 from .output import confirm, progress, say, say_json, table, warn
 
 
@@ -59,6 +59,6 @@ def confirm_keep_days(place: Place, days: str, *, yes: bool) -> None:
     if admin.configuration.route:
         say("Each goes only once Honcho is seen to have it, and stays in Honcho.")
     else:
-        say("No Honcho server is configured, so this is their only copy. `memory-honcho backup` makes another.")
+        say(hint("No Honcho server is configured, so this is their only copy. `memory-honcho backup` makes another."))
     if not (yes or confirm("Set keep_days?")):
         raise InputError("Nothing has changed.")

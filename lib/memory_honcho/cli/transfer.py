@@ -14,11 +14,11 @@ from ..base.text import counted
 from ..errors import InputError, MemoryHonchoError, storage_errors
 from ..hosts.shared.installer import WasOperators
 from ..hosts.shared.transcripts import transcripts_at
-from ..importers.history import NoHistoryError
+from ..importers.history import History, NoHistoryError
 from ..importers.pipeline import Source
 from ..importers.reading import read_errors
 from . import importing
-from .options import AsJson, Place, Yes
+from .options import AsJson, Place, Yes, hint
 from .output import confirm, on_terminal, progress, say, say_json, warn
 
 
@@ -27,7 +27,9 @@ def import_(
     files: Annotated[
         list[Path] | None, typer.Argument(metavar="[PATH]...", help="Files, zips or folders.", show_default=False)
     ] = None,
-    history: Annotated[bool, typer.Option("--history", help="The host's own past chats.")] = False,
+    history: Annotated[
+        bool, typer.Option("--history", help="The past chats of each host that uses this memory.")
+    ] = False,
     from_honcho: Annotated[bool, typer.Option("--from-honcho", help="The configured Honcho workspace.")] = False,
     mine: Annotated[
         list[str] | None,
@@ -49,7 +51,7 @@ def import_(
         admin = memory.admin
         sources = [source for path in files or () for source in _sources(admin, path.expanduser(), me)]
         if history:
-            sources.append(admin.history(place.host.history(place.paths)))
+            sources += map(admin.history, _histories(place))
         if from_honcho:
             asks = on_terminal() and not (mine or preview or yes or as_json)
             sources.append(importing.survey(admin, mine or (), asks=asks))
@@ -96,7 +98,26 @@ def offer_imports(
                 with storage_errors():
                     offer(memory.admin, place)
             except MemoryHonchoError as error:
-                warn(f"{error} `memory-honcho import` can do this later.")
+                warn(hint(f"{error} `memory-honcho import` can do this later."))
+
+
+def _histories(place: Place) -> list[History]:
+    if place.names_host or not place.hosts:
+        return [place.host.history(place.paths)]
+    histories, reasons = [], []
+    for host, folder in place.hosts:
+        if folder != host.folder_for(place.paths):
+            reasons.append(f"For {host.title}'s chats in {folder}, set {host.folder_variable} to that folder.")
+            continue
+        try:
+            histories.append(host.history(place.paths))
+        except NoHistoryError as error:
+            reasons.append(str(error))
+    if not histories:
+        raise NoHistoryError(" ".join(reasons))
+    for reason in reasons:
+        warn(reason)
+    return histories
 
 
 def _sources(admin: Admin, path: Path, me: str) -> list[Source]:

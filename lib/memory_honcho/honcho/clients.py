@@ -49,6 +49,4 @@ def require_dependencies() -> None:
             missing.append(distribution)
     if missing:
         importlib.invalidate_caches()  # So that the next attempt sees them once they are back.
-        raise HonchoError(
-            f"{' and '.join(missing)} cannot be imported by {sys.executable}. Run `memory-honcho install` again."
-        )
+        raise HonchoError(f"{' and '.join(missing)} cannot be imported by {sys.executable}. Run `memory-honcho setup`.")

@@ -90,7 +90,7 @@ def refuse_while_in_use(db: sqlite3.Connection, archive: Path) -> None:
             raise
         raise StorageError(
             f"{archive} cannot be upgraded while a host with release 0.1.0 has it open. Stop that host, and run "
-            "`memory-honcho install`. New turns wait until then."
+            "`memory-honcho setup`. New turns wait until then."
         ) from None
 
 

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from flask import Flask, Response, redirect, render_template, request, session
 from waitress import create_server
@@ -11,6 +12,7 @@ from werkzeug.wrappers import Response as AnyResponse
 
 from ..base.text import counted
 from ..errors import InputError, MemoryHonchoError
+from ..hosts.shared.memories import addressed, flags_for
 from . import about, chats, health, visit, wording
 
 HOST = "127.0.0.1"
@@ -109,6 +111,8 @@ def build_site(served: visit.Served, access: Access) -> Flask:
     templates.filters.update(short=wording.short, day=wording.day, hour=wording.hour, cut=wording.cut)
     templates.filters.update(counted=counted, who=visit.who)
     templates.globals.update(wording=wording, here=visit.here, admin=visit.admin, invented=served.invented)
+    paths = served.memory.paths
+    templates.globals.update(flags=partial(flags_for, paths), addressed=partial(addressed, paths=paths))
     return site
 
 

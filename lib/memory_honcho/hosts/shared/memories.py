@@ -1,6 +1,7 @@
 """The memories on this machine, and which of them is the default."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +9,11 @@ from pathlib import Path
 from ...settings.paths import DEFAULT_CORE, Choice, Paths, choice_file, own_home
 from ...settings.sources import SettingsReader
 from .host import DEFAULT_HOST, Host, all_hosts, host_named, installed_on
-from .installation import installation_file
+from .installation import installation_file, shell_line
 from .variables import HOME_VARIABLE, combined, lent, unlent
+
+# A command that one of our messages suggests. `setup` is about the whole machine.
+_HINT = re.compile(r"`memory-honcho (?!setup)(?![^`]* --home )[^`]+(?=`)")
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,14 @@ def default_memory() -> Paths:
     return in_host if in_host.core_folder.is_dir() or os.environ.get(host.folder_variable) else Paths(own_home())
 
 
+def settled_default() -> Paths | None:
+    """None while several memories could be meant."""
+    paths = default_memory()
+    if choice_file().read().paths or paths.home == own_home() or not rivals(paths):
+        return paths
+    return None
+
+
 def record_default(paths: Paths, *, apart: Iterable[Paths] = ()) -> None:
     """`apart` are memories that the user keeps separate on purpose, so that nothing points them out again."""
     choice = Choice(home=str(paths.home), core=paths.core, apart=[str(one.data) for one in apart])
@@ -106,3 +118,16 @@ def memory_meant(host: Host | None, home: Path | None, core: str | None) -> Path
     if was_installed or own.holds_memory() or own.core_folder.is_dir():
         return own
     return Paths.find(default_memory().home, core) if core else None
+
+
+def flags_for(paths: Paths) -> str:
+    """What a suggested command needs, after a space, to reach this memory."""
+    if paths == (memory_meant(None, None, None) or settled_default()):
+        return ""
+    core = [] if paths.core == DEFAULT_CORE else ["--core", paths.core]
+    return " " + shell_line(["--home", str(paths.home), *core])
+
+
+def addressed(message: object, paths: Paths) -> str:
+    """One of our messages, whose commands work on this memory as they are printed. Never for stored text."""
+    return _HINT.sub(lambda hint: hint[0] + flags_for(paths), str(message))

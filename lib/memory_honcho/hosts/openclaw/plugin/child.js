@@ -163,7 +163,7 @@ export class Child {
       }
     }
     if (running.stopping) return;
-    const fix = "Run `memory-honcho doctor --host openclaw`.";
+    const fix = "Run `memory-honcho doctor`.";
     if (!this.#failing) this.warn(`Memory: the Python child stopped (${cause}). ${fix}`);
     this.#failing = true;
     const delay = running.isReady ? 0 : this.limits.retryMs;
