@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from memory_honcho import Memory
+from memory_honcho.cleaning import MAX_MESSAGE_CHARS
 from memory_honcho.errors import HonchoError, StorageError
 from memory_honcho.learning.spending import Spending
 from memory_honcho.store import state
@@ -14,7 +15,7 @@ from memory_honcho.store.database import Database
 from memory_honcho.store.health import Health
 from support.helpers import OPERATOR, eventually, files_holding
 from support.learning import ScriptedModel
-from support.released import DATA, RELEASES, command, released_home
+from support.released import DATA, RELEASES, command, hook, released_home
 from support.state import cached_text, locked, sql
 
 OLD_FILES = ("health.json", "cache.json", "learning.json")
@@ -126,6 +127,41 @@ def test_a_count_that_had_to_wait_is_saved_with_the_next_turn(still, paths, cli)
     still.remember(OPERATOR, "My kayak is orange", "")
     with locked(paths):
         still._wiring.health.count("too_long")
-    assert cli("status", "--json").json["counters"]["too_long"] == 0
+    assert cli("status", "--json").json["counters"]["too_long"] == 1
     still.remember(OPERATOR, "My canoe is green", "")
+    assert list(paths.data.glob("*.count")) == []
+    assert cli("status", "--json").json["counters"]["too_long"] == 1
+
+
+def lose_a_reply(folder):
+    hook("UserPromptSubmit", "s1", cwd=str(folder), prompt="Print the whole log")
+    hook("Stop", "s1", cwd=str(folder), last_assistant_message="a " * MAX_MESSAGE_CHARS)
+
+
+def test_a_hooks_loss_is_counted_though_it_ends_while_the_archive_is_locked(still, paths, cli, tmp_path):
+    still.remember(OPERATOR, "My kayak is orange", "")
+    with locked(paths):
+        lose_a_reply(tmp_path)
+    assert "too long to store" in cli("status").out
+
+
+def test_a_hooks_loss_is_counted_though_it_ends_while_the_archive_is_damaged(still, cli, tmp_path):
+    still.remember(OPERATOR, "My kayak is orange", "")
+    assert cli("backup", tmp_path / "backup").code == 0
+    damage(still)
+    lose_a_reply(tmp_path)
+    assert cli("restore", tmp_path / "backup", "--yes").code == 0
+    assert cli("status", "--json").json["counters"]["too_long"] == 1
+
+
+def test_a_count_is_not_doubled_by_a_kill_after_it_was_saved(still, paths, cli):
+    still.remember(OPERATOR, "My kayak is orange", "")
+    with locked(paths):
+        still._wiring.health.count("too_long")
+    [mark] = paths.data.glob("*.count")
+    still.remember(OPERATOR, "My canoe is green", "")
+    mark.touch()
+    assert cli("status", "--json").json["counters"]["too_long"] == 1
+    still.remember(OPERATOR, "My raft is grey", "")
+    assert not mark.exists()
     assert cli("status", "--json").json["counters"]["too_long"] == 1

@@ -143,7 +143,7 @@ class EventMemory(HookedMemory):
             turn = safe_id(turn)
             if not turns.read(origin.session, turn):
                 if reply and self.settings.capture and self._person(origin):
-                    turns.note_loss()
+                    self._wiring.health.count("unpaired")
                 return
             with turns.locked():
                 pending = turns.read(origin.session, turn)
@@ -163,14 +163,6 @@ class EventMemory(HookedMemory):
                     pending.replies.append(mark)
                 marks = _marks(OpenTurn(gone=opened.gone, telling=opened.telling))
                 turns.write(replace(pending, prompt=replace(prompt, text=""), marks=marks))
-
-    def count_losses(self) -> None:
-        """A disk that took no turn took no count either, so it is made once there is room."""
-        with suppress(StorageError):
-            for loss in self._wiring.hook_turns.losses():
-                self._wiring.health.count("unpaired", now=False)
-                self._wiring.health.save_counts()
-                remove_file(loss)
 
     def note_scheduled(self, origin: Origin, prompts: list[str]) -> None:
         with self.guard("noting scheduled prompts"):
@@ -230,8 +222,7 @@ class EventMemory(HookedMemory):
             with suppress(StorageError):
                 turns.save()
         if not turns.on_disk:
-            with suppress(StorageError):
-                self._wiring.hook_turns.note_loss()
+            self._wiring.health.count("unpaired")
             raise StorageError("This turn was not stored, as the disk would not take it. Check its free space.")
 
     def _fitted(self, recall: Recall, person: Person, fits: Fits) -> Recall:

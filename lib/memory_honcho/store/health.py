@@ -5,13 +5,16 @@ A turn neither waits for these notes nor fails by them, and they go on working w
 
 import random
 import time
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from pydantic import BaseModel
 
 from ..base.clock import MAX_RETRY_SECONDS, Moment, backoff, seconds_until
-from ..errors import BusyError, HonchoError, StorageError
+from ..base.files import remove_file
+from ..errors import BusyError, HonchoError, StorageError, storage_errors
 from ..settings.route import Route
 from .database import Database
 from .state import MOMENT_SECONDS, StoredDocument
@@ -49,6 +52,7 @@ class State(BaseModel):
     outage_told: bool = False
     rejects_told: int = 0
     counters: dict[str, int] = {}
+    counted_marks: list[str] = []  # A mark is removed only after its count is saved, and must not count twice.
     last_recall: str = ""
     last_recall_at: float = 0
 
@@ -56,24 +60,34 @@ class State(BaseModel):
 class Health:
     def __init__(self, database: Database) -> None:
         self._state = StoredDocument(database, "health", State)
+        self._folder = database.path.parent
 
     def read(self) -> State:
         """Not for a turn, since it may wait for an upgrade."""
         try:
-            return self._state.read()
+            state = self._state.read()
         except StorageError:
-            return self._state.read_at_once()
+            state = self._state.read_at_once()
+        self._add_marks(state)
+        return state
 
     def count(self, what: str, *, now: bool = True) -> None:
-        """A count that the archive will not take is saved with a later one."""
+        """One that is made `now` outlives this process even if the archive will not take it.
+
+        It begins as a mark: an empty file, for which even a full disk has room.
+        """
 
         def add_one(state: State) -> None:
             state.counters[what] = state.counters.get(what, 0) + 1
 
-        if now:
-            self._state.change(add_one)
-        else:
+        if not now:
             self._state.change_later(add_one)
+            return
+        try:
+            (self._folder / f"{what}.{uuid.uuid4().hex}.count").touch(0o600)
+        except OSError:
+            self._state.change_later(add_one)
+        self.retry()
 
     def save_counts(self) -> None:
         with suppress(BusyError):
@@ -81,8 +95,26 @@ class Health:
 
     def retry(self) -> None:
         """Save what the archive has not taken, if it will take it at once."""
-        with suppress(StorageError):
-            self._state.save(MOMENT_SECONDS)
+        with suppress(StorageError), storage_errors(self._folder):
+            if not self._marks():
+                self._state.save(MOMENT_SECONDS)
+                return
+            with self._state.edit(MOMENT_SECONDS) as state:
+                self._add_marks(state)
+            for name in state.counted_marks:
+                remove_file(self._folder / name)
+
+    def _marks(self) -> list[Path]:
+        with suppress(OSError):
+            return list(self._folder.glob("*.count"))
+        return []
+
+    def _add_marks(self, state: State) -> None:
+        names = {mark.name for mark in self._marks()}
+        for name in names.difference(state.counted_marks):
+            what = name.partition(".")[0]
+            state.counters[what] = state.counters.get(what, 0) + 1
+        state.counted_marks = sorted(names)
 
     def outage(self, route: Route) -> Outage | None:
         outage = self._state.read_at_once().outage
@@ -136,6 +168,7 @@ class Health:
     def untold(self) -> list[str]:
         """One notice when an outage starts, one when it ends, and one for each batch of rejects."""
         seen = self._state.read_at_once()
+        self._add_marks(seen)
         news = _news(seen)
 
         def mark_told(state: State) -> None:

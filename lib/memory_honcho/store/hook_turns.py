@@ -2,7 +2,6 @@
 
 import json
 import time
-import uuid
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -80,12 +79,10 @@ class PendingTurns:
         with storage_errors(self._folder):
             return self._path(session, fingerprint(prompt), "scheduled").exists()
 
-    def note_loss(self) -> None:
-        self._touch(f"{uuid.uuid4().hex}.lost")
-
-    def losses(self) -> list[Path]:
-        """Whoever has counted one removes it."""
-        return self._files("*.lost")
+    def prompts(self) -> list[Record]:
+        """Those that wait for their replies."""
+        turns = map(_parse, self._files("*.json"))
+        return [turn.prompt for turn in turns if turn and turn.prompt.text]
 
     def end_session(self, session: str) -> None:
         for path in self._files(f"{digest(session)}.*"):

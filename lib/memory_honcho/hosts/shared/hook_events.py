@@ -32,7 +32,6 @@ def answer(memory: EventMemory, host: HookHost, sent: Json, start_child: Callabl
         case "end":
             memory.end_session(origin)
             ended = origin.session
-    memory.count_losses()
     if event.kind in ("start", "reply", "end") and memory.needs_child(ended):
         start_child()
     notices = memory.notices(origin, recall) if event.kind in ("prompt", "reply") else []
