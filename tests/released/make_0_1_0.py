@@ -10,13 +10,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from unittest.mock import patch
 
-from memory_honcho.paths import Paths
-from test_meaning import make_model
-
 from memory_honcho import Memory, MemoryHonchoError
 from memory_honcho.hosts.demiurge.installer import DemiurgeInstaller, _Host
+from memory_honcho.paths import Paths
 from support.fake_server import FakeServer
 from support.released import BO, CY, DATA, FIXTURES, ILKA, command, in_group, run
+from test_meaning import make_model
 
 SEALED = {"id": "m_sealed", "peer": "stranger", "person": "stranger", "audience": "sealed", "role": "user"}
 

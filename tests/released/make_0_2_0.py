@@ -11,13 +11,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from unittest.mock import patch
 
-from test_meaning import make_model
-
 from memory_honcho import Memory, Origin
 from memory_honcho.errors import StorageError
 from support.fake_server import FakeServer
 from support.learning import ScriptedModel, item, reply
 from support.released import BO, CY, DATA, ILKA, RELEASES, command, hook, in_group, run
+from test_meaning import make_model
 
 FIXTURES = RELEASES / "0.2.0"
 DAY = 86_400

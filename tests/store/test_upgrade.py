@@ -9,6 +9,8 @@ from contextlib import closing
 import pytest
 
 from memory_honcho import Memory
+from memory_honcho.honcho.wire import sealed_id
+from memory_honcho.model.tombstones import id_mark
 from support.released import (
     COMMITS,
     DATA,
@@ -21,6 +23,8 @@ from support.released import (
     run,
     unpack_release,
 )
+from support.state import sql
+from support.tiny_model import make_model
 
 KAYAK, BEES, GATE = "My kayak is orange", "The bees have swarmed", "The gate hinge squeaks"
 QUESTION = "What colour is my kayak?"
@@ -59,6 +63,7 @@ def code(tmp_path_factory):
     unpacked = {release: unpack_release(tmp_path_factory.mktemp("release"), release) for release in COMMITS}
     if not all(unpacked.values()):
         pytest.skip(f"needs git and the commits {' and '.join(COMMITS.values())}")
+    (unpacked["0.1.0"] / "ijson.py").touch()  # It imports this, but uses it only for JSON files.
     return unpacked
 
 
@@ -118,6 +123,38 @@ def test_while_a_host_of_0_1_0_has_the_archive_open_our_turns_wait(code, configu
         assert "squeaks" in old("recall", ILKA, "Does the gate hinge squeak?")
     take_a_turn("It has stopped")
     assert sorted(texts()) == sorted([KAYAK, BEES, GATE, "It has stopped"])
+
+
+def test_a_sealed_copy_that_0_1_0_replaced_is_not_taken_for_forgotten(code, server, paths):
+    for text in (KAYAK, BEES):
+        server.workspace().say("notes", "user-1", text)
+    with released_host(code["0.1.0"]) as old:
+        old("command", "import", "--from-honcho")
+        old("command", "import", "--from-honcho", "--mine", "notes")
+        ids = {record["text"]: record["id"] for record in old("command", "export")}
+        old("command", "forget", "--id", ids[BEES], "--yes")
+    replaced, forgotten = sealed_id(ids[KAYAK]), ids[BEES]
+    assert {(id_mark(replaced),), (id_mark(forgotten),)} <= set(sql(paths, "SELECT mark FROM tombstones"))
+    with Memory() as memory:
+        assert memory._wiring.archive.tombstones.among([replaced, forgotten]) == {forgotten}
+    command("import", "--from-honcho")
+    assert texts() == [KAYAK]
+
+
+def test_a_long_message_of_0_1_0_gets_vectors_for_its_passages(code, configure, paths, tmp_path):
+    def vectors():
+        sizes = dict(sql(paths, "SELECT text, length(vector) FROM vectors JOIN records USING (row)"))
+        return sizes[long] / sizes[GATE]
+
+    long = f"{'My cello needs new strings before the concert. ' * 24}{KAYAK}."
+    configure(embedding_model=make_model(tmp_path / "model", "kayak boat", "cello instrument"))
+    with released_host(code["0.1.0"]) as old:
+        old("remember", ILKA, GATE)
+        old("remember", ILKA, long)
+        old("command", "recall", "Which boat?")
+    assert vectors() == 1
+    command("recall", "Which boat?")
+    assert vectors() > 1
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
