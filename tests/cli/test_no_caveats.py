@@ -7,7 +7,8 @@ import pytest
 import yaml
 
 from memory_honcho.hosts.shared.host import host_named
-from support.helpers import archived, direct, tell
+from support.helpers import archived, direct, files_holding, tell
+from support.hook_session import Session
 from support.tiny_model import FACTS, make_model, recalled
 
 BOAT = "Which boat do I own?"
@@ -79,3 +80,22 @@ def test_the_copy_that_hermes_put_back_goes_once_it_is_restored(memory, cli, tmp
         memory.admin.backup(file)
         assert cli("restore", file, "--yes").code == 0
         assert file.exists() == stays
+
+
+def test_a_key_with_no_address_asks_before_chats_go_to_honcho_cloud(cli, monkeypatch, paths):
+    monkeypatch.setattr("memory_honcho.cli.config_command.on_terminal", lambda: True)
+    declined = cli("config", "set", "api_key", "made-up", stdin="n\n")
+    assert (declined.code, "Honcho Cloud" in declined.out) == (1, True)
+    assert not files_holding(paths.home, "made-up")
+    assert cli("config", "set", "base_url", "localhost:8000").code == 0
+    assert cli("config", "set", "api_key", "made-up").code == 0
+
+
+def test_forget_shows_a_prompt_that_waits_for_its_reply(cli, configure, tmp_path, paths):
+    session = Session(cli, "claude-code", tmp_path / "pottery")
+    session.prompt("I keep bees in Zagreb")
+    preview = cli("forget", "--text", "zagreb", stdin="n\n").out
+    assert "This erases 1 message" in preview
+    assert "I keep bees" in preview
+    assert cli("forget", "--text", "zagreb", "--yes").code == 0
+    assert not files_holding(paths.home, "zagreb")

@@ -203,6 +203,33 @@ def test_the_plugin_survives_whatever_its_child_does(tmp_path):
     assert any("a turn was lost" in line for line in warnings["poisoned"])
 
 
+@pytest.mark.parametrize(("flags", "private"), [([], True), (["--ambient-channels"], False)])
+def test_channels_from_the_gateways_variables_make_the_main_session_shared(cli, state, memory, flags, private):
+    assert cli("install", "--host", "openclaw", "--program", other_hosts.stand_in_openclaw(state), "--yes").code == 0
+    memory.admin.note(FACT)
+    with plugin_host(state, {}, *flags) as host:
+        assert (FACT in json.dumps(host.ask(ctx=hook_context(), say=QUESTION))) == private
+
+
+@needs_openclaw
+def test_a_real_gateway_with_ambient_channels(cli, state, memory):
+    with StandInModel() as model, StandInTelegram() as bot:
+        config = other_hosts.openclaw_gateway_config(state, model, bot)
+        del config["channels"], config["session"]
+        (state / "openclaw.json").write_text(json.dumps(config))
+        assert cli("install", "--host", "openclaw", "--program", OPENCLAW_BIN, "--yes").code == 0
+        log = state / "openclaw.log"
+        command = [OPENCLAW_BIN, "gateway", "run", "--ambient-channels"]
+        with subprocess.Popen(command, env=other_hosts.openclaw_environment(state)) as gateway:
+            try:
+                eventually(lambda: log.exists() and "gateway ready" in log.read_text(), 200)
+                run_openclaw(state, "agent", "--agent", "main", "--message", "Hello")
+                eventually(lambda: archived(memory), 60)
+            finally:
+                gateway.terminate()
+    assert {record.audience for record in memory.admin.messages()} == {"shared"}
+
+
 def test_the_installed_plugin_serves_whole_turns(cli, state, memory, configure):
     configure(show_recall=True)
     assert cli("install", "--host", "openclaw", "--program", other_hosts.stand_in_openclaw(state), "--yes").code == 0

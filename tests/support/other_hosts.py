@@ -154,10 +154,10 @@ def run_openclaw(state, *arguments):
     return done.stdout
 
 
-def plugin_host(state, config=None):
+def plugin_host(state, config=None, *flags):
     """The installed plugin under Node, without OpenClaw. See openclaw_host.mjs."""
     entry = state / "extensions" / "memory-honcho" / "index.js"
-    return Driven("node", HERE / "openclaw_host.mjs", entry, json.dumps(config or {}))
+    return Driven("node", HERE / "openclaw_host.mjs", entry, json.dumps(config or {}), *flags)
 
 
 def hook_context(session="s1", key="main", **more):

@@ -121,9 +121,19 @@ def _confirm_openings(before: Settings, after: Settings, *, yes: bool) -> None:
         raise InputError("Nothing has changed.")
 
 
+def _approve(before: Settings, after: Settings, *, yes: bool) -> None:
+    _confirm_openings(before, after, yes=yes)
+    # A running host would send its next turn there, before the address of a server of one's own is set.
+    turns_to_cloud = after.api_key and not (before.api_key or after.base_url)
+    if turns_to_cloud and on_terminal() and not yes:
+        say("No base_url is set, so this key sends your chats to Honcho Cloud.")
+        if not confirm("Use Honcho Cloud?"):
+            raise InputError("Nothing has changed. For a server of your own, set base_url first.")
+
+
 def _change(place: Place, typed: str, value: str | None, *, yes: bool) -> None:
     """Set a setting or, with None, unset it, and say what follows."""
-    name, before, after = editing.change(place.paths, typed, value, partial(_confirm_openings, yes=yes))
+    name, before, after = editing.change(place.paths, typed, value, partial(_approve, yes=yes))
     now = described(after).get(name)
     say(f"{name} is {as_typed(now['value']) or 'not set'} ({now['source']})." if now else f"{name} is gone.")
     if now and value is not None and now["source"] != "settings.yaml":

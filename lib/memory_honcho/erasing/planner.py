@@ -38,6 +38,7 @@ class Planner:
     configuration: Configuration
     honcho: "Honcho | None"
     choice: Choice
+    open_prompts: Sequence[Record] = ()  # which wait for their replies, in a host with hooks
 
     def plan(self) -> Plan:
         choice = self.choice
@@ -268,8 +269,9 @@ class Planner:
         return filter(self._is_old, chain(self.archive.inventory.records(**narrowed), unarchived))
 
     def _queued(self) -> Iterable[Record]:
-        """A damaged archive lets turns into the outbox that it does not have itself."""
-        return self.honcho.undelivered_records() if self.honcho else ()
+        """What the archive may lack: open prompts, and turns that went to the outbox while it was damaged."""
+        undelivered = self.honcho.undelivered_records() if self.honcho else ()
+        return chain(undelivered, self.open_prompts)
 
     def _require(self, typed: str, name: str, noun: str, known: list[str]) -> None:
         if name not in known and self.honcho and self.configuration.route:

@@ -52,7 +52,8 @@ class Erasures:
 
     def _plan(self, choice: Choice) -> Plan:
         self._turns.save(BUSY_SECONDS)
-        return Planner(self._archive, self._configuration, self._honcho, choice).plan()
+        open_prompts = self._eraser.hook_turns.prompts()
+        return Planner(self._archive, self._configuration, self._honcho, choice, open_prompts).plan()
 
     def forget(self, plan: Plan) -> None:
         """Erase for good, and leave the bytes in no file. Honcho's part is queued; `flush` sends it now.

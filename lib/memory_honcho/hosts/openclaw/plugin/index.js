@@ -34,6 +34,8 @@ function shared(api) {
 function routing(api) {
   const config = api.runtime?.config?.current?.() ?? api.config ?? {};
   const channels = Object.entries(config.channels ?? {}).map(([name, one]) => [name, pick(one, ["enabled"])]);
+  // With this flag the gateway also opens channels that only its variables name.
+  if (process.argv.some((flag) => /^--(dev-)?ambient-channels$/.test(flag))) channels.push(["ambient", {}]);
   return {
     session: pick(config.session, ["scope", "dmScope", "groupScope", "mainKey"]),
     bindings: (config.bindings ?? []).map((binding) => pick(binding, ["session"])),
