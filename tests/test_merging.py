@@ -8,6 +8,7 @@ from memory_honcho import Memory, Origin
 from memory_honcho.api.admin.merging import Merging
 from memory_honcho.errors import InputError
 from memory_honcho.learning.agents import note_owner, owner_of
+from memory_honcho.model.people import identify
 from memory_honcho.settings import editing
 from memory_honcho.settings.paths import Paths
 from memory_honcho.store import merging, schema
@@ -89,6 +90,15 @@ def test_a_folder_is_one_project_and_its_namesake_another(still, other, tmp_path
         for name, at in places.items()
     }
     assert rules == {"a/api": ["tabs"], "b/api": ["spaces"], "shop": ["ruff", "uv"]}
+
+
+def test_steps_come_along_and_do_not_stay_behind(still, other, configure):
+    configure(peer_name="ilka")
+    person = identify(Origin("chat"), other.settings)
+    other._wiring.writer.keep_worklog(person.record("w_1", "worklog", "assistant", "ran: make kayak", turn="1"), 5)
+    still.admin.merge(other.paths)
+    assert [(one.person, one.text) for one in still._wiring.archive.worklogs.all()] == [("ilka", "ran: make kayak")]
+    assert not files_holding(other.paths.home, "kayak")
 
 
 def test_turns_that_two_programs_numbered_alike_are_both_kept(still, other):
@@ -211,9 +221,27 @@ def test_a_released_home_arrives_whole_and_honcho_gets_the_same(release, tmp_pat
 
 def test_no_table_is_left_out(still):
     """Whoever adds a table has to say what a merge does with it."""
-    by_the_writer = {"records", "conversations", "readers", "facts", "owed", "tombstones", "awaited_sources"}
+    by_the_writer = {
+        "records",
+        "conversations",
+        "readers",
+        "facts",
+        "owed",
+        "tombstones",
+        "awaited_sources",
+        "worklogs",
+    }
     of_one_archive = {"briefings", "counters", "state", "cached_profiles", "migrations", "sqlite_sequence"}
     queries = " ".join([*merging._CARRIED, merging._FORMER_NAMES, merging._SUMMARIES])
     with still._wiring.archive.database.connect() as db:
         tables = {name for name in schema.tables(db) if not name.startswith("words")}
     assert {name for name in tables - by_the_writer - of_one_archive if f"FROM {name}" not in queries} == set()
+
+
+def test_a_merge_can_be_undone_as_the_manual_says(still, other, cli):
+    tell(still, "My kayak is red")
+    tell(other, "My tent is blue")
+    ours, theirs = still.admin.merge(other.paths).backups
+    other.paths.merged_into.unlink()
+    assert cli("restore", theirs, "--home", other.paths.home, "--yes").code == cli("restore", ours, "--yes").code == 0
+    assert (archived(still), archived(other)) == (["My kayak is red"], ["My tent is blue"])

@@ -10,6 +10,7 @@ from ..errors import HonchoError, MemoryHonchoError
 from ..importers.pipeline import Report, Source
 from ..importers.workspace import Session, Workspace
 from .deliver import drain, warn_of_rejects
+from .options import hint
 from .output import confirm, listing, progress, say, say_json, warn
 from .recall_command import warm_up
 from .rename import offer_rename
@@ -77,7 +78,7 @@ def run(admin: Admin, sources: Sequence[Source], host_flag: str, *, as_json: boo
         delivery = {"delivered": delivered, "pending": admin.pending()} | ({"degraded": degraded} if degraded else {})
         say_json({"preview": False, **_fields(report, sources), **delivery})
     elif degraded:
-        warn(degraded)
+        warn(hint(degraded))
     elif delivered:
         say(f"Honcho has confirmed {counted(delivered, 'write')}.")
     warn_of_rejects(len(admin.rejected()))

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 
 from ..base.text import digest, fingerprint
 from ..model.records import Record, Terms, Write, message_id, new_id
@@ -153,7 +153,8 @@ class ArchiveMerge:
         if self.same_workspace:
             return set()
         marks = {EVERYTHING_MARK}
-        query = "SELECT DISTINCT conversation, person, peer AS person FROM records"
+        query = """SELECT conversation, person, peer AS person FROM records
+                   UNION SELECT conversation, person, peer FROM worklogs"""
         for conversation, *people in names.rows(archive, query):
             marks.add(conversation_mark(conversation))
             marks.update(peer_mark(person) for person in people if person not in self.same_people)
@@ -211,7 +212,13 @@ _SUMMARIES = "SELECT conversation, session, project, message AS id, text FROM su
 _STORE_SUMMARY = "INSERT OR IGNORE INTO summaries SELECT ?1, ?2, ?3, id, ?5 FROM records WHERE id = ?4"
 
 
+def is_empty(archive: Archive) -> bool:
+    return not archive.exists() or not archive.database.rows(
+        "SELECT 1 FROM records UNION ALL SELECT 1 FROM worklogs LIMIT 1"
+    )
+
+
 def _pages(archive: Archive) -> Iterator[list[Record]]:
-    records = archive.inventory.records()
+    records = chain(archive.inventory.records(), archive.worklogs.all())
     while page := list(islice(records, PAGE)):
         yield page

@@ -26,7 +26,7 @@ from ...settings.sources import Configuration
 from ...store.archive import Archive
 from ...store.backups import copy_file
 from ...store.database import BUSY_SECONDS
-from ...store.merging import ArchiveMerge, Translation
+from ...store.merging import ArchiveMerge, Translation, is_empty
 from ...store.reach import covered
 from ..wiring import Wiring
 
@@ -122,8 +122,8 @@ class Merging:
             if self._is_merged(merged.paths):
                 with _opened(merged.paths) as theirs:
                     Merging(theirs, self._back_up).catch_up()
-                    has_records = theirs.archive.exists() and theirs.archive.database.last_row()
-                    if has_records or len(theirs.turns) or any(merged.paths.pending.glob("*")) or not merged.is_done:
+                    has_turns = len(theirs.turns) or any(merged.paths.pending.glob("[!.]*"))
+                    if has_turns or not merged.is_done or not is_empty(theirs.archive):
                         with lock(self._paths.data / "merging", BUSY_SECONDS):
                             self._take_in(theirs)
 
@@ -166,8 +166,8 @@ class Merging:
         refusal = _unjoinable(own, their, other)
         if refusal:
             return Merge(other, refusal)
-        is_empty = not _people_in(self._own.archive)
-        settings = _carried_settings(own, their, is_empty=is_empty)
+        is_new = is_empty(self._own.archive)
+        settings = _carried_settings(own, their, is_new=is_new)
         after = Settings.model_validate(own.settings.model_dump() | settings)
         same_workspace = _share_a_workspace(own, their)
         earlier = self._file.read().merged.get(str(other.data))
@@ -186,7 +186,7 @@ class Merging:
             settings["peers"] = links
 
         erases = 0
-        if theirs.archive.exists() and not is_empty:
+        if theirs.archive.exists() and not is_new:
             merge = self._archive_merge(theirs, Translation(people), same_workspace, time.time())
             erases = sum(len(plan.ids) for plan in self._forgotten_there(merge))
         notes = [f"{old} there is {new} here." for old, new in renamed.items()]
@@ -377,11 +377,11 @@ def _unjoinable(own: Configuration, their: Configuration, other: Paths) -> str:
     return ""
 
 
-def _carried_settings(own: Configuration, their: Configuration, *, is_empty: bool) -> dict[str, Any]:
+def _carried_settings(own: Configuration, their: Configuration, *, is_new: bool) -> dict[str, Any]:
     """What costs money or names a model is carried only into an empty memory, since nobody chose it for the rest."""
     chosen = [name for name, source in their.sources.items() if source.endswith(".yaml")]
     values = {name: _plain(getattr(their.settings, name)) for name in chosen if name != "peers"}
-    is_moved = is_empty and not own.sources
+    is_moved = is_new and not own.sources
     carried = {name: value for name, value in values.items() if is_moved}
     if their.route and not own.route:
         carried |= {name: values[name] for name in _SERVER if name in values}
