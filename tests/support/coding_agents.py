@@ -47,7 +47,7 @@ def _openai(text, call, tools):
     item = {"type": "message", "id": f"msg_{name}", "role": "assistant"}
     item["content"] = [{"type": "output_text", "text": text}]
     if call:
-        space = next(tool["name"] for tool in tools if call[0] in texts(tool.get("tools")))
+        space = next((tool["name"] for tool in tools if call[0] in texts(tool.get("tools"))), None)
         item = {"type": "function_call", "call_id": name, "namespace": space, "name": call[0]}
         item["arguments"] = json.dumps(call[1])
     usage = {"input_tokens": 1_000, "output_tokens": 2, "total_tokens": 1_002}

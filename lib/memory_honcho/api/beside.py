@@ -11,10 +11,10 @@ from ..errors import InputError
 from ..model.people import Context, Origin, identify
 from ..model.records import FactKind, Record
 from ..tool_schemas import ConcludeTool
-from .memory import Memory
+from .working import WorkingMemory
 
 
-class MemoryBeside(Memory):
+class MemoryBeside(WorkingMemory):
     """Like `Memory`'s calls for a turn, these never raise."""
 
     def begin_turn(self, origin: Origin, words: str) -> None:

@@ -21,15 +21,16 @@ from ..recall import briefing
 from ..recall.block import Candidates, Recall, compose
 from ..recall.recaller import RecallNotes
 from ..scheduler import Job
-from ..store.hook_turns import PendingTurn
+from ..store.hook_turns import PendingTurn, Reading
 from .memory import Memory
+from .working import WorkingMemory
 
 Fits = Callable[[str], bool]
 
 _changing_turn = threading.Lock()
 
 
-class HookedMemory(Memory):
+class HookedMemory(WorkingMemory):
     """For the tools' server and the commands. Like `Memory`'s calls for a turn, these never raise."""
 
     def guidance(self, operator: Origin | None = None) -> str:
@@ -97,6 +98,29 @@ class EventMemory(HookedMemory):
             if person:
                 in_files = [text for name in loaded for text in sessions.facts_from_file(name, person.project)]
         recall = self.recall(origin, message, given=in_files)
+        return self._once(origin, recall, fits)
+
+    def recall_for_call(self, origin: Origin, output: str, paths: Sequence[str], fits: Fits) -> Recall:
+        """What is known of the error that a command printed, and of the files that are being edited."""
+        with self.guard("recalling earlier work"):
+            context = self._context(origin, self._configuration())
+            if context:
+                return self._once(origin, self._wiring.work.for_call(context, output, paths), fits)
+        return Recall()
+
+    def recall_for_sub_agent(self, origin: Origin, fits: Fits) -> Recall:
+        """What always holds, and the project's brief. It has seen nothing of the chat, and has a task of its own."""
+        origin = replace(origin, session="")
+        recall = self.recall(origin, "")
+        with self.guard("fitting a recall"):
+            person = self._person(origin)
+            if person:
+                candidates = replace(Candidates.of(recall), left_off=())
+                return self._fitted(compose(candidates, person, self.settings.context_tokens), person, fits)
+        return Recall()
+
+    def _once(self, origin: Origin, recall: Recall, fits: Fits) -> Recall:
+        sessions = self._wiring.archive.chats
         with self.guard("fitting a recall"):
             person = None if fits(recall.text) else self._person(origin)
             if person:
@@ -163,6 +187,17 @@ class EventMemory(HookedMemory):
                     pending.replies.append(mark)
                 marks = _marks(OpenTurn(gone=opened.gone, telling=opened.telling))
                 turns.write(replace(pending, prompt=replace(prompt, text=""), marks=marks))
+
+    def takes_steps(self, origin: Origin, turn: str) -> bool:
+        """Not of a turn that is not stored itself, or that has erased something and so may name it."""
+        pending = self._wiring.hook_turns.read(origin.session, safe_id(turn))
+        return bool(pending and pending.stores and not _opened(pending).gone)
+
+    def readings(self, chat: str | None = None) -> list[Reading]:
+        return self._wiring.hook_turns.readings(chat)
+
+    def note_reading(self, reading: Reading) -> None:
+        self._wiring.hook_turns.note_reading(reading)
 
     def note_scheduled(self, origin: Origin, prompts: list[str]) -> None:
         with self.guard("noting scheduled prompts"):

@@ -128,6 +128,8 @@ class Memory:
             if context and not is_own_call(message):
                 honcho = wiring.honcho_on(context.route)
                 recall = wiring.recaller.recall(context, message, recent, given, honcho.asker if honcho else None)
+                with self.guard("recalling earlier work"):
+                    recall = wiring.work.added_to(recall, context, message, recent, given)
             # Without a session it is a dry run, which `show recall` and `status` leave out.
             if origin.session and (recall or recall.degraded):
                 wiring.notes.add(recall)

@@ -21,6 +21,7 @@ from ..model.records import Record, Terms
 from ..recall.inquiry import Inquiry
 from ..recall.meaning import Embedding, Meaning
 from ..recall.recaller import Recaller, RecallNotes
+from ..recall.work import WorkRecaller
 from ..scheduler import Job, Scheduler, Written
 from ..settings.definitions import Settings
 from ..settings.paths import Paths
@@ -61,6 +62,7 @@ class Wiring:
         self.adoption = Adoption(paths, writer, guard)
         self.meaning = Meaning(archive.vectors, guard.tell, lambda: self.scheduler.wake(Embedding))
         self.recaller = Recaller(archive, self.meaning, self.open_turns.open, guard)
+        self.work = WorkRecaller(archive, self.hook_turns.is_running)
         self.notes = RecallNotes(health, archive.counters)
         self.learner = Learner(writer, paths)
         self.eraser = Eraser(writer, health, waiting, self.hook_turns, self.honcho_on)

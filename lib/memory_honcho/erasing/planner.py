@@ -72,7 +72,8 @@ class Planner:
 
     def by_id(self, record_id: str, *, with_sources: bool = False) -> Plan:
         plan = Plan()
-        record = self.archive.find(record_id) or next((r for r in self._queued() if r.id == record_id), None)
+        others = chain(self.archive.worklogs.with_ids([record_id]), self._queued())
+        record = self.archive.find(record_id) or next((r for r in others if r.id == record_id), None)
         if not record and self.archive.tombstones.among([record_id]):
             return plan
         plan.tombstones.marks.append(id_mark(record_id))
@@ -142,7 +143,8 @@ class Planner:
         message = self.archive.find(name)
         if message and not message.session:
             raise InputError(f"{name} came with no chat of its own. Use --conversation {message.conversation}.")
-        records = self.archive.inventory.of_chat(message.session if message else encodable(name))
+        chat = message.session if message else encodable(name)
+        records = self.archive.inventory.of_chat(chat) + self.archive.worklogs.of_chat(chat)
         if not records:
             raise InputError(f"There is no chat {name}, so nothing was erased. Give the id of any message in it.")
         # A card was last written in some chat, but its lines come from any.
@@ -265,8 +267,9 @@ class Planner:
 
     def _records(self, **narrowed: str) -> Iterator[Record]:
         queued = {record.id: record for record in self._queued()}
+        worklogs = self.archive.worklogs.all(**narrowed)
         unarchived = (queued[record_id] for record_id in queued.keys() - self.archive.known(queued))
-        return filter(self._is_old, chain(self.archive.inventory.records(**narrowed), unarchived))
+        return filter(self._is_old, chain(self.archive.inventory.records(**narrowed), unarchived, worklogs))
 
     def _queued(self) -> Iterable[Record]:
         """What the archive may lack: open prompts, and turns that went to the outbox while it was damaged."""

@@ -53,6 +53,7 @@ def error_lines(output: str) -> list[str]:
         return telling > 1, shows_failure(line), telling
 
     best = sorted(complaints, key=worth, reverse=True)[:LINES_KEPT]
+    best[1:] = [line for line in best[1:] if shows_failure(line) or _telling(signature(line)) > 1]
     return [line for line in complaints if line in best]
 
 
@@ -68,7 +69,7 @@ def signatures(text: str) -> list[list[str]]:
 
 def is_same(known: Sequence[str], seen: Sequence[str], *, exactly: bool = False) -> bool:
     """Either may have been cut short. But two that begin alike and go on to name different things are two errors."""
-    if len(set(known).intersection(seen)) * 2 < len(set(known)):
+    if not may_hold(set(seen), known):
         return False
     from difflib import SequenceMatcher
 
@@ -77,7 +78,12 @@ def is_same(known: Sequence[str], seen: Sequence[str], *, exactly: bool = False)
     if exactly:
         return size == len(known) and telling >= 4
     one_ends = start + size == len(known) or seen_start + size == len(seen)
-    return telling >= 2 and size * 2 >= len(known) and (one_ends or size >= LONG_RUN)
+    return telling >= 2 and (size >= LONG_RUN or (one_ends and size * 2 >= len(known)))
+
+
+def may_hold(words: set[str], known: Sequence[str]) -> bool:
+    """A quick test, which most errors fail."""
+    return sum(word in words for word in known) >= min(len(known) / 2, LONG_RUN)
 
 
 def fixes_in(steps: Sequence[Step]) -> Iterator[Fix]:
@@ -86,9 +92,14 @@ def fixes_in(steps: Sequence[Step]) -> Iterator[Fix]:
         for place, step in enumerate(steps)
         if step.kind in ("task", "failed")
     }
-    last_showing = {tuple(signature(line)): place for place, lines in errors.items() for line in lines}
+    shown = [(place, signature(line)) for place, lines in errors.items() for line in lines]
+
+    def shows_again(line: str, place: int) -> bool:
+        known = signature(line)
+        return any(later > place and (seen == known or is_same(known, seen)) for later, seen in shown)
+
     for place, lines in errors.items():
-        gone = [line for line in lines if last_showing[tuple(signature(line))] == place]
+        gone = [line for line in lines if not shows_again(line, place)]
         failed = steps[place].text if steps[place].kind == "failed" else ""
         end = _passing(steps, place, failed)
         if end is None or (lines and not gone) or not (failed or lines):

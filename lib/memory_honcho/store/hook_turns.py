@@ -16,6 +16,7 @@ from ..model.records import Record
 KEPT_SECONDS = 30 * 86_400  # A turn may wait for approval through a holiday. After this, its host was killed.
 DIGESTS_KEPT_SECONDS = 3_600
 LOCK_SECONDS = 2
+RUNNING_SECONDS = 1_800  # A chat that has not ended, but has been quiet for longer, was left or killed.
 
 
 @dataclass
@@ -26,6 +27,22 @@ class PendingTurn:
     stores: bool  # whether its replies are stored
     replies: list[str] = field(default_factory=list)  # fingerprints of those that have been
     redactor: dict[str, Any] = field(default_factory=dict)  # a blurred `Redactor`
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Where a chat's last turn is in its transcript."""
+
+    chat: str
+    host: str
+    transcript: str
+    folder: str
+    branch: str
+    turn: str
+    start: int
+    size: int  # of the file when it was last read
+    is_answered: bool = False
+    active: float = 0  # when the chat last had an event; 0 once its turn is known to have been cut off
 
 
 class PendingTurns:
@@ -83,6 +100,19 @@ class PendingTurns:
         """Those that wait for their replies."""
         turns = map(_parse, self._files("*.json"))
         return [turn.prompt for turn in turns if turn and turn.prompt.text]
+
+    def note_reading(self, reading: Reading) -> None:
+        replace_file(self._path(reading.chat, "", "reading"), [json.dumps(asdict(reading)).encode()], durable=False)
+
+    def readings(self, session: str | None = None) -> list[Reading]:
+        readings = []
+        for path in self._files("*.reading") if session is None else [self._path(session, "", "reading")]:
+            with storage_errors(path), suppress(FileNotFoundError, ValueError, TypeError):
+                readings.append(Reading(**json.loads(path.read_bytes())))
+        return readings
+
+    def is_running(self, session: str) -> bool:
+        return any(time.time() - reading.active < RUNNING_SECONDS for reading in self.readings(session))
 
     def end_session(self, session: str) -> None:
         for path in self._files(f"{digest(session)}.*"):

@@ -38,9 +38,8 @@ def covered(
                 others.include(record, ())
                 if record.kind == "card":
                     others.cards.append(_rest_of(record, sieve))
-    for worklog in () if after else archive.worklogs.all():
-        if not sieve.survivors([worklog]):
-            others.include(worklog, ())
+    if not after:
+        _include_worklogs(archive, sieve, others)
     going = {*named.ids, *others.ids, *erased_sources}
     for fact in facts:
         moved = on_next_source(archive, fact, going)
@@ -50,6 +49,12 @@ def covered(
             others.include(fact, ())
     include_dependents(archive, others, going)
     return named, others
+
+
+def _include_worklogs(archive: Archive, sieve: Sieve, plan: Plan) -> None:
+    for worklog in archive.worklogs.all():
+        if not sieve.survivors([worklog]):
+            plan.include(worklog, ())
 
 
 def _is_spared(archive: Archive, sieve: Sieve, record: Record) -> bool:
