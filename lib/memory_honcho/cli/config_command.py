@@ -14,7 +14,7 @@ from ..settings import editing
 from ..settings.definitions import SECRETS, Settings
 from ..settings.route import Server
 from ..settings.sources import Configuration, SettingsReader, known_name, load, setting_name
-from .options import AsJson, Place, Yes
+from .options import AsJson, Place, Yes, hint
 from .output import confirm, on_terminal, say, say_json, table, warn
 from .rename import offer_rename
 from .sync import confirm_keep_days
@@ -144,7 +144,7 @@ def _change(place: Place, typed: str, value: str | None, *, yes: bool) -> None:
 
 def _follow_up(admin: Admin, name: str, before: Settings, after: Settings) -> None:
     if name == "enable_tools":
-        say("Run `memory-honcho install` for this to take effect.")
+        say("Run `memory-honcho setup` for this to take effect.")
     elif name in ("base_url", "api_key", "workspace"):
         old, new = Server.of(before), Server.of(after)
         if old and not new:
@@ -152,7 +152,7 @@ def _follow_up(admin: Admin, name: str, before: Settings, after: Settings) -> No
         elif new and (not old or old.id != new.id):
             _say_connected(new, mirror=after.mirror)
     elif name == "mirror" and after.mirror:
-        say("A running host downloads the workspace in the background. `memory-honcho sync` does it now.")
+        say(hint("A running host downloads the workspace in the background. `memory-honcho sync` does it now."))
     elif name == "peer_name" and before.peer_name != after.peer_name:
         _offer_move(admin, before.peer_name, after.peer_name)
     elif name == "peers":
@@ -164,7 +164,7 @@ def _follow_up(admin: Admin, name: str, before: Settings, after: Settings) -> No
 
 def _say_connected(server: Server, *, mirror: bool) -> None:
     say(f"New turns go to {server.address}, workspace {server.workspace}.")
-    say("`memory-honcho doctor` checks the connection, and `memory-honcho resync` sends it earlier turns.")
+    say(hint("`memory-honcho doctor` checks the connection, and `memory-honcho resync` sends it earlier turns."))
     if not mirror:
         say("To see your other machines' memory in `show` and `ui`, run `config set mirror true` and `sync`.")
 
