@@ -18,6 +18,7 @@ from ...capture.builtin_outbox import enabled_channels, outbox_signature
 from ...errors import Check, InputError
 from ...settings import editing
 from ...settings.definitions import OPTIONS
+from ...settings.paths import Paths
 from ...settings.sources import UNSET, checked, load, parse_yaml, read_first, read_values
 from ...tool_schemas import TOOLS
 from .. import NAMES
@@ -40,6 +41,23 @@ _FOLDERS = {
 _OTHERS = [name for name in NAMES if name != "demiurge"]
 OTHER_HOSTS = f"For another agent, add --host {', '.join(_OTHERS[:-1])} or {_OTHERS[-1]}."
 NEW_PEER = ", and call you {new} (it stored everybody on your channels as {old}; --option peer_name={old} keeps that)"
+_TURN = """
+import asyncio, pathlib, sys
+from types import SimpleNamespace as Bag
+lib, home, core, message = sys.argv[1:]
+sys.path.insert(0, lib)
+from memory_honcho.hosts.demiurge import adapter, slots
+ours = slots._shared[str(slots._LIB)] = adapter.DemiurgeAdapter(pathlib.Path(home), core)
+turn = Bag(session_id="trial", turn_id="trial", metadata={"channel": "tui"})
+slot = Bag(workspace=home, raw_text=message, attachments=(), response_text="Noted.", notice=len)
+slot.add_context = lambda block, **how: print(ascii(block))
+said = Bag(role="user", content=message, turn_id="trial", tool_calls=())
+turn.user_input = said
+ctx = Bag(turn=turn, input=slot, output=slot, history=Bag(recent_messages=lambda limit, roles: [said]))
+asyncio.run(slots.recall(ctx))
+asyncio.run(slots.store(ctx))
+ours.memory.close()
+"""
 
 
 def stage_lib(folder: Path) -> None:
@@ -108,6 +126,11 @@ class DemiurgeInstaller(Installer):
             return []
         self.find_host()  # A missing host is an error now, before anything has changed.
         return [Step(f"Remove {ALIAS}/{PACKAGE_ID} from the core {self.paths.core}", self._uninstall)]
+
+    def try_turn(self, scratch: Paths, message: str) -> str:
+        lib = self.paths.installed_config.parents[1]
+        python: list[str | Path] = [self._environment.python, "-I", "-B"]  # Demiurge would take compiled files for a change.
+        return self._run_on(scratch, [*python, "-c", _TURN, lib, scratch.home, scratch.core, message])
 
     def channels(self) -> list[str]:
         return enabled_channels(self.paths)

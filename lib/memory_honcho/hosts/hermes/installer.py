@@ -12,6 +12,7 @@ from packaging.version import Version
 from ... import __version__
 from ...base.text import one_line
 from ...errors import Check, InputError
+from ...settings.paths import Paths
 from ...settings.sources import load
 from ..shared.config_files import HostConfig, YamlConfig
 from ..shared.environment import Environment, Step, run
@@ -46,6 +47,18 @@ kind: exclusive
 description: Private, durable long-term memory, with a Honcho server or without one.
 """
 _TRIAL = "import sys; sys.path.insert(0, sys.argv[1]); import memory_honcho.hosts.hermes.adapter"
+_TURN = """
+import importlib, sys, types
+plugins, name, message = sys.argv[1:]
+sys.path.append(plugins)
+found = []
+importlib.import_module(name).register(types.SimpleNamespace(register_memory_provider=found.append))
+[provider] = found
+provider.initialize("trial", platform="cli")
+print(ascii(provider.prefetch(message)))
+provider.sync_turn(message, "Noted.")
+provider.shutdown()
+"""
 
 
 class HermesInstaller(PluginInstaller):
@@ -95,6 +108,10 @@ class HermesInstaller(PluginInstaller):
         platforms = config.get("platforms") or config.get("gateway", "platforms")
         enabled = platforms.items() if isinstance(platforms, dict) else ()
         return [str(name) for name, platform in enabled if isinstance(platform, dict) and platform.get("enabled")]
+
+    def try_turn(self, scratch: Paths, message: str) -> str:
+        python, plugins = self.installation.program, self.folders()[0].parent
+        return self._run_on(scratch, [python, "-I", "-c", _TURN, plugins, NAME, message])
 
     def diagnose_host(self, config: HostConfig) -> Iterator[Check]:
         environment = self._environment()

@@ -184,6 +184,14 @@ class OpenClawInstaller(PluginInstaller):
             replace(select, consent="none" if granted else "required"),
         ]
 
+    def try_turn(self, scratch: Paths, message: str) -> str:
+        context = {"sessionKey": "agent:main:trial", "trigger": "user"}
+        turn = {"context": context, "config": {}, "prompt": message, "turn": "trial"}
+        messages = [{"role": "user", "content": [message]}, {"role": "assistant", "content": ["Noted."]}]
+        recall = turn | {"id": 1, "method": "recall"}
+        store = turn | {"id": 2, "method": "store", "messages": messages}
+        return self._run_on(scratch, self._runtime.command(scratch), f"{json.dumps(recall)}\n{json.dumps(store)}\n")
+
     def diagnose_host(self, config: HostConfig) -> Iterator[Check]:
         settings = load(self.paths).settings
         offered = b'"honcho_search"' in read_first(self.folders()[0] / "openclaw.plugin.json")

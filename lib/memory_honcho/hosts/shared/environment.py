@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import subprocess
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -18,6 +18,7 @@ from ...settings.sources import SettingsReader
 
 COMMAND_SECONDS = 600
 NEEDED_IN_A_HOST = ("honcho-ai", "filelock", "pystemmer")  # beyond what a host written in Python brings
+NEEDED_FOR_MEANING = ("huggingface-hub", "numpy", "onnxruntime", "tokenizers")
 
 _PROBE = """
 import importlib.metadata as metadata, json, sqlite3
@@ -27,13 +28,21 @@ print(json.dumps([versions, sqlite3.sqlite_version_info >= (3, 35) and "ENABLE_F
 """
 
 
-def run(command: Sequence[str | Path], *, doing: str, cwd: Path | None = None) -> str:
+def run(
+    command: Sequence[str | Path],
+    *,
+    doing: str,
+    cwd: Path | None = None,
+    stdin: str = "",
+    variables: Mapping[str, str] | None = None,
+) -> str:
     """A command's output. If it fails, the error ends with the last thing that it said."""
     try:
         done = subprocess.run(
             command,
             cwd=cwd,
-            stdin=subprocess.DEVNULL,
+            env=variables,
+            input=stdin,
             capture_output=True,
             encoding="utf-8",
             errors="replace",
@@ -66,12 +75,8 @@ def _pythons(place: Path) -> Iterator[Path]:
 def requirements(*, semantic: bool, also: Collection[str] = ()) -> list[Requirement]:
     """What a host needs, with the ranges that our own metadata gives."""
     ours = map(Requirement, importlib.metadata.requires("memory-honcho") or ())
-    names, extra = (*NEEDED_IN_A_HOST, *also), {"extra": "semantic" if semantic else ""}
-    return [
-        Requirement(f"{need.name}{need.specifier}")
-        for need in ours
-        if need.name in names or (need.marker and need.marker.evaluate(extra))
-    ]
+    names = (*NEEDED_IN_A_HOST, *also, *(NEEDED_FOR_MEANING if semantic else ()))
+    return [Requirement(f"{need.name}{need.specifier}") for need in ours if need.name in names]
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,8 @@ class Step:
     run: Callable[[], object]
     # Whether the user is asked first and, if so, whether installing can go on after a no.
     consent: Literal["none", "optional", "required"] = "none"
+    widens: bool = False  # It lets more people read the memory, so `setup` never takes it.
+    for_meaning: bool = False  # If it fails, the host still works, and recalls by words.
 
 
 @dataclass(frozen=True)
@@ -111,9 +118,16 @@ class Environment:
             raise InputError(
                 f"{self.python} lacks SQLite 3.35 with FTS5. Run the host on a Python from uv or python.org."
             )
-        missing = self.missing(semantic=semantic)
-        description = f"Add {', '.join(missing)} to the environment of {self.python}"
-        return [Step(description, lambda: self._add(missing), "optional")] if missing else []
+        steps = []
+        basic = self.missing(semantic=False)
+        if basic:
+            description = f"Add {', '.join(basic)} to the environment of {self.python}"
+            steps.append(Step(description, lambda: self._add(basic), "optional"))
+        large = [need for need in self.missing(semantic=semantic) if need not in basic]
+        if large:
+            description = f"To search by meaning, add {', '.join(large)} (up to 200 MB) for {self.python}"
+            steps.append(Step(description, lambda: self._add(large), "optional", for_meaning=True))
+        return steps
 
     def _add(self, missing: list[str]) -> None:
         uv = shutil.which("uv") or os.environ.get("UV")

@@ -8,6 +8,7 @@ from typing import Any
 
 from ... import __version__
 from ...errors import Check, InputError
+from ...settings.paths import Paths
 from ...settings.sources import load
 from .config_files import HostConfig, TomlConfig
 from .environment import Environment, Step, run
@@ -68,6 +69,16 @@ class HookInstaller(PluginInstaller):
     def uninstall_steps(self) -> list[Step]:
         steps = super().uninstall_steps()
         return self._tools_steps(with_tools=False) + steps if steps else []
+
+    def try_turn(self, scratch: Paths, message: str) -> str:
+        names = {kind: name for name, kind in self.host.events.items()}
+        turn = {"session_id": "trial", self.host.turn_field: "trial", "cwd": str(scratch.home)}
+        prompt = turn | {"hook_event_name": names["prompt"], "prompt": message}
+        reply = turn | {"hook_event_name": names["reply"], "last_assistant_message": "Noted."}
+        hook = own_command("hook", self.host.name, scratch, self._python)
+        given = self._run_on(scratch, hook, json.dumps(prompt))
+        self._run_on(scratch, hook, json.dumps(reply))
+        return given
 
     def diagnose_host(self, config: HostConfig) -> Iterator[Check]:
         try:

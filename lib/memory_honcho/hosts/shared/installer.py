@@ -15,7 +15,7 @@ from ...errors import Check, InputError, storage_errors
 from ...settings import editing
 from ...settings.definitions import Settings
 from ...settings.paths import Paths
-from ...settings.sources import load
+from ...settings.sources import is_setting_variable, load
 from .config_files import HostConfig
 from .environment import Step, run
 from .host import Host
@@ -72,6 +72,19 @@ class Installer(ABC):
 
     @abstractmethod
     def diagnose(self) -> Iterator[Check]: ...
+
+    @abstractmethod
+    def try_turn(self, scratch: Paths, message: str) -> str:
+        """A whole turn through what is installed, as the host runs it, but on a throwaway memory.
+
+        Returns what the model would be given.
+        """
+
+    def _run_on(self, scratch: Paths, command: Sequence[str | Path], stdin: str = "") -> str:
+        """With none of the user's settings, from a variable or a host's folder: they could name a server."""
+        variables = {name: value for name, value in os.environ.items() if not is_setting_variable(name)}
+        variables[self.host.folder_variable] = str(scratch.home)
+        return run(command, doing="run a turn", cwd=scratch.home, stdin=stdin, variables=variables)
 
     def is_in_use(self) -> bool:
         """Whether the package is installed, and has not been turned off in the host since."""
@@ -160,7 +173,8 @@ class PluginInstaller(Installer):
             steps.append(Step(keep, lambda: editing.save(self.paths, carried), "optional"))
         if merged:
             keep = f"Like {earlier}, take every sender for you, so that any of them reads your memory"
-            steps.append(Step(keep, lambda: editing.save(self.paths, {"unknown_senders": merged}), "optional"))
+            for_all = {"unknown_senders": merged}
+            steps.append(Step(keep, lambda: editing.save(self.paths, for_all), "optional", widens=True))
         return steps
 
     def select_step(self, program: Path, saying: str) -> Step:
