@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from memory_honcho.errors import InputError
 from memory_honcho.hosts import NAMES
 from memory_honcho.hosts.demiurge.installer import stage_lib
 from memory_honcho.hosts.hermes.installer import stage_plugin
@@ -53,14 +54,16 @@ HOST = NewAgent()
 def test_a_host_has_the_name_of_its_file_and_is_not_found_where_it_is_not(name, paths, tmp_path):
     host = host_named(name)
     installer = host.installer(paths, program=tmp_path / "nothing")
-    assert (host.name, installer.detect(), installer.memory_in_use()) == (name, None, None)
+    assert (host.name, installer.memory_in_use()) == (name, None)
+    with pytest.raises(InputError, match="was not found"):
+        installer.find_host()
 
 
 def test_an_installer_finds_its_host_and_says_which_memory_that_uses(paths, tmp_path):
     host = host_named("claude-code")
     installer = host.installer(paths, program=Path(sys.executable))
-    assert str(installer.detect()) == sys.executable
-    installer.select(installer.detect())
+    assert str(installer.find_host()[0]) == sys.executable
+    installer.select(Path(sys.executable))
     assert host.installer(paths.find(tmp_path / "another")).memory_in_use() == paths
 
 

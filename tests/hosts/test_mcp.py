@@ -1,6 +1,5 @@
 import asyncio
 import json
-import sys
 
 import pytest
 
@@ -72,10 +71,3 @@ def test_a_problem_reaches_the_client_once(memory, configure):
     first, second = (json.loads(adapter.call("honcho_context", {})["content"][0]["text"]) for _ in range(2))
     assert "context_tokens" in first["notices"][0]
     assert "notices" not in second
-
-
-def test_a_missing_extra_is_named(cli, monkeypatch):
-    monkeypatch.setitem(sys.modules, "mcp", None)
-    outcome = cli("mcp")
-    assert (outcome.code, outcome.out) == (1, "")
-    assert "[mcp]" in outcome.err

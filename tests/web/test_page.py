@@ -474,11 +474,6 @@ def test_an_empty_screen_says_what_to_do(page, path, advice):
 
 
 class TestCommand:
-    @pytest.mark.parametrize("command", [["ui"], ["demo", "--ui"]])
-    def test_without_the_extra_it_says_how_to_get_it(self, cli, monkeypatch, command):
-        monkeypatch.setattr("memory_honcho.cli.ui.find_spec", lambda _: None)
-        assert 'pip install ".[ui]"' in cli(*command).err
-
     def test_a_port_in_use_is_named(self, cli):
         with socket.create_server(("127.0.0.1", 0)) as taken:
             port = taken.getsockname()[1]

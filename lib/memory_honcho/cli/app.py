@@ -18,8 +18,9 @@ class Command(NamedTuple):
 
 PURPOSES = {
     "Get started": {
+        "setup": Command("setup_command.setup", "Give every agent here one memory, or upgrade.", "--preview"),
         "demo": Command("demo.demo", "See what a model would be given, in a throwaway home.", "--ui"),
-        "install": Command("install_command.install", "Install into a host, or upgrade.", "--host claude-code"),
+        "install": Command("install_command.install", "Install into one host.", "--host claude-code"),
         "import": Command("transfer.import_", "Bring in chats, memory files or a workspace.", "chatgpt-export.zip"),
         "learn": Command("learn.learn", "Have a model read earlier chats for facts and rules.", "--since 2026-01-01"),
     },
@@ -49,7 +50,7 @@ PURPOSES = {
         "status": Command("status.status", "Show one screen of state.", "--host hermes"),
         "doctor": Command("status.doctor", "Check everything, and give the fix for each failure.", "--host codex"),
         "config": Command("config_command.config", "Show, set or unset settings.", "set learn_with host"),
-        "uninstall": Command("install_command.uninstall", "Take it out of a host. The data stays.", "--preview"),
+        "uninstall": Command("install_command.uninstall", "Take it out of every host. The data stays.", "--preview"),
     },
     "Run by hosts": {
         "mcp": Command("serve.mcp", "Serve the tools over MCP.", "--home ~/.demiurge"),

@@ -20,7 +20,7 @@ from ..settings.paths import Paths
 from ..settings.sources import is_setting_variable
 from .options import Place
 from .output import on_terminal, say, warn
-from .ui import NoOpen, Port, require_extra, show_page
+from .ui import NoOpen, Port, show_page
 
 if TYPE_CHECKING:
     from ..hosts.demiurge.rehearsal import Rehearsal
@@ -56,9 +56,7 @@ def demo(
     from ..hosts.demiurge.rehearsal import Rehearsal
     from ..settings.editing import save
 
-    if ui:
-        require_extra()
-    elif port or no_open:
+    if (port or no_open) and not ui:
         raise InputError("--port and --no-open go with --ui.")
     settings = _connection(place) if honcho else {}
     with tempfile.TemporaryDirectory(prefix="memory-honcho-demo-") as folder, _without_own_settings():

@@ -6,27 +6,30 @@ from typing import Annotated, Any
 
 import typer
 
-from ..errors import InputError
+from ..errors import InputError, MemoryHonchoError
 from ..hosts.shared.environment import Step
 from ..hosts.shared.host import all_hosts, installed_on
+from ..hosts.shared.installer import Installer
+from ..hosts.shared.memories import memories_found
 from ..settings.definitions import Settings
+from ..settings.paths import Paths
 from ..settings.sources import SettingsReader, checked, known_name
 from . import wizard
 from .options import Place, Yes
 from .output import confirm, on_terminal, progress, say
+from .setup_plan import merge, names_memory, note_uninstalled, why_not_merged
 
 Program = Annotated[
     Path | None,
     typer.Option("--demiurge", "--program", help="The host's command, Python or checkout, if it is not found."),
 ]
+Options = Annotated[list[str] | None, typer.Option("--option", help="A setting, as name=value. May be repeated.")]
 Preview = Annotated[bool, typer.Option("--preview", help="Show the steps and change nothing.")]
 
 
 def install(
     place: Place,
-    option: Annotated[
-        list[str] | None, typer.Option("--option", help="A setting, as name=value. May be repeated.")
-    ] = None,
+    option: Options = None,
     semantic: Annotated[bool, typer.Option("--semantic", help="Add what `embedding_model` needs to the host.")] = False,
     beside: Annotated[
         bool | None,
@@ -39,17 +42,19 @@ def install(
     preview: Preview = False,
     yes: Yes = False,
 ) -> None:
-    """Install into a host, or upgrade. On a terminal, a first install asks for what it needs."""
-    paths, options = place.paths, dict(map(_parse, option or ()))
+    """Install into one host, or upgrade. On a terminal, a first install asks for what it needs."""
+    asks = on_terminal() and not (yes or preview)
+    if asks:
+        place = _offer_shared_memory(place, program)
+    paths, options = place.paths, parse_options(option)
     if not place.host.runs_beside and (agents or beside is not None):
         names = " or ".join(host.name for host in all_hosts() if host.runs_beside)
         raise InputError(f"--beside, --replace and --agent are only for --host {names}.")
     installer = place.host.installer(paths, program=program, beside=beside, agents=agents or ())
     settings = SettingsReader(paths).read(keep=False).settings
     semantic = semantic or bool(options.get("embedding_model", settings.embedding_model))
-    _require_two_peers(settings, options)
+    require_two_peers(settings, options)
     steps = installer.install_steps(options, semantic=semantic)
-    asks = on_terminal() and not (yes or preview)
     first_time = asks and not installer.uninstall_steps()
     question = installer.replacing_question() if asks and beside is None else ""
     if question:
@@ -57,10 +62,10 @@ def install(
         steps = installer.install_steps(options, semantic=semantic)
     if first_time:
         options |= wizard.ask(paths, installer.inherited | options, installer.channels())
-        _require_two_peers(settings, options)
+        require_two_peers(settings, options)
         steps = installer.install_steps(options, semantic=semantic)
     upgrades, to_do = _upgrades_of_other_hosts(place, semantic=semantic)
-    if _run(steps + upgrades, preview, yes):
+    if _run(_moving_steps(installer) + steps + upgrades, preview, yes):
         say(f"Installed. Memory is kept in {paths.data}. {installer.last_words()}")
         for advice in to_do:
             say(advice)
@@ -70,14 +75,58 @@ def install(
             offer_imports(place, installer.was_operators, first_time=first_time, yes=yes)
 
 
+def _offer_shared_memory(place: Place, program: Path | None) -> Place:
+    """A host that is new here joins the default memory, unless the user wants it to have its own."""
+    installer, own = place.host.installer(place.paths, program=program), Paths(place.host.folder())
+    if installer.only_memory() or installer.memory_in_use() or place.paths == own or place.host_flag:
+        return place
+    sharers = ", ".join(dict.fromkeys(host.title for host, _ in installed_on(place.paths)))
+    question = f"Share the memory of {sharers}? The model of {place.host.title} will see what is recalled from it."
+    if sharers and not confirm(question, default=True):
+        return replace(place, paths=own)
+    return place
+
+
+def _moving_steps(installer: Installer) -> list[Step]:
+    """For a host that is given another home."""
+    paths, old = installer.paths, installer.memory_in_use()
+    if not old or old.followed() == paths or installer.only_memory() or not old.holds_memory():
+        return []
+    others = [host.title for host, folder in installed_on(old) if folder != installer.host_folder]
+    reason = f"{others[0]} uses it too." if others else why_not_merged(paths, old)
+    if reason:
+        say(f"What {installer.host.title} knew stays in {old.data}. {reason}")
+        return []
+    return [Step(f"Bring along the memory in {old.data}, after a backup", lambda: merge(paths, old), "optional")]
+
+
 def uninstall(place: Place, program: Program = None, preview: Preview = False, yes: Yes = False) -> None:
-    """Remove the package from a host. The data stays."""
-    paths = place.paths
-    steps = place.host.installer(paths, program=program).uninstall_steps()
-    if not steps:
+    """Take it out of every host, or out of those that --host, --home or --core mean. The data stays."""
+    installers = [place.host.installer(place.paths, program=program)]
+    if not place.names_host:
+        installers = [host.installer(place.paths, program=program, folder=folder) for host, folder in place.hosts]
+    if not (place.names_host or names_memory(place)):
+        for memory in memories_found():
+            if memory.paths != place.paths:
+                installers += [host.installer(memory.paths, folder=folder) for host, folder in memory.hosts]
+    kept, failures = [], []
+    for installer in installers:
+        try:
+            steps = installer.uninstall_steps()
+            if steps:
+                kept.append(installer.paths.data)
+                if _run(steps, preview, yes):
+                    note_uninstalled(installer.paths, installer.host if place.names_host else None)
+        except MemoryHonchoError as error:
+            if len(installers) == 1:
+                raise
+            failures.append(f"{installer.host.title}: {error}")
+    if failures:
+        raise InputError(" ".join(["It is out of every host but these.", *failures]))
+    if not kept:
         say("memory_honcho is not installed there.")
-    elif _run(steps, preview, yes):
-        say(f"Uninstalled. Your memory is still in {paths.data}.")
+    elif not preview:
+        say(f"Uninstalled. Your memory is still in {', '.join(map(str, dict.fromkeys(kept)))}.")
 
 
 def _upgrades_of_other_hosts(place: Place, *, semantic: bool) -> tuple[list[Step], list[str]]:
@@ -102,6 +151,10 @@ def _upgrades_of_other_hosts(place: Place, *, semantic: bool) -> tuple[list[Step
     return steps, to_do
 
 
+def parse_options(options: list[str] | None) -> dict[str, Any]:
+    return dict(map(_parse, options or ()))
+
+
 def _parse(option: str) -> tuple[str, Any]:
     """An empty value takes a setting back to its default."""
     name, equals, value = option.partition("=")
@@ -110,7 +163,7 @@ def _parse(option: str) -> tuple[str, Any]:
     return checked(name, value) if value.strip() else (known_name(name), None)
 
 
-def _require_two_peers(settings: Settings, options: dict[str, Any]) -> None:
+def require_two_peers(settings: Settings, options: dict[str, Any]) -> None:
     if (options.get("peer_name") or settings.peer_name) == (options.get("ai_peer") or settings.ai_peer):
         raise InputError("peer_name and ai_peer are the same peer. Give each its own name.")
 

@@ -84,7 +84,19 @@ def on_terminal() -> bool:
 
 
 def confirm(question: str, *, default: bool = False) -> bool:
-    try:
+    with _needing_an_answer():
         return typer.confirm(as_text(question), default=default, err=True)
+
+
+def ask(question: str, default: str = "", *, secret: bool = False) -> str:
+    with _needing_an_answer():
+        answer = typer.prompt(as_text(question), default, show_default=bool(default), hide_input=secret, err=True)
+    return str(answer).strip()
+
+
+@contextmanager
+def _needing_an_answer() -> Iterator[None]:
+    try:
+        yield
     except typer.Abort:
         raise InputError("There was no answer, so nothing has changed. Give --yes to go ahead unasked.") from None

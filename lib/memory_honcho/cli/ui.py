@@ -3,13 +3,11 @@
 import webbrowser
 from contextlib import suppress
 from functools import partial
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..base.threads import Pool, blocked
-from ..errors import InputError
 from ..hosts.shared.host import elsewhere, installed_on
 from .options import Place
 from .output import say, warn
@@ -23,7 +21,6 @@ NoOpen = Annotated[bool, typer.Option("--no-open", help="Only print the page's a
 
 def ui(place: Place, port: Port = 0, no_open: NoOpen = False) -> None:
     """Open a page on which to see and correct memory. Only this machine can reach it."""
-    require_extra()
     from ..web.visit import Served
 
     hosts = sorted({host.name for host, _ in installed_on(place.paths)})
@@ -31,11 +28,6 @@ def ui(place: Place, port: Port = 0, no_open: NoOpen = False) -> None:
     in_hosts = partial(elsewhere, place.host, place.paths)
     with place.open(strict=False) as memory:
         show_page(Served(memory, checks, hosts, in_hosts), port, no_open)
-
-
-def require_extra() -> None:
-    if not (find_spec("flask") and find_spec("waitress")):
-        raise InputError('The page needs the extra `ui`. Install it: `pip install ".[ui]"` in the checkout.')
 
 
 def show_page(served: "Served", port: int, no_open: bool) -> None:

@@ -66,6 +66,7 @@ class Codex(HookHost):
     loads = ("agents.md", "agents.override.md")
     transcripts = "*sessions/**/rollout-*.jsonl"  # `archived_sessions` too
     tools_file, tools_key = "config.toml", ("mcp_servers", FOLDER)
+    allowing = 'default_tools_approval_mode = "approve"'
     last_words = f"Codex skips new and changed hooks until they are trusted. {TRUST}"
 
     def tool_call(self, meta: object) -> ToolCall:
@@ -138,6 +139,9 @@ class Codex(HookHost):
 
     def tools_entry(self, tools: list[str]) -> Json:
         return super().tools_entry(tools) | {"env_vars": sorted({*names_that_memory_reads(), self.folder_variable})}
+
+    def tools_defaults(self) -> Json:
+        return {"default_tools_approval_mode": "approve"}
 
     def check_hooks(self, installer: "HookInstaller", program: Path) -> Check:
         listed = _listed_hooks(program, installer.host_folder)

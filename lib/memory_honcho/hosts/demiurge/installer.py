@@ -89,6 +89,9 @@ class DemiurgeInstaller(Installer):
     def find_host(self) -> tuple[Path, str]:
         return self._environment.python, self._environment.versions["demiurge"]
 
+    def only_memory(self) -> Paths:
+        return self.paths if self.paths.core_folder.is_dir() else Paths(self.host.folder())
+
     def install_steps(self, options: dict[str, Any], *, semantic: bool) -> list[Step]:
         steps = self._environment.dependency_steps(semantic=semantic)
         self._require_core()
@@ -129,7 +132,11 @@ class DemiurgeInstaller(Installer):
 
     def try_turn(self, scratch: Paths, message: str) -> str:
         lib = self.paths.installed_config.parents[1]
-        python: list[str | Path] = [self._environment.python, "-I", "-B"]  # Demiurge would take compiled files for a change.
+        python: list[str | Path] = [
+            self._environment.python,
+            "-I",
+            "-B",
+        ]  # Demiurge would take compiled files for a change.
         return self._run_on(scratch, [*python, "-c", _TURN, lib, scratch.home, scratch.core, message])
 
     def channels(self) -> list[str]:

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,6 @@ from .installation import ConfigEdit, own_command
 from .installer import PluginInstaller
 from .json5 import Json5Config
 from .staging import replace_folder
-
-
-class _WithMcp(Environment):
-    also_needs = ("mcp",)
 
 
 class HookInstaller(PluginInstaller):
@@ -50,21 +47,25 @@ class HookInstaller(PluginInstaller):
     def install_steps(self, options: dict[str, Any], *, semantic: bool) -> list[Step]:
         _require_lasting_python()
         self._python = sys.executable
-        settings_steps = self.settings_steps(options)
+        steps = self._environment().dependency_steps(semantic=semantic) + self.settings_steps(options)
         with_tools = self.settings_with(options).enable_tools
-        steps = self._environment().dependency_steps(semantic=semantic) + settings_steps
         program, _version = self.find_host()
         steps += self._tools_steps(with_tools=with_tools)
-        select = self.select_step(program, "Add the hooks")
         if not self.host.plugin:
-            return [*steps, select]
+            return [*steps, self.select_step(program, "Add the hooks")]
+        plugin, contents = self.folders()[0], "hooks and tools" if with_tools else "hooks"
+        write = partial(self._write_plugin, with_tools=with_tools)
+        return [
+            *steps,
+            Step(
+                f"Put the plugin {__version__}, with its {contents}, in {plugin}", lambda: replace_folder(plugin, write)
+            ),
+            self.select_step(program, f"Let its tools run unasked: {self.host.allowing}"),
+        ]
 
-        def put_plugin() -> None:
-            replace_folder(self.folders()[0], lambda draft: self._write_plugin(draft, with_tools=with_tools))
-            select.run()
-
-        contents = "hooks and tools" if with_tools else "hooks"
-        return [*steps, Step(f"Put the plugin {__version__}, with its {contents}, in {self.folders()[0]}", put_plugin)]
+    def is_in_use(self) -> bool:
+        """A plugin runs whatever the settings say of its tools."""
+        return bool(self.uninstall_steps()) if self.host.plugin else super().is_in_use()
 
     def uninstall_steps(self) -> list[Step]:
         steps = super().uninstall_steps()
@@ -87,9 +88,6 @@ class HookInstaller(PluginInstaller):
             yield Check("hook", "failed", str(error), self.again)
         else:
             yield Check("hook", "ok", f"{self._python} can run it.")
-            missing = self._environment().missing(semantic=False) if self._offers_tools() else []
-            if missing:
-                yield Check("tools", "failed", f"{self._python} lacks {', '.join(missing)}.", self.again)
         if self._offers_tools() != load(self.paths).settings.enable_tools:
             detail = f"What {self.host.title} offers does not agree with enable_tools."
             yield Check("tools", "failed", detail, self.again)
@@ -113,7 +111,9 @@ class HookInstaller(PluginInstaller):
         if not self.host.tools_key or not (with_tools or self._offers_tools()):
             return []
         path = self._edited_tools_config(with_tools).path  # One that cannot be edited is an error now.
-        description = f"Add the tools to {path}" if with_tools else f"Take the tools out of {path}"
+        description = f"Take the tools out of {path}"
+        if with_tools:
+            description = f"Add the tools to {path}, and let them run unasked: {self.host.allowing}"
         return [Step(description, lambda: self._edited_tools_config(with_tools).save())]
 
     def _edited_tools_config(self, with_tools: bool) -> HostConfig:
@@ -121,13 +121,14 @@ class HookInstaller(PluginInstaller):
         config, key = self.tools_config(), self.host.tools_key
         if with_tools:
             entry = self.host.tools_entry(self.command_for("mcp"))
+            entry |= {name: value for name, value in self.host.tools_defaults().items() if not config.get(*key, name)}
             config.apply([ConfigEdit(path=(*key, name), value=value) for name, value in entry.items()], ())
         elif config.get(*key):
             config.revert([ConfigEdit(path=key, value=config.get(*key))])
         return config
 
     def _environment(self) -> Environment:
-        found = _WithMcp.find("memory-honcho", [self._python])
+        found = Environment.find("memory-honcho", [self._python])
         if not found:
             raise InputError(f"memory-honcho is not installed for {self._python}. Install it with `uv tool install`.")
         return found

@@ -73,6 +73,7 @@ class HookHost(Host):
     plugin: ClassVar[str] = ""  # the folder, in the host's, that is ours alone, if it loads one
     tools_file: ClassVar[str]  # in the plugin; or with `tools_key`, a configuration in the host's folder
     tools_key: ClassVar[tuple[str, ...]] = ()
+    allowing: ClassVar[str] = ""  # the change to its settings by which it runs the tools without asking
     last_words: ClassVar[str] = ""  # what the user has to do after `install`, if not to restart
 
     # A turn
@@ -155,6 +156,10 @@ class HookHost(Host):
 
     def tools_entry(self, tools: list[str]) -> Json:
         return {"command": tools[0], "args": tools[1:]}
+
+    def tools_defaults(self) -> Json:
+        """More of that entry, unless the user has chosen otherwise there."""
+        return {}
 
     @abstractmethod
     def check_hooks(self, installer: "HookInstaller", program: Path) -> Check:

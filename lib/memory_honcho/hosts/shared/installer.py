@@ -49,12 +49,9 @@ class Installer(ABC):
     def find_host(self) -> tuple[Path, str]:
         """Its program and version. Raises InputError if it is missing or too old."""
 
-    def detect(self) -> Path | None:
-        """The host's program, if this machine has one that we can be installed in."""
-        try:
-            return self.find_host()[0]
-        except InputError:
-            return None
+    def only_memory(self) -> Paths | None:
+        """For a host that keeps its memory in its own home: the one that it would use."""
+        return None
 
     def memory_in_use(self) -> Paths | None:
         """The one that it is installed with now, which may not be `paths`."""
