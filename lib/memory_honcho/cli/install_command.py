@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from ..api.admin.merging import Merge
 from ..errors import InputError, MemoryHonchoError
 from ..hosts.shared.environment import Step
 from ..hosts.shared.host import all_hosts, installed_on
@@ -17,7 +18,7 @@ from ..settings.sources import SettingsReader, checked, known_name
 from . import wizard
 from .options import Place, Yes
 from .output import confirm, on_terminal, progress, say
-from .setup_plan import merge, names_memory, note_uninstalled, why_not_merged
+from .setup_plan import merge, names_memory, note_uninstalled, plan_merge
 
 Program = Annotated[
     Path | None,
@@ -93,22 +94,17 @@ def _moving_steps(installer: Installer) -> list[Step]:
     if not old or old.followed() == paths or installer.only_memory() or not old.holds_memory():
         return []
     others = [host.title for host, folder in installed_on(old) if folder != installer.host_folder]
-    reason = f"{others[0]} uses it too." if others else why_not_merged(paths, old)
-    if reason:
-        say(f"What {installer.host.title} knew stays in {old.data}. {reason}")
+    planned = Merge(old, f"{others[0]} uses it too.") if others else plan_merge(paths, old)
+    if planned.refusal:
+        say(f"What {installer.host.title} knew stays in {old.data}. {planned.refusal}")
         return []
-    return [Step(f"Bring along the memory in {old.data}, after a backup", lambda: merge(paths, old), "optional")]
+    description = " ".join([*planned.notes, f"Bring along the memory in {old.data}, after a backup"])
+    return [Step(description, lambda: merge(paths, old), "optional")]
 
 
 def uninstall(place: Place, program: Program = None, preview: Preview = False, yes: Yes = False) -> None:
     """Take it out of every host, or out of those that --host, --home or --core mean. The data stays."""
-    installers = [place.host.installer(place.paths, program=program)]
-    if not place.names_host:
-        installers = [host.installer(place.paths, program=program, folder=folder) for host, folder in place.hosts]
-    if not (place.names_host or names_memory(place)):
-        for memory in memories_found():
-            if memory.paths != place.paths:
-                installers += [host.installer(memory.paths, folder=folder) for host, folder in memory.hosts]
+    installers = _installers_meant(place, program)
     kept, failures = [], []
     for installer in installers:
         try:
@@ -127,6 +123,18 @@ def uninstall(place: Place, program: Program = None, preview: Preview = False, y
         say("memory_honcho is not installed there.")
     elif not preview:
         say(f"Uninstalled. Your memory is still in {', '.join(map(str, dict.fromkeys(kept)))}.")
+
+
+def _installers_meant(place: Place, program: Path | None) -> list[Installer]:
+    if place.names_host:
+        return [place.host.installer(place.paths, program=program)]
+    installers = []
+    for host, folder in place.hosts:  # `program` is --demiurge, as no host is named.
+        installers.append(host.installer(place.paths, folder=folder, program=program if host is place.host else None))
+    for memory in () if names_memory(place) else memories_found():
+        if memory.paths != place.paths:
+            installers += [host.installer(memory.paths, folder=folder) for host, folder in memory.hosts]
+    return installers
 
 
 def _upgrades_of_other_hosts(place: Place, *, semantic: bool) -> tuple[list[Step], list[str]]:

@@ -106,6 +106,10 @@ def _server_options(paths: Paths, address: str, options: dict[str, Any], *, asks
     return server if is_same else server | {"api_key": None}
 
 
+def _configuration_with(paths: Paths, changes: dict[str, Any]) -> Configuration:
+    return load(paths, own=editing.edited(paths, changes) if changes else None)
+
+
 class _Plan:
     """An answer is that of a flag, or else what is in force, or else the earlier one. Only what is left is asked."""
 
@@ -125,27 +129,27 @@ class _Plan:
     def _share(self) -> None:
         present, given, earlier = self._present, self._given, self.earlier
         wanted = [name for name, shares in self.hosts.items() if shares]
-        workspace = workspace_in(self._with_options(present).settings) if "base_url" in self.options else ""
+        workspace = (
+            workspace_in(_configuration_with(present, self.options).settings) if "base_url" in self.options else ""
+        )
         self.sharing = plan_sharing(present, self._found, wanted, may_move=self.is_default, workspace=workspace)
-        self.configuration = self._with_options(self.sharing.paths)
+        carried: dict[str, Any] = {}
+        for planned in self.sharing.merged.values():
+            carried = planned.settings | carried
+        self.configuration = _configuration_with(self.sharing.paths, carried | self.options)
         if self.configuration.problems:
             raise InputError(" ".join(self.configuration.problems))
         require_two_peers(self.configuration.settings, self.options)
 
-        # A merge brings along the settings that this memory lacks.
-        theirs = [self.configuration, *map(load, self.sharing.merged)]
-        self.learner = next((one.settings for one in theirs if "learn_with" in one.sources), None)
-        self.model = next((one.settings.embedding_model for one in theirs if one.settings.embedding_model), None)
+        settings = self.configuration.settings
+        self.model = settings.embedding_model
         self.learn, self.meaning, self.past = given.learn, given.meaning, given.past
-        if self.learn is None and (self.learner or earlier.learn is not None):
-            self.learn = bool(self.learner and self.learner.learns)
+        if self.learn is None and ("learn_with" in self.configuration.sources or earlier.learn is not None):
+            self.learn = settings.learns
         if self.meaning is None and (self.model or earlier.meaning is not None):
             self.meaning = bool(self.model) or earlier.downloading
         if self.past is None:
-            self.past = earlier.past if self.configuration.settings.capture else False
-
-    def _with_options(self, paths: Paths) -> Configuration:
-        return load(paths, own=editing.edited(paths, self.options) if self.options else None)
+            self.past = earlier.past if settings.capture else False
 
     @property
     def importing(self) -> list[Agent]:
@@ -169,8 +173,8 @@ class _Plan:
             yield f"Honcho ({sharing.workspace}) is sent every chat and fact here, everybody's, past and new."
         if self.options.get("mirror"):
             yield "The mirror copies that whole workspace to this machine, other machines' chats too."
-        for other in sharing.merged:
-            yield f"Merge {other.data} into it, after a backup."
+        for other, planned in sharing.merged.items():
+            yield " ".join([f"Merge {other.data} into it, after a backup.", *planned.notes])
         for other, reason in sharing.apart.items():
             yield f"{other.data} stays apart. {reason}"
         yield from (*sharing.left_out, *sharing.failed, *self._missing)
@@ -190,21 +194,19 @@ class _Plan:
             yield agent, partial(agent.steps, self.sharing.paths, meaning=meaning)
         for agent in self.sharing.upgraded:
             if agent.memory:
-                yield (
-                    agent,
-                    partial(agent.steps, agent.memory, meaning=bool(load(agent.memory).settings.embedding_model)),
-                )
+                its_model = load(agent.memory).settings.embedding_model
+                yield agent, partial(agent.steps, agent.memory, meaning=bool(its_model))
 
     def _on_learning(self) -> Iterator[str]:
         if self.learn is False:
             yield "No learning. --learn turns it on."
             return
-        settings = self.learner or self.configuration.settings
+        settings = self.configuration.settings
         own = settings.learn_with in ("off", "host")
         yield f"Learn from chats, with {'the model of the agent that had each' if own else settings.learn_with}"
         yield "It reads new chats in the background, other people's too, and notes facts and rules with their quotes."
         cap = f"{settings.learn_daily_tokens:,}"
-        yield f"That takes about {2 * TOKENS_A_MESSAGE} tokens a turn, at its provider's price, and at most {cap} a day."
+        yield f"That is about {2 * TOKENS_A_MESSAGE} tokens a turn, at its provider's price, and at most {cap} a day."
 
     def _on_meaning(self) -> Iterator[str]:
         if self.meaning is False:
@@ -365,7 +367,7 @@ class _Run:
             record_default(self._paths, apart=self._sharing.apart)
 
     def _download(self) -> bool:
-        model = self._plan.model or DEFAULT_MODEL
+        model = load(self._paths).settings.embedding_model or DEFAULT_MODEL
         try:
             _embeddings().download(model, progress=on_terminal())
         except InputError as error:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..api.admin.merging import Merge
 from ..api.memory import Memory
 from ..base.files import Document, JsonFile
 from ..errors import InputError, MemoryHonchoError
@@ -84,7 +85,7 @@ def find_agents(paths: Paths) -> tuple[list[Agent], list[str]]:
 class Sharing:
     paths: Paths  # the one memory
     agents: list[Agent] = field(default_factory=list)  # that share it
-    merged: list[Paths] = field(default_factory=list)
+    merged: dict[Paths, Merge] = field(default_factory=dict)
     upgraded: list[Agent] = field(default_factory=list)  # in place, since their memories stay apart
     leaving: list[Agent] = field(default_factory=list)  # They use it, and are no longer to.
     apart: dict[Paths, str] = field(default_factory=dict)  # and why
@@ -108,7 +109,7 @@ def plan_sharing(
                 chosen.append(agent)
     paths = present
     for agent in chosen:
-        if may_move and agent.is_bound and agent.memory and not _why_apart(agent.memory, present, chosen):
+        if may_move and agent.is_bound and agent.memory and not _plan_joining(agent.memory, present, chosen).refusal:
             paths = agent.memory
     sharing = Sharing(paths, failed=failed, workspace=workspace or _workspace_of(paths))
     for other in dict.fromkeys([present, *(agent.memory for agent in chosen if agent.memory)]):
@@ -121,36 +122,35 @@ def plan_sharing(
 
 
 def _place_memory(sharing: Sharing, other: Paths, chosen: list[Agent]) -> None:
-    reason, theirs = _why_apart(sharing.paths, other, chosen), _workspace_of(other)
+    planned, theirs = _plan_joining(sharing.paths, other, chosen), _workspace_of(other)
     if theirs and sharing.workspace and theirs != sharing.workspace:
-        reason = f"It is tied to another Honcho workspace, {theirs}."
-    if reason:
-        sharing.apart[other] = reason
+        sharing.apart[other] = f"It is tied to another Honcho workspace, {theirs}."
+    elif planned.refusal:
+        sharing.apart[other] = planned.refusal
     elif other.holds_memory():
-        sharing.merged.append(other)
+        sharing.merged[other] = planned
         sharing.workspace = sharing.workspace or theirs
 
 
-def _why_apart(paths: Paths, other: Paths, chosen: list[Agent]) -> str:
-    """Empty if `other` can be merged into `paths`."""
+def _plan_joining(paths: Paths, other: Paths, chosen: list[Agent]) -> Merge:
     if other == paths:
-        return ""
+        return Merge(other)
     for agent in chosen:
         if agent.is_bound and agent.memory == other:
-            return f"{agent.host.title} can use a memory only in its own home."
+            return Merge(other, f"{agent.host.title} can use a memory only in its own home.")
     names = {agent.host.name for agent in chosen}
     for host, _ in installed_on(other):
         if host.name not in names:
-            return f"{host.title} uses it, and is not to share this one."
-    return why_not_merged(paths, other) if other.holds_memory() else ""
+            return Merge(other, f"{host.title} uses it, and is not to share this one.")
+    return plan_merge(paths, other) if other.holds_memory() else Merge(other)
 
 
-def why_not_merged(paths: Paths, other: Paths) -> str:
+def plan_merge(paths: Paths, other: Paths) -> Merge:
     try:
         with Memory(paths.home, paths.core) as memory:
-            return memory.admin.plan_merge(other).refusal
+            return memory.admin.plan_merge(other)
     except MemoryHonchoError as error:
-        return str(error)
+        return Merge(other, str(error))
 
 
 def merge(paths: Paths, other: Paths) -> None:

@@ -136,7 +136,7 @@ class DemiurgeInstaller(Installer):
             self._environment.python,
             "-I",
             "-B",
-        ]  # Demiurge would take compiled files for a change.
+        ]
         return self._run_on(scratch, [*python, "-c", _TURN, lib, scratch.home, scratch.core, message])
 
     def channels(self) -> list[str]:

@@ -54,12 +54,10 @@ class HookInstaller(PluginInstaller):
         if not self.host.plugin:
             return [*steps, self.select_step(program, "Add the hooks")]
         plugin, contents = self.folders()[0], "hooks and tools" if with_tools else "hooks"
-        write = partial(self._write_plugin, with_tools=with_tools)
+        put_plugin = partial(replace_folder, plugin, partial(self._write_plugin, with_tools=with_tools))
         return [
             *steps,
-            Step(
-                f"Put the plugin {__version__}, with its {contents}, in {plugin}", lambda: replace_folder(plugin, write)
-            ),
+            Step(f"Put the plugin {__version__}, with its {contents}, in {plugin}", put_plugin),
             self.select_step(program, f"Let its tools run unasked: {self.host.allowing}"),
         ]
 
