@@ -73,7 +73,7 @@ def test_the_settings_examples_work(cli, paths):
 def test_the_guide_can_be_followed(cli, save, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     save("chatgpt-export.zip", zipped({"conversations.json": [CHATGPT]}))
-    lines = re.findall(r"(?m)^memory-honcho (?!install)(.*)", "".join(examples("docs/guide.md", "sh")))
+    lines = re.findall(r"(?m)^memory-honcho (?!setup)(.*)", "".join(examples("docs/guide.md", "sh")))
     outcomes = {line.split()[0]: cli(*shlex.split(line), stdin="y\n") for line in lines}
     assert {outcome.code for outcome in outcomes.values()} == {0}
     assert "- Always answer in metric" in outcomes["recall"].out

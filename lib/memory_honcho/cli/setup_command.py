@@ -129,9 +129,9 @@ class _Plan:
     def _share(self) -> None:
         present, given, earlier = self._present, self._given, self.earlier
         wanted = [name for name, shares in self.hosts.items() if shares]
-        workspace = (
-            workspace_in(_configuration_with(present, self.options).settings) if "base_url" in self.options else ""
-        )
+        workspace = ""
+        if "base_url" in self.options:
+            workspace = workspace_in(_configuration_with(present, self.options).settings)
         self.sharing = plan_sharing(present, self._found, wanted, may_move=self.is_default, workspace=workspace)
         carried: dict[str, Any] = {}
         for planned in self.sharing.merged.values():

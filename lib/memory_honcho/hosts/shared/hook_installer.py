@@ -74,7 +74,7 @@ class HookInstaller(PluginInstaller):
         turn = {"session_id": "trial", self.host.turn_field: "trial", "cwd": str(scratch.home)}
         prompt = turn | {"hook_event_name": names["prompt"], "prompt": message}
         reply = turn | {"hook_event_name": names["reply"], "last_assistant_message": "Noted."}
-        hook = own_command("hook", self.host.name, scratch, self._python)
+        hook = own_command("hook", self.host.name, scratch, self._python)[:-2]  # With no --core, it starts no worker.
         given = self._run_on(scratch, hook, json.dumps(prompt))
         self._run_on(scratch, hook, json.dumps(reply))
         return given
