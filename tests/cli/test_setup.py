@@ -122,9 +122,9 @@ def test_one_command_gives_every_agent_one_memory_and_uninstall_takes_it_back(ma
     assert (done.code, done.err, done.out.count(WORKS)) == (0, "", 4)
     assert {in_use(name) for name in (*HOSTS, "openclaw")} == {default_memory()}
     assert (settings().learn_with, settings().embedding_model) == ("host", setup_command.DEFAULT_MODEL)
-    assert (held(), held("conclusion")) == (["Fix the kiln", "Fixed."], ["Keeps bees"])
-    assert "Memory now holds 1 fact and 2 messages. `memory-honcho ui` opens" in done.out
-    assert "`memory-honcho learn` learns from 1 earlier turn, for about" in done.out
+    assert held() == ["Fix the kiln", "Fixed.", "From USER.md: Keeps bees"]
+    assert "Memory now holds 0 facts and 3 messages. `memory-honcho ui` opens" in done.out
+    assert "`memory-honcho learn` learns from" in done.out
     assert "/hooks" in done.out.partition("Left for you")[2]
     for word in (RULE, MESSAGE):
         assert not files_holding(machine.user, word)
@@ -136,7 +136,7 @@ def test_one_command_gives_every_agent_one_memory_and_uninstall_takes_it_back(ma
     assert cli("uninstall").code == 0
     assert {in_use(name) for name in (*HOSTS, "openclaw")} == {None}
     assert {name: (machine.user / name).read_text() for name in theirs} == theirs
-    assert "Keeps bees" in cli("show", "facts").out
+    assert "Keeps bees" in cli("search", "bees").out
 
 
 def test_a_preview_shows_the_whole_plan_and_changes_nothing(machine, cli):

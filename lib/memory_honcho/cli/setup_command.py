@@ -4,6 +4,7 @@ Each part can be done twice, and the answers are saved first, so a run that was 
 """
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -12,8 +13,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..api.admin import Admin
-from ..api.memory import Memory
+from ..api.admin import Admin, planning_on
 from ..base.text import counted
 from ..errors import InputError, MemoryHonchoError, storage_errors
 from ..hosts.shared.environment import Step
@@ -47,6 +47,7 @@ from .setup_plan import (
 )
 
 TOKENS_A_MESSAGE = 250  # for the learner, with its instructions and its reply
+WORDS = {"message": "message", "conclusion": "fact"}
 AGAIN = "Run `memory-honcho setup` again to finish."
 
 
@@ -85,8 +86,8 @@ def setup(
             say("Nothing has changed.")
             return
         if honcho:
-            with Memory(place.paths.home, place.paths.core) as memory:
-                memory.admin.try_server(plan.configuration.settings)
+            with planning_on(place.paths) as admin:
+                admin.try_server(plan.configuration.settings)
         if not yes:
             plan.ask()
         _Run(plan).carry_out()
@@ -227,24 +228,32 @@ class _Plan:
             yield "Leave the past where it is. --past brings it in."
             return
         lines, messages = [], 0
-        with Memory(self.sharing.paths.home, self.sharing.paths.core) as memory:
-            for agent in self.importing:
-                try:
-                    with progress(f"Reading the past of {agent.host.title}") as advance, storage_errors():
-                        added = memory.admin.preview_import(_past_of(agent, self.sharing, memory.admin), advance).added
-                except MemoryHonchoError as error:
-                    lines.append(f"{agent.host.title}: {error}")
-                    continue
-                messages += added["message"]
-                if added.total():
-                    facts = counted(added["conclusion"], "fact")
-                    lines.append(f"{agent.host.title}: {counted(added['message'], 'message')}, and {facts} in files")
+        for agent, found in self._count_the_past():
+            if isinstance(found, MemoryHonchoError):
+                lines.append(f"{agent.host.title}: {found}")
+            elif found.total():
+                messages += found["message"]
+                counts = [counted(found[kind], word) for kind, word in WORDS.items() if found[kind]]
+                lines.append(f"{agent.host.title}: {' and '.join(counts)}")
         self.has_past = bool(lines)
         yield "Bring in the past, each chat in its project" if lines else "There is no past to bring in."
         yield from lines
         if messages:
             cost = f"about {messages * TOKENS_A_MESSAGE:,} tokens"
             yield f"Importing is free. Learning from it would take {cost}, and waits for `memory-honcho learn`."
+
+    def _count_the_past(self) -> Iterator[tuple[Agent, Counter[str] | MemoryHonchoError]]:
+        if not self.importing:
+            return
+        with planning_on(self.sharing.paths) as admin:
+            for agent in self.importing:
+                try:
+                    with progress(f"Reading the past of {agent.host.title}") as advance, storage_errors():
+                        report = admin.preview_import(_past_of(agent, self.sharing, admin), advance)
+                except MemoryHonchoError as error:
+                    yield agent, error
+                else:
+                    yield agent, report.added
 
     def ask(self) -> None:
         decided = self.earlier.hosts.keys() | self._given.hosts.keys()

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..api.admin import planning_on
 from ..api.admin.merging import Merge
 from ..api.memory import Memory
 from ..base.files import Document, JsonFile
@@ -147,8 +148,8 @@ def _plan_joining(paths: Paths, other: Paths, chosen: list[Agent]) -> Merge:
 
 def plan_merge(paths: Paths, other: Paths) -> Merge:
     try:
-        with Memory(paths.home, paths.core) as memory:
-            return memory.admin.plan_merge(other)
+        with planning_on(paths) as admin:
+            return admin.plan_merge(other)
     except MemoryHonchoError as error:
         return Merge(other, str(error))
 

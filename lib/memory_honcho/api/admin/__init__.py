@@ -1,13 +1,14 @@
 """`memory.admin`: the operator's API. The command line and the page only parse, call this and show the result."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ...errors import BusyError
 from ...model.people import Origin
 from ...recall.block import Recall
 from ...scheduler import Progress
+from ...settings.paths import Paths
 from ...store.database import BUSY_SECONDS
 from ..wiring import Wiring
 from .backups import Backups
@@ -16,7 +17,7 @@ from .connection import Connection
 from .doctor import Doctor
 from .erasures import Erasures
 from .history import History
-from .merging import Merging
+from .merging import Merging, _copy_of, _opened
 from .names import Names
 from .notes import Notes
 from .transfers import Transfers
@@ -158,3 +159,10 @@ def _keep_copy(wiring: Wiring, target: Path) -> None:
     honcho = wiring.honcho_on(configuration.route)
     backups = Backups(wiring.paths, wiring.writer, configuration, wiring.turns, wiring.health, wiring.guard, honcho)
     backups.keep_copy(target)
+
+
+@contextmanager
+def planning_on(paths: Paths) -> Iterator[Admin]:
+    """For previews alone. It works on a copy, so an archive of an earlier release stays as its hosts need it."""
+    with _copy_of(paths) if paths.holds_memory() else _opened(paths) as wiring:
+        yield Admin(wiring, recall=lambda _origin, _message: Recall(), flush=lambda _progress: None)
