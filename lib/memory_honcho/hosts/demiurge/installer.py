@@ -157,10 +157,10 @@ class DemiurgeInstaller(Installer):
         except InputError as error:
             yield Check("dependencies", "skipped", str(error))
             return
-        yield environment.diagnose(self.paths)
+        yield environment.diagnose(self.paths, self.again)
 
     def _diagnose_package(self) -> Iterator[Check]:
-        agent, again = self.paths.core_folder / "agent", "Run `memory-honcho install`, and restart Demiurge."
+        agent, again = self.paths.core_folder / "agent", self.again
         source = read_first(self.paths.installed_config.with_name("__init__.py")).decode()
         version = next(iter(re.findall(r'__version__ = "(.*)"', source)), "unknown")
         current = version == __version__

@@ -116,7 +116,7 @@ class HermesInstaller(PluginInstaller):
     def diagnose_host(self, config: HostConfig) -> Iterator[Check]:
         environment = self._environment()
         yield Check("host", "ok", f"Hermes Agent {environment.versions[DISTRIBUTION]}.")
-        yield environment.diagnose(self.paths)
+        yield environment.diagnose(self.paths, self.again)
         try:  # Hermes says nothing of a provider that it cannot import.
             run([environment.python, "-I", "-B", "-c", _TRIAL, self.folders()[0]], doing="import the provider")
         except InputError as error:

@@ -220,7 +220,7 @@ class OpenClawInstaller(PluginInstaller):
         if not environment:
             yield Check("child", "failed", f"There is no working Python in {self._runtime.venv}.", self.again)
             return
-        yield environment.diagnose(self.paths)
+        yield environment.diagnose(self.paths, self.again)
         try:
             run(self._runtime.command(self.paths), doing="start the plugin's child")
         except InputError as error:

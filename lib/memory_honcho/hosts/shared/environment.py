@@ -136,11 +136,11 @@ class Environment:
         )
         run([*command, *missing], doing="add the dependencies")
 
-    def diagnose(self, paths: Paths) -> Check:
+    def diagnose(self, paths: Paths, fix: str) -> Check:
         configuration = SettingsReader(paths).read()
         uses_honcho, semantic = bool(configuration.route), bool(configuration.settings.embedding_model)
         missing = self.missing(semantic=semantic)
         if not missing:
             return Check("dependencies", "ok", f"All are in the environment of {self.python}.")
         detail = f"{self.python} lacks {', '.join(missing)}."
-        return Check("dependencies", "failed" if uses_honcho or semantic else "note", detail, "Run `install` again.")
+        return Check("dependencies", "failed" if uses_honcho or semantic else "note", detail, fix)

@@ -20,6 +20,7 @@ from .config_files import HostConfig
 from .environment import Step, run
 from .host import Host
 from .installation import ConfigEdit, Installation, installation_file
+from .memories import default_memory
 
 # From the name and the peers of a session in Honcho: whether it was the operator's private chat.
 WasOperators = Callable[[str, Collection[str], Settings], bool]
@@ -44,6 +45,13 @@ class Installer(ABC):
     @property
     def host_folder(self) -> Path:
         return self.folder or self.host.folder_for(self.paths)
+
+    @property
+    def again(self) -> str:
+        """How to repair it. `setup` would make one memory of several, so it is named only for the default."""
+        is_usual = self.memory_in_use() == self.paths == default_memory()
+        command = "setup" if is_usual else f"install --host {self.host.name}"
+        return f"Run `memory-honcho {command}`, and restart {self.host.title}."
 
     @abstractmethod
     def find_host(self) -> tuple[Path, str]:
@@ -122,10 +130,6 @@ class PluginInstaller(Installer):
     @property
     def installation(self) -> Installation:
         return installation_file(self.host_folder).read()
-
-    @property
-    def again(self) -> str:
-        return f"Run `memory-honcho install --host {self.host.name}`, and restart {self.host.title}."
 
     def is_in_use(self) -> bool:
         config = self.read_config()
