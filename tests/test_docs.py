@@ -82,7 +82,7 @@ def test_the_guide_can_be_followed(cli, save, monkeypatch, tmp_path):
 
 
 def test_help_groups_the_commands_and_gives_each_an_example(cli):
-    assert "Get started:\n  demo " in cli("--help").out
+    assert "Get started:\n  setup " in cli("--help").out
     for name in COMMANDS:
         assert f"Example:\n    memory-honcho {name}" in cli(name, "--help").out
 

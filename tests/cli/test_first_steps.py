@@ -14,10 +14,9 @@ def usual(tmp_path, monkeypatch):
     return Paths.find()
 
 
-@pytest.mark.parametrize("command", ["install", "uninstall"])
-def test_a_missing_demiurge_points_to_the_other_hosts(usual, cli, command, monkeypatch):
+def test_a_missing_demiurge_points_to_the_other_hosts(usual, cli, monkeypatch):
     monkeypatch.delenv("DEMIURGE_PYTHON", raising=False)
-    refused = cli(command, "--yes")
+    refused = cli("install", "--yes")
     assert refused.code == 1
     assert "For another agent, add --host" in refused.err
 

@@ -23,8 +23,8 @@ from support.stand_in_model import StandInModel
 NAMED = {name: os.environ.get(name) for name in ("CLAUDE_BIN", "CODEX_BIN", "HERMES_PYTHON", "DEMIURGE_PYTHON")}
 pytestmark = pytest.mark.skipif(not all(NAMED.values()), reason=f"{', '.join(NAMED)} are not all set")
 
-RULE, TASK = "From now on, always give distances in kilometres.", "Draft a note to the landlord"
-SAID = f"The build is green again. {RULE}"
+RULE, TASK = "From now on, always give distances in kilometres", "Draft a note to the landlord"
+SAID = f"The build is green again. {RULE}."
 EARLIER = {"claude-code": "Keeps bees", "codex": "Plays the cello", "hermes": "Is allergic to walnuts"}
 
 
