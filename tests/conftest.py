@@ -25,6 +25,7 @@ from memory_honcho.store.database import Database
 from support.fake_server import FakeServer
 from support.helpers import Outcome, stop_jobs
 from support.machines import Machine
+from support.workers import end_workers
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -58,6 +59,12 @@ def paths(tmp_path, monkeypatch):
     monkeypatch.setenv("MEMORY_HONCHO_HOME", str(tmp_path / "home"))
     monkeypatch.setattr("memory_honcho.api.memory.STORE_WAIT_SECONDS", 20)
     return Paths.find()
+
+
+@pytest.fixture(autouse=True)
+def no_worker_stays(tmp_path):
+    yield
+    end_workers(tmp_path)
 
 
 @pytest.fixture(autouse=True)

@@ -1,9 +1,11 @@
 """Long-term memory for chat agents."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
+TYPE_CHECKING = False  # Every hook loads this file, and `typing` is slow to import.
 if TYPE_CHECKING:
+    from typing import Any
+
     from .api.async_memory import AsyncMemory
     from .api.memory import Memory
     from .errors import MemoryHonchoError
@@ -22,7 +24,7 @@ _MODULES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     # Lazy, because Demiurge imports this package once per slot, on its event loop.
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -30,7 +30,7 @@ def claude(cli, tmp_path, configure):
 @pytest.fixture
 def children(monkeypatch):
     started = []
-    monkeypatch.setattr("memory_honcho.cli.hook._start_child", lambda *place: started.append(place))
+    monkeypatch.setattr("memory_honcho.cli.worker.start", lambda *place: started.append(place))
     return started
 
 

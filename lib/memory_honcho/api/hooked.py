@@ -21,6 +21,7 @@ from ..recall import briefing
 from ..recall.block import Candidates, Recall, compose
 from ..recall.recaller import RecallNotes
 from ..scheduler import Job
+from ..store.counters import ERASURES
 from ..store.hook_turns import PendingTurn, Reading
 from .memory import Memory
 from .working import WorkingMemory
@@ -65,7 +66,7 @@ class HookedMemory(WorkingMemory):
 
     @staticmethod
     def _runs(job: Job) -> bool:
-        return not isinstance(job, Learning)  # Only the hooks' child has the variables with which the host signs in.
+        return not isinstance(job, Learning)  # Only the worker has the variables with which the host signs in.
 
     def _person(self, origin: Origin) -> Person | None:
         context = self._context(origin, self._configuration())
@@ -83,7 +84,7 @@ class HookedMemory(WorkingMemory):
 class EventMemory(HookedMemory):
     """For one event. Its exit is waited for, so it makes no request and starts no job that takes time."""
 
-    _asks_honcho = False  # A prompt gets what the child has last fetched.
+    _asks_honcho = False  # A prompt gets what the worker has last fetched.
 
     def start_over(self, origin: Origin) -> None:
         """The model no longer sees what this session was given."""
@@ -297,8 +298,23 @@ HORIZON_SECONDS = 3
 ROUND_SECONDS = 600
 
 
-class ChildMemory(Memory):
-    """For the process that hooks leave their slow jobs to."""
+class WorkerMemory(Memory):
+    """For the process that runs the hooks' slow jobs, and stays to answer their events."""
+
+    def for_event(self) -> EventMemory:
+        """As a hook's own would be, but that it searches with the model and the vectors that are loaded here."""
+        memory = EventMemory(self.paths.home, self.paths.core)
+        wiring = memory._wiring
+        wiring.meaning = self._wiring.meaning
+        wiring.recaller = replace(wiring.recaller, meaning=wiring.meaning)
+        return memory
+
+    def erasures(self) -> int | None:
+        """How many there have been, in any process. None while the archive cannot be read."""
+        archive = self._wiring.archive
+        with suppress(StorageError):
+            return archive.counters.read(ERASURES)[0] if archive.exists() else 0
+        return None
 
     def work(self) -> bool:
         """Rounds of every job, for as long as hooks ask for more. False if it could do none."""

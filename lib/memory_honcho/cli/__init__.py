@@ -5,10 +5,10 @@ import gc
 import io
 import os
 import sys
-from collections.abc import Sequence
 
-from ..base.text import one_line
-from ..errors import InputError, MemoryHonchoError, storage_errors
+TYPE_CHECKING = False  # Every hook loads this file, so it imports only what Python has loaded already.
+if TYPE_CHECKING:
+    from collections.abc import Sequence
 
 USAGE_ERROR = 2  # as typer has it; to us 2 is a storage error
 
@@ -27,7 +27,7 @@ def _start_quickly() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "true")  # Looking for one reads every package's metadata.
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: "Sequence[str] | None" = None) -> int:
     is_whole_process = arguments is None
     if is_whole_process:
         _start_quickly()
@@ -35,10 +35,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments and arguments[0] == "hook" and list(arguments[1:]) != ["--help"]:
         from .hook import run
 
-        run(arguments[1:])
+        run(list(arguments[1:]), is_whole_process=is_whole_process)
         if is_whole_process:
             sys.stdout = sys.stderr = io.StringIO()  # A pipe that the host has closed would fail again at exit.
         return 0
+    from ..base.text import one_line
+    from ..errors import InputError, MemoryHonchoError, storage_errors
     from .app import build
 
     if isinstance(sys.stdout, io.TextIOWrapper):
