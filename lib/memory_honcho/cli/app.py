@@ -47,13 +47,13 @@ PURPOSES = {
         "disconnect": Command("config_command.disconnect", "Stop using Honcho.", ""),
     },
     "Look after it": {
-        "status": Command("status.status", "Show one screen of state.", "--host hermes"),
-        "doctor": Command("status.doctor", "Check everything, and give the fix for each failure.", "--host codex"),
+        "status": Command("status.status", "Show one screen of state.", ""),
+        "doctor": Command("status.doctor", "Check everything, and give the fix for each failure.", ""),
         "config": Command("config_command.config", "Show, set or unset settings.", "set learn_with host"),
         "uninstall": Command("install_command.uninstall", "Take it out of every host. The data stays.", "--preview"),
     },
     "Run by hosts": {
-        "mcp": Command("serve.mcp", "Serve the tools over MCP.", "--home ~/.demiurge"),
+        "mcp": Command("serve.mcp", "Serve the tools over MCP.", ""),
         "hook": Command("hook.hook", "Answer one event of Claude Code or Codex.", "--host codex"),
     },
 }

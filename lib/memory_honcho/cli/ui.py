@@ -24,10 +24,9 @@ def ui(place: Place, port: Port = 0, no_open: NoOpen = False) -> None:
     from ..web.visit import Served
 
     hosts = sorted({host.name for host, _ in installed_on(place.paths)})
-    checks = place.host.installer(place.paths).diagnose
     in_hosts = partial(elsewhere, place.host, place.paths)
     with place.open(strict=False) as memory:
-        show_page(Served(memory, checks, hosts, in_hosts), port, no_open)
+        show_page(Served(memory, place.checks, hosts, in_hosts), port, no_open)
 
 
 def show_page(served: "Served", port: int, no_open: bool) -> None:
