@@ -144,7 +144,7 @@ def test_a_preview_shows_the_whole_plan_and_changes_nothing(machine, cli):
     cli("note", "Plays the cello", "--home", machine.user / ".hermes")
     before = machine.files()
     plan = cli("setup", "--preview").out
-    for part in ("model will see", "Merge", "200,000 a day", "2 messages", "about 500 tokens"):
+    for part in ("model will see", "Merge", "200,000 a day", "2 messages", "least 500 tokens"):
         assert part in plan
     assert machine.files() == before
 
@@ -211,6 +211,7 @@ def test_without_its_model_recall_is_by_words_until_the_next_run(machine, cli, q
         offline.setattr(setup_command, "DEFAULT_MODEL", "nobody/nothing")
         done = cli("setup", "--yes")
     assert (done.code, "Recall is by words for now" in done.out, settings().embedding_model) == (0, True, None)
+    assert "memory-honcho setup --meaning" in cli("doctor").out
     assert cli("setup").code == 0
     assert settings().embedding_model
 
@@ -277,6 +278,16 @@ def test_honcho_gets_what_is_here_and_a_second_machine_gets_it_back(machine, cli
     assert cli("setup", "--honcho", fake.url, "--yes", "--home", second, "--without", "claude-code").code == 0
     with Memory(second) as memory:
         assert (archived(memory), archived(memory, "conclusion")) == (["Fix the kiln", "Fixed."], ["Keeps bees"])
+
+
+def test_the_trial_reaches_no_server_that_a_variable_names(machine, cli, fake, monkeypatch):
+    machine.has("claude-code", "hermes")
+    monkeypatch.setenv("HONCHO_BASE_URL", fake.url)
+    machine.write(".hermes/.env", f"HONCHO_BASE_URL={fake.url}\n")
+    cli("note", "Keeps bees")
+    assert cli("setup", "--yes", "--no-meaning").out.count(WORKS) == 2
+    for text, is_sent in (("Keeps bees", True), (RULE, False), (MESSAGE, False)):
+        assert any(request.holds(text) for request in fake.requests) == is_sent
 
 
 def test_a_server_that_does_not_answer_changes_nothing(machine, cli):

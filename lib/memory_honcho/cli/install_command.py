@@ -18,7 +18,7 @@ from ..settings.sources import SettingsReader, checked, known_name
 from . import wizard
 from .options import Place, Yes
 from .output import confirm, on_terminal, progress, say
-from .setup_plan import merge, names_memory, note_uninstalled, plan_merge
+from .setup_plan import merge, note_uninstalled, plan_merge
 
 Program = Annotated[
     Path | None,
@@ -131,7 +131,7 @@ def _installers_meant(place: Place, program: Path | None) -> list[Installer]:
     installers = []
     for host, folder in place.hosts:  # `program` is --demiurge, as no host is named.
         installers.append(host.installer(place.paths, folder=folder, program=program if host is place.host else None))
-    for memory in () if names_memory(place) else memories_found():
+    for memory in () if place.names_memory else memories_found():
         if memory.paths != place.paths:
             installers += [host.installer(memory.paths, folder=folder) for host, folder in memory.hosts]
     return installers

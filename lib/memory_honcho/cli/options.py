@@ -50,6 +50,7 @@ class Place:
     paths: Paths
     host: Host  # Demiurge, if none is named
     names_host: bool = True
+    names_memory: bool = True  # False for the default one, when no option or variable chose it
 
     @property
     def hosts(self) -> list[tuple[Host, Path]]:
@@ -151,9 +152,12 @@ def placed(command: Callable[..., None]) -> Callable[..., None]:
         named = host_named(host) if host else None
         if name == "install" and not named:
             named = host_named(DEFAULT_HOST)
-        paths = memory_meant(named, home, core) or _default_for(name)
+        meant = memory_meant(named, home, core)
+        paths = meant or _default_for(name)
         # Any client may start `mcp`, so it is no installed host's unless it says so.
-        place = Place(paths, named or host_named(DEFAULT_HOST), names_host=bool(named) or name == "mcp")
+        place = Place(
+            paths, named or host_named(DEFAULT_HOST), names_host=bool(named) or name == "mcp", names_memory=bool(meant)
+        )
         token = _working_on.set(paths)
         try:
             with as_the_host_sees_it(place.host, paths.home, paths.core):

@@ -41,7 +41,6 @@ from .setup_plan import (
     answers_file,
     find_agents,
     merge,
-    names_memory,
     plan_sharing,
     workspace_in,
 )
@@ -115,7 +114,7 @@ class _Plan:
     """An answer is that of a flag, or else what is in force, or else the earlier one. Only what is left is asked."""
 
     def __init__(self, place: Place, given: Answers, options: dict[str, Any]) -> None:
-        present, self.is_default = place.paths, not names_memory(place)
+        present, self.is_default = place.paths, not place.names_memory
         self._present, self._given, self.options = present, given, options
         self.earlier = answers_file(present).read()
         self._found, self._missing = find_agents(present)
@@ -239,7 +238,7 @@ class _Plan:
         yield "Bring in the past, each chat in its project" if lines else "There is no past to bring in."
         yield from lines
         if messages:
-            cost = f"about {messages * TOKENS_A_MESSAGE:,} tokens"
+            cost = f"at least {messages * TOKENS_A_MESSAGE:,} tokens"
             yield f"Importing is free. Learning from it would take {cost}, and waits for `memory-honcho learn`."
 
     def _count_the_past(self) -> Iterator[tuple[Agent, Counter[str] | MemoryHonchoError]]:
@@ -400,6 +399,7 @@ class _Run:
             say(f"{agent.host.title}: taken out.")
         elif agent in self._sharing.upgraded:
             say(f"{agent.host.title}: up to date, with its own memory.")
+            self._to_do.append(agent.installer(self._paths).last_words())
 
     def _exchange(self) -> None:
         with self._place.open() as memory, progress("Syncing with Honcho") as advance:
@@ -445,5 +445,7 @@ class _Run:
         if estimate.turns and self._answers.learn:
             cost = f"about {estimate.tokens:,} tokens"
             say(f"`memory-honcho learn{flag}` learns from {counted(estimate.turns, 'earlier turn')}, for {cost}.")
+        if self._sharing.workspace and not (admin.configuration.settings.mirror or self._plan.earlier.hosts):
+            say(f"`memory-honcho import --from-honcho{flag}` copies what Honcho holds already.")
         if self._to_do:
             say("\n".join(["", "Left for you:", *(f"- {step}" for step in dict.fromkeys(self._to_do))]))

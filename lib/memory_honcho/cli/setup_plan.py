@@ -13,11 +13,10 @@ from ..hosts.shared.environment import Step
 from ..hosts.shared.host import Host, all_hosts, installed_on
 from ..hosts.shared.installation import installation_file
 from ..hosts.shared.installer import Installer
-from ..hosts.shared.memories import FoundMemory, default_memory, memories_found, memory_meant
+from ..hosts.shared.memories import FoundMemory, memories_found
 from ..settings.definitions import Settings
 from ..settings.paths import Paths
 from ..settings.route import Server
-from .options import Place
 
 
 class Answers(Document):
@@ -33,10 +32,6 @@ class Answers(Document):
 
 def answers_file(paths: Paths) -> JsonFile[Answers]:
     return JsonFile(paths.data / "setup.json", Answers, durable=True)
-
-
-def names_memory(place: Place) -> bool:
-    return bool(memory_meant(None, None, None)) or place.paths != default_memory()
 
 
 def note_uninstalled(paths: Paths, host: Host | None) -> None:

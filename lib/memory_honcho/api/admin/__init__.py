@@ -17,7 +17,7 @@ from .connection import Connection
 from .doctor import Doctor
 from .erasures import Erasures
 from .history import History
-from .merging import Merging, _copy_of, _opened
+from .merging import Merging, copy_of
 from .names import Names
 from .notes import Notes
 from .transfers import Transfers
@@ -164,5 +164,5 @@ def _keep_copy(wiring: Wiring, target: Path) -> None:
 @contextmanager
 def planning_on(paths: Paths) -> Iterator[Admin]:
     """For previews alone. It works on a copy, so an archive of an earlier release stays as its hosts need it."""
-    with _copy_of(paths) if paths.holds_memory() else _opened(paths) as wiring:
+    with copy_of(paths) as wiring:
         yield Admin(wiring, recall=lambda _origin, _message: Recall(), flush=lambda _progress: None)

@@ -246,4 +246,4 @@ class Doctor:
         if problem := self._meaning.problem:
             yield Check("embedding_model", "failed", problem)
         elif not settings.embedding_model:
-            yield Check("embedding_model", "note", "Off. Recall is by words, not by meaning.")
+            yield Check("embedding_model", "note", "Off. Recall is by words.", "Run `memory-honcho setup --meaning`.")

@@ -88,7 +88,7 @@ class Merging:
         refusal = self._refusal(other)
         if refusal:
             return Merge(other, refusal)
-        with _copy_of(other) if other.holds_memory() else _opened(other) as theirs:
+        with copy_of(other) as theirs:
             return self._plan(other, theirs)
 
     def merge(self, other: Paths) -> Merge:
@@ -338,8 +338,12 @@ def _opened(paths: Paths) -> Iterator[Wiring]:
 
 
 @contextmanager
-def _copy_of(other: Paths) -> Iterator[Wiring]:
+def copy_of(other: Paths) -> Iterator[Wiring]:
     """To open an archive of an earlier release is to upgrade it, which would shut out the hosts that run that."""
+    if not other.holds_memory():
+        with _opened(other) as wiring:
+            yield wiring
+        return
     with drafting(other.drafts, other.archive) as folder:
         copy = Paths(folder, other.core)
         with storage_errors(other.data):

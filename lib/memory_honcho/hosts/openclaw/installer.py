@@ -30,6 +30,16 @@ _START = (
     "import sys; sys.path.insert(0, sys.argv[1]); "
     "from memory_honcho.hosts.openclaw.adapter import main; main(*sys.argv[2:])"
 )
+# The child drops a recall when its input ends, so each request waits for its answer.
+_ASK = """
+import subprocess, sys
+with subprocess.Popen(sys.argv[1:], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
+    child.stdout.readline()
+    for request in sys.stdin:
+        print(request, end="", file=child.stdin, flush=True)
+        print(child.stdout.readline())
+sys.exit(child.returncode)
+"""
 
 
 class _Bare(Environment):
@@ -190,7 +200,8 @@ class OpenClawInstaller(PluginInstaller):
         messages = [{"role": "user", "content": [message]}, {"role": "assistant", "content": ["Noted."]}]
         recall = turn | {"id": 1, "method": "recall"}
         store = turn | {"id": 2, "method": "store", "messages": messages}
-        return self._run_on(scratch, self._runtime.command(scratch), f"{json.dumps(recall)}\n{json.dumps(store)}\n")
+        command = [str(self._runtime.python), "-I", "-c", _ASK, *self._runtime.command(scratch)]
+        return self._run_on(scratch, command, f"{json.dumps(recall)}\n{json.dumps(store)}\n")
 
     def diagnose_host(self, config: HostConfig) -> Iterator[Check]:
         settings = load(self.paths).settings

@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import subprocess
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -28,20 +28,12 @@ print(json.dumps([versions, sqlite3.sqlite_version_info >= (3, 35) and "ENABLE_F
 """
 
 
-def run(
-    command: Sequence[str | Path],
-    *,
-    doing: str,
-    cwd: Path | None = None,
-    stdin: str = "",
-    variables: Mapping[str, str] | None = None,
-) -> str:
+def run(command: Sequence[str | Path], *, doing: str, cwd: Path | None = None, stdin: str = "") -> str:
     """A command's output. If it fails, the error ends with the last thing that it said."""
     try:
         done = subprocess.run(
             command,
             cwd=cwd,
-            env=variables,
             input=stdin,
             capture_output=True,
             encoding="utf-8",

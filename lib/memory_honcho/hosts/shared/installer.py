@@ -15,12 +15,13 @@ from ...errors import Check, InputError, storage_errors
 from ...settings import editing
 from ...settings.definitions import Settings
 from ...settings.paths import Paths
-from ...settings.sources import is_setting_variable, load
+from ...settings.sources import load
 from .config_files import HostConfig
 from .environment import Step, run
 from .host import Host
 from .installation import ConfigEdit, Installation, installation_file
 from .memories import default_memory
+from .variables import lent
 
 # From the name and the peers of a session in Honcho: whether it was the operator's private chat.
 WasOperators = Callable[[str, Collection[str], Settings], bool]
@@ -86,10 +87,9 @@ class Installer(ABC):
         """
 
     def _run_on(self, scratch: Paths, command: Sequence[str | Path], stdin: str = "") -> str:
-        """With none of the user's settings, from a variable or a host's folder: they could name a server."""
-        variables = {name: value for name, value in os.environ.items() if not is_setting_variable(name)}
-        variables[self.host.folder_variable] = str(scratch.home)
-        return run(command, doing="run a turn", cwd=scratch.home, stdin=stdin, variables=variables)
+        """The host's folder is the throwaway one too, since the real one's files could name a server."""
+        with lent({self.host.folder_variable: str(scratch.home)}):
+            return run(command, doing="run a turn", cwd=scratch.home, stdin=stdin)
 
     def is_in_use(self) -> bool:
         """Whether the package is installed, and has not been turned off in the host since."""

@@ -5,8 +5,6 @@ It runs on a throwaway memory, so the user's archive, tombstones, outbox and Hon
 
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from ...api.memory import Memory
@@ -15,6 +13,7 @@ from ...settings import editing
 from ...settings.paths import Paths
 from ...settings.sources import is_setting_variable
 from .installer import Installer
+from .variables import lent
 
 RULE = "Always count herons in pairs"
 MESSAGE = "The boathouse key hangs behind the barometer."
@@ -27,7 +26,8 @@ def try_host(installer: Installer) -> None:
         raise InputError(f"It does not use the memory in {installer.paths.home}.")
     with tempfile.TemporaryDirectory(prefix="memory-honcho-trial-", ignore_cleanup_errors=True) as folder:
         scratch = Paths(Path(folder).resolve())
-        with _without_settings():
+        # A variable could name a server, which would be sent the trial.
+        with lent(dict.fromkeys(filter(is_setting_variable, os.environ))):
             editing.save(scratch, {"recall_wait_ms": PATIENCE_MS})
             with Memory(scratch.home) as memory:
                 memory.admin.note(RULE, kind="instruction")
@@ -39,13 +39,3 @@ def try_host(installer: Installer) -> None:
         raise InputError("Its trial turn recalled nothing.")
     if not any(record.text == MESSAGE for record in stored):
         raise InputError("Its trial turn was not stored.")
-
-
-@contextmanager
-def _without_settings() -> Iterator[None]:
-    """A variable could name a server, which would be sent the trial."""
-    taken = {name: os.environ.pop(name) for name in list(os.environ) if is_setting_variable(name)}
-    try:
-        yield
-    finally:
-        os.environ.update(taken)
