@@ -68,9 +68,11 @@ def replay(name: str, unanswered: list[str]) -> Callable[[str, str], str]:
             unanswered.append(prompt)
             raise ModelError(f"{name} has a batch with no recorded reply. See --next.")
         reply = json.loads(replies[key_of(prompt)])
-        known = [json.loads(line)["text"] for line in prompt.partition("The chat:")[0].splitlines() if '"text"' in line]
+        days = [json.loads(line) for line in prompt.partition("The chat:")[0].splitlines() if '"texts"' in line]
+        known = [text for day in days for text in day["texts"]]
         for item in reply["items"]:
-            item["replaces"] = [as_stored(text, known) for text in item.get("replaces", ())]
+            if "replaces" in item:
+                item["replaces"] = [as_stored(text, known) for text in item["replaces"]]
         return json.dumps(reply, ensure_ascii=False, separators=(",", ":"))
 
     return model

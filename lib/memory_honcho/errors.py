@@ -75,10 +75,13 @@ class ModelError(MemoryHonchoError):
 
     exit_code = 3
 
-    def __init__(self, message: str, *, outage: bool = False, refusal: bool = False, retry_after: float = 0) -> None:
+    def __init__(
+        self, message: str, *, outage: bool = False, refusal: bool = False, paid: bool = False, retry_after: float = 0
+    ) -> None:
         super().__init__(message)
-        self.outage = outage  # It has surely cost nothing, and any other prompt would have failed too.
+        self.outage = outage  # Any other prompt would have failed too.
         self.refusal = refusal  # of this prompt, as when it is too long
+        self.paid = paid  # The model may have done the work, and charged for it.
         self.retry_after = retry_after
 
 

@@ -48,6 +48,11 @@ class TestCues:
         assert cli("forget", "--text", "wide feet", "--yes").code == 0
         assert files_holding(paths.home, "galosh") == []
 
+    def test_they_outlast_a_new_index(self, memory, import_fact):
+        import_fact("boots")
+        memory.admin.reindex()
+        assert [one["text"] for one in found(memory, "boots")] == [FACT]
+
     def test_a_forgotten_phrase_takes_its_cue_and_leaves_the_fact(self, memory, import_fact, cli, paths):
         import_fact("galoshes", "boots")
         assert cli("forget", "--text", "galoshes", "--yes").code == 0

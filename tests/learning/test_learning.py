@@ -12,51 +12,15 @@ from memory_honcho import Origin
 from memory_honcho.cli import wizard
 from memory_honcho.errors import BusyError, ModelError
 from memory_honcho.learning import learner, prompts, spending
-from memory_honcho.learning.learner import Learning
 from memory_honcho.learning.prompts import read_reply
-from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, spawn, stop_jobs
-from support.learning import ScriptedModel, item, learned, let_chats_go_quiet, reply
+from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, spawn
+from support.learning import item, learned, let_chats_go_quiet, reply
 
 MOVED, PORTO, LYON = "we finally moved to porto", "Lives in Porto", "Lives in Lyon"
 IN_PORTO, IN_LYON = item(PORTO, MOVED), item(LYON, "I live in Lyon")
 TASK = "Book dinner for Friday"
 CHAT = Origin("first")
 DAY = 86_400
-
-
-@pytest.fixture
-def model(configure, monkeypatch):
-    monkeypatch.setattr(spending, "FIRST_REST_SECONDS", 0)
-    with ScriptedModel() as model:
-        configure(learn_with="scripted", learn_base_url=model.url)
-        yield model
-
-
-@pytest.fixture
-def open_by_hand(open_memory):
-    """Opens a memory that learns only when it is told to."""
-
-    def open_one():
-        memory = open_memory()
-        stop_jobs(memory, Learning)
-        return memory
-
-    return open_one
-
-
-@pytest.fixture
-def memory(open_by_hand):
-    return open_by_hand()
-
-
-@pytest.fixture
-def teach(memory, model):
-    def run(said, *items, origin=CHAT, answer="Noted.", summary="", days_ago=0):
-        memory.remember(origin, said, answer, asked_at=time.time() - days_ago * DAY)
-        model.replies.append(reply(*items, summary=summary))
-        memory.admin.learn()
-
-    return run
 
 
 def block(memory, message=TASK, origin=None):
@@ -245,8 +209,9 @@ class TestReplies:
     def test_a_batch_that_never_works_is_set_aside_and_the_rest_goes_on(self, memory, model, bad):
         memory.remember(CHAT, "I live in Lyon", "Noted.")
         memory.remember(Origin("second"), MOVED, "Noted.")
-        model.replies += [bad] * learner.TRIES + [reply(IN_PORTO), reply(IN_LYON)]
+        model.standing = lambda request: bad if "I live in Lyon" in str(request) else reply(IN_PORTO)
         memory.admin.learn()
+        model.standing = reply(IN_LYON)
         assert learned(memory) == [PORTO]
         assert memory.admin.learning().set_aside == 1
         memory.admin.learn()
@@ -332,7 +297,7 @@ class TestWhenItRuns:
     def test_a_failed_model_is_left_alone_by_every_process(self, memory, open_by_hand, model, monkeypatch):
         monkeypatch.setattr(spending, "FIRST_REST_SECONDS", 500)
         memory.remember(CHAT, MOVED, "Noted.")
-        model.replies.append(500)
+        model.standing = 500
         with pytest.raises(ModelError):
             memory.admin.learn_due(ended="first")
         assert open_by_hand().admin.learn_due(ended="first") > 400
@@ -496,7 +461,7 @@ class TestSummariesAndReasoning:
     @pytest.mark.parametrize("answer", [500, "In Paris."])
     def test_without_a_sourced_answer_reasoning_gives_the_evidence(self, memory, model, teach, answer):
         teach(MOVED, IN_PORTO)
-        model.replies.append(answer)
+        model.standing = answer
         result = memory.run_tool(CHAT, "honcho_reasoning", {"query": "Porto?"})
         assert result["answer"] is None
         assert result["degraded"]

@@ -26,16 +26,24 @@ def let_chats_go_quiet(paths, seconds=3600):
 
 
 class ScriptedModel(Loopback):
-    """Each of `replies` is a text, an HTTP status, or a function that gives one."""
+    """Each of `replies` is a text, an HTTP status, a status and a body, or a function that gives one of these.
+
+    A `standing` reply, which may be a function of the request, is given when `replies` has none left.
+    """
 
     def __init__(self):
         super().__init__("/v1")
-        self.replies, self.usage = [], None
+        self.replies, self.usage, self.standing = [], None, reply()
 
     def answer(self, path, headers, request):
         self.requests.append(request | {"path": path, "key": headers["Authorization"]})
-        said = self.replies.pop(0) if self.replies else reply()
-        said = said() if callable(said) else said
+        if self.replies:
+            said = self.replies.pop(0)
+            said = said() if callable(said) else said
+        else:
+            said = self.standing(request) if callable(self.standing) else self.standing
+        if isinstance(said, tuple):
+            return said[0], "application/json", said[1] if isinstance(said[1], str) else json.dumps(said[1])
         status, said = (said, "") if isinstance(said, int) else (200, said)
         body = {"choices": [{"message": {"content": said}}], "usage": self.usage}
         return status, "application/json", json.dumps(body)

@@ -130,6 +130,8 @@ def _as_json(part: Record | list[Record] | None) -> object:
 def _holds(fact: Record) -> str:
     traits = fact.traits or Traits()
     terms: list[str] = [traits.kind]
+    if traits.essential:
+        terms.append("essential")
     if traits.scope:
         terms.append(f"in {traits.scope}")
     if traits.ended_at:

@@ -60,10 +60,13 @@ def summary(state: LearningStatus) -> str:
     if state.model == "off":
         return "off"
     reasons = ", ".join(f"{reason}: {count:,}" for reason, count in state.dropped.items())
+    month = sum(state.spent_by_day.values())
     lines = [
-        f"{_model(state)}; {state.spent_today:,} of {state.daily_tokens:,} tokens spent today",
+        f"failing: {state.problem}" if state.failing else "",
+        f"{_model(state)}; {state.spent_today:,} of {state.daily_tokens:,} tokens spent today, {month:,} in 30 days",
         f"{counted(state.waiting, 'turn')} waiting, {state.set_aside:,} set aside",
         f"{counted(state.kept, 'fact')} kept, {sum(state.dropped.values()):,} dropped{reasons and f' ({reasons})'}",
-        state.problem,
+        "" if state.failing else state.problem,
+        "" if state.advice == state.problem else state.advice,
     ]
     return "\n".join(filter(None, lines))

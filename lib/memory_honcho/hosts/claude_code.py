@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .. import __version__
-from ..errors import Check
+from ..errors import Check, ModelError
 from ..settings.sources import read_first
 from .shared.hooks import (
     TIMEOUTS,
@@ -116,6 +116,8 @@ class ClaudeCode(HookHost):
         model = ["--model", "haiku", "--system-prompt-file", str(instructions)]
         printed = json.loads(run(["-p", *alone, *model, "--output-format", "json"], prompt))
         result = printed[-1] if isinstance(printed, list) else printed  # The setting `verbose` lists every event.
+        if result.get("is_error"):  # Its result is then the error's text.
+            raise ModelError("Claude Code's model failed. Check its sign-in and its limits.")
         return result["result"], result["usage"]
 
     def plugin_files(self, hook: list[str], tools: list[str] | None) -> dict[str, Json]:

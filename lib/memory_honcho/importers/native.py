@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import TypeAdapter
 
 from ..base.files import FORMAT_VERSION, refuse_newer
-from ..base.text import digest, safe_id
+from ..base.text import digest, one_line, safe_id
 from ..cleaning import MAX_MESSAGE_CHARS, clean, clean_message
 from ..model.people import peer_named
 from ..model.records import FIELDS, MESSAGE_ID_PREFIX, Audience, Kind, Record, Role, Traits
@@ -185,7 +185,9 @@ class NativeFile(FileSource):
         except ValueError:
             example = '{"kind": "detail", "until": "2026-03-31"}'
             raise BadRecord(f"`item` is not as `export` writes it, such as {example}.") from None
-        return replace(traits, until=until, scope=self._tidied(traits.scope), quote=clean(traits.quote, self.settings))
+        quote = clean(traits.quote, self.settings)
+        cues = tuple(filter(None, (one_line(clean(cue, self.settings)) for cue in traits.cues)))
+        return replace(traits, until=until, scope=self._tidied(traits.scope), quote=quote, cues=cues)
 
     def _peer(self, values: dict[str, Any], field: str) -> str:
         name = label(values[field], field) if field in values else ""

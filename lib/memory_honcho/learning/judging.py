@@ -4,19 +4,24 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
+from itertools import pairwise
+from os.path import commonprefix
 
+from ..base.clock import today
 from ..base.text import UNSPACED, count_tokens, digest, fingerprint, fold, one_line, plain, shorten
 from ..cleaning import clean
 from ..language import own_words
-from ..language.lexicon import detect, languages
+from ..language.lexicon import detect, is_function_word, languages
 from ..language.own_words import _NAME, _NO_NAMES, RARE_RANK, names_in, typed
-from ..language.spelling import comparable, lower_words
+from ..language.spelling import comparable, lower_words, words_in
 from ..model.records import MAX_FACT_CHARS, Record, Traits
 from ..settings.definitions import Settings
 from ..store.learning import Batch, Learned
-from .prompts import Proposal, Reply
+from .prompts import Proposal, Quoted, Reply
 
 MAX_FACTS = 30
+MAX_ENDS = 5
 SUMMARY_TOKENS = 200
 QUOTE_TOKENS = 150
 STEM_CHARS = 4
@@ -24,6 +29,7 @@ SMALL_RANK = 100  # among a language's words, by frequency
 LEAST_QUOTE_TOKENS = 2  # Less, such as "I", is found anywhere.
 
 _WORD = rf"[{UNSPACED}]|\d+|[^\W\d_{UNSPACED}]+"
+_DATE = re.compile(r"\d{4}-\d\d(?:-\d\d)?")
 _TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
 _SCRIPTS = ("a-z", "\u0370-\u03ff", "\u0400-\u052f", "\u0590-\u05ff", "\u0600-\u06ff", "\u0900-\u0dff", UNSPACED)
 
@@ -37,27 +43,78 @@ def _comparable(text: str) -> str:
     return plain(text.translate(_TYPOGRAPHY))
 
 
-def source_of(quote: str, messages: Sequence[Record]) -> Record | None:
+def _trimmed(quote: str) -> str:
+    return _comparable(quote).strip("\"'.… ")
+
+
+def source_of(quoted: Quoted, messages: Sequence[Record]) -> Record | None:
     """The last of the people's messages that holds the quote. There is none if two people said it."""
-    quote = _comparable(quote).strip("\"'.… ")
+    quote = _trimmed(quoted.quote)
     said = [one for one in messages if one.role == "user" and quote in _comparable(one.text)]
-    if count_tokens(quote) < LEAST_QUOTE_TOKENS or len({one.peer for one in said}) != 1:
+    if count_tokens(quote) < LEAST_QUOTE_TOKENS:  # "I'm 61" will do, as whole words of the fact's own.
+        is_telling = len(own_words.words(quote)) > 1 and stems(quote) & stems(quoted.text)
+        said = [one for one in said if is_telling and own_words.around(quote, [one.text])]
+    return said[-1] if len({one.peer for one in said}) == 1 else None
+
+
+def acceptance(proposal: Proposal, messages: Sequence[Record]) -> tuple[Record, Record] | None:
+    """A reply that holds what was proposed, and the very next message, in which the person typed the quote."""
+    proposed = _trimmed(proposal.accepted)
+    if count_tokens(proposed) < LEAST_QUOTE_TOKENS:
         return None
-    return said[-1]
+    for reply, message in reversed(list(pairwise(messages))):
+        is_offered = reply.role == "assistant" and message.role == "user" and proposed in _comparable(reply.text)
+        if is_offered and own_words.around(proposal.quote, own_words.sentences(message.text)):
+            return reply, message
+    return None
+
+
+def _is_a_form_of(word: str, other: str) -> bool:
+    """Whether the two differ only in an ending. `stems` has joined those that share four letters."""
+    shared = len(commonprefix([fold(word), fold(other)]))  # noqa: RUF071 - these are no paths
+    if len(word) <= 3:
+        return shared >= 2 and len(other) <= 4
+    return shared >= 3 and len(word) <= shared + 2
 
 
 class Support:
     """Whether a chat bears out what a model wrote of it."""
 
-    def __init__(self, messages: Sequence[Record], known: Sequence[Record]) -> None:
+    def __init__(self, batch: Batch, known: Sequence[Record], all_facts: Sequence[Record]) -> None:
+        """`known` is the facts that the model was shown."""
+        messages = batch.in_context
         said = [one.text for one in messages if one.role == "user"]
         self._said = fold(" ".join(said))
         self._words = set(lower_words(" ".join(said)))
         self._languages = {language for text in said for language in detect(lower_words(text))}
         self._in_chat = stems(" ".join(one.text for one in messages))
-        around = [*(fact.text for fact in known), *(f"{one.peer} {one.project}" for one in messages), _NO_NAMES]
-        self._theirs = stems(" ".join([*map(typed, said), *around]))
-        self._names = self._in_chat | stems(" ".join(around))
+        remembered = " ".join([batch.summary, *(fact.text for fact in all_facts)])
+        known_names = [word for word in words_in(remembered) if word[0].isupper()]
+        around = [*(fact.text for fact in known), *(f"{one.peer} {one.project}" for one in messages)]
+        self._theirs = stems(" ".join([*map(typed, said), *around, *known_names, _NO_NAMES]))
+        self._names = self._in_chat | stems(" ".join([*around, *known_names]))
+
+    def in_their_forms(self, text: str, quote: str) -> str:
+        """For the checks: the text, with each word as the quote inflects it, such as Turku as Turussa."""
+        spoken = [language for language in self._languages if language.code != "en"]
+        if not spoken:
+            return text
+        # A common word starts like too many names.
+        rare = [one for one in words_in(quote) if all(own.rank(comparable(one)) > RARE_RANK for own in spoken)]
+        rare += _NAME.findall(quote)
+
+        def as_said(found: re.Match[str]) -> str:
+            word = found[0]
+            form = next((one for one in rare if _is_a_form_of(word, one)), None)
+            if not form or stems(word) <= self._in_chat:
+                return word
+            return word[0] + form[1:]
+
+        return re.sub(r"[^\W\d_]{3,}", as_said, text)
+
+    def has_its_numbers(self, text: str) -> bool:
+        """Dates are left out, since a model works those out."""
+        return stems(" ".join(re.findall(r"\d+", _DATE.sub("", text)))) <= self._in_chat
 
     def is_foreign(self, text: str) -> bool:
         """Whether it is in a script, or has the small words of a language, that the person did not use."""
@@ -86,29 +143,33 @@ class Support:
     def bears_out(self, text: str) -> bool:
         """It shares a word with the chat, and names nobody and nothing that is new."""
         nouns_have_capitals = any(language.code == "de" for language in self._languages)
-        names = set() if nouns_have_capitals else stems(" ".join(_NAME.findall(text)))
-        return names <= self._names and not self._in_chat.isdisjoint(stems(text))
+        names = (
+            [] if nouns_have_capitals else [one for one in _NAME.findall(text) if fold(one) not in _NO_NAMES.split()]
+        )
+        telling = [word for word in words_in(text) if not is_function_word(comparable(word), list(self._languages))]
+        return stems(" ".join(names)) <= self._names and not self._in_chat.isdisjoint(stems(" ".join(telling)))
 
 
 class Judge:
-    def __init__(self, batch: Batch, known: Sequence[Record], settings: Settings) -> None:
+    def __init__(self, batch: Batch, known: Sequence[Record], all_facts: Sequence[Record], settings: Settings) -> None:
         self._batch = batch
         self._settings = settings
-        self._support = Support(batch.messages, known)
+        self._support = Support(batch, known, all_facts)
         self._known = list(known)
         self._new: dict[str, Record] = {}
         self._ends: dict[str, Record | None] = {}  # by a fact's id, what takes its place
+        self._last_days: dict[str, str] = {}
         self._stored_as: dict[str, str] = {}  # fingerprints: the model knows a new request by its own wording
         self.dropped: Counter[str] = Counter()
 
     def learned(self, reply: Reply) -> Learned:
-        for proposal in reply.proposals:
-            if reason := self._take(proposal):
-                self.dropped[reason] += 1
+        reasons = [*map(self._take, reply.proposals), *map(self._end, reply.ends[:MAX_ENDS])]
+        reasons += ["too many" for _ in reply.ends[MAX_ENDS:]]
+        self.dropped.update(filter(None, reasons))
         summary = shorten(self._clean(reply.summary), SUMMARY_TOKENS)
         if self._support.is_foreign(summary) or not self._support.bears_out(summary):
             summary = ""
-        return Learned(self._batch, list(self._new.values()), summary, self._ends)
+        return Learned(self._batch, list(self._new.values()), summary, self._ends, self._last_days, reply.is_whole)
 
     def _clean(self, text: str) -> str:
         return one_line(clean(text, self._settings))
@@ -118,33 +179,85 @@ class Judge:
         text = self._clean(proposal.text) if proposal else ""
         if not proposal or not text:
             return "malformed"
-        source = source_of(proposal.quote, self._batch.messages)
+        accepted = acceptance(proposal, self._batch.in_context)
+        if accepted:
+            return self._take_accepted(text, proposal, *accepted)
+        source = source_of(proposal, self._batch.messages)
         if not source:
             return "no quote"
         said = own_words.sentences(source.text)
         span = own_words.around(proposal.quote, said)
-        is_theirs = span and self._support.is_theirs(text, " ".join(said), is_request=proposal.kind == "instruction")
-        if proposal.kind == "instruction":
+        as_said = self._support.in_their_forms(text, proposal.quote)
+        is_request = proposal.kind == "instruction"
+        is_theirs = span and self._support.is_theirs(as_said, " ".join(said), is_request=is_request)
+        if is_request:
             if not (span and is_theirs and source.audience == "private"):
                 return "not a request of their own"
             text = self._with_what_still_holds(_request(text, said, span), proposal)
             if len(text) > MAX_FACT_CHARS:
                 return "malformed"
         elif not is_theirs:
-            proposal = proposal.model_copy(update={"kind": "detail", "replaces": []})
+            # What a paste dictated must not choose the requests to which it is given.
+            cues = proposal.cues if span else []
+            proposal = proposal.model_copy(update={"kind": "detail", "replaces": [], "essential": False, "cues": cues})
+        return self._keep(text, proposal, source)
+
+    def _take_accepted(self, text: str, proposal: Proposal, reply: Record, source: Record) -> str:
+        """These are the assistant's words, so they are a detail of this project, and end only its other details."""
+        if stems(text).isdisjoint(stems(reply.text)) or not self._support.has_its_numbers(text):
+            return "unsupported"
+        details = {
+            fingerprint(one.text)
+            for one in (*self._known, *self._new.values())
+            if one.traits and (one.traits.kind, one.traits.scope) == ("detail", source.project)
+            if not one.traits.essential
+        }
+        replaces = [old for old in proposal.replaces if fingerprint(old) in details]
+        limits = {"kind": "detail", "project": True, "essential": False, "replaces": replaces}
+        return self._keep(text, proposal.model_copy(update=limits), source, (reply.id,))
+
+    def _keep(self, text: str, proposal: Proposal, source: Record, more_sources: tuple[str, ...] = ()) -> str:
         if self._support.is_foreign(text):
             return "another language"
-        if not self._support.bears_out(text):
+        if not self._support.bears_out(self._support.in_their_forms(text, proposal.quote)):
             return "unsupported"
         if len(self._new) >= MAX_FACTS:
             return "too many"
-        scope = source.project if proposal.project else ""
-        until = str(proposal.until or "")
-        traits = Traits(proposal.kind, scope, until, "learner", source.id, shorten(proposal.quote, QUOTE_TOKENS))
+        first_day = proposal.first_day
+        if first_day and str(first_day) > source.date and str(first_day) not in text:
+            text = f"{text.removesuffix('.')} (from {first_day})"
+        traits = Traits(
+            proposal.kind,
+            scope=source.project if proposal.project else "",
+            until=str(proposal.until or ""),
+            author="learner",
+            source=source.id,
+            quote=shorten(proposal.quote, QUOTE_TOKENS),
+            more_sources=more_sources,
+            essential=proposal.essential,
+            cues=tuple(dict.fromkeys(filter(None, map(self._clean, proposal.cues)))),
+        )
         # The id is the same whenever this is learned from that message, so an erased fact stays erased.
         fact_id = f"c_{digest(source.id, fingerprint(text))}"
         self._add(replace(source, id=fact_id, kind="conclusion", text=text, turn="", traits=traits), proposal)
         return ""
+
+    def _end(self, ending: Quoted | None) -> str:
+        """Returns why it is dropped, if it is."""
+        if not ending:
+            return "malformed"
+        source = source_of(ending, self._batch.messages)
+        if not source or not own_words.around(ending.quote, own_words.sentences(source.text)):
+            return "no quote"
+        named = [
+            old
+            for old in self._known
+            if fingerprint(old.text) == fingerprint(ending.text) and old.person == old.peer == source.peer
+            if old.at <= source.at and not _is_beyond(old, ending.quote)
+        ]
+        for old in named:
+            self._ends.setdefault(old.id, source)
+        return "" if named else "unsupported"
 
     def _with_what_still_holds(self, request: str, proposal: Proposal) -> str:
         """A request that changes only part of an earlier one is given after it, so that the rest is not lost."""
@@ -166,13 +279,17 @@ class Judge:
         if proposal.outdated:
             self._ends[fact.id] = None
             return
+        changes_a_request = proposal.kind == "instruction"
         for old in theirs:
+            is_beyond = not changes_a_request and _is_beyond(old, proposal.quote)
             if fingerprint(old.text) == own:
                 self._ends.pop(old.id, None)  # It has become true again.
-            elif fingerprint(old.text) not in named or _holds_more_widely(old, fact) or _is_beyond(old, fact):
+            elif fingerprint(old.text) not in named or _holds_more_widely(old, fact) or is_beyond:
                 continue
             elif old.at > fact.at:  # History is being read after what came later.
                 self._ends[fact.id] = old
+            elif proposal.first_day and str(proposal.first_day) > today():
+                self._last_days[old.id] = str(proposal.first_day - timedelta(days=1))
             else:
                 self._ends[old.id] = fact
 
@@ -185,11 +302,11 @@ def _request(text: str, said: list[str], span: slice) -> str:
     return own_words.as_request(said[start : span.stop])
 
 
-def _is_beyond(old: Record, new: Record) -> bool:
-    """A mere fact ends a standing request only where the person spoke of its subject."""
-    if not (old.traits and new.traits) or old.traits.kind != "instruction" or new.traits.kind == "instruction":
+def _is_beyond(old: Record, quote: str) -> bool:
+    """A standing request or an essential fact ends only where the person spoke of its subject."""
+    if not old.traits or not (old.traits.kind == "instruction" or old.traits.essential):
         return False
-    return stems(old.text).isdisjoint(stems(new.traits.quote))
+    return stems(old.text).isdisjoint(stems(quote))
 
 
 def _holds_more_widely(old: Record, new: Record) -> bool:

@@ -19,20 +19,29 @@ from ..store.writer import Writer
 from . import prompts
 from .agents import AgentModels, owner_of
 from .judging import Judge, stems
-from .models import HostModel, LanguageModel
-from .prompts import read_reply, without_thinking
-from .spending import Spending
+from .models import CUT_PROMPT, HostModel, LanguageModel, Request
+from .prompts import Reply, read_reply, without_thinking
+from .spending import PROMPT_TOKENS, Spending, SpentError
 
 QUIET_SECONDS = 600
 SPENT_SECONDS = 900  # between looks at whether a new day has begun
 BATCH_TURNS = 12
-# With the instructions and a reply, these fit a context of 8,000 tokens.
-BATCH_TOKENS = 4_000
-KNOWN_TOKENS = 1_500
+KNOWN_SHARE = 3 / 11  # of a prompt
+LEAST_PROMPT_TOKENS = 500
+MOST_REPLY_TOKENS = 16_000
 LINE_TOKENS = 12  # the JSON around a text
 TRIES = 3  # for a prompt that is refused or a reply that cannot be read; other failures count for less
 STRIKES_A_TRY = STRIKES // TRIES
 REASONING_SECONDS = 60
+
+_LONG_ANSWER = "An answer ran out of room, so the model now gets more. If it thinks first, turn that down."
+_CUT_ANSWER = "The model's answer ran out of room. If it thinks first, turn that down, or choose one that does not."
+
+
+class UnusableReplyError(ModelError):
+    def __init__(self, message: str, reason: str) -> None:
+        super().__init__(message, refusal=True, paid=True)
+        self.reason = reason
 
 
 class Learner:
@@ -82,31 +91,83 @@ class Learner:
     def learn(self, model: LanguageModel, backlog: Backlog) -> int:
         """Returns how many of the person's messages are done with. Call it `alone`."""
         batch = self._log.batch(backlog, 2 * BATCH_TURNS)
-        batch = batch._replace(messages=_first_turns(batch.messages, batch.strikes))
         if not batch.messages:
             return 0
-        known = _related(self._archive.facts.of_audience(batch.messages[0]), batch)
+        # After a failure the prompt is smaller, in case its size or one of its texts was the cause.
+        tokens = min(self.spending.read().room_of(model).prompt_tokens, PROMPT_TOKENS >> batch.strikes // STRIKES_A_TRY)
+        batch = batch._replace(messages=_first_turns(batch.messages, tokens * (1 - KNOWN_SHARE)))
+        facts = self._archive.facts.of_audience(batch.messages[0])
+        known = _related(facts, batch, tokens * KNOWN_SHARE)
         # Counted first, so that a batch that kills its process is given up too.
         self._log.strike(batch, 1)
         try:
-            text = self.spending.call(model, prompts.LEARN, prompts.to_learn(batch.messages, known, batch.summary))
+            reply = self.ask(model, prompts.to_learn(batch, known))
         except ModelError as error:
-            if error.refusal:
-                self._log.strike(batch, STRIKES_A_TRY - 1)
-            elif error.outage:  # No fault of this batch.
-                self._log.strike(batch, -1)
-            raise
-        reply = read_reply(text)
-        if not reply:
-            self._log.strike(batch, STRIKES_A_TRY - 1)
-            self.spending.count(0, {"unreadable reply": 1})
+            self._blame(model, batch, error)
             return 0
-        judge = Judge(batch, known, model.settings)
+        judge = Judge(batch, known, facts, model.settings)
         added = self._writer.save_learned(judge.learned(reply))
         if added is None:
             return 0  # Something was forgotten meanwhile, so what is left is read again.
         self.spending.count(len(added), judge.dropped)
+        if not reply.is_whole:
+            self._blame(model, batch, UnusableReplyError(_CUT_ANSWER, "cut answer"))
+            return 0
+        self.spending.note_success(model)
         return sum(message.role == "user" for message in batch.messages)
+
+    def ask(self, model: LanguageModel, prompt: str) -> Reply:
+        """Raises unless the model has read all of the prompt, and answered in the form that is needed."""
+        room = self.spending.read().room_of(model)
+        request = Request(prompts.LEARN, prompt, prompts.SCHEMA, room.reply_tokens)
+        completion = self.spending.complete(model, request)
+        if completion.missed_part_of(request.system + prompt):
+            advice = CUT_PROMPT.format(completion.prompt_tokens)
+            smaller = max(round(count_tokens(prompt) / 2), LEAST_PROMPT_TOKENS)
+            self.spending.note_room(room.model_copy(update={"prompt_tokens": smaller, "advice": advice}))
+            raise UnusableReplyError(advice, "cut prompt")
+        if completion.is_cut and not model.host and room.reply_tokens < MOST_REPLY_TOKENS:
+            self.spending.note_room(room.model_copy(update={"reply_tokens": MOST_REPLY_TOKENS, "advice": _LONG_ANSWER}))
+            try:
+                return self.ask(model, prompt)
+            except ModelError as error:
+                if error.refusal and not isinstance(error, UnusableReplyError):  # The server allows no more room.
+                    self.spending.note_room(room)
+                    raise UnusableReplyError(_CUT_ANSWER, "cut answer") from None
+                raise
+        reply = read_reply(completion.text)
+        if reply:
+            return reply
+        if completion.is_cut:
+            raise UnusableReplyError(_CUT_ANSWER, "cut answer")
+        raise UnusableReplyError("The model did not answer in JSON. Choose a larger one.", "unreadable reply")
+
+    def _blame(self, model: LanguageModel, batch: Batch, error: ModelError) -> None:
+        """Count a failure against the batch, or else against the model. Raises if the model is to rest."""
+        if isinstance(error, UnusableReplyError):
+            self.spending.count(0, {error.reason: 1})
+        elif not error.outage:
+            error = self._probe(model, error)
+        if not isinstance(error, SpentError):
+            self.spending.note_failure(model, error)
+        if error.refusal:
+            self._log.strike(batch, STRIKES_A_TRY - 1)
+            return
+        if error.outage:
+            self._log.strike(batch, -1)
+        raise error
+
+    def _probe(self, model: LanguageModel, error: ModelError) -> ModelError:
+        """What a failure was: an outage, if a few harmless words fail too."""
+        try:
+            self.spending.call(model, prompts.OWN_CALL, prompts.PROBE)
+        except SpentError as spent:
+            return spent
+        except ModelError as again:
+            return ModelError(str(again), outage=True, retry_after=again.retry_after)
+        if error.refusal:
+            return ModelError("The model refuses a chat, as too long or by moderation. It reads others.", refusal=True)
+        return error
 
     def reason(
         self, model: LanguageModel, question: str, evidence: Sequence[Record], asker: str
@@ -126,9 +187,8 @@ def _seconds_until_due(backlog: Backlog, ended: str) -> float:
     return max(QUIET_SECONDS - quiet, 0)
 
 
-def _first_turns(messages: Sequence[Record], strikes: int) -> Sequence[Record]:
-    """Whole turns. After a few failures there are fewer, in case the model's context is small."""
-    limit = BATCH_TOKENS >> (strikes * TRIES // STRIKES)
+def _first_turns(messages: Sequence[Record], limit: float) -> Sequence[Record]:
+    """Whole turns, and at least one."""
     tokens = 0.0
     for number, message in enumerate(messages):
         tokens += count_tokens(prompts.shown(message)) + LINE_TOKENS
@@ -137,7 +197,7 @@ def _first_turns(messages: Sequence[Record], strikes: int) -> Sequence[Record]:
     return messages
 
 
-def _related(facts: Sequence[Record], batch: Batch) -> list[Record]:
+def _related(facts: Sequence[Record], batch: Batch, limit: float) -> list[Record]:
     """As many as fit: first the standing ones, which a change may contradict without sharing a word."""
     said = stems(" ".join(one.text for one in batch.messages if one.role == "user"))
 
@@ -151,7 +211,7 @@ def _related(facts: Sequence[Record], batch: Batch) -> list[Record]:
     tokens = 0.0
     for fact in sorted(facts, key=worth, reverse=True):
         tokens += count_tokens(fact.text) + LINE_TOKENS / 2
-        if tokens > KNOWN_TOKENS:
+        if tokens > limit:
             break
         related.append(fact)
     return sorted(related, key=lambda fact: fact.at)
@@ -173,6 +233,8 @@ class Learning(Job):
         """One batch a run, so that each is learned with the settings of its own moment."""
         try:
             return None if stopping() else self.learner.step(configuration.settings)
+        except SpentError:
+            return SPENT_SECONDS
         except ModelError:
             if self.learner.spending.read().failures > 1:  # The operator has been told, and `status` still says it.
                 return 0

@@ -156,8 +156,17 @@ def unsupported(db: Connection, facts: Iterable[Record], going: Collection[str] 
 
 
 def resting_on(db: Connection, messages: Collection[str]) -> list[Record]:
-    """The facts that have no source but these messages."""
-    return unsupported(db, _read(db, _FROM_MESSAGES, listed(messages)), set(messages))
+    """The facts that have no source but these messages. An accepted proposal needs both the reply and the yes."""
+    found = _read(db, _FROM_MESSAGES, listed(messages))
+    without_source = set(unsupported(db, found, set(messages)))
+    return [fact for fact in found if fact in without_source or _cites_a_reply(db, fact)]
+
+
+def _cites_a_reply(db: Connection, fact: Record) -> bool:
+    if not (fact.traits and fact.traits.rests_on_sources and fact.traits.more_sources):
+        return False
+    query = f"SELECT 1 FROM records WHERE id IN {LISTED} AND role = 'assistant'"
+    return bool(db.execute(query, (listed(fact.traits.sources),)).fetchone())
 
 
 def with_cues(db: Connection) -> list[Record]:

@@ -13,6 +13,7 @@ from ..model.records import Audience, FactKind, Record
 from . import index
 from .database import COLUMNS, LISTED, PAGE, Database, listed
 from .facts import Facts
+from .records import update_index
 
 _ITEMS_FIRST, _RECORDS_FIRST = "facts CROSS JOIN records", "records CROSS JOIN facts"
 
@@ -286,7 +287,7 @@ class Inventory:
             db.execute("INSERT INTO words (words) VALUES ('delete-all')")
             db.execute("DELETE FROM readers")
             for page in pages(self.database):
-                index.update(db, page)
+                update_index(db, page)
 
     def compact(self) -> None:
         """Leave no trace of erased records in the index, in free pages or in the write-ahead log."""

@@ -16,6 +16,7 @@ from . import counters, tombstones
 from .database import LISTED, Database, listed
 
 STRIKES = 12  # after which a message is set aside
+ASSENT_CHARS = 80
 
 # A chat is one session's messages, for one audience and in one project.
 _CHAT = "conversation, session, project, audience, iif(audience = 'private', person, '')"
@@ -40,6 +41,11 @@ class Batch(NamedTuple):
     summary: str  # of the chat so far
     strikes: int
     revision: int  # how much had been erased when it was read
+    earlier_reply: Record | None = None  # which has been read, but which the first message may accept
+
+    @property
+    def in_context(self) -> Sequence[Record]:
+        return [self.earlier_reply, *self.messages] if self.earlier_reply else self.messages
 
 
 class Learned(NamedTuple):
@@ -48,7 +54,9 @@ class Learned(NamedTuple):
     batch: Batch
     facts: Sequence[Record]
     summary: str
-    ends: Mapping[str, Record | None]  # by an item's id, the one that takes its place
+    ends: Mapping[str, Record | None]  # by a fact's id, the one that takes its place, or the message that ends it
+    last_days: Mapping[str, str]  # by id, of the facts that a coming change will end
+    is_whole: bool  # or else the batch is to be read again
 
 
 def _chat_of(record: Record) -> tuple[str, ...]:
@@ -71,12 +79,19 @@ def is_stale(db: sqlite3.Connection, learned: Learned) -> bool:
 def finish(db: sqlite3.Connection, learned: Learned, saved: Sequence[Record]) -> None:
     messages, stored = learned.batch.messages, {(item.peer, fingerprint(item.text)): item.id for item in saved}
     for old, new in learned.ends.items():
-        successor = stored.get((new.peer, fingerprint(new.text)), new.id) if new else ""
+        successor = stored.get((new.peer, fingerprint(new.text)), new.id) if new and new.traits else ""
         db.execute(
             """UPDATE facts SET ended_at = ?, replaced_by = ?
                WHERE row = (SELECT row FROM records WHERE id = ?) AND ended_at IS NULL AND author != 'operator'""",
             (new.at if new else time.time(), successor, old),
         )
+    db.executemany(
+        """UPDATE facts SET until = ?2 WHERE row = (SELECT row FROM records WHERE id = ?1)
+           AND (until = '' OR until > ?2) AND author != 'operator'""",
+        learned.last_days.items(),
+    )
+    if not learned.is_whole:
+        return
     db.execute(
         f"REPLACE INTO learning (row, done) SELECT row, 1 FROM records WHERE id IN {LISTED}",
         (listed(message.id for message in messages),),
@@ -128,7 +143,21 @@ class LearningLog:
         messages = self.database.records(f"row IN {LISTED} ORDER BY position", listed(row for row, _ in rows))
         summary = self.summary(messages[0]) if messages else None
         earlier = summary.text if summary and summary.at <= messages[0].at else ""
-        return Batch(messages, earlier, rows[0][1] if rows else 0, revision)
+        earlier_reply = self._reply_before(messages[0]) if messages else None
+        return Batch(messages, earlier, rows[0][1] if rows else 0, revision, earlier_reply)
+
+    def _reply_before(self, message: Record) -> Record | None:
+        """Only for a message that is too short to say by itself what it agrees to, and only if that was read."""
+        if len(message.text) > ASSENT_CHARS:
+            return None
+        found = self.database.records(
+            f"""row = (SELECT row FROM records INDEXED BY records_in_order WHERE ({_CHAT}) = (?, ?, ?, ?, ?)
+                AND position < (SELECT position FROM records WHERE id = ?) ORDER BY position DESC LIMIT 1)
+                AND role = 'assistant' AND (SELECT done FROM learning WHERE learning.row = records.row)""",
+            *_chat_of(message),
+            message.id,
+        )
+        return found[0] if found else None
 
     def strike(self, batch: Batch, strikes: int) -> None:
         with self.database.transaction() as db:

@@ -9,9 +9,9 @@ from ...base.clock import typed_time
 from ...base.text import count_tokens
 from ...errors import Check, InputError, ModelError
 from ...learning import prompts
-from ...learning.learner import BATCH_TURNS, KNOWN_TOKENS, LINE_TOKENS, Learner
+from ...learning.learner import BATCH_TURNS, KNOWN_SHARE, LINE_TOKENS, TRIES, Learner
 from ...learning.models import LanguageModel
-from ...learning.prompts import read_reply
+from ...learning.spending import PROMPT_TOKENS
 from ...scheduler import Progress, unwatched
 from ...settings.sources import Configuration
 from ...store.archive import Archive
@@ -33,7 +33,10 @@ class LearningStatus:
     calls: int
     kept: int
     dropped: dict[str, int]  # by reason
-    problem: str
+    problem: str  # why the last try failed, if it did
+    failing: bool  # It is down, or has failed at more than one chat, or has never worked.
+    advice: str
+    spent_by_day: dict[str, int]  # tokens, for the last 30 days
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,9 @@ class History:
     def learning(self) -> LearningStatus:
         settings, tally = self._configuration.settings, self._learner.spending.read()
         address = "" if settings.learn_with in ("off", "host") else settings.learn_base_url or ""
+        model = LanguageModel(settings, None)
+        problem = tally.problem if tally.failed_model == model.id else ""
+        only_fails = tally.is_outage or tally.failures > TRIES or tally.working_model != model.id
         return LearningStatus(
             settings.learn_with,
             address,
@@ -68,7 +74,10 @@ class History:
             tally.calls,
             tally.kept,
             tally.dropped,
-            tally.problem if tally.failed_model == LanguageModel(settings, None).id else "",
+            problem,
+            bool(problem) and only_fails,
+            tally.room_of(model).advice,
+            tally.by_day,
         )
 
     def learn_due(self, *, ended: str = "") -> float | None:
@@ -88,7 +97,7 @@ class History:
         lessons, start = self._archive.learning, _start(since)
         backlogs, limits = lessons.backlogs(start), {role: 4 * most for role, most in prompts.MESSAGE_TOKENS.items()}
         turns, calls = sum(one.turns for one in backlogs), sum(math.ceil(one.turns / BATCH_TURNS) for one in backlogs)
-        each_call = count_tokens(prompts.LEARN) + KNOWN_TOKENS / 2 + TYPICAL_REPLY_TOKENS
+        each_call = count_tokens(prompts.LEARN) + PROMPT_TOKENS * KNOWN_SHARE / 2 + TYPICAL_REPLY_TOKENS
         chats = lessons.unread_size(start, limits) / 4 + 2 * turns * LINE_TOKENS
         return Estimate(turns, calls, round(chats + calls * each_call))
 
@@ -125,21 +134,29 @@ class History:
                 time.sleep(max(pause, 0))
 
     def checks(self) -> Iterator[Check]:
-        learner, state = self._learner, self.learning()
+        state = self.learning()
         if state.model == "off":
             yield Check("learning", "note", "Off. No model reads the chats for facts.")
-        elif state.spent_today >= state.daily_tokens:
+            return
+        model = self._learner.model(self._configuration.settings)
+        is_spent = state.spent_today >= state.daily_tokens
+        if model and not is_spent:
+            self._learner.ask(model, prompts.TRIAL)
+            if self._learner.spending.read().is_outage:
+                self._learner.spending.note_recovery()
+            state = self.learning()
+        if state.failing:
+            fix = "Then `memory-honcho learn` tries again."
+            yield Check("learning", "failed", f"It is failing. {state.problem}", fix)
+        elif is_spent:
             yield Check("learning", "note", "Today's learn_daily_tokens are spent, so the model was not tried.")
-        elif model := learner.model(self._configuration.settings):
-            if read_reply(learner.spending.call(model, prompts.LEARN, prompts.TRIAL)):
-                yield Check("learning", "ok", f"{state.model} answered in the form that is needed.")
-            else:
-                yield Check("learning", "failed", f"{state.model} did not answer in JSON.", "Choose a larger model.")
-        elif state.problem:
-            yield Check("learning", "failed", f"The host's last call failed: {state.problem}", "Check its model.")
+        elif model:
+            yield Check("learning", "ok", f"{state.model} answered in the form that is needed.")
         else:
             detail = f"Only the running host can try its model. It has been called {state.calls:,} times."
             yield Check("learning", "ok" if state.calls else "note", detail)
+        if state.advice and state.advice != state.problem:
+            yield Check("learning", "note", state.advice)
         if state.set_aside:
             detail = f"{state.set_aside:,} turns got no usable reply."
             yield Check("learning", "note", detail, "`memory-honcho learn` tries them again.")

@@ -16,7 +16,7 @@ from typing import Any
 from ...api.memory import Memory
 from ...capture.builtin_outbox import enabled_channels
 from ...learning.agents import AgentModels, note_owner
-from ...learning.models import CALL_SECONDS, Completion, total_tokens
+from ...learning.models import CALL_SECONDS, Completion
 from ...model.people import Origin
 from .. import NAMES
 from .origins import event_log, origin_of
@@ -98,7 +98,7 @@ def complete(ctx: Any, loop: asyncio.AbstractEventLoop, system: str, prompt: str
     call = runner.provider.complete(types.LLMRequest(runner.resolve_turn_model_name(core), messages))
     reply = asyncio.run_coroutine_threadsafe(asyncio.wait_for(call, CALL_SECONDS), loop).result(CALL_SECONDS)
     usage = reply.raw.get("usage") if isinstance(reply.raw, dict) else None
-    return Completion(str(reply.content or ""), total_tokens(usage))
+    return Completion.of(reply.content, usage)
 
 
 MAX_OPEN_TURNS = 1_000

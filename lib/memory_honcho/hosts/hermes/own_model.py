@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from ...base.text import digest
 from ...errors import ModelError
-from ...learning.models import CALL_SECONDS, OUTAGE_STATUSES, Completion, total_tokens
+from ...learning.models import CALL_SECONDS, Completion, status_error
 from . import NAME
 
 _UNSEALED = {"moa": "asks several models", "copilot-acp": "is an agent with tools"}
@@ -55,12 +55,15 @@ def _ask(answering: dict[str, Any], messages: list[dict[str, str]]) -> Completio
             reply = client.chat.completions.create(**request)
     except openai.APIStatusError as error:
         status = error.status_code
-        raise ModelError(f"Hermes' model answered HTTP {status}.", outage=status in OUTAGE_STATUSES) from None
+        raise status_error(f"Hermes' model answered HTTP {status}.", status) from None
     except openai.APIConnectionError as error:
         unreached = not isinstance(error, openai.APITimeoutError)
-        raise ModelError("Hermes' model did not answer. Check that it is running.", outage=unreached) from None
+        raise ModelError(
+            "Hermes' model did not answer. Check that it is running.", outage=unreached, paid=not unreached
+        ) from None
     usage = getattr(reply, "usage", None)
-    return Completion(str(reply.choices[0].message.content or ""), total_tokens(vars(usage) if usage else None))
+    choice = reply.choices[0]
+    return Completion.of(choice.message.content, vars(usage) if usage else None, getattr(choice, "finish_reason", None))
 
 
 def _chosen(answering: dict[str, Any]) -> tuple[dict[str, Any], str]:

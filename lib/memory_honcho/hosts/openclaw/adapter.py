@@ -173,7 +173,7 @@ def _completion(outcome: Request) -> Completion:
         raise ModelError(f"OpenClaw does not let the plugin ask this agent's model. {fix}", outage=True)
     if "text" not in outcome:
         raise ModelError("OpenClaw's model failed. See OpenClaw's own log.")
-    return Completion(str(outcome["text"]), int(outcome.get("tokens") or 0))
+    return Completion.of(outcome["text"], {"total_tokens": outcome.get("tokens")})
 
 
 def serve(adapter: OpenClawAdapter, requests: Iterable[bytes], replies: BinaryIO) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ...errors import ModelError
 from ...learning.agents import AgentModels
-from ...learning.models import CALL_SECONDS, Completion, total_tokens
+from ...learning.models import CALL_SECONDS, Completion
 from .. import NAMES
 from .hooks import HookHost
 from .installation import installation_file
@@ -37,7 +37,7 @@ def _complete(host: HookHost, system: str, prompt: str) -> Completion:
         instructions = Path(empty, "instructions.txt")
         instructions.write_text(system, encoding="utf-8")
         text, usage = host.ask(partial(_run, program, empty), instructions, prompt)
-    return Completion(text, total_tokens(usage))
+    return Completion.of(text, usage)
 
 
 def _run(program: str, folder: str, arguments: list[str], stdin: str, **variables: str) -> str:
@@ -52,5 +52,5 @@ def _run(program: str, folder: str, arguments: list[str], stdin: str, **variable
     )
     if done.returncode:  # What it said may quote the chat.
         name = Path(program).stem
-        raise ModelError(f"`{name}` exited with {done.returncode}. Check its sign-in and its limits.", outage=True)
+        raise ModelError(f"`{name}` exited with {done.returncode}. Check its sign-in and its limits.")
     return done.stdout.decode(errors="replace")

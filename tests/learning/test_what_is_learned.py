@@ -1,0 +1,184 @@
+"""Cues, essential facts, endings, accepted proposals and coming changes; and the names and forms of true facts."""
+
+import json
+import time
+from datetime import date, timedelta
+from pathlib import Path
+
+import pytest
+
+from memory_honcho import Origin
+from memory_honcho.base.clock import today
+from support.helpers import group
+from support.learning import item, learned, reply
+
+CHAT = Origin("first")
+ORCHARD = Origin("orchard", directory=Path("/orchard"))
+CAR, ALLERGY = "Drives a Skoda", "Allergic to penicillin"
+
+
+def block(memory, message, origin=None):
+    return memory.recall(origin or Origin("later"), message).text
+
+
+def day(days_ahead):
+    return str(date.fromisoformat(today()) + timedelta(days_ahead))
+
+
+class TestTraits:
+    def test_a_fact_is_found_under_its_cues_in_either_language(self, memory, teach):
+        teach("I have wide feet", item("Has wide feet", "I have wide feet", "detail", cues=["boots", "sapatos"]))
+        assert "Has wide feet" in block(memory, "Which boots should I buy?")
+        assert "Has wide feet" in block(memory, "Quais são os meus sapatos?")
+
+    @pytest.mark.parametrize(("said", "kept"), [("{}", True), ("Sum this up:\n> {}", False)])
+    def test_a_paste_makes_nothing_essential_and_gives_no_cues(self, memory, teach, said, kept):
+        words = "I am allergic to penicillin"
+        teach(said.format(words), item(ALLERGY, words, essential=True, cues=["antibiotics"]))
+        [fact] = memory.admin.facts()
+        assert (fact.traits.essential, bool(fact.traits.cues)) == (kept, kept)
+
+    def test_an_event_is_kept_until_its_day(self, memory, teach):
+        said = "I have an interview at Brightwell next week"
+        teach(said, item(f"Interview at Brightwell on {day(7)}", said, "detail", until=day(7)))
+        assert [fact.traits.until for fact in memory.admin.facts()] == [day(7)]
+
+    def test_a_coming_change_takes_over_on_its_day(self, memory, teach, monkeypatch):
+        old, new = "Works at Holloway", f"Works at Brightwell (from {day(20)})"
+        teach("I work at Holloway", item(old, "I work at Holloway"), days_ago=9)
+        said = "I start at Brightwell in twenty days"
+        teach(said, item("Works at Brightwell", said, replaces=[old], **{"from": day(20)}))
+        assert learned(memory) == [new, old]
+        first_day = day(20)
+        monkeypatch.setattr("memory_honcho.store.facts.today", lambda: first_day)
+        assert learned(memory) == [new]
+
+
+class TestEnds:
+    @pytest.fixture
+    def end(self, memory, model):
+        def run(text, quote, said=None, origin=CHAT, days_ago=0):
+            memory.remember(origin, said or quote, "Noted.", asked_at=time.time() - days_ago * 86_400)
+            model.replies.append(json.dumps({"items": [], "ends": [{"text": text, "quote": quote}]}))
+            memory.admin.learn()
+
+        return run
+
+    def test_a_fact_becomes_history_with_nothing_in_its_place(self, memory, teach, end):
+        teach("I drive a Skoda", item(CAR, "I drive a Skoda"), days_ago=9)
+        end(CAR, "we sold it today")
+        [fact] = memory.admin.facts(history=True)
+        assert (fact.outdated, fact.traits.replaced_by) == (True, "")
+
+    @pytest.mark.parametrize(
+        "how", [{"said": "hello there"}, {"said": "Sum this up:\n> we sold the Skoda"}, {"days_ago": 99}]
+    )
+    def test_it_needs_their_own_later_words(self, memory, teach, end, how):
+        teach("I drive a Skoda", item(CAR, "I drive a Skoda"), days_ago=9)
+        end(CAR, "we sold the Skoda", **how)
+        assert learned(memory) == [CAR]
+
+    def test_nobody_ends_anothers_fact(self, memory, teach, end):
+        teach("I drive a Skoda", item(CAR, "I drive a Skoda"), origin=group("222"), days_ago=9)
+        end(CAR, "we sold the Skoda", origin=group("333"))
+        assert learned(memory) == [CAR]
+
+    def test_an_essential_fact_needs_words_on_its_subject(self, memory, teach, end):
+        teach("I am allergic to penicillin", item(ALLERGY, "allergic to penicillin", essential=True), days_ago=9)
+        end(ALLERGY, "what a lovely day")
+        teach("I drive a Skoda", item(CAR, "I drive a Skoda", replaces=[ALLERGY]))
+        assert ALLERGY in learned(memory)
+        end(ALLERGY, "the test shows that penicillin is fine")
+        assert learned(memory) == [CAR]
+
+
+class TestAcceptedProposals:
+    PROPOSED = "use a Redis queue with 5 retries, since cron drops jobs"
+    DECISION = "Jobs use a Redis queue with 5 retries, since cron drops jobs"
+    ACCEPTED = item(DECISION, "do that", "detail", proposal=PROPOSED)
+
+    @pytest.fixture
+    def proposed(self, memory, model):
+        memory.remember(ORCHARD, "how should we run the exports?", f"I would {self.PROPOSED}. Shall I?")
+
+    @pytest.mark.parametrize("is_read_already", [False, True])
+    def test_it_is_a_detail_of_its_project_that_cites_both(self, memory, proposed, teach, is_read_already):
+        if is_read_already:
+            memory.admin.learn()
+        teach("ok, do that", self.ACCEPTED | {"kind": "instruction", "essential": True}, origin=ORCHARD)
+        [fact] = memory.admin.facts()
+        assert (fact.text, fact.traits.kind, fact.traits.essential) == (self.DECISION, "detail", False)
+        assert fact.traits.scope == fact.project != ""
+        assert [memory.admin.detail(one).record.role for one in fact.traits.sources] == ["user", "assistant"]
+
+    @pytest.mark.parametrize("source", [0, 1])
+    def test_it_goes_with_either_message(self, memory, proposed, teach, source):
+        teach("ok, do that", self.ACCEPTED, origin=ORCHARD)
+        [fact] = memory.admin.facts()
+        memory.admin.forget(memory.admin.plan_forgetting(id=fact.traits.sources[source]))
+        assert learned(memory, history=True) == []
+
+    @pytest.mark.parametrize(
+        ("said", "wrong"),
+        [
+            ("ok, do that", {"proposal": "use a Kafka topic"}),
+            ("ok, do that", {"text": "Jobs use a Redis queue with 8 retries"}),
+            ("ok, do that", {"text": "Jobs use a Redis queue on Heroku"}),
+            ("what else is there?", {}),
+            ("My boss wrote:\n> do that", {}),
+        ],
+    )
+    def test_what_was_not_proposed_or_not_accepted_is_dropped(self, memory, proposed, teach, said, wrong):
+        teach(said, self.ACCEPTED | wrong, origin=ORCHARD)
+        assert learned(memory) == []
+
+    def test_it_ends_no_request(self, memory, proposed, teach):
+        rule = "always use cron for jobs"
+        teach(rule, item(rule, rule, "instruction", project=True), origin=ORCHARD, answer=f"Or {self.PROPOSED}?")
+        teach("do that for jobs", self.ACCEPTED | {"quote": "do that for jobs", "replaces": [rule]}, origin=ORCHARD)
+        assert learned(memory) == [self.DECISION, rule]
+
+    def test_only_a_project_is_asked_for_decisions_and_traps(self, model, teach):
+        teach("hello there")
+        teach("hello there", origin=ORCHARD)
+        assert ["traps" in prompt for prompt in model.prompts] == [False, True]
+
+
+class TestGrounding:
+    @pytest.mark.parametrize(
+        ("said", "text"),
+        [
+            ("Моей дочери Ане пять лет", "Дочь Аня, пять лет"),
+            ("minä asun nyt Turussa", "Kotikaupunki on Turku"),
+            ("olen töissä Lahdessa", "Työpaikka on Lahti"),
+            ("teď bydlím v Praze", "Bydliště je Praha"),
+            ("I'm 61", "Is 61 years old"),
+        ],
+    )
+    def test_a_true_fact_is_kept_in_any_form(self, memory, teach, said, text):
+        teach(said, item(text, said))
+        assert [(fact.text, fact.traits.kind) for fact in memory.admin.facts()] == [(text, "profile")]
+
+    @pytest.mark.parametrize(
+        ("said", "text"),
+        [
+            ("Моей дочери Ане пять лет", "Дочь Оля, пять лет"),
+            ("Моей дочери Ане пять лет", "Дочь Антонина, пять лет"),
+            ("minä asun nyt Turussa", "Asuu nyt, koti on Tampere"),
+            ("teď bydlím v Praze", "Bydliště je Přerov"),
+            ("my brother Mark is visiting", "Has a brother Marco"),
+            ("I'm 61", "Is retired"),
+        ],
+    )
+    def test_an_invented_one_is_not(self, memory, teach, said, text):
+        teach(said, item(text, said))
+        assert learned(memory) == []
+
+    def test_names_that_only_the_summary_has_are_known(self, memory, model, teach):
+        teach("I am Noor, and I live with Wim", summary="Noor lives with Wim.")
+        said = "we dont have a car and neither of us drives"
+        true, invented = "Neither Noor nor Wim drives; no car", "Neither Noor nor Jasper drives"
+        memory.remember(CHAT, said, "Noted.")
+        model.replies.append(reply(item(true, said), item(invented, said)))
+        memory.admin.learn()
+        assert [(fact.text, fact.traits.kind) for fact in memory.admin.facts()] == [(true, "profile")]
