@@ -14,7 +14,9 @@ from pathlib import Path
 import pytest
 
 from memory_honcho.cli import hook, worker
+from memory_honcho.hosts.shared.host import host_named
 from memory_honcho.hosts.shared.installation import own_command
+from memory_honcho.hosts.shared.own_model import own_model
 from memory_honcho.hosts.shared.staging import LIB
 from memory_honcho.settings.paths import Paths
 from support.helpers import archived, eventually, files_holding, tell
@@ -284,3 +286,14 @@ def test_the_end_of_a_chat_is_handed_off(hooks, paths):
         hooks.send("SessionEnd")
         assert "pydantic" not in hooks.imported
         eventually(lambda: not files_holding(paths.pending, "zagreb"))
+
+
+def test_each_host_reads_its_own_chats_with_its_own_sign_in(tmp_path):
+    program = tmp_path / "claude"
+    program.write_text("""#!/bin/sh\necho '{"result": "'$ACCOUNT'", "usage": {}}'\n""")
+    program.chmod(0o755)
+    sign_ins = {}
+    models = own_model(host_named("codex"), sign_ins)
+    assert models.for_owner("claude-code:") is None
+    sign_ins["claude-code"] = {"PATH": str(tmp_path), "ACCOUNT": "mine"}
+    assert models.for_owner("claude-code:")("", "").text == "mine"

@@ -92,6 +92,7 @@ class _Worker:
         self._environment = environment
         self._stay = stay
         self._memory = WorkerMemory(paths.home, paths.core)
+        self._sign_ins = {host.name: dict(os.environ)}
         self._socket = Path(hook.socket_folder(str(paths.home), paths.core), hook.SOCKET)
         self._release = hook.release()
         self._successor: tuple[str, Variables] | None = None  # a hook's host and environment, unlike this one's
@@ -102,7 +103,7 @@ class _Worker:
 
         os.environ["OPENBLAS_NUM_THREADS"] = "1"  # More would spin after each search, while the host needs the cores.
         with self._memory as memory:
-            memory.use_host_model(own_model(self._host))
+            memory.use_host_model(own_model(self._host, self._sign_ins))
             listener = self._listen() if self._stay else None
             if listener:
                 with listener:
@@ -184,6 +185,7 @@ class _Worker:
         folder = text_field(event, "cwd")
         if folder and not Path(folder).is_absolute():
             return False
+        self._sign_ins[host.name] = environment
         if host.root_variable:
             os.environ[host.root_variable] = environment.get(host.root_variable, "")
         with self._memory.for_event() as memory, memory.steady_settings() as settings:

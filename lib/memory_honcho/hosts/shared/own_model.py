@@ -5,15 +5,19 @@ import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from ...errors import ModelError
 from ...learning.agents import AgentModels
-from ...learning.models import CALL_SECONDS, Completion
+from ...learning.models import CALL_SECONDS, Completion, HostModel
 from .. import NAMES
 from .hooks import HookHost
+from .host import host_named
 from .installation import installation_file
+from .variables import Variables
 
 # These would make the command a part of the chat whose hook started us.
 _OF_CHAT = ("CLAUDECODE", "CLAUDE_PROJECT_", "CLAUDE_PLUGIN_", "CLAUDE_CODE_SESSION_", "CLAUDE_CODE_MESSAGING_")
@@ -21,13 +25,29 @@ _OF_CHAT = ("CLAUDECODE", "CLAUDE_PROJECT_", "CLAUDE_PLUGIN_", "CLAUDE_CODE_SESS
 _MENTION = re.compile(r"(?<!\w)@|\$")
 
 
-def own_model(host: HookHost) -> AgentModels:
-    return AgentModels(host.name, lambda _agent: partial(_complete, host), NAMES)
+@dataclass(frozen=True)
+class _Models(AgentModels):
+    sign_ins: Mapping[str, Variables]
+
+    def for_owner(self, owner: str) -> HostModel | None:
+        name = owner.partition(":")[0]
+        host = host_named(name) if name in self.sign_ins else None
+        if isinstance(host, HookHost):
+            return partial(_complete, host, self.sign_ins[name])
+        return super().for_owner(owner)
 
 
-def _complete(host: HookHost, system: str, prompt: str) -> Completion:
+def own_model(host: HookHost, sign_ins: Mapping[str, Variables] | None = None) -> AgentModels:
+    """`sign_ins` has, by host, the environment of its latest hook. Each of those hosts reads its own chats."""
+    if sign_ins is None:
+        sign_ins = {}
+    return _Models(host.name, lambda _agent: partial(_complete, host, dict(os.environ)), NAMES, sign_ins)
+
+
+def _complete(host: HookHost, environment: Variables, system: str, prompt: str) -> Completion:
     installed = installation_file(host.folder()).read().program
-    program = shutil.which(installed or host.command) or shutil.which(host.command)
+    path = environment.get("PATH")
+    program = shutil.which(installed or host.command, path=path) or shutil.which(host.command, path=path)
     if not program:
         fix = f"Run `memory-honcho install --host {host.name}` again."
         raise ModelError(f"`{host.command}` was not found. {fix}", outage=True)
@@ -36,17 +56,17 @@ def _complete(host: HookHost, system: str, prompt: str) -> Completion:
     with tempfile.TemporaryDirectory() as empty:
         instructions = Path(empty, "instructions.txt")
         instructions.write_text(system, encoding="utf-8")
-        text, usage = host.ask(partial(_run, program, empty), instructions, prompt)
+        text, usage = host.ask(partial(_run, program, empty, environment), instructions, prompt)
     return Completion.of(text, usage)
 
 
-def _run(program: str, folder: str, arguments: list[str], stdin: str, **variables: str) -> str:
+def _run(program: str, folder: str, environment: Variables, arguments: list[str], stdin: str, **variables: str) -> str:
     done = subprocess.run(
         [program, *arguments],
         input=stdin.encode(errors="replace"),
         capture_output=True,
         cwd=folder,
-        env={key: value for key, value in os.environ.items() if not key.startswith(_OF_CHAT)} | variables,
+        env={key: value for key, value in environment.items() if not key.startswith(_OF_CHAT)} | variables,
         timeout=CALL_SECONDS - 10,
         check=False,
     )
