@@ -11,9 +11,9 @@ from ..base.threads import blocked
 from ..errors import InputError
 from ..model.records import Audience, FactKind, Record
 from . import index
+from .cues import update_index
 from .database import COLUMNS, LISTED, PAGE, Database, listed
 from .facts import Facts
-from .records import update_index
 
 _ITEMS_FIRST, _RECORDS_FIRST = "facts CROSS JOIN records", "records CROSS JOIN facts"
 

@@ -10,7 +10,8 @@ from ..base.text import digest, fingerprint
 from ..model.phrases import Matcher, Phrase
 from ..model.records import FIELDS, Record, person_key
 from ..model.tombstones import NewTombstones, id_mark
-from . import counters, facts, index, steps, tombstones
+from . import counters, facts, steps, tombstones
+from .cues import update_index
 from .database import COLUMNS, LISTED, PAGE, Connection, listed
 
 _INSERT = f"""
@@ -39,15 +40,6 @@ def add(db: Connection, records: Sequence[Record], *, are_copies: bool = False) 
     added = [record for _, record in rows]
     _count_added(db, added)
     return added
-
-
-def update_index(db: Connection, rows: Sequence[tuple[int, Record]], *, remove: bool = False) -> None:
-    """A fact is indexed with its stored cues, so that an entry is removed with the words that it was made of."""
-    fact_rows = [row for row, record in rows if record.kind == "conclusion"]
-    query = f"SELECT row, cues FROM facts WHERE row IN {LISTED} AND cues != ''"
-    cues = dict(db.execute(query, (listed(fact_rows),))) if fact_rows else {}
-    entries = [(row, replace(one, text=f"{one.text}\n{cues[row]}") if row in cues else one) for row, one in rows]
-    index.update(db, entries, remove=remove)
 
 
 def set_cues(db: Connection, fact_id: str, cues: Sequence[str]) -> None:
