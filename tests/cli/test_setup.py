@@ -236,6 +236,17 @@ def test_separate_memories_become_one_and_another_workspace_stays_apart(machine,
     assert [in_use(name) for name in HOSTS] == [default_memory(), default_memory(), at_work]
 
 
+def test_an_agent_that_was_given_its_own_memory_keeps_it(machine, cli, quick, tmp_path):
+    machine.has("claude-code", "codex")
+    cli("setup", "--yes", "--no-meaning")
+    assert cli("install", "--host", "codex", "--home", tmp_path / "private", "--yes").code == 0
+    cli("note", "Signs the payroll", "--host", "codex")
+    assert cli("setup", "--yes").code == 0
+    assert (in_use("codex"), held("conclusion")) == (Paths(tmp_path / "private"), [])
+    assert cli("setup", "--yes", "--with", "codex").code == 0
+    assert (in_use("codex"), held("conclusion")) == (default_memory(), ["Signs the payroll"])
+
+
 def test_an_agents_own_honcho_is_not_sent_the_others_chats(machine, cli, quick, fake):
     machine.has("claude-code", "hermes")
     machine.write(".hermes/.env", f"HONCHO_BASE_URL={fake.url}\n")
@@ -306,10 +317,11 @@ def test_install_brings_the_memory_along_to_another_home(machine, cli, tmp_path)
 
 
 @pytest.mark.parametrize("answer", ["", "n"])
-def test_install_offers_the_existing_memory(machine, cli, monkeypatch, answer):
+def test_install_offers_the_existing_memory(machine, cli, quick, monkeypatch, answer):
     machine.has("claude-code", "codex")
     shared = separate(machine, cli, "claude-code", "Keeps bees")
     monkeypatch.setattr("memory_honcho.cli.install_command.on_terminal", lambda: True)
     done = cli("install", "--host", "codex", stdin=f"{answer}\n" + "\n" * 4)
     assert "Share the memory of Claude Code?" in done.err
+    assert cli("setup", "--yes", "--no-meaning").code == 0
     assert in_use("codex") == (Paths(host_named("codex").folder()) if answer else shared)

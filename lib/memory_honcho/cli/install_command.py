@@ -18,7 +18,7 @@ from ..settings.sources import SettingsReader, checked, known_name
 from . import wizard
 from .options import Place, Yes
 from .output import confirm, on_terminal, progress, say
-from .setup_plan import merge, note_uninstalled, plan_merge
+from .setup_plan import merge, note_all_uninstalled, note_left_out, plan_merge
 
 Program = Annotated[
     Path | None,
@@ -45,6 +45,7 @@ def install(
 ) -> None:
     """Install into one host, or upgrade. On a terminal, a first install asks for what it needs."""
     asks = on_terminal() and not (yes or preview)
+    shared = place.paths
     if asks:
         place = _offer_shared_memory(place, program)
     paths, options = place.paths, parse_options(option)
@@ -67,6 +68,8 @@ def install(
         steps = installer.install_steps(options, semantic=semantic)
     upgrades, to_do = _upgrades_of_other_hosts(place, semantic=semantic)
     if _run(_moving_steps(installer) + steps + upgrades, preview, yes):
+        if paths != shared:
+            note_left_out(shared, place.host)
         say(f"Installed. Memory is kept in {paths.data}. {installer.last_words()}")
         for advice in to_do:
             say(advice)
@@ -112,7 +115,7 @@ def uninstall(place: Place, program: Program = None, preview: Preview = False, y
             if steps:
                 kept.append(installer.paths.data)
                 if _run(steps, preview, yes):
-                    note_uninstalled(installer.paths, installer.host if place.names_host else None)
+                    _note_uninstalled(place, installer)
         except MemoryHonchoError as error:
             if len(installers) == 1:
                 raise
@@ -123,6 +126,13 @@ def uninstall(place: Place, program: Program = None, preview: Preview = False, y
         say("memory_honcho is not installed there.")
     elif not preview:
         say(f"Uninstalled. Your memory is still in {', '.join(map(str, dict.fromkeys(kept)))}.")
+
+
+def _note_uninstalled(place: Place, installer: Installer) -> None:
+    if place.names_host:
+        note_left_out(installer.paths, installer.host)
+    else:
+        note_all_uninstalled(installer.paths)
 
 
 def _installers_meant(place: Place, program: Path | None) -> list[Installer]:

@@ -123,6 +123,8 @@ class _Plan:
         for agent in self._found:
             name = agent.host.name
             usual = agent.host.uses(agent.folder, present) or self.earlier.hosts.get(name, True)
+            if name in self.earlier.joined and agent.has_another_memory_than(present):
+                usual = False
             self.hosts[name] = given.hosts.get(name, usual)
         self._share()
 
@@ -313,6 +315,7 @@ class _Run:
         # With nothing asked, the answer is yes. That on the past stays open until there is a past to ask about.
         self._answers = Answers(
             hosts=plan.earlier.hosts | plan.hosts,
+            joined=plan.earlier.joined,
             learn=plan.learn is not False,
             meaning=plan.meaning is not False,
             downloading=plan.meaning is not False and not plan.model,
@@ -400,6 +403,8 @@ class _Run:
         elif agent in self._sharing.upgraded:
             say(f"{agent.host.title}: up to date, with its own memory.")
             self._to_do.append(agent.installer(self._paths).last_words())
+        else:
+            self._note(joined=sorted({*self._answers.joined, agent.host.name}))
 
     def _exchange(self) -> None:
         with self._place.open() as memory, progress("Syncing with Honcho") as advance:
@@ -445,6 +450,7 @@ class _Run:
         if estimate.turns and self._answers.learn:
             cost = f"about {estimate.tokens:,} tokens"
             say(f"`memory-honcho learn{flag}` learns from {counted(estimate.turns, 'earlier turn')}, for {cost}.")
+            say("With --since DATE, it reads only the newest.")
         if self._sharing.workspace and not (admin.configuration.settings.mirror or self._plan.earlier.hosts):
             say(f"`memory-honcho import --from-honcho{flag}` copies what Honcho holds already.")
         if self._to_do:

@@ -23,6 +23,7 @@ class Answers(Document):
     """What an earlier run was told, and has done. What is on now is in the settings, which the user may change."""
 
     hosts: dict[str, bool] = {}  # whether each shares the memory
+    joined: list[str] = []  # One of these hosts that has another memory now was moved there on purpose.
     learn: bool | None = None
     meaning: bool | None = None
     downloading: bool = False  # The model is wanted, and has not arrived.
@@ -34,12 +35,18 @@ def answers_file(paths: Paths) -> JsonFile[Answers]:
     return JsonFile(paths.data / "setup.json", Answers, durable=True)
 
 
-def note_uninstalled(paths: Paths, host: Host | None) -> None:
-    """The next `setup` leaves that host out. With none, it asks afresh which agents to take."""
+def note_left_out(paths: Paths, host: Host) -> None:
+    """The next `setup` keeps that host out of this memory."""
+    earlier = answers_file(paths).read()
+    if paths.holds_memory():
+        answers_file(paths).write(earlier.model_copy(update={"hosts": earlier.hosts | {host.name: False}}))
+
+
+def note_all_uninstalled(paths: Paths) -> None:
+    """The next `setup` asks afresh which agents to take."""
     earlier = answers_file(paths).find()
     if earlier:
-        hosts = earlier.hosts | {host.name: False} if host else {}
-        answers_file(paths).write(earlier.model_copy(update={"hosts": hosts}))
+        answers_file(paths).write(earlier.model_copy(update={"hosts": {}, "joined": []}))
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,9 @@ class Agent:
     folder: Path
     memory: Paths | None  # that it uses, or once used
     is_bound: bool = False  # It can use no other.
+
+    def has_another_memory_than(self, paths: Paths) -> bool:
+        return self.memory not in (None, paths) and self.host.memory_in_use(self.folder) == self.memory
 
     def installer(self, paths: Paths) -> Installer:
         return self.host.installer(paths, folder=self.folder)
@@ -150,8 +160,11 @@ def plan_merge(paths: Paths, other: Paths) -> Merge:
 
 
 def merge(paths: Paths, other: Paths) -> None:
+    answers = answers_file(other).find()
     with Memory(paths.home, paths.core) as memory:
         memory.admin.merge(other)
+    if answers and not answers_file(paths).find():
+        answers_file(paths).write(answers)
 
 
 def _place_agent(sharing: Sharing, agent: Agent, *, is_alone: bool) -> None:
@@ -180,6 +193,7 @@ def _workspace_brought_by(agent: Agent) -> str:
 
 def _add_the_rest(sharing: Sharing, unwanted: list[Agent]) -> None:
     """Only one release can work on a memory, so a host's other profiles that use this one come along."""
+    sharing.upgraded += [agent for agent in unwanted if agent.has_another_memory_than(sharing.paths)]
     sharing.leaving = [agent for agent in unwanted if agent.host.uses(agent.folder, sharing.paths)]
     known = {(agent.host, agent.folder) for agent in (*sharing.agents, *sharing.leaving)}
     sharers = {agent.host for agent in sharing.agents}
@@ -189,7 +203,7 @@ def _add_the_rest(sharing: Sharing, unwanted: list[Agent]) -> None:
                 sharing.agents.append(Agent(host, folder, paths))
     for memory in memories_found():
         if memory.paths not in (sharing.paths, *sharing.merged):
-            reason = "It is a further core." if memory.is_further_core else "None of these agents uses it."
+            reason = "It is a further core." if memory.is_further_core else "No agent that shares this one uses it."
             sharing.apart.setdefault(memory.paths, reason)
 
 
