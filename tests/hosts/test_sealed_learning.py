@@ -61,7 +61,8 @@ def skill(name):
 def assert_sealed(request):
     assert "CANARY" not in json.dumps(request)
     assert not request.get("tools")
-    system, prompt = map(text_of, request["messages"])
+    apart = [request[name] for name in ("instructions", "system") if name in request]  # as each protocol has it
+    system, prompt = *apart, *map(text_of, request.get("messages") or request["input"])
     assert system == LEARN
     assert prompt.startswith(OWN_CALL)
 
@@ -219,10 +220,11 @@ def test_a_host_does_not_read_anothers_chats(host, coding_model, paths, memory, 
     assert memory.admin.learning().waiting == 1
 
 
-def install_in_hermes(cli, folder, provider, url, *more):
+def install_in_hermes(cli, folder, provider, url, *more, name="stand-in", api_mode=""):
     address = f"  base_url: {url}\n" if url else ""
+    address += f"  api_mode: {api_mode}\n" if api_mode else ""
     files = {
-        "config.yaml": f"model:\n  default: stand-in\n  provider: {provider}\n{address}  context_length: 64000\n",
+        "config.yaml": f"model:\n  default: '{name}'\n  provider: {provider}\n{address}  context_length: 64000\n",
         "SOUL.md": "CANARY soul",
         "memories/MEMORY.md": "CANARY memory",
         "skills/deploy/SKILL.md": skill("deploy"),
@@ -261,6 +263,30 @@ def test_hermes(provider, paths, cli, memory, homes, model, other):
     [request] = model.lessons
     assert_sealed(request)
     assert (request["model"], request["reasoning_effort"]) == ("stand-in", "low")
+    assert memory.admin.learning().spent_today == USAGE["total_tokens"]
+
+
+@needs_hermes
+@pytest.mark.parametrize(
+    ("provider", "variables", "protocol"), [("openrouter", "OPENROUTER", "messages"), ("openai-api", "OPENAI", "input")]
+)
+def test_hermes_with_a_providers_default_model(provider, variables, protocol, paths, cli, memory, homes, model):
+    # Hermes chooses the Responses API by OpenAI's own address, so here it has to be told.
+    api_mode = "codex_responses" if protocol == "input" else ""
+    install_in_hermes(cli, homes[0], provider, model.url, name="", api_mode=api_mode)
+    memory.remember(Origin("earlier"), SAID, MENTIONS)
+    let_chats_go_quiet(paths)
+    sign_in = {f"{variables}_API_KEY": "made-up", f"{variables}_BASE_URL": model.url}
+    with real_hermes(homes[0], model, STAND_IN_OPENROUTER=model.url, **sign_in) as hermes:
+        hermes.ask(chat="first", say="Hello", provider=provider)
+        eventually(lambda: learned(memory) or memory.admin.learning().problem)
+    assert learned(memory) == [FACT], memory.admin.learning().problem
+    assert "CANARY" in json.dumps(model.requests)
+    [request] = model.lessons
+    assert_sealed(request)
+    assert protocol in request
+    assert request["model"] == model.requests[-1]["model"] != "stand-in"
+    assert (request.get("reasoning_effort") or request["reasoning"]["effort"]) == "low"
     assert memory.admin.learning().spent_today == USAGE["total_tokens"]
 
 
@@ -336,20 +362,59 @@ def test_openclaw_agents_that_share_a_memory(paths, cli, memory, homes, model, o
     assert memory.admin.learning().spent_today == USAGE["total_tokens"]
 
 
+@needs_openclaw
+def test_openclaw_with_its_default_model(paths, cli, memory, homes, model):
+    state = homes[1]
+    config = other_hosts.openclaw_config(state, model)
+    config["models"]["providers"] = {
+        "openai": {"baseUrl": model.url, "apiKey": "made-up", "api": "openai-responses", "models": []}
+    }
+    del config["agents"]["defaults"]["model"]
+    files = {
+        "openclaw.json": json.dumps(config),
+        "workspace/AGENTS.md": "CANARY instructions",
+        "workspace/MEMORY.md": "CANARY memory",
+        "workspace/skills/deploy/SKILL.md": skill("deploy"),
+    }
+    plant(state, files)
+    assert cli("install", "--host", "openclaw", "--program", OPENCLAW_BIN, "--yes").code == 0
+    memory.remember(Origin("earlier"), SAID, f"{MENTIONS}. See @MEMORY.md")
+    let_chats_go_quiet(paths)
+    answer = model.answer
+
+    def answer_the_turn_last(path, headers, request):
+        """Outside the gateway, the learner's call has only as long as the turn lasts."""
+        if OWN_CALL not in json.dumps(request):
+            eventually(lambda: learned(memory) or memory.admin.learning().problem, 90)
+        return answer(path, headers, request)
+
+    model.answer = answer_the_turn_last
+    run_openclaw(state, "agent", "--local", "--agent", "main", "--message", "Hello")
+    assert learned(memory) == [FACT], memory.admin.learning().problem
+    assert "CANARY" in json.dumps(model.requests)
+    [request] = model.lessons
+    assert_sealed(request)
+    assert request["model"] == model.requests[-1]["model"] != "stand-in"
+    assert request["reasoning"]["effort"] == "low"
+    assert not request["store"]
+    assert memory.admin.learning().spent_today == USAGE["total_tokens"]
+
+
 @pytest.mark.skipif(not PYTHON, reason="DEMIURGE_PYTHON is not set")
-def test_demiurge(paths, cli, memory, model, tmp_path):
+@pytest.mark.parametrize("provider", ["openai", "minimax"])  # one of each protocol that has a default model
+def test_demiurge(provider, paths, cli, memory, model, tmp_path):
     demiurge(paths.home, "init")
     assert cli("install", "--demiurge", PYTHON, "--yes").code == 0
     plant(tmp_path / "garden", {"AGENTS.md": "CANARY instructions"})
     plant(paths.home / "agents" / "assistant" / "agent", {"SOUL.md": "CANARY soul"})
-    with Host(paths.home, tmp_path / "garden", model.url) as host:
+    with Host(paths.home, tmp_path / "garden", model.url, provider) as host:
         host.turn(f"{SAID}. See @AGENTS.md")
         let_chats_go_quiet(paths)
-    with Host(paths.home, tmp_path / "garden", model.url) as host:
+    with Host(paths.home, tmp_path / "garden", model.url, provider) as host:
         host.turn("Hello")
         eventually(lambda: learned(memory))
     assert "CANARY" in json.dumps(model.requests)
     [request] = model.lessons
     assert_sealed(request)
-    assert request["model"] == model.requests[0]["model"]
+    assert request["model"] == model.requests[0]["model"] != "fake/demo"
     assert memory.admin.learning().spent_today == USAGE["total_tokens"]

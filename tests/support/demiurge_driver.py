@@ -7,7 +7,9 @@ import time
 from pathlib import Path
 
 from demiurge.app import create_app
-from demiurge.providers.openai_chat import OpenAIChatProvider
+from demiurge.providers.base import ProviderFactoryConfig
+from demiurge.providers.factory import create_provider_from_config
+from demiurge.providers.profiles import BUILTIN_PROVIDER_PROFILES
 from demiurge.providers.types import LLMResponse, ToolCall
 from demiurge.runtime.interaction_factory import runtime_factory_for_app
 from demiurge.runtime.interactions import InteractionInbound, InteractionRuntime
@@ -48,11 +50,19 @@ async def run_turn(runtime, model, turn):
     return result | {"seconds": time.perf_counter() - started, "prompts": model.prompts, "tools": model.tools}
 
 
-async def main(home, workspace, model_url=None):
-    app = create_app(home=Path(home), provider_name="fake", workspace=Path(workspace))
+def provider_at(url, profile):
+    config = ProviderFactoryConfig(profile.provider_id, profile.api_mode, url, "none", profile)
+    return create_provider_from_config(config=config)[0]
+
+
+async def main(home, workspace, model_url=None, provider="openai"):
+    """With `model_url`, that stands in for one of Demiurge's own providers, with the model that its setup suggests."""
+    profile = next(one for one in BUILTIN_PROVIDER_PROFILES if one.provider_id == provider)
+    name = profile.suggested_model if model_url else None
+    app = create_app(home=Path(home), provider_name="fake", model=name, workspace=Path(workspace))
     app.runner.provider = model = Model()
     if model_url:
-        app.runner.provider, model.tools = OpenAIChatProvider(api_key="none", base_url=model_url), []
+        app.runner.provider, model.tools = provider_at(model_url, profile), []
     app.approval_runtime.provider = StaticApprovalProvider("allow")
     make_runtime, runtimes = runtime_factory_for_app(app), {None: InteractionRuntime(app.runner)}
     while line := await asyncio.to_thread(sys.stdin.readline):

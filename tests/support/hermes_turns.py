@@ -23,6 +23,17 @@ def in_profile(home):
     set_secret_scope(build_profile_secret_scope(Path(home)))
 
 
+def with_default_model(provider):
+    """What the gateway gives an agent when config.yaml names no model."""
+    from hermes_cli.models import get_default_model_for_provider
+    from hermes_cli.runtime_provider import resolve_runtime_provider
+
+    runtime = resolve_runtime_provider(requested=provider)
+    chosen = {name: runtime[name] for name in ("provider", "base_url", "api_key", "api_mode")}
+    assert chosen["base_url"].startswith("http://127.0.0.1:")
+    return chosen | {"model": get_default_model_for_provider(provider)}
+
+
 def main(model_url):
     socket.getaddrinfo = loopback_only
     answers, sys.stdout = sys.stdout, sys.stderr
@@ -38,6 +49,8 @@ def main(model_url):
             in_profile(request["profile"])
         if request["chat"] not in chats:
             model = {"base_url": model_url, "api_key": "none", "model": "stand-in"}
+            if "provider" in request:
+                model = with_default_model(request["provider"])
             quiet = {"enabled_toolsets": ["memory"], "quiet_mode": True, "skip_context_files": True}
             chats[request["chat"]] = AIAgent(**model | request.get("who", {}), **quiet), []
         agent, history = chats[request["chat"]]

@@ -8,6 +8,7 @@ from memory_honcho.learning.prompts import OWN_CALL
 from .loopback import Loopback
 
 USAGE = {"prompt_tokens": 7_000, "completion_tokens": 21, "total_tokens": 7_021}
+_SPLIT_USAGE = {"input_tokens": 7_000, "output_tokens": 21}
 
 
 def text_of(message):
@@ -27,12 +28,41 @@ def _answer(messages):
     return {"role": "assistant", "content": "Noted."}, "stop"
 
 
+def _responses(model, text):
+    """OpenAI's Responses API, streamed."""
+    part = {"type": "output_text", "text": text, "annotations": []}
+    item = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": [part]}
+    response = {"id": "resp_1", "object": "response", "model": model, "status": "completed", "output": [item]}
+    place = {"output_index": 0, "content_index": 0, "item_id": item["id"]}
+    usage = _SPLIT_USAGE | {"total_tokens": USAGE["total_tokens"]}
+    events = [
+        {"type": "response.created", "response": response | {"status": "in_progress", "output": []}},
+        {"type": "response.output_item.added", "output_index": 0, "item": item | {"content": []}},
+        {"type": "response.content_part.added", "part": part | {"text": ""}} | place,
+        {"type": "response.output_text.delta", "delta": text} | place,
+        {"type": "response.output_item.done", "output_index": 0, "item": item},
+        {"type": "response.completed", "response": response | {"usage": usage}},
+    ]
+    return 200, "text/event-stream", "".join(f"event: {one['type']}\ndata: {json.dumps(one)}\n\n" for one in events)
+
+
+def _messages(model, text):
+    """Anthropic's Messages API, not streamed."""
+    reply = {"type": "message", "role": "assistant", "model": model, "content": [{"type": "text", "text": text}]}
+    return 200, "application/json", json.dumps(reply | {"stop_reason": "end_turn", "usage": _SPLIT_USAGE})
+
+
 class StandInModel(Loopback):
     def __init__(self):
         super().__init__("/v1")
         self.lesson, self.lessons = {"items": []}, []  # the reply to the learner, and its requests
 
     def answer(self, path, _headers, request):
+        if path.endswith(("/responses", "/messages")):
+            is_lesson = OWN_CALL in json.dumps(request)
+            (self.lessons if is_lesson else self.requests).append(request)
+            protocol = _responses if path.endswith("/responses") else _messages
+            return protocol(request["model"], json.dumps(self.lesson) if is_lesson else "Noted.")
         if not path.endswith("/chat/completions"):
             return self.NOT_FOUND
         if OWN_CALL in text_of(request["messages"][0]):

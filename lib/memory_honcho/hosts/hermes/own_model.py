@@ -89,7 +89,7 @@ def _chosen(answering: dict[str, Any]) -> tuple[dict[str, Any], str]:
     openrouter = os.environ.get("OPENROUTER_BASE_URL") or import_module("hermes_constants").OPENROUTER_BASE_URL
     named = str(task.get("base_url") or main.get("base_url") or "")
     filled_in = provider == "custom" and runtime.get("source") == "env/config" and _server(address) != _server(named)
-    model = model or runtime.get("model")
+    model = model or runtime.get("model") or import_module("hermes_cli.models").get_default_model_for_provider(provider)
     if not model or (filled_in and _server(address) == _server(openrouter)):
         raise ModelError("Hermes' config.yaml lacks model.default or model.base_url. Run `hermes model`.", outage=True)
     return runtime, model
