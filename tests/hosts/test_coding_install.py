@@ -103,7 +103,7 @@ def test_claude_codes_transcripts_give_only_what_people_and_the_assistant_said(c
     written("claude-code", {"projects/p/s1.jsonl": text, "projects/p/fork.jsonl": text.replace('"s1"', '"fork"')})
     report = cli("import", "--history", "--host", "claude-code", "--json").json
     assert archived(memory) == ["Fix the kiln\n\nand the wheel", "Both fixed."]
-    assert report["skipped"]["automatic turns"] == 1
+    assert report["added"]["worklogs"] == 1  # The report on the task is a step of the turn before it.
     assert {(one.project, one.date[:7]) for one in memory._wiring.archive.inventory.records()} == {
         ("pottery", "2026-03")
     }

@@ -121,6 +121,18 @@ def test_recall_is_unfenced_and_given_once_until_the_transcript_loses_it(provide
     assert FACT in new.prefetch(QUESTION)
 
 
+@pytest.mark.parametrize(("identity", "is_kept"), [({}, True), (chat("1"), False)])
+def test_only_the_operators_steps_are_kept(provider, identity, is_kept):
+    error = "StockError: the shelf lock was never released"
+    messages = [{"role": "user", "content": "fix it"}]
+    for command, code in (("make", 2), ("make SHELVES=0", 0)):
+        call = {"id": command, "function": {"name": "terminal", "arguments": json.dumps({"command": command})}}
+        result = json.dumps({"output": error if code else "", "exit_code": code})
+        messages += [{"role": "assistant", "tool_calls": [call]}, {"tool_call_id": command, "content": result}]
+    provider("one", **identity).sync_turn("fix it", "Fixed.", messages=messages)
+    assert ("Then `make SHELVES=0` passed" in provider("two", **identity).prefetch(error)) == is_kept
+
+
 def test_each_sender_has_their_own_memory(provider):
     provider("a1", **chat("1")).sync_turn(FACT, "Noted.")
     assert FACT in provider("a2", **chat("1")).prefetch(QUESTION)

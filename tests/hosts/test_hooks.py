@@ -256,7 +256,7 @@ def test_forget_reaches_a_prompt_that_waits(claude, cli, memory, paths, how):
 @pytest.mark.parametrize("end", ["the session ends", "a month passes"])
 def test_an_unanswered_prompt_does_not_stay(claude, cli, paths, end):
     claude.prompt("I keep bees in Zagreb")
-    [file] = (paths.data / "pending").iterdir()
+    [file] = (paths.data / "pending").glob("*.json")
     if end == "the session ends":
         claude.send("SessionEnd")
     else:

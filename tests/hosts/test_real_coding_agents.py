@@ -125,7 +125,7 @@ def test_doctor_notices_untrusted_hooks(agent, paths, memory, tmp_path):
     assert "/hooks" in agent.install(paths.home, trust=False)
     agent.say(tmp_path / "pottery", "The glaze is celadon")
     assert archived(memory) == []
-    assert "Codex skips 4 of the hooks" in agent.ours("doctor").stdout
+    assert "Codex skips 6 of the hooks" in agent.ours("doctor").stdout
     agent.trust()
     assert agent.ours("doctor").returncode == 0
 

@@ -17,12 +17,13 @@ from ..errors import BusyError, StorageError, storage_errors
 from ..learning.learner import Learning
 from ..model.people import Origin, Person
 from ..model.records import message_id
+from ..model.steps import Reading
 from ..recall import briefing
 from ..recall.block import Candidates, Recall, compose
 from ..recall.recaller import RecallNotes
 from ..scheduler import Job
 from ..store.counters import ERASURES
-from ..store.hook_turns import PendingTurn, Reading
+from ..store.hook_turns import PendingTurn
 from .memory import Memory
 from .working import WorkingMemory
 

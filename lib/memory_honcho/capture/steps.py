@@ -90,6 +90,7 @@ def _command_steps(kind: str, command: str, output: str) -> Iterator[Step]:
     """What follows a command's first line, or is given to `echo`, is commonly a file that it writes."""
     command = command.replace("\\\n", " ").partition("\n")[0]
     command = re.sub(rf"(\b(?:echo|printf)(?: -\w+)? |<<< ?)(?:{_QUOTED}|[^|;&>'\"])+", r"\1… ", command)
+    command = re.sub(r"(?: 2>&1)?(?: \| (?:head|tail)\b[^|;&]*)?$", "", command)
     parts = [part.strip() for part in re.split(r"&&|\|\||;", re.sub(_QUOTED, "''", command)) if part.strip()]
     looks = [part for part in parts if part.split()[0] in _LOOKS or re.match(_GIT_LOOKS, part)]
     if len(looks) == len(parts):

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 
 from .. import __version__
 from ..errors import Check, ModelError
+from ..model.steps import Step
 from ..settings.sources import read_first
 from .shared.hooks import (
+    STEP_TIMEOUT,
     TIMEOUTS,
     Event,
     HookHost,
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
     from .shared.hook_installer import HookInstaller
 
 PLUGIN = f"{FOLDER}@skills-dir"
+EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 TOOLS = f"mcp__plugin_{FOLDER}_memory"
 
 # Laid over the user's settings, which are still needed for the sign-in. Safe mode leaves these in force.
@@ -64,7 +67,11 @@ class ClaudeCode(HookHost):
         return texts(own) | dict(os.environ)
 
     def read_event(self, sent: Json) -> Event:
-        event = super().read_event(sent)._replace(call=text_field(sent, "tool_use_id"))
+        event = super().read_event(sent)
+        event = event._replace(call=text_field(sent, "tool_use_id"), output=text_field(sent, "error"))
+        step = _begun({"name": sent.get("tool_name"), "input": sent.get("tool_input")})
+        if step.kind == "edited":
+            event = event._replace(kind="step", paths=(step.text,))
         if event.chat and event.turn and event.kind in ("tool_call", "reply"):
             event = event._replace(hosts_words=_own_prompt(Path(text_field(sent, "transcript_path")), event.turn))
         crons = sent.get("session_crons")
@@ -87,27 +94,37 @@ class ClaudeCode(HookHost):
 
     def _all_turns(self, lines: Iterable[Json], chat: str, branches: "_Branches") -> Iterator[TranscriptTurn]:
         turn, message_id = None, None
+        calls: dict[str, Step] = {}  # by id, until their results come
         for line in branches.follow(lines):
-            kind, message, queued = line.get("type"), mapping(line.get("message")), mapping(line.get("attachment"))
+            kind, message = line.get("type"), mapping(line.get("message"))
             blocks, at = blocks_of(message.get("content")), str(line.get("timestamp") or "")
-            if any(line.get(flag) for flag in ("isSidechain", "isCompactSummary", "isApiErrorMessage")):
+            if line.get("isSidechain") or line.get("isCompactSummary"):
                 continue
-            if kind == "user" and not any(block.get("type") == "tool_result" for block in blocks):
-                name = str(line.get("promptId") or ("" if line.get("isMeta") else line.get("uuid") or at))
-                if name and not (turn and turn.name == name):
-                    if turn:
-                        yield turn
-                    turn = TranscriptTurn(str(line.get("sessionId") or chat), name, str(line.get("cwd") or ""), at)
-                    turn.branch = str(line.get("gitBranch") or "")
-                    branches.begin(name, line)
-                if turn and not line.get("isMeta") and line.get("promptSource") != "system":
-                    turn.hear(blocks)
-            elif turn and queued.get("type") == "queued_command" and queued.get("commandMode") == "prompt":
-                turn.hear(None if queued.get("isMeta") else queued.get("prompt"))
+            is_prompt = kind == "user" and not any(block.get("type") == "tool_result" for block in blocks)
+            name = str(line.get("promptId") or ("" if line.get("isMeta") else line.get("uuid") or at))
+            if is_prompt and name and not (turn and turn.name == name):
+                if turn:
+                    yield turn
+                turn = TranscriptTurn(str(line.get("sessionId") or chat), name, str(line.get("cwd") or ""), at)
+                turn.branch = str(line.get("gitBranch") or "")
+                branches.begin(name, line)
+            if turn and (is_prompt or "attachment" in line):
+                _hear(turn, line, blocks)
+            elif turn and kind == "user":
+                turn.steps += _results(blocks, calls, mapping(line.get("toolUseResult")))
+            elif turn and line.get("isApiErrorMessage"):
+                turn.was_stopped = True
             elif turn and kind == "assistant" and message.get("model") != "<synthetic>":
                 message_id = _follow(turn, message, at, message_id)
+                calls |= {text_field(block, "id"): _begun(block) for block in blocks if block.get("type") == "tool_use"}
         if turn:
             yield turn
+
+    def summary_in(self, line: Json) -> str:
+        if not line.get("isCompactSummary") or line.get("isSidechain"):
+            return ""
+        text = text_of(mapping(line.get("message")).get("content"))
+        return typed_words(text.partition("\n\n")[2].partition("If you need specific details from before")[0])
 
     def ask(self, run: Callable[..., str], instructions: Path, prompt: str) -> tuple[str, Json]:
         settings = instructions.with_name("settings.json")
@@ -123,11 +140,13 @@ class ClaudeCode(HookHost):
     def plugin_files(self, hook: list[str], tools: list[str] | None) -> dict[str, Json]:
         handler = {"type": "command", "command": hook[0], "args": hook[1:]}
         hooks: Json = {event: [{"hooks": [handler | {"timeout": seconds}]}] for event, seconds in TIMEOUTS.items()}
+        for event, matcher in (("PreToolUse", "|".join(EDITORS)), ("PostToolUseFailure", "Bash")):
+            hooks[event] = [{"matcher": matcher, "hooks": [handler | {"timeout": STEP_TIMEOUT}]}]
         about = {"name": FOLDER, "version": __version__, "description": "Private, durable long-term memory."}
         files: dict[str, Json] = {".claude-plugin/plugin.json": about, "hooks/hooks.json": {"hooks": hooks}}
         if tools:
             # A tool call names no chat, so this hook notes which turn it belongs to.
-            hooks["PreToolUse"] = [{"matcher": f"{TOOLS}__.*", "hooks": [handler | {"timeout": 30}]}]
+            hooks["PreToolUse"].insert(0, {"matcher": f"{TOOLS}__.*", "hooks": [handler | {"timeout": 30}]})
             # Without `alwaysLoad`, the model would have to search for the tools before it could see them.
             files[self.tools_file] = {"mcpServers": {"memory": self.tools_entry(tools) | {"alwaysLoad": True}}}
         return files
@@ -176,6 +195,16 @@ class _Branches:
         return rewound
 
 
+def _hear(turn: TranscriptTurn, line: Json, blocks: list[Json]) -> None:
+    """A prompt, or one that was queued while the turn ran."""
+    queued = mapping(line.get("attachment"))
+    turn.hear_of_job(queued.get("prompt") if queued else blocks)
+    if queued.get("type") == "queued_command" and queued.get("commandMode") == "prompt":
+        turn.hear(None if queued.get("isMeta") else queued.get("prompt"))
+    elif not (queued or line.get("isMeta") or line.get("promptSource") == "system"):
+        turn.hear(blocks)
+
+
 def _follow(turn: TranscriptTurn, message: Json, at: str, replying: str | None) -> str | None:
     """A message has a line for each of its blocks. Takes and returns the id of the one that holds the reply."""
     blocks = blocks_of(message.get("content"))
@@ -188,6 +217,29 @@ def _follow(turn: TranscriptTurn, message: Json, at: str, replying: str | None) 
         if block.get("type") == "tool_use":
             turn.note_call(block.get("name"), block.get("input"))
     return replying
+
+
+def _begun(call: Json) -> Step:
+    name, arguments = call.get("name"), mapping(call.get("input"))
+    if name in EDITORS:
+        return Step("edited", text_field(arguments, "file_path") or text_field(arguments, "notebook_path"))
+    if name == "Bash" and not arguments.get("run_in_background"):
+        return Step("ran", text_field(arguments, "command"))
+    return Step("found" if name in ("Agent", "Task") else "saw", "")
+
+
+def _results(blocks: list[Json], calls: dict[str, Step], details: Json) -> Iterator[Step]:
+    """A call that was refused or interrupted is an error too, but has no exit code."""
+    for block in blocks:
+        step = calls.pop(text_field(block, "tool_use_id"), Step("saw", ""))
+        output = text_of(block.get("content"))
+        if block.get("is_error"):
+            if step.kind == "ran" and output.startswith("Exit code"):
+                yield Step("failed", step.text, output)
+        elif step.kind != "found":
+            yield step._replace(output=output)
+        elif not details.get("isAsync"):
+            yield Step("found", text_of(details.get("content")) or output)
 
 
 def _own_prompt(transcript: Path, turn: str) -> str:

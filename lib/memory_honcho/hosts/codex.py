@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +11,19 @@ from typing import TYPE_CHECKING, Any
 from .. import __version__
 from ..base.threads import QUESTIONS, blocked, wait
 from ..errors import Check, ModelError
-from .shared.hooks import TIMEOUTS, HookHost, Json, ToolCall, TranscriptTurn, mapping, text_of
+from ..model.steps import Step
+from .shared.hooks import (
+    STEP_TIMEOUT,
+    TIMEOUTS,
+    Event,
+    HookHost,
+    Json,
+    ToolCall,
+    TranscriptTurn,
+    mapping,
+    text_field,
+    text_of,
+)
 from .shared.installation import FOLDER, ConfigEdit, lookup, shell_line
 from .shared.variables import names_that_memory_reads
 
@@ -69,6 +82,14 @@ class Codex(HookHost):
     allowing = 'default_tools_approval_mode = "approve"'
     last_words = f"Codex skips new and changed hooks until they are trusted. {TRUST}"
 
+    def read_event(self, sent: Json) -> Event:
+        """It does not say whether a command failed, so any output is looked through for a known error."""
+        event = super().read_event(sent)
+        if sent.get("tool_name") != "apply_patch":
+            return event._replace(output=text_field(sent, "tool_response"))
+        patch = text_field(mapping(sent.get("tool_input")), "command")
+        return event._replace(paths=tuple(re.findall(r"(?m)^\*\*\* \w+ File: (.+)", patch)))
+
     def tool_call(self, meta: object) -> ToolCall:
         about = mapping(lookup(meta, "x-codex-turn-metadata"))
         return ToolCall(str(about.get("session_id") or ""), str(about.get("turn_id") or ""))
@@ -96,6 +117,11 @@ class Codex(HookHost):
                 _follow(turn, item, at)
         if turn:
             yield turn
+
+    def summary_in(self, line: Json) -> str:
+        """Its first line is addressed to the next model."""
+        text = text_field(mapping(line.get("payload")), "message") if line.get("type") == "compacted" else ""
+        return text.partition("\n")[2]
 
     def ask(self, run: Callable[..., str], instructions: Path, prompt: str) -> tuple[str, Json]:
         """Codex sends the AGENTS.md of its home whatever the settings are, so the call gets a home of its own."""
@@ -132,10 +158,9 @@ class Codex(HookHost):
 
     def config_edits(self, hook: list[str]) -> list[ConfigEdit]:
         handler = {"type": "command", "command": shell_line(hook)}
-        return [
-            ConfigEdit(path=("hooks", event), value={"hooks": [handler | {"timeout": seconds}]}, listed=True)
-            for event, seconds in TIMEOUTS.items()
-        ]
+        hooks: Json = {event: {"hooks": [handler | {"timeout": seconds}]} for event, seconds in TIMEOUTS.items()}
+        hooks["PostToolUse"] = {"matcher": "Bash|apply_patch", "hooks": [handler | {"timeout": STEP_TIMEOUT}]}
+        return [ConfigEdit(path=("hooks", event), value=value, listed=True) for event, value in hooks.items()]
 
     def tools_entry(self, tools: list[str]) -> Json:
         return super().tools_entry(tools) | {"env_vars": sorted({*names_that_memory_reads(), self.folder_variable})}
@@ -161,10 +186,27 @@ def _follow(turn: TranscriptTurn, item: Json, at: str) -> None:
     content = item.get("content") or item.get("message")
     if item.get("type") in _USERS:
         turn.hear(content)
-    elif item.get("type") in ("AgentMessage", "agent_message") and item.get("phase") != "commentary":
+    elif item.get("type") in ("AgentMessage", "agent_message"):
+        turn.go_on()
         turn.reply, turn.answered_at = text_of(content), at
-    elif item.get("type") in ("McpToolCall", "CommandExecution", "turn_aborted"):
+        if item.get("phase") == "commentary":
+            turn.go_on()
+    elif item.get("type") in ("McpToolCall", "CommandExecution", "FileChange", "CollabAgentToolCall", "turn_aborted"):
         turn.note_call(item.get("tool"), item.get("arguments"))
+        turn.steps += _steps(item)
+    if item.get("type") in ("turn_aborted", "task_complete"):
+        turn.was_stopped = not turn.reply
+
+
+def _steps(item: Json) -> Iterator[Step]:
+    command, code = item.get("command"), item.get("exit_code")
+    if command and isinstance(command, list) and isinstance(code, int):
+        line = command[-1] if command[1:2] in (["-lc"], ["-c"]) else " ".join(map(str, command))
+        yield Step("failed" if code else "ran", str(line), text_field(item, "aggregated_output"))
+    if item.get("status") == "completed":
+        yield from (Step("edited", path) for path in mapping(item.get("changes")))
+    for state in mapping(item.get("agents_states")).values():
+        yield Step("found", text_field(mapping(state), "completed"))
 
 
 def _users_config(folder: Path) -> Json:

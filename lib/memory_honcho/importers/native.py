@@ -15,6 +15,7 @@ from ..base.text import digest, one_line, safe_id
 from ..cleaning import MAX_MESSAGE_CHARS, clean, clean_message
 from ..model.people import peer_named
 from ..model.records import FIELDS, MESSAGE_ID_PREFIX, Audience, Kind, Record, Role, Traits
+from ..model.steps import WORKLOG_ID_PREFIX
 from ..settings.definitions import Settings
 from .compact import CompactMap
 from .pipeline import NOISE, FileSource, Report
@@ -29,10 +30,10 @@ _KNOWN = frozenset((*FIELDS, "version", "item"))
 _OTHER_NAMES = {"content": "text", "timestamp": "at", "created_at": "at"}
 _NOT_SAID = ("system", "developer", "tool", "function")
 NOT_SAID = "system and tool messages"
-_KINDS: dict[str, Kind] = {"message": "message", "conclusion": "conclusion", "card": "card"}
+_KINDS: dict[str, Kind] = {"message": "message", "conclusion": "conclusion", "card": "card", "worklog": "worklog"}
 _ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant"}
 _AUDIENCES: dict[str, Audience] = {"private": "private", "shared": "shared", "sealed": "sealed"}
-_PREFIXES = {"message": MESSAGE_ID_PREFIX, "conclusion": "c_", "card": "k_"}
+_PREFIXES = {"message": MESSAGE_ID_PREFIX, "conclusion": "c_", "card": "k_", "worklog": WORKLOG_ID_PREFIX}
 # JSON allows these raw, but a terminal obeys some, and other readers take some for the end of a line.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _LIKE_A_CHANNELS = re.compile(r":|-[0-9a-f]{16}$")

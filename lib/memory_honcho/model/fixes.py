@@ -105,7 +105,10 @@ def fixes_in(steps: Sequence[Step]) -> Iterator[Fix]:
         if end is None or (lines and not gone) or not (failed or lines):
             continue
         passed = steps[end].text if steps[end].kind == "ran" else ""
-        yield Fix(gone, failed, steps[place + 1 : end], passed, range(place, end + 1))
+        between = steps[place + 1 : end]
+        if set(failed.split()).isdisjoint(passed.split()) and not texts_of(between, "edited"):
+            gone = []  # Another program passed, and nothing shows that it did the same job.
+        yield Fix(gone, failed, between, passed, range(place, end + 1))
 
 
 def _passing(steps: Sequence[Step], failure: int, command: str) -> int | None:

@@ -1,6 +1,7 @@
 """What an agent did in a turn. A turn's steps are kept as one worklog: a record with a line for each."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..base.text import digest
@@ -8,6 +9,7 @@ from ..base.text import digest
 WORKLOG_ID_PREFIX = "w_"
 SUMMARY_TURN = "summary"  # A chat's last compaction summary is a worklog of its own, under this name.
 CUT_OFF = "cut off"
+RUNNING_SECONDS = 1_800  # A chat that has not ended, but has been quiet for longer, was left or killed.
 
 
 class Step(NamedTuple):
@@ -27,6 +29,22 @@ class Step(NamedTuple):
     kind: str
     text: str
     output: str = ""  # never kept
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Where a chat's last turn is in its transcript."""
+
+    chat: str
+    host: str
+    transcript: str
+    folder: str
+    branch: str
+    turn: str
+    start: int
+    size: int  # of the file when it was last read
+    is_answered: bool = False
+    active: float = 0  # when the chat last had an event; 0 once its turn is known to have been cut off
 
 
 def worklog_id(chat: str, turn: str) -> str:

@@ -34,6 +34,7 @@ _WARNS = (
     r"(?i)\b(?:is|are|was|were|gets?|got) (?:auto-?|re)?(?:generated|overwritten)|\bgenerated (?:from|by|file|code)"
     r"|\b(?:do not|don't|never|must not|should not)(?: be)? (?:hand-)?edit"
 )
+_SCRIPT = r"""<<|…| -[ce] ["']"""
 _PATH = r"[\w.@-]+(?:/[\w.@-]*\w)+|\b[\w-]{2,}\.[a-z]{1,5}\b"
 
 
@@ -195,16 +196,18 @@ class Work:
         return self.worklogs.solved(self.person)
 
     def _commands(self) -> list[Match]:
-        """Those that passed where another had failed, with nothing edited between."""
+        """Those that passed where another had failed, with nothing edited between. Not scripts for one use."""
         found: dict[str, Match] = {}
+        passed_since: set[str] = set()
         for log, steps in self.turns:
-            for fix in fixes_in(steps) if "\nfailed: " in log.text else ():
-                is_new = fix.failed not in found and fix.passed not in found
-                is_other = fix.failed and fix.passed and fix.failed != fix.passed
+            for fix in fixes_in([step for step in steps if step.kind in ("ran", "failed", "edited")]):
+                is_new = fix.failed not in found and fix.passed not in found and fix.failed not in passed_since
+                is_other = fix.failed != fix.passed and not re.search(_SCRIPT, fix.passed)
                 if is_new and is_other and not texts_of(fix.between, "edited"):
                     task = shorten("".join(texts_of(steps, "task")), 15)
-                    line = f'For "{task}", `{fix.passed}` worked, after `{fix.failed}` had failed.'
+                    line = f'For "{task}", `{fix.failed}` failed, and then `{fix.passed}` passed.'
                     found[fix.failed] = found[fix.passed] = _match(log, line, "command")
+            passed_since.update(texts_of(steps, "ran"))
         return list(dict.fromkeys(found.values()))
 
     @cached_property
@@ -230,7 +233,8 @@ class Work:
                 if _is_about(query, f"{task} {found}"):
                     yield _match(log, f'Found, for "{shorten(task, 15)}": {found}', "finding")
             for summary in texts_of(steps, "summary") if log.session != self.person.chat else ():
-                sentences = [one.strip() for one in cues.SENTENCE.findall(summary) if _is_about(query, one)]
+                sentences = cues.SENTENCE.findall(summary) if _is_about(query, summary) else []
+                sentences = [one.strip() for one in sentences if _is_about(query, one)]
                 if sentences:
                     yield _match(log, f"From the assistant's summary: {shorten(' '.join(sentences), 100)}", "summary")
 

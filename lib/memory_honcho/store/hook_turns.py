@@ -12,11 +12,11 @@ from ..base.files import lock, remove_drafts, remove_file, replace_file
 from ..base.text import digest, fingerprint
 from ..errors import storage_errors
 from ..model.records import Record
+from ..model.steps import RUNNING_SECONDS, Reading
 
 KEPT_SECONDS = 30 * 86_400  # A turn may wait for approval through a holiday. After this, its host was killed.
 DIGESTS_KEPT_SECONDS = 3_600
 LOCK_SECONDS = 2
-RUNNING_SECONDS = 1_800  # A chat that has not ended, but has been quiet for longer, was left or killed.
 
 
 @dataclass
@@ -27,22 +27,6 @@ class PendingTurn:
     stores: bool  # whether its replies are stored
     replies: list[str] = field(default_factory=list)  # fingerprints of those that have been
     redactor: dict[str, Any] = field(default_factory=dict)  # a blurred `Redactor`
-
-
-@dataclass(frozen=True)
-class Reading:
-    """Where a chat's last turn is in its transcript."""
-
-    chat: str
-    host: str
-    transcript: str
-    folder: str
-    branch: str
-    turn: str
-    start: int
-    size: int  # of the file when it was last read
-    is_answered: bool = False
-    active: float = 0  # when the chat last had an event; 0 once its turn is known to have been cut off
 
 
 class PendingTurns:
@@ -112,7 +96,14 @@ class PendingTurns:
         return readings
 
     def is_running(self, session: str) -> bool:
-        return any(time.time() - reading.active < RUNNING_SECONDS for reading in self.readings(session))
+        """A long turn has no events, but its transcript grows."""
+        for reading in self.readings(session):
+            last = reading.active
+            with suppress(OSError, ValueError):
+                if last and reading.transcript:
+                    last = max(last, Path(reading.transcript).stat().st_mtime)
+            return time.time() - last < RUNNING_SECONDS
+        return False
 
     def end_session(self, session: str) -> None:
         for path in self._files(f"{digest(session)}.*"):

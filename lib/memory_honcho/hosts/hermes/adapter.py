@@ -7,7 +7,10 @@ import subprocess
 import sys
 import threading
 import time
+import uuid
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +19,7 @@ from ...base.files import remove_file
 from ...learning.agents import AgentModels, note_owner
 from ...model.people import Origin
 from ...model.records import FactKind
+from ...model.steps import Step
 from ...recall.block import Recall
 from ...settings.paths import Paths
 from ...settings.sources import checked
@@ -52,6 +56,43 @@ class BuiltInMemory:
         old = next((entry for entry in entries if part and part in entry), "")
         entries[:] = [entry for entry in (*entries, new) if entry and entry != old]
         return old
+
+
+def last_steps(messages: Sequence[dict[str, Any]]) -> list[Step]:
+    """None for a turn that called on memory to forget, since it may name what was forgotten."""
+    turn = list(takewhile(lambda message: message.get("role") != "user", reversed(messages)))[::-1]
+    results = {message.get("tool_call_id"): _object_in(message.get("content")) for message in turn}
+    steps = []
+    for message in turn:
+        calls = message.get("tool_calls") or ()
+        if calls and isinstance(message.get("content"), str):
+            steps.append(Step("said", message["content"]))
+        for call in calls:
+            arguments = _object_in(call["function"].get("arguments"))
+            if arguments.get("forget_ids"):
+                return []
+            steps += _steps_of(call["function"].get("name"), arguments, results.get(call.get("id"), {}))
+    return steps
+
+
+def _steps_of(tool: object, arguments: dict[str, Any], result: dict[str, Any]) -> list[Step]:
+    code = result.get("exit_code", -1)  # A command that was refused has this one too.
+    if tool == "terminal" and code != -1 and not arguments.get("background"):
+        return [Step("failed" if code else "ran", str(arguments.get("command")), str(result.get("output") or ""))]
+    if tool in ("write_file", "patch") and not result.get("error"):
+        return [Step("edited", str(arguments.get("path") or ""))]
+    if tool == "delegate_task":
+        return [Step("found", str(one.get("summary") or "")) for one in result.get("results") or ()]
+    return [Step("saw", "", str(result.get("content") or ""))]
+
+
+def _object_in(text: object) -> dict[str, Any]:
+    """Hermes may add a hint after a tool's result."""
+    with suppress(ValueError, RecursionError):
+        value, _ = json.JSONDecoder().raw_decode(str(text))
+        if isinstance(value, dict):
+            return value
+    return {}
 
 
 def copy_for_backup(hermes_home: Path, paths: Paths) -> list[str]:
@@ -149,12 +190,15 @@ class Provider:
         self._given.update(match.record.text for match in recall.matches)
         return recall.body  # Hermes adds the fence, and would delete a block that came with one.
 
-    def sync_turn(self, user_content: str, assistant_content: str, *, session_id: str = "") -> None:
+    def sync_turn(self, user_content: str, assistant_content: str, *, session_id: str = "", messages: Any = ()) -> None:
         words = own_words(user_content, self._identity)
         if words:
             origin, (asked, at) = self._origin(session_id), self._asked
             note_owner(self._paths, origin.session, "hermes", self._model.name)
-            self.memory.remember(origin, words, assistant_content, asked_at=at if asked == user_content else None)
+            turn, at = uuid.uuid4().hex, at if asked == user_content else None
+            self.memory.remember(origin, words, assistant_content, turn=turn, asked_at=at)
+            with self.memory.guard("keeping a turn's steps"):
+                self.memory.keep_steps(origin, turn, last_steps(messages or ()), words, assistant_content, at=at)
             self._tell(origin)
 
     def handle_tool_call(self, tool_name: str, args: object, **_more: Any) -> str:

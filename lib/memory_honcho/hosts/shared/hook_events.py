@@ -5,7 +5,8 @@ from collections.abc import Callable
 from ...api.hooked import EventMemory
 from ...model.people import Origin
 from ...recall.block import Recall
-from .hooks import HookHost, Json, typed_words
+from .following import catch_up, follow
+from .hooks import Event, HookHost, Json, typed_words
 
 
 def answer(memory: EventMemory, host: HookHost, sent: Json, start_child: Callable[[], object]) -> Json:
@@ -14,20 +15,22 @@ def answer(memory: EventMemory, host: HookHost, sent: Json, start_child: Callabl
         return {}
     origin = host.origin(event.chat, event.folder)
     memory.disown_prompt(origin, event.turn, event.hosts_words)
+    if event.kind in ("step", "sub_agent"):
+        return host.output(event, _within_turn(memory, host, event, origin).text, [])
+    if event.kind in ("start", "prompt", "end"):
+        follow(memory, host, event, origin)
     context, recall, ended = "", Recall(), ""
     match event.kind:
         case "start" if event.source != "resume":  # A resumed chat still has what it was given.
             context = _briefing(memory, host, origin, event.source)
         case "prompt":
-            words = "" if memory.is_scheduled(origin, event.prompt) else typed_words(event.prompt)
-            memory.open_turn(origin, event.turn, words)
-            if words:
-                recall = memory.recall_once(origin, words, host.fits, host.loads)
-                context = recall.text
+            recall = _begin_turn(memory, host, event, origin)
+            context = recall.text
         case "tool_call":
             memory.announce_call(origin, event.turn, event.call)
         case "reply":
             memory.close_turn(origin, event.turn, event.reply)
+            follow(memory, host, event, origin)
             memory.note_scheduled(origin, list(event.scheduled))
         case "end":
             memory.end_session(origin)
@@ -36,6 +39,21 @@ def answer(memory: EventMemory, host: HookHost, sent: Json, start_child: Callabl
         start_child()
     notices = memory.notices(origin, recall) if event.kind in ("prompt", "reply") else []
     return host.output(event, context, notices)
+
+
+def _begin_turn(memory: EventMemory, host: HookHost, event: Event, origin: Origin) -> Recall:
+    words = "" if memory.is_scheduled(origin, event.prompt) else typed_words(event.prompt)
+    memory.open_turn(origin, event.turn, words)
+    if not words:
+        return Recall()
+    catch_up(memory, origin)
+    return memory.recall_once(origin, words, host.fits, host.loads)
+
+
+def _within_turn(memory: EventMemory, host: HookHost, event: Event, origin: Origin) -> Recall:
+    if event.kind == "sub_agent":
+        return memory.recall_for_sub_agent(origin, host.fits)
+    return memory.recall_for_call(origin, event.output, event.paths, host.fits)
 
 
 def _briefing(memory: EventMemory, host: HookHost, origin: Origin, source: str) -> str:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 from ...base.text import encodable
 from ...errors import Check
 from ...model.people import Origin
+from ...model.steps import Step
 from ...settings.paths import Paths
 from .host import Host
 from .installation import ConfigEdit
@@ -24,11 +25,13 @@ if TYPE_CHECKING:
     from .installer import Installer
 
 Json = dict[str, Any]
-Kind = Literal["start", "prompt", "tool_call", "reply", "end"]
+Kind = Literal["start", "prompt", "tool_call", "step", "sub_agent", "reply", "end"]
 
+NOTIFICATION = "<task-notification>"  # begins the prompt with which a host reports on a background job
 MAX_CONTEXT = 10_000  # Past this, the model gets only a preview or the two ends.
 # Seconds. The hooks keep to `recall_wait_ms` by themselves; these end one that the disk has stalled.
-TIMEOUTS = {"SessionStart": 30, "UserPromptSubmit": 30, "Stop": 30, "SessionEnd": 3}
+TIMEOUTS = {"SessionStart": 30, "UserPromptSubmit": 30, "SubagentStart": 30, "Stop": 30, "SessionEnd": 3}
+STEP_TIMEOUT = 10
 
 
 class Event(NamedTuple):
@@ -42,6 +45,9 @@ class Event(NamedTuple):
     source: str  # of a start: `startup`, `resume`, `compact` or `clear`
     prompt: str
     reply: str
+    transcript: str = ""
+    output: str = ""  # of a step: what a command printed
+    paths: tuple[str, ...] = ()  # and the files that it edits
     call: str = ""  # the id of a call to one of our tools
     hosts_words: str = ""  # with which, as is known only now, the host began the turn by itself
     scheduled: tuple[str, ...] = ()  # prompts that the host is going to send by itself
@@ -63,6 +69,9 @@ class HookHost(Host):
         "SessionStart": "start",
         "UserPromptSubmit": "prompt",
         "PreToolUse": "tool_call",
+        "PostToolUse": "step",
+        "PostToolUseFailure": "step",
+        "SubagentStart": "sub_agent",
         "Stop": "reply",
         "SessionEnd": "end",
     }
@@ -80,7 +89,7 @@ class HookHost(Host):
 
     def read_event(self, sent: Json) -> Event:
         name = text_field(sent, "hook_event_name")
-        is_sub_agents = bool(text_field(sent, "agent_id"))  # Its prompt is a model's text.
+        is_sub_agents = text_field(sent, "agent_id") and name != "SubagentStart"  # Its prompt is a model's text.
         return Event(
             self.events.get(name),
             name,
@@ -90,6 +99,7 @@ class HookHost(Host):
             source=text_field(sent, "source"),
             prompt=text_field(sent, "prompt"),
             reply=text_field(sent, "last_assistant_message"),
+            transcript=text_field(sent, "transcript_path"),
         )
 
     def output(self, event: Event, context: str, notices: list[str]) -> Json:
@@ -129,6 +139,18 @@ class HookHost(Host):
     @abstractmethod
     def turns(self, lines: Iterable[Json], chat: str) -> Iterator["TranscriptTurn"]:
         """Those of one transcript, as the hooks would have seen them. `chat` is the file's name."""
+
+    def summary_in(self, line: Json) -> str:
+        """The summary with which it has compacted a chat, if this line of a transcript holds one."""
+        return ""
+
+    def noting_summaries(self, lines: Iterable[Json], summaries: list[tuple[str, str]]) -> Iterator[Json]:
+        """Leaves the last summary, and its time, in `summaries`."""
+        for line in lines:
+            summary = self.summary_in(line)
+            if summary:
+                summaries[:] = [(summary, text_field(line, "timestamp"))]
+            yield line
 
     @abstractmethod
     def ask(self, run: Callable[..., str], instructions: Path, prompt: str) -> tuple[str, Json]:
@@ -209,17 +231,50 @@ class TranscriptTurn:
     erased: bool = False  # It called on memory to forget, so it may name what was forgotten.
     branch: str = ""
     remote: str = ""
+    steps: list[Step] = field(default_factory=list)
+    was_stopped: bool = False  # by the user, or by its model's failure
+    is_report: bool = False  # The host began it with word of a background job.
 
     def hear(self, content: object) -> None:
         words = typed_words(text_of(content))
         if words:
             self.words.append(words)
-        self.reply = ""
+        self.go_on()
+        self.was_stopped = text_of(content).startswith("[Request interrupted by user")
+
+    def hear_of_job(self, content: object) -> None:
+        notification = text_of(content)
+        if notification.startswith(NOTIFICATION):
+            self.is_report = not self.words
+            result = notification.partition("<result>")[2].rpartition("</result>")[0]
+            if result:
+                self.steps.append(Step("found", result))
+
+    def go_on(self) -> None:
+        """What seemed to be the reply was a remark."""
+        if self.reply:
+            self.steps.append(Step("said", self.reply))
+        self.reply, self.was_stopped = "", False
 
     def note_call(self, name: object, arguments: object) -> None:
-        self.reply = ""
+        self.go_on()
         if str(name).endswith("honcho_conclude") and mapping(arguments).get("forget_ids"):
             self.erased = True
+
+
+def with_reports(turns: Iterable[TranscriptTurn]) -> Iterator[TranscriptTurn]:
+    """What an agent does and says on word of a background job counts among the steps of the turn before."""
+    last = None
+    for turn in turns:
+        if last and turn.is_report:
+            last.steps += [*turn.steps, Step("found", turn.reply)]
+            last.erased |= turn.erased
+            continue
+        if last:
+            yield last
+        last = turn
+    if last:
+        yield last
 
 
 def mapping(value: object) -> Json:

@@ -10,14 +10,16 @@ from pathlib import Path
 
 from ...base.clock import timestamp
 from ...base.text import encodable
+from ...capture.steps import summary_text, worklog_text
 from ...errors import InputError
 from ...importers.compact import CompactMap
 from ...importers.history import AUTOMATIC, History, NoHistoryError, PastTurn
 from ...importers.json_items import MAX_ITEM_CHARS, require_few_values
 from ...importers.reading import BadRecord, read_errors
 from ...model.records import Role
+from ...model.steps import SUMMARY_TURN
 from ...settings.definitions import Settings
-from .hooks import HookHost, Json, TranscriptTurn
+from .hooks import HookHost, Json, TranscriptTurn, with_reports
 from .host import all_hosts
 
 DAMAGED = "lines that are not JSON"
@@ -41,8 +43,11 @@ class Transcripts(History):
     def turns(self, settings: Settings, skipped: Counter[str]) -> Iterator[PastTurn]:
         seen = CompactMap()
         for path in self._files:
-            first_folder = ""
-            for turn in self._host.turns(_lines(path, skipped), path.stem):
+            first_folder, origin, has_erased = "", None, False
+            summaries: list[tuple[str, str]] = []
+            lines = self._host.noting_summaries(_lines(path, skipped), summaries)
+            for turn in with_reports(self._host.turns(lines, path.stem)):
+                has_erased = has_erased or turn.erased
                 first_folder = first_folder or turn.folder
                 if seen.count(turn.name):  # A forked chat's file repeats its parent's turns.
                     continue
@@ -52,7 +57,12 @@ class Transcripts(History):
                     skipped[ERASING] += 1
                 else:
                     origin = self._host.origin(encodable(turn.chat), turn.folder, first_folder)
-                    yield PastTurn(origin, turn.name, _messages(turn, path), turn.branch, turn.remote)
+                    worklog = _worklog(turn, origin.directory, settings)
+                    yield PastTurn(origin, turn.name, _messages(turn, path), turn.branch, turn.remote, worklog)
+            for summary, at in summaries:
+                text = summary_text(summary, settings)
+                if origin and text and not has_erased:
+                    yield PastTurn(origin, SUMMARY_TURN, [], worklog=(text, timestamp(at)))
 
 
 def transcripts_at(path: Path) -> list[History]:
@@ -74,6 +84,12 @@ def transcripts_at(path: Path) -> list[History]:
 def _is_transcript(file: Path, host: HookHost) -> bool:
     lines = islice(_lines(file, Counter()), SAMPLED_LINES)
     return file.is_file() and any(turn.folder for turn in host.turns(lines, file.stem))
+
+
+def _worklog(turn: TranscriptTurn, folder: Path | None, settings: Settings) -> tuple[str, float] | None:
+    prompt = "\n\n".join(turn.words)
+    text = worklog_text(turn.steps, settings, prompt=prompt, reply=turn.reply, branch=turn.branch, folder=folder)
+    return (text, timestamp(turn.asked_at)) if text else None
 
 
 def _messages(turn: TranscriptTurn, path: Path) -> list[tuple[Role, str, float]]:
