@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
@@ -48,6 +48,7 @@ class History(ABC):
 
     name: str
     chat_prefix = ""  # A turn's name is unique among the chats that begin with this.
+    owner: ClassVar[str] = ""  # the host, where its chats' names do not say so
     has_other_people: ClassVar[bool] = False  # Then a chat's first turn says whose the chat is.
     # If not, nothing tells which turns of a chat were stored or erased, so one that we took part in is left out.
     names_live_turns: ClassVar[bool] = True
@@ -63,7 +64,15 @@ class History(ABC):
 
 
 class HistorySource(Source):
-    def __init__(self, history: History, archive: Archive, projects: Projects, settings: Settings) -> None:
+    def __init__(
+        self,
+        history: History,
+        archive: Archive,
+        projects: Projects,
+        settings: Settings,
+        note_owner: Callable[[str, str], None],
+    ) -> None:
+        self._note_owner = note_owner
         self.name, self.overlaps_builtin = history.name, history.overlaps_builtin
         self._history, self._archive, self._settings = history, archive, settings
         self._placing = Placing(projects, settings)
@@ -85,15 +94,20 @@ class HistorySource(Source):
             placed = list(run)
             for record in placed:
                 # If a later turn has claimed the chat, that claim stays. Our records carry their own audience.
-                claim = self._claims.pop(record.session, None)
-                if claim:
-                    writer.claim_chat(claim)
+                self._claim(writer, record.session)
             yield from super().store(writer, placed, None if delivered else terms)
 
     def finish(self, writer: Writer) -> None:
         """A chat that gave no records has an audience all the same."""
-        for claim in filter(None, self._claims.values()):
+        for chat in list(self._claims):
+            self._claim(writer, chat)
+
+    def _claim(self, writer: Writer, chat: str) -> None:
+        claim = self._claims.pop(chat, None)
+        if claim:
             writer.claim_chat(claim)
+        if claim and self._history.owner:
+            self._note_owner(chat, self._history.owner)
 
     def _is_stored(self, record: Record, twins: Twins, windows: set[int]) -> bool:
         """`twins` holds those of the `windows` of time that have been read."""

@@ -18,7 +18,7 @@ class AgentModels:
     host: str
     # Takes the name of an agent or a profile, or "" for the usual one. Gives None if that is not running here.
     model_of: Callable[[str], HostModel | None]
-    all_hosts: Collection[str]  # A chat of none of these, such as an export's, may be read by any.
+    all_hosts: Collection[str]  # The operator's chat in none of these, such as an export's, may be read by any.
 
     def __call__(self, system: str, prompt: str) -> str | Completion:
         model = self.model_of("")
@@ -29,6 +29,9 @@ class AgentModels:
         if host == self.host:
             return self.model_of(agent)
         return None if host in self.all_hosts else self.model_of("")
+
+    def knows(self, owner: str) -> bool:
+        return owner.partition(":")[0] in self.all_hosts
 
 
 def note_owner(paths: Paths, session: str, host: str, agent: str = "") -> None:

@@ -53,7 +53,7 @@ class Learner:
         self.spending = Spending(writer.archive.database)
         self.host: HostModel | None = None
 
-    def model(self, settings: Settings, chat: str = "") -> LanguageModel | None:
+    def model(self, settings: Settings, chat: str = "", *, is_operators: bool = True) -> LanguageModel | None:
         """None if learning is off, or that chat is left to a host or an agent that this process is not."""
         if settings.learn_with != "host":
             return LanguageModel(settings, None) if settings.learns else None
@@ -61,8 +61,11 @@ class Learner:
         agent = ""
         if isinstance(host, AgentModels):
             agent = owner_of(self._paths, chat)
-            host = host.for_owner(agent)
+            host = host.for_owner(agent) if is_operators or host.knows(agent) else None
         return LanguageModel(settings, host, agent) if host else None
+
+    def model_for(self, settings: Settings, backlog: Backlog) -> LanguageModel | None:
+        return self.model(settings, backlog.session, is_operators=backlog.person == settings.peer_name)
 
     def alone(self, seconds: float = 0) -> AbstractContextManager[None]:
         """Held from choosing a batch until its commit, so that two processes never pay for the same one."""
@@ -73,7 +76,7 @@ class Learner:
         if not self.model(settings) or not self._archive.exists():
             return None
         with self.alone():
-            models = {backlog: self.model(settings, backlog.session) for backlog in self._log.backlogs()}
+            models = {backlog: self.model_for(settings, backlog) for backlog in self._log.backlogs()}
             ours = {backlog: model for backlog, model in models.items() if model}
             if not ours:
                 return None

@@ -35,6 +35,11 @@ class Backlog(NamedTuple):
     def session(self) -> str:
         return self.chat[1]
 
+    @property
+    def person(self) -> str:
+        """Empty for a group."""
+        return self.chat[4]
+
 
 class Batch(NamedTuple):
     messages: Sequence[Record]

@@ -111,7 +111,7 @@ class History:
             raise InputError("Learning is off. Choose a model with `memory-honcho config set learn_with host`.")
         learner, lessons = self._learner, self._archive.learning
         backlogs = lessons.backlogs(start)
-        ours = [backlog for backlog in backlogs if learner.model(settings, backlog.session)]
+        ours = [backlog for backlog in backlogs if learner.model_for(settings, backlog)]
         all_ours = bool(learner.model(settings)) and ours == backlogs
         lessons.take_up(start, history=not all_ours)
         for backlog in ours:
@@ -123,7 +123,8 @@ class History:
         while self._archive.learning.batch(backlog, 1).messages:
             try:
                 with learner.alone(-1):
-                    if not (model := learner.model(self._read_again().settings, backlog.session)):
+                    model = learner.model_for(self._read_again().settings, backlog)
+                    if not model:
                         raise InputError("Learning has been turned off, so it stops here.")
                     progress(learner.learn(model, backlog))
             except ModelError as error:

@@ -1,7 +1,7 @@
 """Import and export. The readers are imported on use, since most commands need none."""
 
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +12,7 @@ from ...importers import pipeline
 from ...importers.history import History, HistorySource
 from ...importers.notes import NoteHistory
 from ...importers.pipeline import Report, Source
+from ...learning.agents import note_owner
 from ...model.people import peer_named
 from ...model.records import Terms
 from ...scheduler import Progress, unwatched
@@ -54,7 +55,8 @@ class Transfers:
 
     def history(self, history: History) -> Source:
         """A host's own past chats, from its reader."""
-        return HistorySource(history, self._archive, self._projects, self._configuration.settings)
+        settings = self._configuration.settings
+        return HistorySource(history, self._archive, self._projects, settings, partial(note_owner, self._paths))
 
     def note_past_audiences(self, history: History) -> None:
         """Otherwise a chat that is older than this memory would belong to whoever resumes it first."""

@@ -54,6 +54,7 @@ class _StoredTurn:
 
 
 class DemiurgeHistory(History):
+    owner = "demiurge"
     has_other_people = True
     overlaps_builtin = True
 
