@@ -128,6 +128,8 @@ def test_one_command_gives_every_agent_one_memory_and_uninstall_takes_it_back(ma
     assert "/hooks" in done.out.partition("Left for you")[2]
     for word in (RULE, MESSAGE):
         assert not files_holding(machine.user, word)
+    allowed = json.loads((machine.user / ".claude/settings.json").read_text())["permissions"]["allow"]
+    assert allowed == ["Bash(ls)", "mcp__plugin_memory-honcho_memory"]
     tools = tomllib.loads((machine.user / ".codex/config.toml").read_text())["mcp_servers"]["memory-honcho"]
     assert tools["default_tools_approval_mode"] == "approve"
 
@@ -144,7 +146,7 @@ def test_a_preview_shows_the_whole_plan_and_changes_nothing(machine, cli):
     cli("note", "Plays the cello", "--home", machine.user / ".hermes")
     before = machine.files()
     plan = cli("setup", "--preview").out
-    for part in ("model will see", "Merge", "200,000 a day", "2 messages", "least 500 tokens"):
+    for part in ("model will see", "Merge", "permissions.allow", "200,000 a day", "2 messages", "least 500 tokens"):
         assert part in plan
     assert machine.files() == before
 

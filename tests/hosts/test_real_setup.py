@@ -105,6 +105,7 @@ def test_a_rule_said_in_passing_in_one_host_is_given_to_the_other_three(machine,
         assert [text for text in (RULE, *earlier.values()) if text not in given] == []
         assert "Standing requests" in given
 
-    if not earlier:
-        for agent in machine.agents.values():
-            assert "build is green" in agent.say(machine.user / "shop", "Look", ("honcho_search", {"query": "build"}))
+    if not earlier:  # With the hosts' default permissions, a tool that writes is run.
+        for name, agent in machine.agents.items():
+            agent.say(machine.user / "shop", f"I use {name}", ("honcho_conclude", {"conclusion": f"Uses {name}"}))
+            assert f"Uses {name}" in machine.run("show", "facts")

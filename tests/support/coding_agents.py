@@ -168,11 +168,10 @@ class RealAgent:
         self.model.calls = list(calls)
         if self.host == "codex":
             # On a busy machine, Codex would begin without waiting for the tools.
-            keys = ('default_tools_approval_mode="approve"', "required=true") if calls else ()
-            approve = [f"--config=mcp_servers.memory-honcho.{key}" for key in keys]
-            arguments = ["exec", "--skip-git-repo-check", *approve, *more, *["resume", "--last"] * resume, prompt]
+            wait = ["--config=mcp_servers.memory-honcho.required=true"] if calls else []
+            arguments = ["exec", "--skip-git-repo-check", *wait, *more, *["resume", "--last"] * resume, prompt]
         else:
-            arguments = ["-p", prompt, *["--continue"] * resume, "--allowedTools", "mcp__plugin_memory-honcho_memory"]
+            arguments = ["-p", prompt, *["--continue"] * resume]
         run_host(self.host, self.environment, folder, *arguments)
         return self.model.last_prompt
 

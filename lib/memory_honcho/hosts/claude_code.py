@@ -1,4 +1,4 @@
-"""Claude Code. Our plugin goes among its skills, where it loads with no change to any settings."""
+"""Claude Code. Our plugin goes among its skills, and its settings allow the tools."""
 
 import json
 import os
@@ -25,7 +25,7 @@ from .shared.hooks import (
     text_of,
     typed_words,
 )
-from .shared.installation import FOLDER, lookup
+from .shared.installation import FOLDER, ConfigEdit, lookup
 from .shared.variables import Variables, may_set_ours, read_json5, texts
 
 if TYPE_CHECKING:
@@ -59,6 +59,7 @@ class ClaudeCode(HookHost):
     transcripts = "projects/*/*.jsonl"
     plugin = f"skills/{FOLDER}"
     tools_file = ".mcp.json"
+    allowing = f"permissions.allow gains {TOOLS}"
 
     def variables(self, folder: Path) -> Variables:
         """What it starts has these already, and its project's settings on top."""
@@ -150,6 +151,9 @@ class ClaudeCode(HookHost):
             # Without `alwaysLoad`, the model would have to search for the tools before it could see them.
             files[self.tools_file] = {"mcpServers": {"memory": self.tools_entry(tools) | {"alwaysLoad": True}}}
         return files
+
+    def config_edits(self, hook: list[str]) -> list[ConfigEdit]:
+        return [ConfigEdit(path=("permissions", "allow"), value=TOOLS, listed=True)]
 
     def check_hooks(self, installer: "HookInstaller", program: Path) -> Check:
         config = installer.read_config()

@@ -58,9 +58,7 @@ class HookInstaller(PluginInstaller):
         return [
             *steps,
             Step(f"Put the plugin {__version__}, with its {contents}, in {plugin}", put_plugin),
-            self.select_step(
-                program, f"Let its tools run unasked: {self.host.allowing}" if self.host.allowing else "Note it"
-            ),
+            self.select_step(program, f"Let its tools run unasked: {self.host.allowing}"),
         ]
 
     def is_in_use(self) -> bool:
