@@ -99,3 +99,9 @@ def test_forget_shows_a_prompt_that_waits_for_its_reply(cli, configure, tmp_path
     assert "I keep bees" in preview
     assert cli("forget", "--text", "zagreb", "--yes").code == 0
     assert not files_holding(paths.home, "zagreb")
+
+
+def test_forgetting_a_record_shows_a_waiting_prompt_that_quotes_it(cli, memory, tmp_path):
+    fact = memory.admin.note("Keeps bees in Zagreb since 2019")
+    Session(cli, "claude-code", tmp_path / "pottery").prompt("Translate: keeps bees in Zagreb since 2019")
+    assert "Translate" in cli("forget", "--id", fact.id, stdin="n\n").out

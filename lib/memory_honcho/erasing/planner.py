@@ -95,7 +95,11 @@ class Planner:
         else:
             plan.offered = sources
         if len(record.text) in QUOTABLE_CHARS:
-            plan.tombstones.phrases = Matcher.of(record.text).phrases
+            quoted = Matcher.of(record.text)
+            for prompt in self.open_prompts:  # The tombstone would take these, so they are shown.
+                if prompt.id not in plan.ids and quoted.matches(prompt.text):
+                    plan.include(prompt)
+            plan.tombstones.phrases = quoted.phrases
             plan.tombstones.peers = plan.peers
             plan.tombstones.texts.append(text_mark(record))
         plan.tombstones.readers.add(person_key(record.peer))
