@@ -1,11 +1,12 @@
 """Work passes between the real Claude Code and Codex, each with a stand-in model."""
 
+import re
 import signal
 import subprocess
 
 import pytest
 
-from support.coding_agents import PROGRAMS, CodingModel, RealAgent, run_host
+from support.coding_agents import PROGRAMS, CodingModel, RealAgent, run_host, texts
 from support.helpers import eventually
 
 pytestmark = pytest.mark.skipif(not all(PROGRAMS.values()), reason="CLAUDE_BIN or CODEX_BIN is not set")
@@ -60,3 +61,47 @@ def test_an_error_fixed_in_one_is_explained_in_the_other_and_an_interrupted_turn
         host.send_signal(signal.SIGINT)
     given = second.say(folder, "continue")
     assert 'cut off before it was done: "Rename the cart". Edited cart.py.' in given
+
+
+TASK, FINDING = "Look at the tax table", "The tax table has no index."
+
+
+class Delegating(CodingModel):
+    """Answers as the sub-agent too. In Codex, it waits for the one that it has started."""
+
+    def __init__(self):
+        super().__init__()
+        self.given_to_sub_agent, self.has_waited = [], False
+        self.reply = self.either_reply
+
+    def either_reply(self, request):
+        sent = "\n".join(texts(request.get("messages") or request["input"]))
+        if TASK not in sent or "Why so slow" in sent:
+            return "Noted."
+        self.given_to_sub_agent.append(sent)
+        return FINDING
+
+    def answer(self, path, headers, request):
+        started = re.search(r'"agent_id":"([\w-]+)"', "".join(texts(request)))
+        if started and not self.has_waited:
+            self.calls, self.has_waited = [("wait_agent", {"targets": [started[1]], "timeout_ms": 60_000})], True
+        return super().answer(path, headers, request)
+
+
+@pytest.mark.parametrize("host", PROGRAMS)
+def test_a_sub_agent_gets_the_rules_and_its_finding_and_a_summary_are_kept(host, tmp_path, paths, configure, cli):
+    rule, folder = "Write tests with no mocks", tmp_path / "shop"
+    assert cli("note", "--kind", "instruction", rule).code == 0
+    call = ("spawn_agent", {"message": TASK})
+    if host == "claude-code":
+        call = ("Agent", {"description": "look", "prompt": TASK, "subagent_type": "general-purpose"})
+    with Delegating() as model:
+        agent = RealAgent(host, tmp_path / "user", model)
+        agent.install(paths.home)
+        agent.say(folder, "Hello")
+        agent.say_after_compaction(folder, "Thanks")
+        agent.say(folder, "Why so slow", call)
+    assert rule in model.given_to_sub_agent[0]
+    kept = cli("export").out
+    assert f"found: {FINDING}" in kept
+    assert '"summary: Noted."' in kept

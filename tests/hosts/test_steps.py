@@ -156,6 +156,16 @@ def test_forgetting_a_text_shows_and_erases_the_steps_for_good(start, host, kept
     assert len(archived(memory)) == 4
 
 
+def test_a_turn_that_erases_keeps_no_steps_and_its_chat_no_summary(start, kept):
+    chat = start("claude-code")
+    chat.play("forget my kiln", [{"edit": "a.py"}], reply="")
+    chat.call("mcp__memory__honcho_conclude", {"forget_ids": ["Has a kiln"]}, "Erased")
+    chat.reply("Done.")
+    chat.play("rename the cart", [{"edit": "cart.py"}])
+    chat.compact("The user had a kiln.")
+    assert kept() == ["branch: main\ntask: rename the cart\nedited: cart.py\nreply: Done."]
+
+
 def test_forgetting_a_chat_takes_a_turn_that_has_only_steps(start, host, kept, cli):
     chat = start(host)
     chat.play("rename the cart", [{"edit": "cart.py"}], reply="")
@@ -239,6 +249,7 @@ def test_a_pasted_error_gets_its_cause_and_fix_and_not_what_did_not_help(start, 
         ("ImportError: No module named 'stock'", "ImportError: No module named 'stock'", "shop", True),
         ("ImportError: No module named 'stock'", "ImportError: No module named 'yaml'", "shop", False),
         ("make: *** [Makefile:3: test] Error 1", "make: *** [Makefile:9: test] Error 2", "shop", False),
+        ("make: *** No rule to make target 'docs'.", "make: *** No rule to make target 'docs'.", "shop", True),
         (ERROR, ERROR, "garden", True),
         (ERROR, "StockLocked: shelf 3 is locked by worker", "shop", True),
         (ERROR, "StockLocked: shelf 3 is locked by worker", "garden", False),

@@ -99,7 +99,10 @@ def _command_steps(kind: str, command: str, output: str) -> Iterator[Step]:
         yield Step("ran", command)
         return
     yield Step("failed", command)
-    yield from (Step("error", line) for line in error_lines(output))
+    lines = error_lines(output)
+    if not (lines or looks):  # A program's last line commonly says why it gave up.
+        lines = [line for line in output.splitlines()[-1:] if not line.startswith("Exit code")]
+    yield from (Step("error", line) for line in lines)
 
 
 def _bounded(steps: Sequence[Step]) -> list[Step]:

@@ -44,6 +44,7 @@ class Reading:
     start: int
     size: int  # of the file when it was last read
     is_answered: bool = False
+    has_erased: bool = False  # Then the chat's summaries may name what was forgotten.
     active: float = 0  # when the chat last had an event; 0 once its turn is known to have been cut off
 
 

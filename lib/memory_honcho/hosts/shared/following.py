@@ -31,9 +31,7 @@ def follow(memory: EventMemory, host: HookHost, event: Event, origin: Origin) ->
                 reading = _read(memory, reading, event.reply, is_ours=True)
         is_new_turn = event.kind == "prompt" and not event.prompt.startswith(NOTIFICATION)
         if not reading or (is_new_turn and reading.turn != event.turn):
-            size = _size(event.transcript)
-            folder, branch = str(origin.directory or ""), branch_of(origin.directory)
-            reading = Reading(origin.session, host.name, event.transcript, folder, branch, event.turn, size, size)
+            reading = replace(_begun(host, event, origin), has_erased=bool(reading and reading.has_erased))
         memory.note_reading(reading if event.kind == "start" else replace(reading, active=time.time()))
 
 
@@ -46,6 +44,16 @@ def catch_up(memory: EventMemory, origin: Origin) -> None:
                 read = _read(memory, reading, "", is_ours=False)
                 if read != reading and read.active == 0:  # A running chat's own hooks may be writing it.
                     memory.note_reading(read)
+
+
+def _begun(host: HookHost, event: Event, origin: Origin) -> Reading:
+    """Codex may compact a resumed chat before it tells of its start, so a start looks back a little."""
+    folder, branch, size = str(origin.directory or ""), branch_of(origin.directory), _size(event.transcript)
+    if event.kind == "start":
+        return Reading(
+            origin.session, host.name, event.transcript, folder, branch, "", max(size - MAX_LINE_BYTES, 0), 0
+        )
+    return Reading(origin.session, host.name, event.transcript, folder, branch, event.turn, size, size)
 
 
 def _read(memory: EventMemory, reading: Reading, reply: str, *, is_ours: bool) -> Reading:
@@ -64,9 +72,12 @@ def _read(memory: EventMemory, reading: Reading, reply: str, *, is_ours: bool) -
         if not turn.erased and memory.takes_steps(origin, turn.name):
             prompt, at = "\n\n".join(turn.words), timestamp(turn.asked_at)
             memory.keep_steps(origin, turn.name, turn.steps, prompt, turn.reply or reply, at=at, branch=reading.branch)
-    for summary, at_text in summaries:
-        memory.keep_summary(origin, summary, timestamp(at_text))
-    return replace(reading, size=size, active=reading.active if is_ours else 0)
+    has_erased = reading.has_erased or any(turn.erased for turn in turns)
+    for summary, written in summaries:
+        is_new = reading.turn or time.time() - timestamp(written) < RUNNING_SECONDS
+        if is_new and not has_erased:
+            memory.keep_summary(origin, summary, timestamp(written))
+    return replace(reading, size=size, has_erased=has_erased, active=reading.active if is_ours else 0)
 
 
 def _root(folder: Path) -> Path:
