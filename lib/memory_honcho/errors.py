@@ -36,7 +36,7 @@ class BusyError(StorageError):
 
 class NoLockError(BusyError):
     def __init__(self) -> None:
-        StorageError.__init__(self, "filelock cannot be imported. Run `memory-honcho install` again.")
+        StorageError.__init__(self, "filelock cannot be imported. Run `memory-honcho setup`.")
 
 
 class DamagedError(StorageError):

@@ -249,9 +249,34 @@ def test_an_agent_that_was_given_its_own_memory_keeps_it(machine, cli, quick, tm
     assert (in_use("codex"), held("conclusion")) == (default_memory(), ["Signs the payroll"])
 
 
-def test_an_agents_own_honcho_is_not_sent_the_others_chats(machine, cli, quick, fake):
-    machine.has("claude-code", "hermes")
+def with_hermes_own_provider(machine, fake):
+    machine.write(".hermes/config.yaml", "memory:\n  provider: honcho\n")
+    machine.write(".hermes/honcho.json", json.dumps({"baseUrl": fake.url, "peerName": "ilka", "pinUserPeer": True}))
+
+
+def test_hermes_alone_keeps_its_honcho_and_no_sender_passes_for_the_operator(machine, cli, quick, fake):
+    machine.has("hermes")
+    with_hermes_own_provider(machine, fake)
+    assert "take every sender for you" in cli("install", "--host", "hermes", "--preview").out
+    done = cli("setup", "--yes", "--no-meaning")
+    assert (done.code, "is sent every chat" in done.out, "import --from-honcho" in done.out) == (0, True, True)
+    assert (settings().base_url, settings().unknown_senders) == (fake.url, "per-sender")
+
+
+def test_the_plan_names_the_honcho_of_a_host_that_comes_back(machine, cli, fake):
+    machine.has("hermes")
+    cli("note", "Keeps bees", "--home", machine.user / ".hermes")
     machine.write(".hermes/.env", f"HONCHO_BASE_URL={fake.url}\n")
+    assert f"{fake.url}) is sent every chat" in cli("setup", "--preview").out
+
+
+@pytest.mark.parametrize("named_by", ["variable", "provider"])
+def test_an_agents_own_honcho_is_not_sent_the_others_chats(machine, cli, quick, fake, named_by):
+    machine.has("claude-code", "hermes")
+    if named_by == "variable":
+        machine.write(".hermes/.env", f"HONCHO_BASE_URL={fake.url}\n")
+    else:
+        with_hermes_own_provider(machine, fake)
     assert "Hermes is left out: it uses the Honcho workspace" in cli("setup", "--yes").out
     assert (in_use("hermes"), cli("status", "--json").json["honcho"]) == (None, None)
 

@@ -117,7 +117,7 @@ def plan_sharing(
     for agent in chosen:
         if may_move and agent.is_bound and agent.memory and not _plan_joining(agent.memory, present, chosen).refusal:
             paths = agent.memory
-    sharing = Sharing(paths, failed=failed, workspace=workspace or _workspace_of(paths))
+    sharing = Sharing(paths, failed=failed, workspace=workspace or _workspace_of(paths, chosen))
     for other in dict.fromkeys([present, *(agent.memory for agent in chosen if agent.memory)]):
         if other != paths:
             _place_memory(sharing, other, chosen)
@@ -128,7 +128,7 @@ def plan_sharing(
 
 
 def _place_memory(sharing: Sharing, other: Paths, chosen: list[Agent]) -> None:
-    planned, theirs = _plan_joining(sharing.paths, other, chosen), _workspace_of(other)
+    planned, theirs = _plan_joining(sharing.paths, other, chosen), _workspace_of(other, chosen)
     if theirs and sharing.workspace and theirs != sharing.workspace:
         sharing.apart[other] = f"It is tied to another Honcho workspace, {theirs}."
     elif planned.refusal:
@@ -207,8 +207,10 @@ def _add_the_rest(sharing: Sharing, unwanted: list[Agent]) -> None:
             sharing.apart.setdefault(memory.paths, reason)
 
 
-def _workspace_of(paths: Paths) -> str:
-    return FoundMemory(paths, tuple(installed_on(paths)), is_further_core=False).workspace
+def _workspace_of(paths: Paths, chosen: list[Agent]) -> str:
+    """The variables of a host count too if it is only about to be installed there."""
+    coming = [(agent.host, agent.folder) for agent in chosen if agent.memory == paths]
+    return FoundMemory(paths, (*installed_on(paths), *coming), is_further_core=False).workspace
 
 
 def workspace_in(settings: Settings) -> str:

@@ -169,7 +169,7 @@ class OpenClawAdapter:
 
 def _completion(outcome: Request) -> Completion:
     if outcome.get("code") == "LLM_COMPLETION_NOT_AUTHORIZED":
-        fix = "Run `memory-honcho install --host openclaw` again."
+        fix = "Run `memory-honcho setup`."
         raise ModelError(f"OpenClaw does not let the plugin ask this agent's model. {fix}", outage=True)
     if "text" not in outcome:
         raise ModelError("OpenClaw's model failed. See OpenClaw's own log.")

@@ -49,7 +49,7 @@ def _complete(host: HookHost, environment: Variables, system: str, prompt: str) 
     path = environment.get("PATH")
     program = shutil.which(installed or host.command, path=path) or shutil.which(host.command, path=path)
     if not program:
-        fix = f"Run `memory-honcho install --host {host.name}` again."
+        fix = "Run `memory-honcho setup`."
         raise ModelError(f"`{host.command}` was not found. {fix}", outage=True)
     # Chats are in JSON strings, where an escape is the same text to the model and nothing to the host.
     prompt = _MENTION.sub(lambda sign: f"\\u{ord(sign[0]):04x}", prompt)
