@@ -298,7 +298,7 @@ def test_turns_outlast_a_missing_dependency(memory, server, monkeypatch, modules
         said = chat(memory, 2)
         assert "question 1" in memory.recall(OPERATOR, "my question?").text
         [notice] = eventually(lambda: memory.notices(OPERATOR))
-        assert "memory-honcho install" in notice
+        assert "memory-honcho setup" in notice
         assert all(module in notice for module in modules)
         assert (memory.notices(OPERATOR), server.texts()) == ([], [])
     eventually(lambda: server.texts() == said)
