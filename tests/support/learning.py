@@ -15,6 +15,25 @@ def reply(*items, summary=""):
     return json.dumps({"items": items, "summary": summary}, ensure_ascii=False)
 
 
+def change(form, *facts, text=""):
+    return {"form": form, "facts": facts, "text": text}
+
+
+def facts_shown(prompt):
+    return [json.loads(line)["text"] for line in prompt.partition("The facts:\n")[2].splitlines()]
+
+
+def tidying(model, *changes):
+    """A reply to a call that tidies. A change may name its facts by their texts."""
+
+    def answer():
+        numbers = {text: number for number, text in enumerate(facts_shown(model.prompts[-1]), 1)}
+        numbered = [one | {"facts": [numbers.get(fact, fact) for fact in one["facts"]]} for one in changes]
+        return json.dumps({"changes": numbered})
+
+    return answer
+
+
 def learned(memory, *, history=False):
     return sorted(one.text for one in memory.admin.facts(history=history) if one.traits.author == "learner")
 

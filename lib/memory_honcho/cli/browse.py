@@ -106,8 +106,11 @@ def _show_detail(detail: Detail, as_json: bool) -> None:
     say(record.text)
     if traits and traits.quote:
         say(f'Quote: "{traits.quote}"')
+    if detail.grounds:
+        say("\nTidied from:")
+        table((one.id, one.date, _with_its_words(one)) for one in detail.grounds)
     related = {
-        "Replaced": detail.replaced,
+        "Replaced": [one for one in detail.replaced if one not in detail.grounds],
         "Replaced by": [detail.replaced_by] if detail.replaced_by else [],
         "From this chat" if traits else "In its chat": detail.around,
         "Facts from it": detail.items,
@@ -117,8 +120,15 @@ def _show_detail(detail: Detail, as_json: bool) -> None:
             say(f"\n{heading}:")
             marked = (record, detail.source)
             table((">" if one in marked else "", one.id, one.date, one.peer, one.text) for one in records)
-    if traits and not detail.source:
+    if traits and not (detail.source or detail.grounds):
         say("\nIt came from no message that is stored.")
+
+
+def _with_its_words(fact: Record) -> str:
+    traits = fact.traits or Traits()
+    if traits.grounds or not traits.source:
+        return fact.text
+    return f'{fact.text}\n"{traits.quote}" in {traits.source}' if traits.quote else f"{fact.text}\nin {traits.source}"
 
 
 def _as_json(part: Record | list[Record] | None) -> object:
@@ -134,7 +144,11 @@ def _holds(fact: Record) -> str:
         terms.append("essential")
     if traits.scope:
         terms.append(f"in {traits.scope}")
-    if traits.ended_at:
+    if traits.form:
+        terms.append(f"tidied ({traits.form})")
+    if fact.is_folded:
+        terms.append("set aside")
+    elif traits.ended_at:
         terms.append(f"ended {when(traits.ended_at)[:10]}")
     elif traits.until:
         terms.append(f"until {traits.until}")

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
@@ -52,6 +52,7 @@ class Learner:
         self._paths = paths
         self.spending = Spending(writer.archive.database)
         self.host: HostModel | None = None
+        self.when_idle: Callable[[Settings, str], float | None] = lambda _settings, _ended: None  # a `step` too
 
     def model(self, settings: Settings, chat: str = "", *, is_operators: bool = True) -> LanguageModel | None:
         """None if learning is off, or that chat is left to a host or an agent that this process is not."""
@@ -79,7 +80,7 @@ class Learner:
             models = {backlog: self.model_for(settings, backlog) for backlog in self._log.backlogs()}
             ours = {backlog: model for backlog, model in models.items() if model}
             if not ours:
-                return None
+                return self.when_idle(settings, ended)
             tally = self.spending.read()
             # One agent's outage must not hold up the others.
             in_turn = sorted(ours, key=lambda one: tally.failed_at.get(ours[one].agent, 0))

@@ -87,15 +87,15 @@ _WHERE_THEY_APPLY: dict[str, object] = {
 _WHERE_THEY_APPLY |= {"replaces": _TEXTS, "outdated": _FLAG}
 
 
-def _object(required: Mapping[str, object], **optional: object) -> dict[str, object]:
+def an_object(required: Mapping[str, object], **optional: object) -> dict[str, object]:
     return {"type": "object", "properties": {**required, **optional}, "required": list(required)}
 
 
 # Written out, since not every server's grammar takes the references and formats of a generated one.
-SCHEMA = _object(
+SCHEMA = an_object(
     {
-        "items": {"type": "array", "items": _object(_FACT, **_WHERE_THEY_APPLY)},
-        "ends": {"type": "array", "items": _object(_QUOTED)},
+        "items": {"type": "array", "items": an_object(_FACT, **_WHERE_THEY_APPLY)},
+        "ends": {"type": "array", "items": an_object(_QUOTED)},
         "summary": _TEXT,
     }
 )
@@ -135,10 +135,10 @@ def to_learn(batch: Batch, known: Sequence[Record]) -> str:
         return {**when, "role": message.role, **whose(message), "text": shown(message)}
 
     days = groupby(known, lambda fact: {"date": fact.date, **whose(fact)})
-    facts = _lines({**day, "texts": [fact.text for fact in of_day]} for day, of_day in days)
-    about = _lines([{"project": first.project or None, "earlier_summary": batch.summary or None}])
+    facts = as_lines({**day, "texts": [fact.text for fact in of_day]} for day, of_day in days)
+    about = as_lines([{"project": first.project or None, "earlier_summary": batch.summary or None}])
     task = f"{OWN_CALL}\n{IN_A_PROJECT}" if first.project else OWN_CALL
-    return f"{task}\nKnown items:\n{facts}\n{about}\nThe chat:\n{_lines(map(line, batch.in_context))}"
+    return f"{task}\nKnown items:\n{facts}\n{about}\nThe chat:\n{as_lines(map(line, batch.in_context))}"
 
 
 def to_reason(question: str, evidence: Sequence[Record], asker: str) -> str:
@@ -146,10 +146,10 @@ def to_reason(question: str, evidence: Sequence[Record], asker: str) -> str:
         {"number": number} | {name: value for name, value in record.as_result().items() if name != "id"}
         for number, record in enumerate(evidence, 1)
     )
-    return f"{OWN_CALL}\n{_lines(records)}\n{_lines([{'user': asker, 'question': question}])}"
+    return f"{OWN_CALL}\n{as_lines(records)}\n{as_lines([{'user': asker, 'question': question}])}"
 
 
-def _lines(objects: Iterable[object]) -> str:
+def as_lines(objects: Iterable[object]) -> str:
     return "".join(f"{json.dumps(one, ensure_ascii=False)}\n" for one in objects)
 
 
@@ -192,7 +192,7 @@ class Reply(NamedTuple):
     is_whole: bool  # or else facts may be missing
 
 
-Q = TypeVar("Q", bound=Quoted)
+Q = TypeVar("Q", bound=BaseModel)
 
 
 def without_thinking(text: str) -> str:
@@ -203,13 +203,16 @@ def without_thinking(text: str) -> str:
     return answer.strip()[:MAX_REPLY_CHARS]
 
 
-def read_reply(text: str) -> Reply | None:
-    """None if nothing can be made of it."""
+def read_json(text: str) -> tuple[Any, bool]:
+    """What a reply holds, or None, with whether it reaches its end."""
     text = without_thinking(text)
     start = _JSON_START.search(text)
-    if not start:
-        return None
-    fields, is_whole = _parse(text[start.start() :])
+    return _parse(text[start.start() :]) if start else (None, False)
+
+
+def read_reply(text: str) -> Reply | None:
+    """None if nothing can be made of it."""
+    fields, is_whole = read_json(text)
     if isinstance(fields, dict) and "quote" in fields:
         fields = [fields]
     if isinstance(fields, list):
@@ -226,8 +229,8 @@ def read_reply(text: str) -> Reply | None:
     if not (facts or is_whole):
         return None
     return Reply(
-        [_read(Proposal, fact) for fact in facts],
-        [_read(Quoted, end) for end in ends] if isinstance(ends, list) else [],
+        [read_as(Proposal, fact) for fact in facts],
+        [read_as(Quoted, end) for end in ends] if isinstance(ends, list) else [],
         encodable(summary) if isinstance(summary, str) else "",
         is_whole,
     )
@@ -247,7 +250,7 @@ def _parse(text: str) -> tuple[Any, bool]:
     return None, False
 
 
-def _read(shape: type[Q], fields: object) -> Q | None:
+def read_as(shape: type[Q], fields: object) -> Q | None:
     if isinstance(fields, dict):
         with suppress(ValidationError):
             return shape.model_validate({name: one for name, one in fields.items() if str(one).lower() not in _UNSET})

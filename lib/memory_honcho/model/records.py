@@ -16,6 +16,8 @@ Role = Literal["user", "assistant"]
 Audience = Literal["private", "shared", "sealed"]
 # A standing request; a fact that could matter to any task; one that is found when its subject comes up.
 FactKind = Literal["instruction", "profile", "detail"]
+# What tidying did to make a fact.
+Form = Literal["", "merge", "settle", "rewrite", "profile", "detail", "brief", "pattern", "suggestion"]
 Author = Literal["model", "operator", "learner", "import"]
 
 MESSAGE_ID_PREFIX = "m_"
@@ -65,6 +67,11 @@ class Traits:
     more_sources: tuple[str, ...] = ()  # those that said it again
     essential: bool = False  # To ignore it could harm the person.
     cues: tuple[str, ...] = ()  # words under which it is found, and which are never shown
+    form: Form = ""
+    grounds: tuple[str, ...] = ()  # the ids of the facts that tidying made it from
+    run: float = 0  # when it did
+    # How tidying ended it. One that is `folded` is still true, and no search gives it: its successor says it.
+    set_aside: Literal["", "folded", "overruled"] = ""
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -74,6 +81,11 @@ class Traits:
     def rests_on_sources(self) -> bool:
         """Then it goes when the last of them is erased. The operator's own word needs no message."""
         return bool(self.source) and self.author != "operator"
+
+    @property
+    def rests_on_grounds(self) -> bool:
+        """Then it goes when any of them is erased, since it has words of each."""
+        return bool(self.grounds) and self.author != "operator"
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +109,10 @@ class Record:
     @property
     def readers(self) -> tuple[str, ...]:
         return readers_of(self.audience, self.person, self.conversation)
+
+    @property
+    def is_folded(self) -> bool:
+        return bool(self.traits and self.traits.set_aside == "folded")
 
     @property
     def time(self) -> datetime:

@@ -78,7 +78,7 @@ class Inquiry:
         retrieval = Retrieval(archive, search, query, closeness, deliberate=True, project=self.person.project)
         remote = [record for future in asked for record in self.answer(future) or ()]
         found = [retrieval.excerpt(match, MATCH_TOKENS).record for match in retrieval.matches(remote)[:limit]]
-        return own_copies(archive, self.person, found)
+        return [record for record in own_copies(archive, self.person, found) if not record.is_folded]
 
     def as_shown(self, records: Sequence[Record]) -> list[Record]:
         """A fact that Honcho has goes by Honcho's id."""

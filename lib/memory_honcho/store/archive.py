@@ -24,6 +24,7 @@ from .learning import LearningLog
 from .owed import News, OwedWrites
 from .state import CachedProfiles
 from .steps import Worklogs
+from .tidying import TidyingLog
 from .tombstones import Tombstones
 from .vectors import Vectors
 
@@ -40,6 +41,7 @@ class Archive:
         self.inventory = Inventory(self.database)
         self.facts = Facts(self.database)
         self.learning = LearningLog(self.database)
+        self.tidying = TidyingLog(self.database)
         self.owed = OwedWrites(self.database)
         self.chats = Chats(self.database)
         self.tombstones = Tombstones(self.database)

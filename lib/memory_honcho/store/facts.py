@@ -17,20 +17,20 @@ from .database import COLUMNS, LISTED, Connection, Database, listed
 
 _SOURCES = "SELECT json_group_array(json_array(rowid, message, quote)) FROM sources WHERE fact = row"
 _SELECT = f"""SELECT {COLUMNS}, facts.kind, scope, until, author, replaced_by, ended_at, essential, cues,
-    ({_SOURCES})
+    ({_SOURCES}), form, grounds, run, set_aside
     FROM facts CROSS JOIN records USING (row)"""
-_CURRENT = "ended_at IS NULL AND (until = '' OR until >= ?)"
+CURRENT = "ended_at IS NULL AND (until = '' OR until >= ?)"
 _RANK = "author = 'operator' DESC, confirmed DESC"
 _ROW = "(SELECT row FROM records WHERE id = ?)"
 _FROM_MESSAGES = f"row IN (SELECT fact FROM sources WHERE message IN {LISTED})"
 
 
-def _read(db: sqlite3.Connection, where: str, *values: object) -> list[Record]:
+def read(db: sqlite3.Connection, where: str, *values: object) -> list[Record]:
     return [_fact(row) for row in db.execute(f"{_SELECT} WHERE {where}", values)]
 
 
 def _fact(row: Sequence[Any]) -> Record:
-    kind, scope, until, author, replaced_by, ended_at, essential, cue_lines, listed_sources = row[len(FIELDS) :]
+    kind, scope, until, author, replaced_by, ended_at, essential, cue_lines, listed_sources = row[len(FIELDS) : -4]
     sources = sorted(json.loads(listed_sources))
     _, source, quote = sources[0] if sources else (0, "", "")
     more_sources = tuple(message for _, message, _ in sources[1:])
@@ -38,6 +38,9 @@ def _fact(row: Sequence[Any]) -> Record:
     traits = Traits(
         kind, scope, until, author, source, quote, replaced_by, ended_at, more_sources, bool(essential), cues
     )
+    form, grounds, run, set_aside = row[-4:]
+    if form or set_aside:
+        traits = replace(traits, form=form, grounds=tuple(json.loads(grounds)), run=run, set_aside=set_aside)
     outdated = ended_at is not None or "" < until < today()
     return Record(*row[: len(FIELDS)], traits, outdated)  # type: ignore[call-arg]
 
@@ -59,14 +62,16 @@ def describe(db: Connection, fact: Record) -> None:
         kind = "profile"
     counters.raise_by_one(db, [counters.CONFIRMATIONS])
     values = kind, traits.scope, traits.until, traits.author, traits.replaced_by, traits.ended_at, traits.essential
+    tidied = traits.form, listed(traits.grounds), traits.run, traits.set_aside
     db.execute(
         """INSERT INTO facts
            SELECT row, iif(audience = 'sealed', '', person), iif(audience = 'shared', conversation, ''), fingerprint,
-           (SELECT value FROM counters WHERE name = ?), ?, ?, ?, ?, ?, ?, ?, ? FROM records WHERE id = ?
+           (SELECT value FROM counters WHERE name = ?), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0
+           FROM records WHERE id = ?
            ON CONFLICT DO UPDATE SET reader = excluded.reader, room = excluded.room, confirmed = excluded.confirmed,
            kind = excluded.kind, scope = excluded.scope, until = excluded.until, author = excluded.author,
            replaced_by = excluded.replaced_by, ended_at = excluded.ended_at, essential = excluded.essential""",
-        (counters.CONFIRMATIONS, *values, "\n".join(traits.cues), fact.id),
+        (counters.CONFIRMATIONS, *values, "\n".join(traits.cues), *tidied, fact.id),
     )
     add_sources(db, fact.id, traits)
 
@@ -102,13 +107,13 @@ def confirm_twin(db: Connection, new: Record) -> Record | None:
         add_sources(db, old.id, new.traits)
         if new.traits.author == "model":
             await_source(db, old.id, new)
-    return _read(db, f"row = {_ROW}", old.id)[0]
+    return read(db, f"row = {_ROW}", old.id)[0]
 
 
 def _twin_of(db: Connection, new: Record) -> Record | None:
     traits = new.traits or Traits()
-    where = f"facts.fingerprint = ? AND {_CURRENT} AND scope = ?"
-    for old in _read(db, where, fingerprint(new.text), today(), traits.scope):
+    where = f"facts.fingerprint = ? AND {CURRENT} AND scope = ?"
+    for old in read(db, where, fingerprint(new.text), today(), traits.scope):
         has_its_readers = old.peer == new.peer and set(new.readers) <= set(old.readers)
         if has_its_readers and (traits.kind != "instruction" or old.audience == new.audience):
             return old
@@ -157,9 +162,22 @@ def unsupported(db: Connection, facts: Iterable[Record], going: Collection[str] 
 
 def resting_on(db: Connection, messages: Collection[str]) -> list[Record]:
     """The facts that have no source but these messages. An accepted proposal needs both the reply and the yes."""
-    found = _read(db, _FROM_MESSAGES, listed(messages))
+    found = read(db, _FROM_MESSAGES, listed(messages))
     without_source = set(unsupported(db, found, set(messages)))
-    return [fact for fact in found if fact in without_source or _cites_a_reply(db, fact)]
+    resting = [fact for fact in found if fact in without_source or _cites_a_reply(db, fact)]
+    results = _results_of(db, [*messages, *(fact.id for fact in resting)])
+    return list({fact.id: fact for fact in (*resting, *results)}.values())
+
+
+def _results_of(db: Connection, ids: Collection[str]) -> list[Record]:
+    """What tidying has made from any of these facts, and from that in turn."""
+    where = f"form != '' AND author != 'operator' AND EXISTS (SELECT 1 FROM json_each(grounds) WHERE value IN {LISTED})"
+    results: dict[str, Record] = {}
+    while ids:
+        found = {fact.id: fact for fact in read(db, where, listed(ids))}
+        ids = found.keys() - results.keys()
+        results |= found
+    return list(results.values())
 
 
 def _cites_a_reply(db: Connection, fact: Record) -> bool:
@@ -170,7 +188,7 @@ def _cites_a_reply(db: Connection, fact: Record) -> bool:
 
 
 def with_cues(db: Connection) -> list[Record]:
-    return _read(db, "cues != ''")
+    return read(db, "cues != ''")
 
 
 def less_forgotten_cues(db: Connection, fact: Record, undated: float | None = None) -> Record:
@@ -192,20 +210,20 @@ class Facts:
     def standing(self, person: Person, kind: FactKind, limit: int) -> list[Record]:
         """Those that hold here and now: the operator's first, then the most recently confirmed."""
         test, value = _of_reader(person)
-        where = f"{test} AND facts.kind = ? AND {_CURRENT} AND scope IN ('', ?) ORDER BY {_RANK} LIMIT ?"
+        where = f"{test} AND facts.kind = ? AND {CURRENT} AND scope IN ('', ?) ORDER BY {_RANK} LIMIT ?"
         return list(filter(person.sees, self._where(where, value, kind, today(), person.project, limit)))
 
     def essential(self, person: Person) -> list[Record]:
         """Those of any kind that hold here and now, in the order of `standing`."""
         test, value = _of_reader(person)
-        where = f"{test} AND essential AND {_CURRENT} AND scope IN ('', ?) ORDER BY {_RANK}"
+        where = f"{test} AND essential AND {CURRENT} AND scope IN ('', ?) ORDER BY {_RANK}"
         return list(filter(person.sees, self._where(where, value, today(), person.project)))
 
     def of_audience(self, message: Record, limit: int = 2_000) -> list[Record]:
         """The current items of exactly this message's audience that hold in its project, the newest first."""
         person = Person(message.person, "", message.conversation, private=message.audience == "private")
         test, value = _of_reader(person)
-        where = f"{test} AND audience = ? AND {_CURRENT} AND scope IN ('', ?) ORDER BY confirmed DESC LIMIT ?"
+        where = f"{test} AND audience = ? AND {CURRENT} AND scope IN ('', ?) ORDER BY confirmed DESC LIMIT ?"
         return self._where(where, value, message.audience, message.date, message.project, limit)
 
     def saying(self, person: Person, texts: Iterable[str]) -> list[Record]:
@@ -230,7 +248,7 @@ class Facts:
     def has_changed_since(self, summary: Record) -> bool:
         """Whether a fact from its chat has been replaced since, so that it may state the old one as current."""
         where = """ended_at > ? AND (ended_at IS NOT NULL OR until != '') AND conversation = ? AND session = ?
-                   AND person = ? LIMIT 1"""
+                   AND person = ? AND set_aside != 'folded' LIMIT 1"""
         return bool(self._where(where, summary.at, summary.conversation, summary.session, summary.person))
 
     def ended(self, ids: Iterable[str]) -> set[str]:
@@ -257,7 +275,7 @@ class Facts:
                     ON said.conversation = shown.conversation
                     AND said.position = shown.position - (shown.role = 'assistant')
                     CROSS JOIN sources ON message = said.id CROSS JOIN facts ON facts.row = fact
-                    WHERE shown.id IN {LISTED} AND NOT ({_CURRENT})"""
+                    WHERE shown.id IN {LISTED} AND NOT ({CURRENT}) AND set_aside != 'folded'"""
         return set(self.database.column(query, listed(ids), today()))
 
     def _with_ids(self, ids: Iterable[str]) -> list[Record]:
@@ -265,4 +283,4 @@ class Facts:
 
     def _where(self, where: str, *values: object) -> list[Record]:
         with self.database.connect() as db:
-            return _read(db, where, *values)
+            return read(db, where, *values)

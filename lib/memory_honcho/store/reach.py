@@ -79,9 +79,39 @@ def on_next_source(archive: Archive, fact: Record, going: Collection[str]) -> Re
     return None
 
 
+def _include_folded(archive: Archive, plan: Plan, going: set[str]) -> None:
+    """A result that goes for its own sake takes the facts that it stands for, or they would say it again."""
+    results = [fact for fact in plan.facts if fact.traits and fact.traits.grounds]
+    resting = archive.facts.resting_on(going) if results else []
+    causes = going | {fact.id for fact in (*resting, *plan.moved)}
+    chosen = [fact for fact in results if fact.traits and causes.isdisjoint(fact.traits.grounds)]
+    while chosen:
+        replaced = archive.facts.replaced_by(fact.id for fact in chosen)
+        chosen = [fact for fact in replaced if fact.traits and fact.traits.set_aside and fact.id not in going]
+        for fact in chosen:
+            plan.include(fact)
+            going.add(fact.id)
+
+
+def _include_moves(archive: Archive, plan: Plan, going: set[str]) -> None:
+    settled = going | {fact.id for fact in plan.moved}
+    for fact in archive.facts.from_messages(going):
+        if fact.id not in settled and fact.traits and fact.traits.source in going:
+            moved = on_next_source(archive, fact, going)
+            if moved:
+                plan.moved.append(moved)
+    # A fact that moves may lose readers, whom a result would go on telling.
+    for result in archive.facts.resting_on({fact.id for fact in plan.moved}):
+        if result.id not in going:
+            plan.include(result)
+            going.add(result.id)
+    plan.moved = [fact for fact in plan.moved if fact.id not in going]
+
+
 def include_dependents(archive: Archive, plan: Plan, also_going: Collection[str] = ()) -> None:
     """A message takes with it its turn's steps, its chat's summary, and each fact that has no other source."""
     going = {*plan.ids, *also_going}
+    _include_folded(archive, plan, going)
     for fact in archive.facts.resting_on(going):
         if fact.id not in going:
             plan.include(fact)
@@ -89,12 +119,7 @@ def include_dependents(archive: Archive, plan: Plan, also_going: Collection[str]
     for worklog in archive.worklogs.of_messages(going):
         if worklog.id not in going:
             plan.include(worklog)
-    settled = going | {fact.id for fact in plan.moved}
-    for fact in archive.facts.from_messages(going):
-        if fact.id not in settled and fact.traits and fact.traits.source in going:
-            moved = on_next_source(archive, fact, going)
-            if moved:
-                plan.moved.append(moved)
+    _include_moves(archive, plan, going)
     for summary in archive.learning.summaries() if plan.chats else ():
         if (summary.conversation, summary.session) in plan.chats and summary.id not in plan.summaries:
             plan.include(summary)

@@ -44,12 +44,16 @@ _SEARCH = (
 )
 _FACTS = (
     # `reader`, `room` and `fingerprint` repeat the record's, so that they can be indexed with the traits.
-    # `cues` has one on each line.
+    # `cues` has one on each line. `grounds` is a JSON list. `is_reviewed` is whether tidying has read it.
     """CREATE TABLE facts (
         row INTEGER PRIMARY KEY REFERENCES records ON DELETE CASCADE, reader TEXT NOT NULL, room TEXT NOT NULL,
         fingerprint TEXT NOT NULL, confirmed INTEGER NOT NULL, kind TEXT NOT NULL, scope TEXT NOT NULL,
         until TEXT NOT NULL, author TEXT NOT NULL, replaced_by TEXT NOT NULL, ended_at REAL,
-        essential INTEGER NOT NULL, cues TEXT NOT NULL)""",
+        essential INTEGER NOT NULL, cues TEXT NOT NULL, form TEXT NOT NULL, grounds TEXT NOT NULL,
+        run REAL NOT NULL, set_aside TEXT NOT NULL, is_reviewed INTEGER NOT NULL)""",
+    "CREATE INDEX facts_tidied ON facts (form) WHERE form != ''",
+    """CREATE INDEX facts_to_review ON facts (reader, room, scope)
+        WHERE NOT is_reviewed AND author = 'learner' AND form = '' AND ended_at IS NULL""",
     "CREATE INDEX facts_of_reader ON facts (reader, kind, author = 'operator', confirmed) WHERE ended_at IS NULL",
     """CREATE INDEX facts_of_room ON facts (room, kind, author = 'operator', confirmed)
         WHERE room != '' AND ended_at IS NULL""",

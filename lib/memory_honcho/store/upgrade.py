@@ -26,7 +26,7 @@ _CARRIED: dict[str, tuple[list[str], list[str]]] = {
     "items": (
         [
             """INSERT INTO facts SELECT row, reader, room, fingerprint, confirmed, kind, scope, until, author,
-               replaced_by, ended_at, 0, '' FROM items""",
+               replaced_by, ended_at, 0, '', '', '[]', 0, '', 0 FROM items""",
             "INSERT INTO sources SELECT row, source, quote FROM items WHERE source != ''",
             """INSERT INTO awaited_sources SELECT row, awaited, at FROM items JOIN records USING (row)
                WHERE awaited NOT NULL""",
@@ -35,7 +35,7 @@ _CARRIED: dict[str, tuple[list[str], list[str]]] = {
             # What was imported from Honcho is mostly what it derived.
             f"""INSERT INTO facts SELECT {_FACT_OF_RECORD}, row,
                 iif(id IN (SELECT record FROM receipts WHERE at = 0), 'detail', 'profile'), '', '', 'import', '', NULL,
-                0, '' FROM records WHERE kind = 'conclusion'"""
+                0, '', '', '[]', 0, '', 0 FROM records WHERE kind = 'conclusion'"""
         ],
     ),
     "passage_vectors": (

@@ -12,7 +12,7 @@ from ..model.plan import Plan
 from ..model.records import Deletion, Record, Terms, new_id
 from ..model.tombstones import NewTombstones, id_mark, summary_mark, text_mark
 from ..scheduler import Written
-from . import chats, counters, expiry, facts, learning, owed, records, steps, tombstones
+from . import chats, counters, expiry, facts, learning, owed, records, steps, tidying, tombstones
 from .archive import Archive
 from .database import BUSY_SECONDS, Connection
 from .learning import Learned
@@ -102,8 +102,21 @@ class Writer:
                     added += records.add(db, [fact])
             learning.finish(db, learned, [*confirmed, *added])
             owed.note_changed_facts(db, learned.ends)
+            tidying.end_outlived_patterns(db)
         self.on_write(Written(added))
         return added
+
+    def save_tidied(self, results: Sequence[tidying.Result], read: Sequence[Record], revision: int) -> bool:
+        """False if anything was erased or changed while the model read. Then nothing is stored."""
+        with self._transaction() as db:
+            if tidying.is_stale(db, read, revision):
+                return False
+            added = records.add(db, [result.fact for result in results])
+            for result in results:
+                tidying.set_aside(db, result)
+            tidying.end_outlived_patterns(db)
+        self.on_write(Written(added))
+        return True
 
     def copy_in(self, copies: Sequence[Record], terms: Terms | None, undated: float | None = None) -> Copied:
         """Records from elsewhere. `undated` is the time of those whose own is unknown."""
@@ -161,6 +174,7 @@ class Writer:
                 owed.note_deletions(db, [*plan.facts, *unlisted_facts], terms, sweep=True)
             delivered_cards = {card.id for card in plan.cards if terms and owed.has_received(db, terms.server, card.id)}
 
+            going_facts = tidying.with_ids(db, going)
             messages = records.remove(db, going)
             unlisted_summaries = learning.summaries_covering(db, messages) - set(plan.summaries)
             if as_shown and (unlisted_facts or unlisted_summaries):
@@ -170,6 +184,7 @@ class Writer:
             records.erase_former_names(db, plan.whole_people)
             for fact in plan.moved:
                 _move(db, fact, terms)
+            tidying.release(db, going_facts)  # After the moves, which write the traits that the plan saw.
             for card in plan.cards:
                 _keep_rest_of(db, card, terms, is_delivered=card.id in delivered_cards)
 
@@ -219,6 +234,7 @@ def _end(db: Connection, ended: Sequence[Record], successor: str, terms: Terms |
     if not ended:
         return
     facts.end(db, [fact.id for fact in ended], successor)
+    tidying.end_outlived_patterns(db)
     only_in_honcho = [text_mark(fact) for fact in ended if not fact.traits]
     if only_in_honcho:
         tombstones.add(db, NewTombstones(texts=only_in_honcho))
@@ -233,7 +249,10 @@ def _copy_in(db: Connection, copies: Sequence[Record], undated: float | None) ->
     kept = tombstones.survivors(db, new, undated)
     unsupported = {fact.id for fact in facts.unsupported(db, kept)}
     kept = [facts.less_forgotten_cues(db, record, undated) for record in kept if record.id not in unsupported]
-    return Copied(records.add(db, kept, are_copies=True), len(new) - len(kept))
+    kept = tidying.well_grounded(db, kept)
+    added = records.add(db, kept, are_copies=True)
+    tidying.release(db, set(new).difference(kept))
+    return Copied(added, len(new) - len(kept))
 
 
 def _drop(db: Connection, ids: Sequence[str]) -> None:

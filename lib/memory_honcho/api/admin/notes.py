@@ -30,6 +30,7 @@ class Detail:
     replaced: list[Record]
     replaced_by: Record | None
     items: list[Record]  # those that came from a message
+    grounds: list[Record]  # the facts that tidying made it from, down to those with the person's words
 
 
 class Provenance(NamedTuple):
@@ -124,9 +125,8 @@ class Notes:
         source, successor = (self._archive.find(one) if one else None for one in (traits.source, traits.replaced_by))
         around = items.annotate(self._archive.chats.around((source or record).id, NEIGHBOURS))
         replaced_by = items.annotate([successor])[0] if successor else None
-        return Detail(
-            record, source, around, items.replaced_by([record.id]), replaced_by, items.from_messages([record.id])
-        )
+        replaced, drawn = items.replaced_by([record.id]), items.from_messages([record.id])
+        return Detail(record, source, around, replaced, replaced_by, drawn, self._archive.tidying.chain(record))
 
     def provenance(self, items: Sequence[Record]) -> list[Provenance]:
         sources = {message.id: message for message in self._archive.inventory.sources_of(items)}
