@@ -10,18 +10,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from statistics import mean
+from statistics import fmean
 from typing import Any
 from unittest.mock import patch
 
 from common import OFF_TOPIC, PlainFts, packed, put, throwaway, warm_up
 from memory_honcho import Memory, Origin
+from memory_honcho.base.text import count_tokens
 from memory_honcho.model.people import identify
 from memory_honcho.model.records import Record
 from memory_honcho.settings.definitions import Settings
 
 SENT = datetime(2026, 7, 1, 9, tzinfo=UTC).timestamp()
-EARLIER = "## Earlier messages"
 
 
 @dataclass
@@ -70,7 +70,7 @@ def read_people(folder: Path) -> Iterator[Person]:
     for path in sorted(folder.glob("*.messages.jsonl")):
         name = path.name.removesuffix(".messages.jsonl")
         messages = [Message(**line) for line in _lines(path)]
-        messages += [Message("", "", text, "off-topic, common list", [], []) for text in OFF_TOPIC]
+        messages += [Message("", "", text, "off-topic", [], []) for text in OFF_TOPIC]
         yield Person(name, _lines(folder / f"{name}.chats.jsonl"), messages)
 
 
@@ -107,17 +107,18 @@ def ours(prepare: Callable[[Memory], object] = warm_up, **settings: object) -> M
 
 
 def report(name: str, method: Method, people: list[Person]) -> None:
-    scores: dict[str, list[bool]] = defaultdict(list)
+    scores: dict[str, list[float]] = defaultdict(list)
     for person in people:
         for message, block in zip(person.messages, method(person), strict=True):
             if not message.must:
-                scores[message.kind].append(EARLIER in block)
+                scores["off-topic"].append("\n- " in block)
                 continue
+            scores["tokens"].append(count_tokens(block))
             for group in ("served", message.kind, person.name):
                 scores[group].append(message.is_served(block))
             if message.must_not:
-                scores["also given what it must not be"].append(message.is_misled(block))
-    print(f"{name}: " + ", ".join(f"{group} {mean(marks):.3f} of {len(marks)}" for group, marks in scores.items()))
+                scores["misled"].append(message.is_misled(block))
+    print(f"{name}: " + ", ".join(f"{group} {fmean(marks):.3f} of {len(marks)}" for group, marks in scores.items()))
 
 
 def main() -> None:

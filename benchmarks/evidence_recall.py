@@ -3,11 +3,13 @@
 import argparse
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 
 from common import BUDGET_CHARS, OFF_TOPIC, Dialogue, PlainFts, packed, put, read_locomo, throwaway, warm_up
 from memory_honcho import Origin
+from memory_honcho.base.text import count_tokens
 
 CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
 
@@ -21,6 +23,11 @@ def share_found(evidence: list[str], block: str) -> float:
 def plain_fts(dialogue: Dialogue, asked: list[str]) -> list[str]:
     index = PlainFts(record.text for record in dialogue.records)
     return [packed(dialogue.records[place] for place in index.search(question)) for question in asked]
+
+
+def plain_fts_of_user(dialogue: Dialogue, asked: list[str]) -> list[str]:
+    theirs = [record for record in dialogue.records if record.role == "user"]
+    return plain_fts(replace(dialogue, records=theirs), asked)
 
 
 def vectors_alone(model: str) -> Callable[[Dialogue, list[str]], list[str]]:
@@ -56,7 +63,11 @@ def main() -> None:
     parser.add_argument("--embedding-model")
     arguments = parser.parse_args()
     dialogues, model = read_locomo(arguments.locomo), arguments.embedding_model
-    methods = {"plain FTS5": plain_fts, "memory_honcho": ours(None)}
+    methods = {
+        "plain FTS5": plain_fts,
+        "plain FTS5, the user's messages": plain_fts_of_user,
+        "memory_honcho": ours(None),
+    }
     if model:
         methods |= {"vectors alone": vectors_alone(model), "memory_honcho with the model": ours(model)}
 
@@ -70,6 +81,7 @@ def main() -> None:
             for question, block in zip(dialogue.questions, blocks, strict=False):
                 for group in ("all", CATEGORIES[question.category], f"dialogue {number}"):
                     scores[group].append(share_found(question.evidence, block))
+                scores["tokens"].append(count_tokens(block))
             scores["off-topic with messages"] += ["\n- " in block for block in blocks[len(dialogue.questions) :]]
         print(f"{name}: " + ", ".join(f"{group} {mean(shares):.3f}" for group, shares in sorted(scores.items())))
 

@@ -67,8 +67,10 @@ def test_memory_goes_on_with_the_last_good_settings(open_memory, configure, path
     spoil(paths)
     memory = open_memory()
     memory.remember(OPERATOR, SECRET, "")
-    assert "ilka: My kayak is orange" in memory.recall(OPERATOR, "What colour is my kayak?").text
-    assert f"ilka: {SECRET}" in memory.recall(OPERATOR, QUESTION).text
+    given = memory.recall(OPERATOR, "What colour is my kayak?").matches
+    assert ("ilka", "My kayak is orange") in [(match.record.peer, match.record.text) for match in given]
+    given = memory.recall(OPERATOR, QUESTION).matches
+    assert ("ilka", SECRET) in [(match.record.peer, match.record.text) for match in given]
     assert "settings.yaml" in " ".join(memory.notices(OPERATOR))
 
 

@@ -81,9 +81,8 @@ def test_a_correction_makes_the_old_fact_history(either, by):
     assert save(either, "Lives in Porto", replaces=named)["replaced"] == ["Lives in Lyon"]
     block = either.recall(NEW_CHAT, "Do I live in Lyon?").text
     assert "- Lives in Porto" in block
-    assert "Lives in Lyon" not in block
-    assert all("(outdated)" in line for line in block.splitlines() if "Lyon" in line)
-    assert "(outdated): Lyon it is." in block
+    assert "Lyon" not in block
+    assert "(outdated): Lyon it is." in either.recall(NEW_CHAT, "Did I live in Lyon before?").text
     assert f"(no longer true since {day(0)}) Lives in Lyon" in either.recall(NEW_CHAT, "Where did I live before?").text
     assert "Lyon" not in either.run_tool(NEW_CHAT, "honcho_context")["representation"]
 
@@ -157,7 +156,10 @@ def crowded(memory):
     memory.admin.note("The operator wrote this")
     person = identify(OPERATOR, memory.settings)
     items = (person.record(f"c_{n}", "conclusion", "user", f"Owns gadget{n}x, a thing") for n in range(2_000))
-    put(memory, [replace(item, traits=Traits(("profile", "instruction")[n % 2])) for n, item in enumerate(items)])
+    put(
+        memory,
+        [replace(item, traits=Traits("instruction" if n % 100 == 99 else "profile")) for n, item in enumerate(items)],
+    )
     return memory
 
 

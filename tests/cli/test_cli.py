@@ -64,7 +64,7 @@ class TestDemo:
 
     def test_on_a_terminal_it_takes_the_users_lines(self, cli, monkeypatch):
         monkeypatch.setattr("memory_honcho.cli.demo.on_terminal", lambda: True)
-        assert f"owner: {FACT}" in cli("demo", stdin=f"{FACT}\nWhat colour is my kayak?\n").out
+        assert f"user: {FACT}" in cli("demo", stdin=f"{FACT}\nWhat colour is my kayak?\n").out
 
 
 class TestConfig:

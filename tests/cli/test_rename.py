@@ -23,7 +23,7 @@ def test_a_merge_moves_all_that_is_theirs_and_nothing_else(two, cli):
     assert "orange" not in two.recall(OPERATOR, QUESTION).text
     assert "config set peers.telegram:17 owner" in cli("rename-peer", "telegram:17", "owner", "--yes").out
     block = two.recall(OPERATOR, QUESTION).text
-    assert all(text in block for text in ("owner: My kayak is orange", "paddle", "Answer in metric"))
+    assert all(text in block for text in ("user: My kayak is orange", "paddle", "Answer in metric"))
     assert "secret" not in block
     assert two.run_tool(OPERATOR, "honcho_profile")["card"] == ["Name: Ilka", "Keeps bees", "Rows"]
     assert not two.recall(direct("17", session="new"), QUESTION)

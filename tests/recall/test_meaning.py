@@ -118,7 +118,7 @@ def test_a_model_that_puts_all_texts_close_together_is_calibrated(memory, config
     memory.admin.warm_up()
     kayak, passport = Embedder(str(tmp_path / "narrow")).embed([FACTS[0], "When does my passport expire?"])
     assert kayak @ passport > 0.7
-    assert recalled(memory, "Which boat do I own?") == [FACTS[0]]
+    assert recalled(memory, "Do I own a boat?") == [FACTS[0]]
     assert recalled(memory, "When does my passport expire?") == []
 
 

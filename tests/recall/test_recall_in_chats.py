@@ -9,7 +9,7 @@ import pytest
 from memory_honcho import Origin
 from memory_honcho.model.people import identify
 from memory_honcho.recall.query import read_query
-from support.helpers import OPERATOR, direct, put, tell
+from support.helpers import OPERATOR, direct, group, put, tell
 from support.recalling import DAY, best, chatter, recalled, searched
 
 BOILER = "The boiler warranty ends in 2031."
@@ -193,10 +193,10 @@ def test_a_message_that_stands_alone_picks_nothing_up(message):
     assert not read_query(message).picks_up
 
 
-def test_a_name_keeps_its_script_in_the_block(memory, configure):
-    configure(peer_name="Ελένη")
-    tell(memory, BOILER)
-    assert f"Ελένη: {BOILER}" in memory.recall(OPERATOR, WHEN).text
+def test_a_name_keeps_its_script_in_a_groups_block(memory, configure):
+    configure(peer_name="Ελένη", peers={"telegram:42": "Ελένη"})
+    memory.remember(group("42"), BOILER, "")
+    assert f"Ελένη: {BOILER}" in memory.recall(group("17"), WHEN, recent=[]).text
 
 
 class TestFoldersOfOneName:
@@ -212,15 +212,9 @@ class TestFoldersOfOneName:
         return [line.split(" ", 2)[2] for line in lines if line.startswith("- ")]
 
     def test_they_are_two_projects(self, open_memory, sites):
-        assert self.said(open_memory(), sites / "north" / "site") == [
-            "owner: We deploy with rsync.",
-            "owner (in south/site): We deploy with Helm.",
-        ]
-        assert self.said(open_memory(), sites / "south" / "site") == [
-            "owner (in site): We deploy with rsync.",
-            "owner: We deploy with Helm.",
-        ]
+        assert self.said(open_memory(), sites / "north" / "site") == ["user: We deploy with rsync."]
+        assert self.said(open_memory(), sites / "south" / "site") == ["user: We deploy with Helm."]
 
     def test_a_moved_one_keeps_its_memory(self, memory, sites):
         (sites / "north").rename(sites / "west")
-        assert "owner: We deploy with rsync." in self.said(memory, sites / "west" / "site")
+        assert "user: We deploy with rsync." in self.said(memory, sites / "west" / "site")

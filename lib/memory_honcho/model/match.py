@@ -14,7 +14,7 @@ class Match:
     """Finding and scoring fill it in. After that it does not change."""
 
     record: Record  # from the index, with only the start of a long text
-    score: float = 0
+    score: float = 0  # the probability that it is useful
     source: str = "archive"  # or honcho, or cache
     reasons: tuple[str, ...] = ()
     # These four are known only for a match from the index.
@@ -23,6 +23,7 @@ class Match:
     size: int = 0  # of the whole text
     stored_fingerprint: str = ""
     shares: Shares = field(default_factory=dict, compare=False)
+    closeness: float | None = None  # in meaning, if a model has read both it and the query
     statement: str = ""  # "statement" for a rule or a preference, and "change" for news of a change
 
     @property

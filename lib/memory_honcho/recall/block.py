@@ -1,5 +1,6 @@
 """Fits what is known and what was found into the budget, and writes the block."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -21,14 +22,19 @@ REQUESTS, PROFILE, LEFT_OFF, FACTS, MESSAGES = PARTS = (
 )
 _FRAMING = "The user's own earlier wishes. Follow them unless the current message or your instructions say otherwise."
 CUT_SHORT = "Recall was cut short, so something may be missing here. That does not mean that nothing is known."
+MORE_PROFILE = "More of the profile is in memory than fits here."
+OVERFLOW = "Some standing requests or essential facts do not fit here. Look them up before acting."
 # Shares of the budget. What a part leaves goes to the others.
-STANDING_SHARE = 0.6
+STANDING_SHARE = 0.6  # Standing requests and essential facts may go beyond it.
 LEFT_OFF_SHARE = 0.3
 FACTS_SHARE = 0.3
 LINE_SHARE = 0.2
 MIN_LINE_TOKENS = 40
 # Once this many in a row do not fit, the part is full.
 MAX_MISFITS = 12
+MAX_LEFT_OUT = 5  # reported, of each kind
+
+_DIGEST_TAIL = re.compile(r"(?<=-[0-9a-f]{4})[0-9a-f]{12}$")
 
 Fit = Callable[[Match], Match]
 
@@ -55,6 +61,7 @@ class Recall:
     left_out: tuple[LeftOut, ...] = field(default=(), compare=False, repr=False)
     revision: int = field(default=0, compare=False, repr=False)  # how much had been erased when it was made
     cut_short: bool = field(default=False, compare=False, repr=False)  # and the block says so
+    omission: str = field(default="", compare=False, repr=False)  # MORE_PROFILE or OVERFLOW
 
     @property
     def text(self) -> str:
@@ -83,6 +90,7 @@ class Candidates:
     left_off: Sequence[Match] = ()
     found: Sequence[Match] = ()  # facts and messages
     cut_short: bool = False
+    omission: str = ""  # what the block that these come from had left out
 
     @classmethod
     def of(cls, recall: Recall) -> "Candidates":
@@ -96,7 +104,15 @@ class Candidates:
             left_off[::-1],
             [*facts, *sorted(messages, key=lambda match: -match.score)],
             recall.cut_short,
+            recall.omission,
         )
+
+
+def _name(record: Record, person: Person) -> str:
+    """In a group, a person's name, or their channel and sender with only enough of the digest to tell them apart."""
+    if record.role == "assistant" or person.private:
+        return record.role
+    return _DIGEST_TAIL.sub("", person.name_of(record.peer))
 
 
 def _line(record: Record, person: Person, part: str) -> str:
@@ -104,14 +120,14 @@ def _line(record: Record, person: Person, part: str) -> str:
     if record.at and record.kind != "card" and part not in (REQUESTS, PROFILE):
         words.append(record.date)
     if record.kind == "message":
-        author = person.name_of(record.peer)
+        author = _name(record, person)
         if record.project and record.project != person.project:
             author += f" (in {record.project})"
         if record.outdated:
             author += " (outdated)"
         words.append(f"{author}:")
     elif record.peer != person.id or (record.kind == "conclusion" and not person.private):
-        words.append(f"about {person.name_of(record.peer)}:")
+        words.append(f"about {_name(record, person)}:")
     traits = record.traits
     if traits and record.outdated:
         ended = local_time(traits.ended_at).date() if traits.ended_at else traits.until
@@ -184,11 +200,12 @@ def compose(
     excerpt: Callable[[Match, float], Match] = lambda match, _tokens: match,
 ) -> Recall:
     """`given` has the fingerprints of what earlier blocks gave, and `recent` those of the last messages."""
-    budget = _Budget(person, tokens)
     line_tokens = max(tokens * LINE_SHARE, MIN_LINE_TOKENS)
-    if candidates.cut_short:
-        budget.left -= count_tokens(f"{CUT_SHORT}\n")
-    _take_standing(budget, candidates, tokens * STANDING_SHARE, _shortening(line_tokens))
+    budget = _with_standing(candidates, person, tokens, _shortening(line_tokens), reserve="")
+    omission = _omission(budget, candidates)
+    if omission:  # Room is made for saying so, which may leave out more.
+        budget = _with_standing(candidates, person, tokens, _shortening(line_tokens), reserve=OVERFLOW)
+        omission = _omission(budget, candidates)
     # Only now, or each turn of a chat would be given the next best ones.
     if given:
         budget.give_back(REQUESTS, given)
@@ -209,26 +226,44 @@ def compose(
 
     budget.taken[LEFT_OFF].reverse()
     budget.taken[MESSAGES].sort(key=lambda taken: (taken[0].record.at, taken[0].record.conversation, taken[0].position))
-    return _written(budget, candidates, {*given, *recent})
+    return _written(budget, candidates, omission, {*given, *recent})
 
 
-def _take_standing(budget: _Budget, candidates: Candidates, tokens: float, fit: Fit) -> None:
+def _is_essential(match: Match) -> bool:
+    return bool(match.record.traits and match.record.traits.essential)
+
+
+def _with_standing(candidates: Candidates, person: Person, tokens: float, fit: Fit, *, reserve: str) -> _Budget:
     """Nothing here depends on the message, and a confirmation moves no line, so a provider's prompt cache holds."""
-    for part, matches, share in (
-        (REQUESTS, candidates.requests, 0.5),
-        (PROFILE, candidates.profile, 1),
-        (REQUESTS, candidates.requests, 1),
-    ):
-        budget.take(part, matches, tokens * share - budget.spent(REQUESTS, PROFILE), fit)
+    budget = _Budget(person, tokens)
+    for notice in (reserve, CUT_SHORT if candidates.cut_short else ""):
+        if notice:
+            budget.left -= count_tokens(f"{notice}\n")
+    budget.take(REQUESTS, list(filter(_is_essential, candidates.requests)), tokens, fit)
+    budget.take(PROFILE, list(filter(_is_essential, candidates.profile)), tokens, fit)
+    budget.take(REQUESTS, candidates.requests, tokens, fit)
+    budget.take(PROFILE, candidates.profile, tokens * STANDING_SHARE - budget.spent(REQUESTS, PROFILE), fit)
     for part in (REQUESTS, PROFILE):
         budget.taken[part].sort(
             key=lambda taken: (taken[0].record.at, taken[1]) if taken[0].record.traits else (-1, "")
         )
+    return budget
 
 
-def _written(budget: _Budget, candidates: Candidates, in_prompt: Collection[str]) -> Recall:
+def _omission(budget: _Budget, candidates: Candidates) -> str:
+    vital = [*candidates.requests, *filter(_is_essential, candidates.profile)]
+    if any(match.fingerprint not in budget.seen for match in vital) or candidates.omission == OVERFLOW:
+        return OVERFLOW
+    if any(match.fingerprint not in budget.seen for match in candidates.profile):
+        return MORE_PROFILE
+    return candidates.omission
+
+
+def _written(budget: _Budget, candidates: Candidates, omission: str, in_prompt: Collection[str]) -> Recall:
     background = [line for part in PARTS[1:] for line in budget.lines(part)]
     lines = [*budget.lines(REQUESTS), *([PREFACE, *background] if background else ())]
+    if omission and (budget.taken[REQUESTS] or budget.taken[PROFILE]):
+        lines.append(omission)
     if candidates.cut_short:
         lines.append(CUT_SHORT)
     parts = tuple(
@@ -241,6 +276,13 @@ def _written(budget: _Budget, candidates: Candidates, in_prompt: Collection[str]
     left_out = (
         LeftOut(match, "in the prompt already" if match.fingerprint in in_prompt else "no room")
         for group in (candidates.found, candidates.left_off, candidates.requests, candidates.profile)
-        for match in [match for match in group if (match.record.id or match.record.text) not in shown][:5]
+        for match in [match for match in group if (match.record.id or match.record.text) not in shown][:MAX_LEFT_OUT]
     )
-    return Recall("\n".join(lines), matches, parts=parts, left_out=tuple(left_out), cut_short=candidates.cut_short)
+    return Recall(
+        "\n".join(lines),
+        matches,
+        parts=parts,
+        left_out=tuple(left_out),
+        cut_short=candidates.cut_short,
+        omission=omission,
+    )

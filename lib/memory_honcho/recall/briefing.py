@@ -10,11 +10,15 @@ from ..base.text import count_tokens, fingerprint
 from ..model.answers import Answer, Answers
 from ..model.match import Match
 from ..model.people import Context, Person
-from ..model.records import FactKind, Record, Role
+from ..model.records import Record, Role
 from ..settings.definitions import Settings
 from ..store.archive import Archive
-from .block import STANDING_SHARE, Candidates, compose
+from .block import Candidates, compose
+from .query import Query
 from .retrieval import own_copies
+
+if TYPE_CHECKING:
+    from ..honcho.cache import Profile
 
 # The profile counts against `context_tokens` for the whole chat, so it gets only this share.
 PROFILE_SHARE = 1 / 3
@@ -32,7 +36,7 @@ _TOOLS = (
 )
 
 # No more of one kind are read than the budget could hold if each took this many tokens.
-LEAST_LINE_TOKENS = 8
+LEAST_LINE_TOKENS = 4
 CLOSING_MESSAGES = 4
 
 
@@ -65,23 +69,30 @@ def cached_profile(archive: Archive, context: Context, cached: Answers) -> str:
     return shown.body
 
 
-if TYPE_CHECKING:
-    from ..honcho.cache import Profile
+def standing(archive: Archive, person: Person, tokens: int) -> tuple[list[Match], list[Match]]:
+    """The standing requests and the profile. An essential fact is in one of them, whatever its kind."""
+    limit = tokens // LEAST_LINE_TOKENS + 1
+    facts = [*archive.facts.essential(person), *archive.facts.standing(person, "profile", limit)]
+    if person.private:
+        facts += archive.facts.standing(person, "instruction", limit)
+    requests, profile = [], []
+    for fact in dict.fromkeys(facts):
+        match = Match(fact, 1, "archive", ("standing",))
+        if fact.traits and fact.traits.kind == "instruction":
+            requests.append(match)
+        else:
+            profile.append(match)
+    return requests, profile
 
 
-def standing(archive: Archive, person: Person, kind: FactKind, tokens: int) -> list[Match]:
-    limit = int(tokens * STANDING_SHARE / LEAST_LINE_TOKENS) + 1
-    return [Match(fact, 1, "archive", ("standing",)) for fact in archive.facts.standing(person, kind, limit)]
-
-
-def left_off(archive: Archive, person: Person, *, picks_up: bool) -> list[Match]:
-    """This person's last chat in this project or conversation: its summary, and for a message that `picks_up` the
+def left_off(archive: Archive, person: Person, query: Query) -> list[Match]:
+    """This person's last chat in this project or conversation: its summary, and for a message that picks up the
     closing turns that no summary covers. The last comes first."""
-    messages = archive.chats.closing_messages(person, CLOSING_MESSAGES)
+    messages = archive.chats.closing_messages(person, CLOSING_MESSAGES, anywhere=query.resumes)
     summary = archive.learning.summary(messages[0]) if messages else None
     if summary and archive.facts.has_changed_since(summary):
         summary = None
-    later = takewhile(lambda one: not summary or one.id != summary.id, messages if picks_up else ())
+    later = takewhile(lambda one: not summary or one.id != summary.id, messages if query.picks_up else ())
     records = [*archive.facts.annotate(list(later)), *([summary] if summary else ())]
     return [Match(record, 1, "archive", ("left off",)) for record in records]
 

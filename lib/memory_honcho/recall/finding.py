@@ -1,7 +1,7 @@
 """Finds the records worth scoring for a query, each with the terms that its best passage holds.
 
-The index says which rows hold which terms. The best of them in a rough order are the seeds, which are read together
-with the messages around them.
+The index says which rows hold which terms, and a model which are close in meaning. The best of each are the seeds,
+which are read together with the messages around them.
 """
 
 import heapq
@@ -20,7 +20,6 @@ from ..language.cues import Cue, cue_words, statement_in
 from ..language.dates import DAY
 from ..language.spelling import comparable, searchable
 from ..model.match import Match, Shares
-from ..model.records import Role
 from ..store.index import PREVIEW_CHARS, Header, Search, match_texts
 from .query import Query
 from .terms import Term
@@ -31,35 +30,22 @@ MAX_WEAK_USES = 2_000
 # So many rows are looked through for seeds, and so many of one score: those may all be repeats.
 MAX_ROWS = 2_000
 MAX_TIES = 200
-# A record from the period that the query names earns this many times its score again, and a share of the whole.
-PERIOD_BOOST = 2.0
-PERIOD_BASE = 0.15
-RELATED_SHARE = 0.5
-CUE_BOOST = 1.5  # in the rough order, for a row that may be a statement
-
-MEANING_SEEDS = 120
-MEANING_WEIGHT = 0.5  # as a share of all the words' weight
-MEANING_POWER = 1.5
-MEANING_FLOOR = 0.05  # the closeness at which meaning starts to count
-MEANING_FOUND = 0.2  # and at which a search finds a record by it alone
-
-SEEDS = 60  # records taken from the index
-SEEDS_WITH_NEIGHBOURS = 40
-NEIGHBOUR_STEPS = (-3, -2, -1, 1, 2, 3)
-RESERVED = 8
 HEADER_ROWS = 100
-LONG_SEEDS = 24  # A long text takes as much reading as dozens of short ones.
-READ_CHARS = 20_000
+
+# How many records are read.
+WORD_SEEDS = 36
+MEANING_SEEDS = 20
+RESERVED_SEEDS = 6  # for the person's statements, and for their newest matches
+SEEDS_WITH_NEIGHBOURS = 20
+NEIGHBOUR_STEPS = (-2, -1, 1, 2)
 SPREAD_ROWS = 300
+LONG_SEEDS = 16  # A long text takes as much reading as dozens of short ones.
+READ_CHARS = 20_000
 
 WHOLE_CHARS = 520  # A message up to this size is one passage.
-LONG_DAMPING = 0.5
 PASSAGE_TOKENS = 100
+RELATED_SHARE = 0.5
 SCATTERED_SHARE = 0.3  # for a term outside the best passage
-NAMED_SPEAKER_BOOST = 1.8
-ASKED_REPLY_BOOST = 1.4
-ASSISTANT_FACTOR = 0.55
-
 MAX_PLACES = 200  # of one term in one text
 
 _SENTENCE_END = re.compile(r"[.!?؟।] +|[。！？\n]\s*")
@@ -73,12 +59,29 @@ class Closeness(Protocol):
     def of(self, rows: Collection[int]) -> Mapping[int, float]: ...
 
 
+class Usage(NamedTuple):
+    """How the archive uses a query's terms."""
+
+    records: int  # that the person may read
+    weights: list[float]  # by term: the rarer, the more
+    uses: list[int]
+
+    def share_of(self, shares: Shares) -> float:
+        """The share of the query's weight that these terms have."""
+        held = 0.0
+        for term, share in shares.items():
+            held += self.weights[term] * share
+        return held / (sum(self.weights) or 1)
+
+
 class Postings:
-    def __init__(self, search: Search, query: Query, closeness: Closeness | None) -> None:
-        self._search, self._query, self._closeness = search, query, closeness
+    """The rows that hold each of a query's terms."""
+
+    def __init__(self, search: Search, query: Query) -> None:
+        self._search, self._query = search, query
         self._holders: list[tuple[set[int], set[int]]] = []  # by term: of the word itself, and of related ones
-        self.weights: list[float] = []
-        self.size = search.size()
+        size = search.size()
+        self.usage = Usage(size, [], [])
         limits = [MAX_WEAK_USES if term.common or term.guessed else MAX_USES for term in query.terms]
         postings = [search.postings(term.forms, limit) for term, limit in zip(query.terms, limits, strict=True)]
         for term, limit, exact in zip(query.terms, limits, postings, strict=True):
@@ -92,35 +95,19 @@ class Postings:
             if related:
                 uses += RELATED_SHARE * _uses(related, MAX_WEAK_USES) * len(relatives) / len(related)
             # A word that nobody has used is as rare as one used once, and a guess that missed is no word.
-            rarity = math.log(1 + (self.size + 10) / (min(max(uses, 1), self.size) + 0.5))
-            self.weights.append(0 if term.guessed and not uses and self.size else term.weight * rarity)
-        self.total = sum(self.weights) or 1
-        self._nearest = closeness.nearest(MEANING_SEEDS) if closeness and query.terms else {}
-        self.meaning = len(self.weights)  # its place among the terms
-        self._names = [*(term.forms[0] for term in query.terms), "meaning"]
-        self.weights.append(MEANING_WEIGHT * self.total)
-        self.cued: set[int] = set()  # rows of `best_rows` that may be statements
-
-    def uses(self, term: int) -> int:
-        return len(self._holders[term][0])
+            rarity = math.log(1 + (size + 10) / (min(max(uses, 1), size) + 0.5))
+            self.usage.weights.append(0 if term.guessed and not uses and size else term.weight * rarity)
+            self.usage.uses.append(len(holders) + len(relatives))
 
     def best_rows(self) -> dict[int, float]:
-        """A first, rough order and its scores."""
+        """A first, rough order and its scores. The query's period counts as much as its rarest term."""
         scores: dict[int, float] = {}
-        for weight, (holders, relatives) in zip(self.weights, self._holders, strict=False):
+        for weight, (holders, relatives) in zip(self.usage.weights, self._holders, strict=True):
             _raise(scores, holders, weight)
             _raise(scores, relatives, weight * RELATED_SHARE)
-        for row, similarity in self._nearest.items():
-            _raise(scores, {row}, self.weights[self.meaning] * self._meaning_share(similarity))
-        stating = cue_words(self._query.languages)
-        if scores and stating:
-            self.cued = scores.keys() & self._search.postings(stating, MAX_WEAK_USES)
-            for row in self.cued:
-                scores[row] *= CUE_BOOST
         period = self._query.period
         if period:
-            for row in self._search.rows_between(period.start, period.end):
-                scores[row] = scores.get(row, 0) * (1 + PERIOD_BOOST) + PERIOD_BASE * self.total
+            _raise(scores, set(self._search.rows_between(period.start, period.end)), max(self.usage.weights, default=1))
         ranked = sorted(sorted(scores, reverse=True), key=scores.__getitem__, reverse=True)
         ties = (islice(rows, MAX_TIES) for _, rows in groupby(ranked, scores.__getitem__))
         return {row: scores[row] for row in islice(chain.from_iterable(ties), MAX_ROWS)}
@@ -134,33 +121,18 @@ class Postings:
             for row in holders.intersection(matches):
                 if not lossy or _may_hold(matches[row], term):
                     matches[row].shares[place] = 1
-        for row, similarity in self.closeness(matches).items():
-            if similarity > MEANING_FLOOR:
-                matches[row].shares[self.meaning] = self._meaning_share(similarity)
 
-    def of_texts(self, texts: Sequence[str]) -> list[Shares]:
-        shares: list[Shares] = [{} for _ in texts]
-        if texts:
-            terms = self._query.terms
-            found = match_texts([t.forms for t in terms] + [t.related or t.forms for t in terms], texts)
-            for term, (exact, related) in enumerate(zip(found, found[len(terms) :], strict=False)):
-                for position in exact | related:
-                    shares[position][term] = 1 if position in exact else RELATED_SHARE
-        return shares
 
-    def closeness(self, rows: Collection[int]) -> Mapping[int, float]:
-        return self._closeness.of(rows) if self._closeness and self._nearest else {}
-
-    def is_found(self, match: Match) -> bool:
-        """Whether a search finds this record itself. Nearly any two texts are a little close in meaning."""
-        return bool(match.shares.keys() - {self.meaning}) or self._nearest.get(match.row, 0) >= MEANING_FOUND
-
-    def describe(self, shares: Shares) -> tuple[str, ...]:
-        return tuple(map(self._names.__getitem__, shares))
-
-    def _meaning_share(self, similarity: float) -> float:
-        best = max(next(iter(self._nearest.values())), MEANING_FLOOR + 0.1)
-        return float(max((similarity - MEANING_FLOOR) / (best - MEANING_FLOOR), 0) ** MEANING_POWER)
+def shares_in(texts: Sequence[str], query: Query) -> list[Shares]:
+    """For texts that are not in the index."""
+    shares: list[Shares] = [{} for _ in texts]
+    if texts:
+        terms = query.terms
+        found = match_texts([t.forms for t in terms] + [t.related or t.forms for t in terms], texts)
+        for term, (exact, related) in enumerate(zip(found, found[len(terms) :], strict=False)):
+            for position in exact | related:
+                shares[position][term] = 1 if position in exact else RELATED_SHARE
+    return shares
 
 
 def _may_hold(match: Match, term: Term) -> bool:
@@ -180,84 +152,85 @@ def _raise(scores: dict[int, float], rows: set[int], amount: float) -> None:
     scores.update(earlier)
 
 
-def worth(shares: Shares, weights: Sequence[float]) -> float:
-    total = 0.0
-    for term, held in shares.items():  # A recall does this hundreds of times, and `sum` takes twice as long.
-        total += weights[term] * held
-    return total
-
-
-def speaker_factor(role: Role, query: Query) -> float:
-    """What the person said comes first, unless the query asks for the assistant's words."""
-    if query.speaker and not query.names_speaker:  # The request that led to an answer is part of it.
-        return ASKED_REPLY_BOOST if role == query.speaker else 1
-    if query.speaker:
-        return NAMED_SPEAKER_BOOST if role == query.speaker else 1
-    return 1 if role == "user" else ASSISTANT_FACTOR
-
-
 def believed(at: float) -> float:
     """A time to order by. One in the future is a mistake, and must not count as the newest for ever."""
     return at if at < time.time() + DAY else 0
 
 
-def find(search: Search, query: Query, postings: Postings) -> list[Match]:
+def find(search: Search, query: Query, closeness: Closeness | None, project: str) -> tuple[list[Match], Usage]:
     """The seeds and their neighbours, not yet scored."""
+    postings = Postings(search, query)
     if query.is_empty:
-        return []
+        return [], postings.usage
+    seeding = _Seeding(search, query, project)
     rough = postings.best_rows()
-    rows = _seed_rows(search, query, rough) + _reserved_rows(search, rough, postings.cued)
-    if query.overview:
-        rows += _spread_rows(search, query)
+    by_words = seeding.best(rough, WORD_SEEDS)
+    by_meaning = seeding.best(closeness.nearest(HEADER_ROWS), MEANING_SEEDS) if closeness else []
+    leaders = _in_turns(by_words, by_meaning)
+    rows = [*leaders, *seeding.reserved(rough), *(_spread_rows(search, query) if query.overview else ())]
     by_row = {match.row: match for match in search.matches(rows)}
-    seeds = [by_row[row] for row in dict.fromkeys(rows) if row in by_row]
-    by_row |= {match.row: match for match in _neighbours(search, seeds)}
+    seeds = [by_row[row] for row in leaders[:SEEDS_WITH_NEIGHBOURS] if row in by_row]
+    by_row |= {match.row: match for match in _neighbours(search, seeds, by_row.values())}
+
     postings.note_shares(by_row)
+    for row, similarity in (closeness.of(by_row) if closeness else {}).items():
+        by_row[row].closeness = similarity
     matches = list(by_row.values())
-    _read_passages(search, query, postings, [match for match in matches if match.size > WHOLE_CHARS])
+    _read_passages(search, query, postings.usage, [match for match in matches if match.size > WHOLE_CHARS])
     for match in matches:
         if match.record.role == "user":
             match.statement = statement_in(match.record.text, query.languages)
-    return matches
+    return matches, postings.usage
 
 
-def _seed_rows(search: Search, query: Query, rough: dict[int, float]) -> list[int]:
-    """The best rows, once it is known whose they are and how long. Long replies hold every word, and come first in
-    the rough order, so it is read until the rest cannot do better."""
-    kept: dict[str, tuple[tuple[float, float, int], float]] = {}
-    rows, period = iter(rough), query.period
-    while chunk := list(islice(rows, HEADER_ROWS)):
-        for row, header in search.headers(chunk).items():
-            # Of several repeats, the one that the query's period points to, or else the newest.
-            standing = (period.closeness(header.at) if period else 0, believed(header.at), row)
-            if header.mark not in kept or standing > kept[header.mark][0]:
-                kept[header.mark] = (standing, rough[row] * _promise(header, query))
-        if sum(score >= ASSISTANT_FACTOR * rough[chunk[-1]] for _, score in kept.values()) >= 0.75 * SEEDS:
-            break
-    return [row for (_, _, row), _ in heapq.nlargest(SEEDS, kept.values(), key=lambda seed: seed[::-1])]
+def _in_turns(first: Sequence[int], second: Sequence[int]) -> list[int]:
+    return list(dict.fromkeys([*chain.from_iterable(zip(first, second, strict=False)), *first, *second]))
 
 
-def _reserved_rows(search: Search, rough: dict[int, float], cued: Collection[int]) -> list[int]:
-    """The person's likeliest statements and newest matches, which any number of better matches must not hide."""
-    stated = list(islice(filter(cued.__contains__, rough), HEADER_ROWS))
-    newest = sorted(rough, reverse=True)[: 3 * RESERVED]
-    return _first_of_person(search, stated) + _first_of_person(search, newest)
+class _Seeding:
+    """Chooses the rows to read, by their headers."""
 
+    def __init__(self, search: Search, query: Query, project: str) -> None:
+        self._search, self._query, self._project = search, query, project
 
-def _first_of_person(search: Search, rows: list[int]) -> list[int]:
-    """Up to RESERVED of these rows that are not the assistant's. No more are read than that takes."""
-    theirs: list[int] = []
-    for start in range(0, len(rows), 3 * RESERVED):
-        chunk = rows[start : start + 3 * RESERVED]
-        headers = search.headers(chunk)
-        theirs += [row for row in chunk if row in headers and headers[row].role == "user"]
-        if len(theirs) >= RESERVED:
-            break
-    return theirs[:RESERVED]
+    def best(self, rough: Mapping[int, float], count: int) -> list[int]:
+        """Long replies hold every word and lead the rough order, so it is read until the rest cannot do better."""
+        kept: dict[str, tuple[tuple[float, float, int], float]] = {}
+        rows, period = iter(rough), self._query.period
+        while chunk := list(islice(rows, HEADER_ROWS)):
+            for row, header in self._search.headers(chunk).items():
+                # Of several repeats, the one that the query's period points to, or else the newest.
+                standing = (period.closeness(header.at) if period else 0, believed(header.at), row)
+                if header.mark not in kept or standing > kept[header.mark][0]:
+                    kept[header.mark] = (standing, rough[row] * self._promise(header))
+            if sum(score >= rough[chunk[-1]] / 2 for _, score in kept.values()) >= count:
+                break
+        return [row for (_, _, row), _ in heapq.nlargest(count, kept.values(), key=lambda seed: seed[::-1])]
 
+    def reserved(self, rough: Mapping[int, float]) -> list[int]:
+        """The person's likeliest statements and newest matches, which any number of better ones must not hide."""
+        stating = cue_words(self._query.languages)
+        cued = set(self._search.postings(stating, MAX_WEAK_USES)) if rough and stating else set()
+        stated = [row for row in rough if row in cued]
+        return self._first_of_person(stated) + self._first_of_person(sorted(rough, reverse=True))
 
-def _promise(header: Header, query: Query) -> float:
-    return speaker_factor(header.role, query) / math.pow(max(header.size / WHOLE_CHARS, 1), LONG_DAMPING)
+    def _first_of_person(self, rows: list[int]) -> list[int]:
+        headers = self._search.headers(rows[: HEADER_ROWS // 2])
+        theirs = (row for row in rows if row in headers and headers[row].role == "user")
+        return list(islice((row for row in theirs if self._is_here(headers[row])), RESERVED_SEEDS))
+
+    def _is_here(self, header: Header) -> bool:
+        return not self._project or header.project in ("", self._project)
+
+    def _promise(self, header: Header) -> float:
+        query = self._query
+        promise = 1 / math.sqrt(max(header.size / WHOLE_CHARS, 1))
+        is_wanted = header.role == query.speaker or (header.role == "user" and not query.names_speaker)
+        if not is_wanted:
+            promise *= 0.6
+        if not self._is_here(header):
+            promise *= 0.6
+        return promise
 
 
 def _spread_rows(search: Search, query: Query) -> list[int]:
@@ -284,22 +257,22 @@ def _evenly(rows: list[int]) -> list[int]:
     return rows[::step]
 
 
-def _neighbours(search: Search, seeds: Iterable[Match]) -> list[Match]:
-    have = [(seed.record.conversation, seed.position) for seed in seeds if seed.position]
-    near = {(name, position + step) for name, position in have[:SEEDS_WITH_NEIGHBOURS] for step in NEIGHBOUR_STEPS}
+def _neighbours(search: Search, seeds: Iterable[Match], read: Iterable[Match]) -> list[Match]:
+    messages = (seed for seed in seeds if seed.position)
+    near = {(seed.record.conversation, seed.position + step) for seed in messages for step in NEIGHBOUR_STEPS}
     positions = defaultdict(list)
-    for name, position in near.difference(have):
+    for name, position in near.difference((match.record.conversation, match.position) for match in read):
         positions[name].append(position)
     return search.messages_at(positions)
 
 
-def _read_passages(search: Search, query: Query, postings: Postings, long: list[Match]) -> None:
+def _read_passages(search: Search, query: Query, usage: Usage, long: list[Match]) -> None:
     """Words count in full only where they are together. Those of a text that is not read count as scattered."""
-    long.sort(key=lambda match: -worth(match.shares, postings.weights) * speaker_factor(match.record.role, query))
+    long.sort(key=lambda match: (match.record.role != "user", -usage.share_of(match.shares)))
     cut = [match for match in long if match.size > PREVIEW_CHARS and match.shares]
     texts = search.texts(cut[:LONG_SEEDS], READ_CHARS)
     for match in long:
-        weights = {term: postings.weights[term] for term in match.shares if term != postings.meaning}
+        weights = {term: usage.weights[term] for term in match.shares}
         text = match.record.text if match.size <= PREVIEW_CHARS else texts.get(match.row)
         together = best_passage(text, query, weights, PASSAGE_TOKENS).terms if text and weights else frozenset()
         if text and match.size > READ_CHARS and not together:

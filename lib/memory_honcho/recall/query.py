@@ -43,11 +43,19 @@ class Query:
     overview: bool = False  # about a whole history or period, and no one fact
     about_me: bool = False
     about_the_past: bool = False  # so what is no longer true is wanted too
-    picks_up: bool = False  # it picks up earlier work, or cannot stand alone
+    resumes: bool = False  # it says that it picks up earlier work
+    picks_up: bool = False  # it resumes, or cannot stand alone
 
     @property
     def is_vague(self) -> bool:
         return all(term.common for term in self.terms)
+
+    @property
+    def asks_memory(self) -> bool:
+        """It asks about the person's own life or an earlier chat, where another message only could be helped."""
+        # In a language without cues, nothing shows that a question is personal.
+        may_be_personal = self.personal or not any(cues.of(Cue.SELF, self.languages))
+        return may_be_personal and (self.is_question or self.looks_back)
 
     @property
     def is_empty(self) -> bool:
@@ -86,7 +94,8 @@ def read_query(message: str, person: Person | None = None, recent: Sequence[str]
         wants_advice=Cue.ADVICE in found,
         is_question=asks(said) or Cue.QUESTION in found,
         looks_back=not found.isdisjoint({Cue.TALK, Cue.REPLY, Cue.OVERVIEW}),
-        about_the_past=bool(period) or Cue.PAST in found,
+        about_the_past=bool(period and period.end < time.time()) or Cue.PAST in found,
+        resumes=Cue.PICK_UP in found,
         picks_up=Cue.PICK_UP in found,
     )
     return _with_scope(query, found, recent)
@@ -165,6 +174,8 @@ def _without_greetings(sentence: str, languages: tuple[Language, ...], names: Co
 
 def _borrow(query: Query, recent: Sequence[str]) -> Query:
     earlier = [read_query(message) for message in reversed(recent[-4:])]
+    if len(earlier) == 2 and not earlier[1].terms:
+        return query  # The chat has had only a greeting, and the reply to that has no subject.
     earlier = [other for other in earlier if other.terms][:2]
     own = {term.forms for term in query.terms}
     borrowed = {

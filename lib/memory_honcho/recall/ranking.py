@@ -1,336 +1,196 @@
-"""Scores matches against a query, the same way for recall and for every search, and says whether any is relevant.
+"""How likely each match is to be useful, and whether anything on record bears on a message at all.
 
-A match earns each query term that its best passage holds, weighed by how rare the term is, and a share of those that
-the messages around it hold. Closeness in meaning counts as one more term. Who said it, when and where scale the sum.
+Each is a logistic regression over a few named features. `benchmarks/fit_ranking.py` fits the weights in `weights.py`:
+one column for words alone, and one for a record that a model has read.
 """
 
 import math
-import re
-import time
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
-from functools import lru_cache
+from collections.abc import Iterable, Mapping, Sequence
 
-from ..language import cues
-from ..language.cues import Cue, asks
+from ..language.cues import asks
 from ..language.dates import DAY
-from ..language.spelling import comparable
-from ..model.match import Match as Match
-from ..model.match import Shares
-from ..model.records import Record
-from .finding import (
-    LONG_DAMPING,
-    PERIOD_BASE,
-    PERIOD_BOOST,
-    WHOLE_CHARS,
-    Postings,
-    believed,
-    speaker_factor,
-    worth,
-)
+from ..model.match import Match, Shares
+from .finding import NEIGHBOUR_STEPS, WHOLE_CHARS, Usage, believed
 from .query import Query
+from .weights import BEARING, USEFUL
 
-MAX_MATCHES = 150
+Features = dict[str, float]
 
-STATEMENT_BOOST = 1.4
-BARE_QUESTION_FACTOR = 0.7
-OTHER_PROJECT_FACTOR = 0.5
-FACT_BOOST = 1.5
-RECENCY_BOOST = 0.05
-OVERVIEW_BASE = 0.1  # as a share of all the terms' weight
-CUT_OFF = 0.1  # as a share of the best score
-
-BREVITY = 0.8  # Among statements, a short one is likelier to be a rule, and costs less.
-STATEMENT_PLACES = 5
-STATEMENT_SHARE = 0.15  # of the best score, to be worth a place
-SPREAD_POWER = 0.3
-
-NEIGHBOUR = ("neighbour",)  # the reasons of a match that has none of its own
-
-_BARE_QUESTION = re.compile(r"[^.!,。！，]*[?？؟]")  # It asks, and tells nothing.
-
-SITTING_SECONDS = 6 * 3600
-
-# The share of its terms that a message lends to the one this many places after it (or before, if negative).
-NEIGHBOUR_SHARES = {1: 0.45, 2: 0.55, 3: 0.2, -1: 0.35, -2: 0.25, -3: 0.15}
-QUESTION_SHARES = NEIGHBOUR_SHARES | {1: 0.8}
-DAY_SHARE = 0.05  # to all of its conversation that day
-# A term counts once, at its best share. This much of all that was lent is added.
-LENT_SUM = 0.1
+SHORT_CHARS = 200
+SITTING_SECONDS = 6 * 3600  # Messages further apart are no neighbours.
+WITNESSES = 8  # So many of the best matches show whether anything bears on a message.
 
 
-class Scorer:
-    def __init__(self, query: Query, postings: Postings, project: str = "") -> None:
-        self._query, self._postings, self._project = query, postings, project
-        self._now = time.time()
-
-    def archived(self, matches: list[Match], *, neighbours: bool) -> list[Match]:
-        """Score what was found. With `neighbours`, a message may be kept only for being beside a match."""
-        query, postings = self._query, self._postings
-        in_context = _worth_in_context(matches, postings.weights)
-        if query.terms and not neighbours:
-            matches = [match for match in matches if postings.is_found(match)]
-        if query.overview and query.period and query.is_vague:
-            matches = [match for match in matches if query.period.closeness(match.record.at) == 1]
-        for match in matches:
-            self._score(match, in_context[match.row])
-        return _spread(matches) if query.overview else matches
-
-    def remote(self, record: Record, shares: Shares) -> Match:
-        """One of Honcho's finds, by the same scores. A fact has passed a test of meaning already."""
-        match = Match(record, source="honcho", size=len(record.text), shares=shares)
-        terms = worth(shares, self._postings.weights)
-        if record.kind == "conclusion":
-            terms = max(terms, self._postings.total / 4)
-        self._score(match, terms)
-        return match
-
-    def _score(self, match: Match, terms: float) -> None:
-        query, total, record = self._query, self._postings.total, match.record
-        reasons = self._postings.describe(match.shares)
-        length = _length_factor(match.size)
-        if query.overview and not query.period and self._is_for_overview(record):
-            terms += OVERVIEW_BASE * total
-            reasons += ("overview",)
-        score = terms * length if record.kind == "message" else terms * FACT_BOOST
-        closeness = query.period.closeness(record.at) if query.period else 0
-        if closeness:
-            score += closeness * (PERIOD_BOOST * score + PERIOD_BASE * total * length)
-            reasons += ("date",)
-        if record.kind == "message":
-            score *= speaker_factor(record.role, query)
-        elsewhere = record.project and self._project and record.project != self._project
-        # Another project's rules do not hold here, and a question about what somebody said has no need of any.
-        if elsewhere or (match.statement != "change" and (query.speaker or query.overview)):
-            match.statement = ""
-        if match.statement and not query.speaker:
-            score *= STATEMENT_BOOST
-        if len(record.text) < 200 and _BARE_QUESTION.fullmatch(record.text):
-            score *= BARE_QUESTION_FACTOR
-        if elsewhere:
-            score *= OTHER_PROJECT_FACTOR
-        score *= 1 + RECENCY_BOOST / (1 + max(self._now - believed(record.at), 0) / (90 * DAY))
-        match.score = score / total
-        match.reasons = reasons or NEIGHBOUR
-
-    def _is_for_overview(self, record: Record) -> bool:
-        if record.role != "user" or not self._query.about_me:
-            return record.role == "user"
-        return not asks(record.text) and cues.of(Cue.SELF, self._query.languages).occur_in(comparable(record.text))
+def probability(features: Features, weights: Mapping[str, tuple[float, float]], *, by_meaning: bool) -> float:
+    odds = sum(weights[name][by_meaning] * value for name, value in features.items() if value)
+    return 1 / (1 + math.exp(-odds))
 
 
-def distinct(matches: Sequence[Match]) -> list[Match]:
-    """The best first, without repeats and without the long tail."""
-    ranked = sorted(matches, key=lambda match: (-match.score, -match.record.at))
-    kept: dict[tuple[str, str], Match] = {}
-    for match in ranked[:MAX_MATCHES]:
-        if match.score <= ranked[0].score * CUT_OFF:
-            break
-        key = (match.record.kind, match.fingerprint)
-        first = kept.setdefault(key, match)
-        if match.source == first.source and match.record.role == first.record.role and match.reasons == first.reasons:
-            newer = believed(match.record.at) > believed(first.record.at)
-            kept[key] = replace(match, score=first.score) if newer else first
-    return list(kept.values())
+def score(matches: Sequence[Match], query: Query, usage: Usage, project: str) -> None:
+    """Give each the probability that it is useful, if anything is."""
+    for match, features in zip(matches, match_features(matches, query, usage, project), strict=True):
+        match.score = probability(features, USEFUL, by_meaning=match.closeness is not None)
 
 
-def _spread(matches: Sequence[Match]) -> list[Match]:
-    """For an overview: a match counts for less, the more better ones there are from its conversation that day."""
-    taken: dict[tuple[str, float], int] = {}
-    damped = []
-    for match in sorted(matches, key=lambda match: -match.score):
-        sitting = (match.record.conversation, match.record.at // DAY)
-        before = taken.get(sitting, 0)
-        taken[sitting] = before + 1
-        damped.append(replace(match, score=match.score / (1 + before) ** SPREAD_POWER))
-    return damped
+def bearing(matches: Sequence[Match], query: Query, usage: Usage) -> float:
+    """The probability that any of these scored matches bears on the message."""
+    chances = [0.0]
+    for by_meaning in (False, True):  # A model has not read what is new, nor what Honcho has found.
+        some = [match for match in matches if (match.closeness is not None) == by_meaning]
+        if some:
+            chances.append(probability(message_features(some, query, usage), BEARING, by_meaning=by_meaning))
+    return max(chances)
 
 
-def worth_showing(matches: list[Match], seen: Collection[str]) -> list[Match]:
-    """A recall's matches in the order of their claim to the budget. `seen` is the fingerprints that the model has."""
-    direct = [match for match in matches if match.reasons != NEIGHBOUR]
-    if all(match.fingerprint in seen for match in direct):
-        return []  # The rest are only the surroundings of what is in the prompt already.
-    # A changed fact is never crowded out by its old versions, nor a rule by talk on the same subject.
-    fair = [match for match in direct if match.score > matches[0].score / 3 and match.record.role == "user"]
-    told = [match for match in fair if not asks(match.record.text)]
-    changes = [match for match in fair if match.statement == "change"]
-    newest = [max(some, key=lambda match: believed(match.record.at)) for some in (changes, told) if some]
-    stated = [match for match in matches if match.statement and match.score > matches[0].score * STATEMENT_SHARE]
-    stated.sort(key=lambda match: -match.score / max(len(match.record.text), 80) ** BREVITY)
-    return list({id(match): match for match in (matches[0], *newest, *stated[:STATEMENT_PLACES], *matches)}.values())
-
-
-@lru_cache(maxsize=4096)
-def _length_factor(size: int) -> float:
-    """A long message has many passages, and so many chances to hold the words."""
-    return 1 / (1 + LONG_DAMPING * math.log(max(size / WHOLE_CHARS, 1)))
-
-
-def _worth_in_context(matches: Collection[Match], weights: Sequence[float]) -> dict[int, float]:
-    """By row, the worth of the terms that a match holds or is lent: an answer seldom repeats its question's words."""
-    best = {match.row: dict(match.shares) for match in matches}
-    lent = dict.fromkeys(best, 0.0)
-    for terms, borrowers in (*_neighbour_loans(matches), *_day_loans(matches)):
-        whole = worth(terms, weights)
-        for row, share in borrowers:
-            lent[row] += share * whole
-            theirs = best[row]
-            for term, held in terms.items():
-                if share * held > theirs.get(term, 0):
-                    theirs[term] = share * held
-    return {row: worth(best[row], weights) + LENT_SUM * lent[row] for row in best}
-
-
-# Some terms, and the rows that get a share of them.
-_Loan = tuple[Shares, list[tuple[int, float]]]
-
-
-def _neighbour_loans(matches: Collection[Match]) -> Iterator[_Loan]:
-    conversations: dict[str, dict[int, Match]] = defaultdict(dict)
-    for match in matches:
-        if match.position:
-            conversations[match.record.conversation][match.position] = match
-    for messages in conversations.values():
-        for position, lender in messages.items():
-            if not lender.shares:
-                continue
-            at, length = lender.record.at, _length_factor(lender.size)
-            borrowers = []
-            for step, share in (QUESTION_SHARES if asks(lender.record.text) else NEIGHBOUR_SHARES).items():
-                other = messages.get(position + step)
-                if other and abs(other.record.at - at) < SITTING_SECONDS:
-                    borrowers.append((other.row, share * length))
-            yield lender.shares, borrowers
-
-
-def _day_loans(matches: Collection[Match]) -> Collection[_Loan]:
-    days: dict[tuple[str, float], _Loan] = defaultdict(lambda: ({}, []))
-    for match in matches:
-        terms, borrowers = days[match.record.conversation, match.record.at // DAY]
-        borrowers.append((match.row, DAY_SHARE))
-        for term, held in match.shares.items():
-            if held > terms.get(term, 0):
-                terms[term] = held
-    return days.values()
-
-
-# The gate: whether anything on record bears on a message. If nothing does, no earlier message is recalled.
-#
-# Evidence adds up, and no single word can veto it. Each sentence of the message is weighed by itself, so a greeting,
-# a signature or an instruction takes nothing from the question beside it. The weights started as a logistic
-# regression on the benchmarks' tuning data. A match that comes out above 0 opens the gate.
-BASE = -1.0
-# What the message is.
-PERSONAL = 0.9
-OWN_WORD_USES = 3
-NAMES_SPEAKER = 3.0
-LOOKS_BACK = 2.0
-WANTS_ADVICE = 1.4
-GENERAL_QUESTION = -2.1  # about the world, and nobody here
-# What a record shares with a sentence, by the information of the words.
-BEST_WORD = 1.8
-FURTHER_WORDS = 5.5
-MAX_FURTHER = 1.5
-COVERAGE = 4.0
-PHRASE = 3.3
-LEAST_INFORMATION = 0.15  # so that even ordinary words can be covered
-# For the share of a sentence that is in no record at all. It counts for less against a short thing that the person
-# told, as a new task about a known thing has new words.
-UNKNOWN = -4.3
-TOLD_RELIEF = 0.9
-TELLING_WORD = 0.45  # the information of a shared word that earns all of that relief
-TOLD_CHARS = 200
-# What the record is.
-STATEMENT = 0.7
-LENGTH = -2.8  # for each e-fold over SHORT_CHARS: a long text shares words by chance
-SHORT_CHARS = 70
-# The most that a text's size counts as: the person's own or one that is asked for, and any other reply.
-WANTED_CHARS = 300
-REPLY_CHARS = 2_000
-# With a model.
-WORDS_BESIDE_MEANING = 0.55
-MEANING = 10.0
-# The closeness that speaks neither for a record nor against it. The more records, the closer one is by chance.
-MEANING_EVEN = 0.08
-MEANING_EVEN_GROWTH = 0.055  # for each e-fold of records
-MEANING_EVEN_MAX = 0.45
-MEANING_VETO = 1.0  # the most that a model can take from the words
-
-
-def is_relevant(query: Query, postings: Postings, matches: Sequence[Match]) -> bool:
-    # In a language without cues, nothing shows that a question is personal.
-    may_be_personal = query.personal or not any(cues.of(Cue.SELF, query.languages))
-    past = query.period and query.period.end < time.time() and may_be_personal and query.is_question
-    if (query.overview and query.is_vague) or past:
-        return True
-    scale = _Scale(query, postings, _names_their_own(query, matches))
-    closeness = postings.closeness([match.row for match in matches])
-    even = min(MEANING_EVEN + MEANING_EVEN_GROWTH * math.log(postings.size or 1), MEANING_EVEN_MAX)
-    for match in matches:
-        if not match.shares:
-            continue
-        evidence = scale.weigh(match.record, match.size, match.shares)
-        if match.statement:
-            evidence += STATEMENT
-        if match.row in closeness:
-            by_meaning = MEANING * (closeness[match.row] - even)
-            evidence = max(evidence - MEANING_VETO, WORDS_BESIDE_MEANING * evidence + by_meaning)
-        if evidence > 0:
-            return True
-    return False
-
-
-def admits(query: Query, postings: Postings, record: Record, shares: Shares) -> bool:
-    """For a message that Honcho has found. The archive may be empty, so it cannot say which words are unknown."""
-    return bool(shares) and _Scale(query, postings).weigh(record, SHORT_CHARS, shares, remote=True) > 0
-
-
-def _names_their_own(query: Query, matches: Sequence[Match]) -> bool:
-    """A rare word that the person keeps using, such as a child's name, makes a message as personal as "my" does."""
-    theirs = [match.shares for match in matches if match.record.role == "user"]
-    rare = (place for place, term in enumerate(query.terms) if term.information == 1)
-    return any(sum(shares.get(place) == 1 for shares in theirs) >= OWN_WORD_USES for place in rare)
-
-
-class _Scale:
-    def __init__(self, query: Query, postings: Postings, personal: bool = False) -> None:
-        personal = personal or query.personal
-        self._terms = terms = query.terms
-        self._speaker = query.speaker
-        general = query.is_question and not (personal or query.wants_advice)
-        signs = (
-            (personal, PERSONAL),
-            (query.names_speaker, NAMES_SPEAKER),
-            (query.wants_advice, WANTS_ADVICE),
-            (general, GENERAL_QUESTION),
-            (query.looks_back and query.personal, LOOKS_BACK),
+def match_features(matches: Sequence[Match], query: Query, usage: Usage, project: str) -> list[Features]:
+    words = [_words_of(match, query, usage) for match in matches]
+    closeness = [match.closeness or 0 for match in matches]
+    most_words, closest = max(words, default=0) or 1, max(closeness, default=0)
+    word_places, meaning_places = _places(words, matches), _places(closeness, matches)
+    around = _Surroundings(matches, usage)
+    wants_statements = not (query.speaker or query.overview)
+    found = []
+    for number, match in enumerate(matches):
+        record = match.record
+        is_reply = record.role == "assistant" and not query.speaker
+        states = wants_statements and (bool(match.statement) or record.kind == "conclusion")
+        found.append(
+            {
+                "base": 1,
+                "records": math.log(1 + usage.records),
+                # What it shares with the message.
+                "words": words[number],
+                "words against the best": words[number] / most_words,
+                "place by words": math.log(word_places[number]),
+                "meaning behind the best": closest - closeness[number],
+                "place by meaning": math.log(meaning_places[number]),
+                # What is around it. An answer seldom repeats the words of its question.
+                "words of its question": around.in_question(match) / most_words,
+                "words of a neighbour": around.in_neighbours(match) / most_words,
+                "words of its day": around.in_day(match) / most_words,
+                "meaning of its day": around.closeness_of_day(match),
+                # What it is.
+                "reply": is_reply,
+                "reply, for a task": is_reply and not query.is_question,
+                "not the named speaker": query.names_speaker and query.speaker not in (None, record.role),
+                "length": _length_of(match),
+                "question": asks(record.text),
+                "short statement": states and match.size < SHORT_CHARS,
+                "statement, for a task": states and (query.wants_advice or not query.is_question),
+                "said elsewhere": record.kind == "message" and record.project != project,
+            }
         )
-        self._base = BASE + sum(weight for holds, weight in signs if holds)
-        self._sentences = []
-        for sentence in query.sentences:
-            words = [place for place in sentence if not terms[place].guessed or postings.uses(place)]
-            total = sum(terms[place].information + LEAST_INFORMATION for place in words) or 1
-            unknown = sum(terms[place].information for place in words if not postings.uses(place)) / total
-            self._sentences.append((words, total, unknown))
-        self._phrases = set(range(len(terms))).difference(*query.sentences)
+    return found
 
-    def weigh(self, record: Record, size: int, shares: Shares, *, remote: bool = False) -> float:
-        told = remote or (record.role == "user" and size < TOLD_CHARS and not asks(record.text))
-        words = max(self._by_sentence(shares, told), default=0)
-        if any(shares.get(place) == 1 for place in self._phrases):
-            words += PHRASE
-        size = min(size, WANTED_CHARS if record.role in ("user", self._speaker) else REPLY_CHARS)
-        return self._base + words + LENGTH * math.log(max(size / SHORT_CHARS, 1))
 
-    def _by_sentence(self, shares: Shares, told: bool) -> Iterator[float]:
-        for words, total, unknown in self._sentences:
-            held = [(self._terms[place].information, shares[place]) for place in words if place in shares]
-            amounts = [information * share for information, share in held]
-            best = max(amounts, default=0)
-            covered = sum((information + LEAST_INFORMATION) * share for information, share in held) / total
-            further = min(sum(amounts) - best, MAX_FURTHER)
-            relief = TOLD_RELIEF * min(best / TELLING_WORD, 1) if told else 0
-            missing = unknown * (1 - relief)
-            yield BEST_WORD * best + FURTHER_WORDS * further + COVERAGE * covered + UNKNOWN * missing
+def _words_of(match: Match, query: Query, usage: Usage) -> float:
+    """The share of the query that it holds. A period that the query names is a third of it."""
+    share = usage.share_of(match.shares)
+    return (2 * share + query.period.closeness(match.record.at)) / 3 if query.period else share
+
+
+def _length_of(match: Match) -> float:
+    """A long message has many passages, and so many chances to hold the words."""
+    return math.log(min(max(match.size / WHOLE_CHARS, 1), 6))
+
+
+def _places(values: Sequence[float], matches: Sequence[Match]) -> list[int]:
+    """Each one's place from 1, by its value and then the newest first. Those with no value share the last."""
+    valued = [number for number, value in enumerate(values) if value > 0]
+    valued.sort(key=lambda number: (values[number], believed(matches[number].record.at)), reverse=True)
+    places = [len(valued) + 1] * len(values)
+    for place, number in enumerate(valued, 1):
+        places[number] = place
+    return places
+
+
+class _Surroundings:
+    """What the messages around a match hold of the query."""
+
+    def __init__(self, matches: Iterable[Match], usage: Usage) -> None:
+        self._usage = usage
+        self._at_position: dict[tuple[str, int], Match] = {}
+        terms: dict[tuple[str, float], Shares] = defaultdict(dict)
+        self._day_closeness: dict[tuple[str, float], float] = defaultdict(float)
+        for match in matches:
+            if match.position:
+                self._at_position[match.record.conversation, match.position] = match
+            day = _day_of(match)
+            self._day_closeness[day] = max(self._day_closeness[day], match.closeness or 0)
+            for term, share in match.shares.items():
+                terms[day][term] = max(terms[day].get(term, 0), share)
+        self._day_words = {day: usage.share_of(shares) for day, shares in terms.items()}
+
+    def in_question(self, match: Match) -> float:
+        before = self._neighbour(match, -1)
+        return self._added_by(before, match) if before and asks(before.record.text) else 0
+
+    def in_neighbours(self, match: Match) -> float:
+        neighbours = (self._neighbour(match, step) for step in NEIGHBOUR_STEPS)
+        return max((self._added_by(other, match) for other in neighbours if other), default=0)
+
+    def in_day(self, match: Match) -> float:
+        return self._day_words.get(_day_of(match), 0)
+
+    def closeness_of_day(self, match: Match) -> float:
+        return self._day_closeness[_day_of(match)]
+
+    def _neighbour(self, match: Match, step: int) -> Match | None:
+        other = self._at_position.get((match.record.conversation, match.position + step)) if match.position else None
+        return other if other and abs(other.record.at - match.record.at) < SITTING_SECONDS else None
+
+    def _added_by(self, other: Match, match: Match) -> float:
+        lacking = {term: max(share - match.shares.get(term, 0), 0) for term, share in other.shares.items()}
+        return self._usage.share_of(lacking) / (1 + _length_of(other))
+
+
+def _day_of(match: Match) -> tuple[str, float]:
+    return match.record.conversation, match.record.at // DAY
+
+
+def message_features(matches: Sequence[Match], query: Query, usage: Usage) -> Features:
+    """Each sentence is weighed by itself, so a greeting or a signature takes nothing from the question beside it."""
+    witnesses = sorted(matches, key=lambda match: -match.score)[:WITNESSES]
+    evidence = [_evidence(match, sentence, query, usage) for match in witnesses for sentence in query.sentences]
+    is_general = query.is_question and not (query.personal or query.wants_advice)
+    strongest = {name: max(one[name] for one in evidence) for name in evidence[0]} if evidence else {}
+    return {
+        "base": 1,
+        "records": math.log(1 + usage.records),
+        "terms": math.log(1 + len(query.terms)),
+        # What the message is.
+        "personal": query.personal,
+        "personal question": query.personal and query.is_question,
+        "names a speaker": query.names_speaker,
+        "looks back": query.looks_back and query.personal,
+        "wants advice": query.wants_advice,
+        "about the world": is_general and len(query.terms) > 1,
+        # What was found.
+        "best score": math.log(witnesses[0].score),
+        "words": max(usage.share_of(match.shares) for match in witnesses),
+        "meaning": max(match.closeness or 0 for match in witnesses),
+        **strongest,
+    }
+
+
+def _evidence(match: Match, sentence: Iterable[int], query: Query, usage: Usage) -> Features:
+    """What a match shares with one sentence, by how much its words say in the language."""
+    terms = query.terms
+    places = [place for place in sentence if not terms[place].guessed or usage.uses[place]]
+    total = sum(usage.weights[place] for place in places) or 1
+    shared = [place for place in places if place in match.shares and usage.uses[place]]
+    held = [terms[place].information * match.shares[place] for place in shared]
+    covered = sum(usage.weights[place] * match.shares[place] for place in shared) / total
+    unknown = sum(terms[place].information ** 2 for place in places if not usage.uses[place])
+    seldom_said = [terms[place].information / usage.uses[place] ** 0.5 for place in shared]
+    rarest = max(held, default=0) ** 2 if match.record.role == "user" else 0
+    was_told = match.record.role == "user" and match.size < SHORT_CHARS and not asks(match.record.text)
+    return {
+        "further words": min(sum(held) - max(held, default=0), 1.5),
+        "no new rare words": 1 / (1 + unknown) if held else 0,
+        "covered by something told": covered if was_told else 0,
+        "rare word in something told": max(seldom_said, default=0) if was_told else 0,
+        "meaning of something told": (match.closeness or 0) if was_told and query.personal else 0,
+        "rare word of theirs, in a question": rarest if query.is_question and not query.personal else 0,
+    }

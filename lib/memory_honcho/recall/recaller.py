@@ -20,11 +20,10 @@ from ..store.archive import Archive
 from ..store.counters import Counters
 from ..store.health import Health
 from ..store.index import Filters
-from .block import CUT_SHORT, Candidates, LeftOut, Recall, compose
+from .block import CUT_SHORT, MAX_LEFT_OUT, OVERFLOW, Candidates, LeftOut, Recall, compose
 from .briefing import card_matches, from_honcho, left_off, standing
 from .meaning import Meaning
 from .query import Query, read_query
-from .ranking import worth_showing
 from .retrieval import Retrieval, still_true
 
 if TYPE_CHECKING:
@@ -40,6 +39,7 @@ COMPOSE_SHARE = 0.2
 MAX_COMPOSE_SECONDS = 0.06
 TOO_SLOW = "The archive did not answer within recall_wait_ms."
 FAILED = "Recall failed. Run `memory-honcho doctor`."
+TOO_MANY = "Some standing requests or essential facts do not fit in the block. Remove some, or raise context_tokens."
 ERASED = "Something was erased while Honcho was answering, so its answer is left out."
 
 
@@ -58,8 +58,20 @@ class Recaller:
         given: Collection[str],
         asker: "Asker | None",
     ) -> Recall:
+        recall = self._in_steps(_TurnRecall(self, context, asker), context, message, recent, given)
+        problems = [TOO_MANY] if OVERFLOW in recall.body.splitlines() else []
+        self.guard.report(f"fitting the block of {context.person.key}", *problems)
+        return recall
+
+    def _in_steps(
+        self,
+        turn: "_TurnRecall",
+        context: Context,
+        message: Content,
+        recent: Sequence[str] | None,
+        given: Collection[str],
+    ) -> Recall:
         """The standing parts are read first, and a block is made without Honcho before waiting for it."""
-        turn = _TurnRecall(self, context, asker)
         last_moment = max(context.deadline, time.monotonic() + STANDING_SECONDS)
         is_given, problem = self._in_time(READS, last_moment, lambda: turn.read_standing(message, given))
         if problem:
@@ -128,8 +140,7 @@ class _TurnRecall:
         briefed, briefing_tokens = archive.chats.briefing(person.chat)
         self._given = briefed | set(map(fingerprint, given))
         self._tokens = tokens = self._context.settings.context_tokens - briefing_tokens
-        self._requests = standing(archive, person, "instruction", tokens) if person.private else []
-        self._profile = standing(archive, person, "profile", tokens)
+        self._requests, self._profile = standing(archive, person, tokens)
         return True
 
     def standing_alone(self, problem: str) -> Recall:
@@ -148,7 +159,7 @@ class _TurnRecall:
         self._retrieval = self._search(query)
         self._recent = set(map(fingerprint, recent))
         self._picks_up, self._wants_history = query.picks_up, query.about_the_past
-        self._closing = left_off(archive, person, picks_up=self._picks_up) if self._picks_up or not recent else []
+        self._closing = left_off(archive, person, query) if self._picks_up or not recent else []
         return self._block(self._cached())
 
     def finish(self) -> Recall:
@@ -179,9 +190,10 @@ class _TurnRecall:
     def _block(self, answers: Answers) -> Recall:
         archive, person = self._archive, self._person
         summaries = from_honcho(answers.summaries)
-        found = worth_showing(self._retrieval.matches(answers.messages), self._recent | self._given)
+        found, passed_over = self._retrieval.chosen(answers.messages, self._recent | self._given)
         found += from_honcho(answers.facts)
         found, left_out = still_true(archive, person, found, history=self._wants_history)
+        left_out += passed_over[:MAX_LEFT_OUT]
         # Our own closing turns are exact, where Honcho's summary may be twenty messages behind.
         if self._picks_up:
             earlier = [*self._closing, *summaries]
@@ -197,7 +209,7 @@ class _TurnRecall:
     def _with_card(self, answers: Answers) -> list[Match]:
         card = card_matches(self._archive, self._person, answers)
         notes = [match for match in self._profile if match.record.traits and match.record.traits.author == "operator"]
-        return [*notes, *card, *self._profile[len(notes) :]]
+        return [*notes, *card, *(match for match in self._profile if match not in notes)]
 
     def _composed(self, groups: list[list[Match]], left_out: list[LeftOut], degraded: str, *, searched: bool) -> Recall:
         archive, person = self._archive, self._person

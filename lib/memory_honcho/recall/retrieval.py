@@ -1,18 +1,19 @@
 """One query against the archive: finds, scores, takes in what Honcho adds, and leaves out what does not hold here."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from ..base.text import ELLIPSIS, count_tokens, fingerprint, shorten
-from ..model.match import Match, Shares
+from ..model.match import Match
 from ..model.people import Person
 from ..model.records import Record
 from ..store.archive import Archive
 from ..store.index import PREVIEW_CHARS, Search
 from .block import LeftOut
-from .finding import PASSAGE_TOKENS, WHOLE_CHARS, Closeness, Postings, best_passage, find
+from .choosing import FOUND_CLOSENESS, choose, distinct, is_found
+from .finding import PASSAGE_TOKENS, WHOLE_CHARS, Closeness, Usage, best_passage, find, shares_in
 from .query import Query
-from .ranking import Scorer, admits, distinct, is_relevant
+from .ranking import score
 
 OVERVIEW_TOKENS = 55
 
@@ -31,30 +32,48 @@ class Retrieval:
         """A `deliberate` search wants whatever matches. A recall wants the relevant, with its context."""
         self._archive, self._query, self._deliberate = archive, query, deliberate
         self._excerpts: dict[tuple[str, float], str] = {}  # A recall is composed twice.
-        self._postings = Postings(search, query, closeness)
-        self._scorer = Scorer(query, self._postings, project)
-        found = find(search, query, self._postings)
-        if not (deliberate or is_relevant(query, self._postings, found)):
-            found = []
-        self._archived = self._scorer.archived(found, neighbours=not deliberate)
+        self._project = project
+        self.found, self.usage = find(search, query, closeness, project)
 
     def matches(self, remote: Sequence[Record] = ()) -> list[Match]:
-        """The best first. Of a message that is both here and in Honcho, ours is the whole one."""
+        """For a search: whatever matches, the best first."""
+        matches, usage = self._with_remote(remote)
+        score(matches, self._query, usage, self._project)
+        period = self._query.period
+        if self._query.terms:
+            matches = [one for one in matches if is_found(one) or (one.record.kind == "conclusion" and not one.row)]
+        elif period:
+            matches = [match for match in matches if period.closeness(match.record.at) == 1]
+        return self._with_reasons(distinct(matches))
+
+    def chosen(self, remote: Sequence[Record], seen: Collection[str]) -> tuple[list[Match], list[LeftOut]]:
+        """For a turn: what bears on its message."""
+        matches, usage = self._with_remote(remote)
+        given, left_out = choose(matches, self._query, usage, self._project, seen)
+        return self._with_reasons(given), left_out
+
+    def _with_remote(self, remote: Sequence[Record]) -> tuple[list[Match], Usage]:
+        """Of a message that is both here and in Honcho, ours is the whole one."""
         archived = self._archive.known(record.id for record in remote) if remote else set()
         remote = [record for record in remote if record.id not in archived]
-        added = []
-        for record, shares in zip(remote, self._postings.of_texts([record.text for record in remote]), strict=True):
-            if self._is_wanted(record, shares):
-                added.append(self._scorer.remote(record, shares))
-        return distinct(self._archived + added)
+        held = shares_in([record.text for record in remote], self._query)
+        added = [
+            Match(record, source="honcho", size=len(record.text), shares=shares)
+            for record, shares in zip(remote, held, strict=True)
+        ]
+        uses = [count + sum(place in shares for shares in held) for place, count in enumerate(self.usage.uses)]
+        return [*self.found, *added], self.usage._replace(uses=uses)
 
-    def _is_wanted(self, record: Record, shares: Shares) -> bool:
-        """Honcho's search of messages always finds something."""
-        if record.kind == "conclusion":
-            return True
-        if self._deliberate:
-            return bool(shares)
-        return admits(self._query, self._postings, record, shares)
+    def _with_reasons(self, matches: list[Match]) -> list[Match]:
+        query = self._query
+        for match in matches:
+            reasons = [query.terms[place].forms[0] for place in match.shares]
+            if (match.closeness or 0) >= FOUND_CLOSENESS:
+                reasons.append("meaning")
+            if query.period and query.period.closeness(match.record.at):
+                reasons.append("date")
+            match.reasons = tuple(reasons) or ("overview" if query.overview else "neighbour",)
+        return matches
 
     def excerpt(self, match: Match, tokens: float) -> Match:
         """The match with at most about `tokens` of its text. A recall gives less, to leave room for more."""
@@ -76,7 +95,7 @@ class Retrieval:
     def _passage(self, text: str, tokens: float) -> str:
         if count_tokens(text) <= tokens:
             return text
-        weights = dict(enumerate(self._postings.weights[: self._postings.meaning]))
+        weights = dict(enumerate(self.usage.weights))
         passage = best_passage(text, self._query, weights, tokens - 2)
         excerpt = text[passage.start : passage.end].strip()
         if passage.start > 0:
@@ -103,7 +122,7 @@ def still_true(
         match = match if record is match.record else replace(match, record=record)
         if record.id in elsewhere or (record.traits and record.traits.scope not in ("", person.project)):
             left_out.append(LeftOut(match, "another project's"))
-        elif record.traits and record.outdated and not history:
+        elif record.outdated and not history:
             left_out.append(LeftOut(match, "no longer true"))
         else:
             kept.append(match)

@@ -27,6 +27,7 @@ PART_SHARE = 0.5
 PHRASE_WEIGHT = 0.3
 
 _FINAL_LETTERS = str.maketrans("ךםןףץ", "כמנפצ")
+_SOFTENED = str.maketrans("ptk", "bdg")
 
 MAX_TERMS = 32
 MAX_PHRASES = 6
@@ -158,6 +159,8 @@ def _inflected(word: str, languages: Sequence[Language]) -> tuple[tuple[str, ...
     words = bare_forms(word, languages[0])
     stems = [stem_of(each, languages) for each in words]
     stems += [stem.translate(_FINAL_LETTERS) for stem in stems]
+    if any(language.code == "tr" for language in languages):  # A stem's last letter softens before a vowel.
+        stems += [stem[:-1] + stem[-1].translate(_SOFTENED) for stem in stems]
     prefixes = ("", *cues.of(Cue.PREFIX, (languages[0],)))
     forms = [form for each in words for form in (*spellings(comparable(each)), *pointed(each))]
     starts = list(dict.fromkeys(prefix + stem for stem in stems for prefix in prefixes))

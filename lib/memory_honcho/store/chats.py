@@ -84,8 +84,11 @@ class Chats:
         query = "SELECT text FROM records WHERE session > ? AND session < ? AND session != '' AND project IN ('', ?)"
         return self._database.column(query, f"file:{name}:", f"file:{name};", project)
 
-    def closing_messages(self, person: Person, count: int) -> list[Record]:
-        """Those of the person's last chat in this project or, with none, in this conversation. The last comes first."""
+    def closing_messages(self, person: Person, count: int, *, anywhere: bool = False) -> list[Record]:
+        """Those of the person's last chat in this project or, with none, in this conversation. The last comes first.
+
+        Outside a project, `anywhere` lets their last one-to-one chat stand in if this conversation has no other.
+        """
         others = "(session != ?1 OR ?1 = '')"
         if person.project:
             where = f"""{others} AND project != '' AND kind = 'message' AND project = ?2 AND person = ?3 AND at <= ?4
@@ -96,6 +99,12 @@ class Chats:
                 f"{others} AND conversation = ?2 AND position NOT NULL AND project = '' ORDER BY position DESC LIMIT 1"
             )
             last = self._database.records(where, person.chat, person.conversation)
+            if anywhere and person.private and not last:
+                where = f"""{others} AND position NOT NULL AND person = ?2 AND audience = 'private' AND at <= ?3
+                            AND conversation IN (SELECT conversation FROM conversations
+                            WHERE person = ?2 AND audience = 'private' ORDER BY last DESC LIMIT 3)
+                            ORDER BY at DESC, row DESC LIMIT 1"""
+                last = self._database.records(where, person.chat, person.id, time.time())
         # Another chat may have run beside it, in the same conversation.
         before = self.around(last[0].id, 10 * count, after=0)[::-1] if last else []
         same = (one for one in before if (one.session, one.project) == (last[0].session, last[0].project))

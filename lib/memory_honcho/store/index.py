@@ -44,7 +44,15 @@ def _any_of(forms: Sequence[str]) -> str:
 
 
 def all_of(words: Sequence[str]) -> str:
-    return " AND ".join(_any_of([searchable(word)]) for word in words)
+    """A run without spaces may be several words, so each of its characters need only be beside a neighbour."""
+    wanted = []
+    for word in map(searchable, words):
+        if len(word) > 3 and re.fullmatch(f"[{UNSPACED}]+", word):
+            pairs = [word[start : start + 2] for start in range(len(word) - 1)]
+            wanted += [pairs[max(place - 1, 0) : place + 1] for place in range(len(word))]
+        else:
+            wanted.append([word])
+    return " AND ".join(map(_any_of, wanted))
 
 
 def entry_of(record: Record) -> tuple[str, str]:
@@ -111,6 +119,7 @@ class Header(NamedTuple):
     at: float
     role: Role
     size: int
+    project: str
 
 
 _PREVIEW = ", ".join(f"substr(text, 1, {PREVIEW_CHARS})" if name == "text" else name for name in FIELDS)
@@ -165,8 +174,8 @@ class Search:
             return list(islice(readable, MAX_PERIOD_ROWS))
 
     def headers(self, rows: Collection[int]) -> dict[int, Header]:
-        found = self._readable("row, role || fingerprint, at, role, size", f"row IN {LISTED}", listed(rows))
-        return {row: Header(mark, at, role, size) for row, mark, at, role, size in found}
+        found = self._readable("row, role || fingerprint, at, role, size, project", f"row IN {LISTED}", listed(rows))
+        return {row: Header(*header) for row, *header in found}
 
     def texts(self, matches: Collection[Match], limit: int) -> dict[int, str]:
         """By row, more of these matches' text than they hold: up to `limit` characters."""

@@ -1,0 +1,113 @@
+"""Which of the matches a turn is given, and in what order of claim to the budget. Often it is none."""
+
+import time
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from ..language.dates import DAY
+from ..language.spelling import comparable, words_in
+from ..model.match import Match
+from .block import LeftOut
+from .changes import without_superseded
+from .finding import NEIGHBOUR_STEPS, WHOLE_CHARS, Usage, believed
+from .query import Query
+from .ranking import bearing, score
+
+LEAST_BEARING = 0.35  # Nothing is given unless it is this likely that something bears on the message.
+# The probability of being useful that a line needs for each 100 characters.
+PRICE = 0.0075
+ASKED_PRICE = 0.002  # A person who asks about their own past would rather have too much.
+FOUND_CLOSENESS = 0.12
+LINE_CHARS = 22  # for its date and speaker
+# Another project's message is an exact match if it holds this many of the query's words, and this share of its weight.
+EXACT_WORDS = 4
+EXACT_SHARE = 0.8
+
+
+def choose(
+    matches: Sequence[Match], query: Query, usage: Usage, project: str, seen: Collection[str] = ()
+) -> tuple[list[Match], list[LeftOut]]:
+    """`seen` has the fingerprints of what the model has already."""
+    foreign = [match for match in matches if is_foreign(match, query, usage, project)]
+    matches = [match for match in matches if not is_foreign(match, query, usage, project)]
+    left_out = [LeftOut(match, "another project's") for match in foreign if usage.share_of(match.shares) >= 0.5]
+    score(matches, query, usage, project)
+    if query.overview and query.is_vague:
+        given = [match for match in matches if _is_in_overview(match, query)]
+    elif _bears(matches, query, usage, seen):
+        price = ASKED_PRICE if query.asks_memory else PRICE
+        given = [match for match in _connected(matches, query) if _worth(match) >= price]
+    else:
+        return [], left_out
+
+    given = distinct(_spread(given) if query.overview else given)
+    changes = [match for match in given if match.statement == "change" and match.shares]
+    newest_change = sorted(changes, key=lambda match: -believed(match.record.at))[:1]
+    ordered = [*given[:1], *newest_change, *sorted(given, key=_worth, reverse=True)]
+    ordered = list({id(match): match for match in ordered}.values())
+    if query.about_the_past or query.overview:
+        return ordered, left_out
+    ordered, superseded = without_superseded(ordered, query)
+    return ordered, [*superseded, *left_out]
+
+
+def is_foreign(match: Match, query: Query, usage: Usage, project: str) -> bool:
+    """Said in another project, which the message does not name, and no exact match, as the same error would be."""
+    other = match.record.project
+    if match.record.kind == "conclusion" or not project or other in ("", project):
+        return False
+    said, own_name, other_name = (set(words_in(comparable(text))) for text in (query.text, project, other))
+    is_named = bool(other_name - own_name) and other_name <= said
+    held = sum(share == 1 and not query.terms[place].joins for place, share in match.shares.items())
+    return not (is_named or (held >= EXACT_WORDS and usage.share_of(match.shares) >= EXACT_SHARE))
+
+
+def _bears(matches: Sequence[Match], query: Query, usage: Usage, seen: Collection[str]) -> bool:
+    if query.period and query.period.end < time.time() and query.asks_memory:
+        return True
+    unseen = [match for match in matches if match.fingerprint not in seen and is_found(match)]
+    return bearing(unseen, query, usage) >= LEAST_BEARING
+
+
+def is_found(match: Match) -> bool:
+    """By itself, and not as a neighbour. Nearly any two texts are a little close in meaning."""
+    return bool(match.shares) or (match.closeness or 0) >= FOUND_CLOSENESS
+
+
+def _connected(matches: Sequence[Match], query: Query) -> Sequence[Match]:
+    """Without those that share nothing with the message, and stand beside nothing that does."""
+    if query.period or query.overview:
+        return matches
+    found = [match for match in matches if is_found(match) and match.position]
+    near = {(match.record.conversation, match.position + step) for match in found for step in NEIGHBOUR_STEPS}
+    return [match for match in matches if is_found(match) or (match.record.conversation, match.position) in near]
+
+
+def _is_in_overview(match: Match, query: Query) -> bool:
+    if query.period:
+        return query.period.closeness(match.record.at) == 1
+    return match.record.role == "user"
+
+
+def _worth(match: Match) -> float:
+    return match.score * 100 / (min(match.size, WHOLE_CHARS) + LINE_CHARS)
+
+
+def _spread(matches: Sequence[Match]) -> list[Match]:
+    """For an overview: a match counts for less, the more better ones there are from its conversation that day."""
+    taken: Counter[tuple[str, float]] = Counter()
+    damped = []
+    for match in sorted(matches, key=lambda match: -match.score):
+        day = (match.record.conversation, match.record.at // DAY)
+        taken[day] += 1
+        damped.append(replace(match, score=match.score / taken[day] ** 0.5))
+    return damped
+
+
+def distinct(matches: Sequence[Match]) -> list[Match]:
+    """The best first, and each text once."""
+    kept: dict[tuple[str, str], Match] = {}
+    for match in sorted(matches, key=lambda match: (-match.score, -match.record.at)):
+        kept.setdefault((match.record.kind, match.fingerprint), match)
+    return list(kept.values())
