@@ -2,7 +2,9 @@
 
 import html
 import re
+import shlex
 import socket
+import threading
 import time
 from dataclasses import replace
 from types import SimpleNamespace
@@ -16,6 +18,7 @@ from memory_honcho.errors import BusyError, Check
 from memory_honcho.hosts.shared.staging import LIB, copy_folder
 from memory_honcho.model.records import Record, Traits
 from memory_honcho.store.writer import Writer
+from memory_honcho.web import health
 from memory_honcho.web.site import Access, build_site
 from memory_honcho.web.visit import Served
 from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, put, tell
@@ -58,8 +61,13 @@ class Visitor:
             r'(?s)method="post" action="([^"]*)"((?:(?!</form>).)*?name="version".*?)</form>', shown.text
         )
         action, body = forms[0 if fields else -1]
-        hidden = dict(re.findall(r'name="(who|version)" value="([^"]*)"', body))
+        hidden = dict(re.findall(r'name="(who|version|peer)" value="([^"]*)"', body))
         return self.post(html.unescape(action), **hidden | fields)
+
+    def check(self):
+        shown = self.post("/health/checks")
+        assert eventually(lambda: "Checking:" not in self.get("/health/checks").text)
+        return self.get("/health/checks") if "Checking:" in shown.text else shown
 
     def follow(self, shown, rel):
         found = re.search(rf'rel="{rel}" href="([^"#]*)', shown.text)
@@ -154,7 +162,7 @@ def test_stored_text_is_text_on_every_screen(page, memory):
 
 def test_no_key_is_shown(page, server, configure):
     configure(api_key="hch-very-secret", headers={"X-Proxy": "also-secret"})
-    for shown in (page.get("/health").text, page.post("/health/checks").text):
+    for shown in (page.get("/health").text, page.check().text):
         assert server.url in shown
         assert "-secret" not in shown
 
@@ -259,6 +267,93 @@ class TestAbout:
         page.submit(page.get(link[1]))
         assert eventually(lambda: "Enjoys paddling" not in [one.content for one in theirs.list().items])
 
+    @pytest.mark.parametrize(
+        ("fields", "cause"),
+        [({"until": "2001-01-01"}, "has passed"), ({"text": "keeps bees.", "kind": "detail"}, "known already")],
+    )
+    def test_what_would_do_harm_or_nothing_is_not_saved(self, page, memory, fields, cause):
+        fact = memory.admin.note("Keeps bees", until="2999-01-01")
+        assert cause in page.post("/facts/new", **{"text": "Rows"} | fields).text
+        assert [one.traits for one in memory.admin.facts(history=True)] == [fact.traits]
+
+    def test_a_project_is_spelt_as_it_is_known(self, page, memory):
+        put(memory, [message(1, project="shop")])
+        page.post("/facts/new", text="Use tabs", project="Shop")
+        assert [fact.traits.scope for fact in memory.admin.facts()] == ["shop"]
+
+    def test_a_groups_fact_has_no_project_and_stays_about_its_person(self, page, memory):
+        memory.remember(group("111"), "Hello all", "Hello")
+        [chat] = memory.admin.conversations().items
+        fact = memory.admin.note("Hosts on Thursdays", group=chat.conversation, peer=chat.peers[0])
+        form = page.get(f"/facts/{fact.id}")
+        assert "never be given" in page.submit(form, text=fact.text, project="shop").text
+        memory.admin.end(fact.id)
+        refused = page.submit(form, text="Hosts on Fridays")
+        page.submit(refused, text="Hosts on Fridays", peer=re.search('value="([^"]*)" selected', refused.text)[1])
+        assert [(one.text, one.person, one.audience) for one in memory.admin.facts()] == [
+            ("Hosts on Fridays", fact.person, "shared")
+        ]
+
+    def test_a_second_tab_is_told_how_the_fact_now_stands(self, page, memory):
+        fact = memory.admin.note("Use tabs")
+        form = page.get(f"/facts/{fact.id}")
+        memory.admin.note(fact.text, project="shop", replaces=[fact.id])
+        assert "(profile, only in shop, with no last day" in words(page.submit(form, text="Use spaces"))
+
+    def test_a_message_is_not_shown_as_a_quote(self, page, memory):
+        put(memory, [said := message(1, "Good morning"), learned("Keeps bees", said)])
+        assert "Open its chat" in page.get().text
+        assert "Good morning" not in page.get().text
+
+    def test_only_what_fits_is_said_to_be_given(self, page, memory, configure):
+        configure(context_tokens=200)
+        for number in range(KIND_PAGE_SIZE):
+            memory.admin.note(f"Fact {number} is long enough that ten of its kind cannot fit in a small block")
+        rows = page.get().text.split('<li class="fact')[1:]
+        given = {re.search(r"Fact \d", row)[0] for row in rows if "Given in every turn" in row}
+        assert given == set(re.findall(r"Fact \d", memory.recall(OPERATOR, "Book dinner").text))
+        assert 0 < len(given) == KIND_PAGE_SIZE - sum("No room" in row for row in rows) < KIND_PAGE_SIZE
+
+    def test_a_fact_is_marked_essential_and_unmarked(self, page, memory):
+        fact = memory.admin.note("Is allergic to nuts")
+        assert "Essential" in page.submit(page.get(f"/facts/{fact.id}"), text=fact.text, essential="on").text
+        assert memory.admin.facts()[0].traits.essential
+        page.submit(page.get(f"/facts/{fact.id}"), text=fact.text)
+        assert not memory.admin.facts()[0].traits.essential
+
+    @pytest.mark.parametrize(
+        ("text", "query"), [("Has kayaks", "KAYAK"), ("住在杭州", "杭州"), ("Живёт в Казани", "казани")]
+    )
+    def test_facts_are_searched_and_counted(self, page, memory, text, query):
+        for one in (text, "Keeps bees"):
+            memory.admin.note(one)
+        assert "Profile (2)" in page.get().text
+        found = page.get(q=query).text
+        assert ("Profile (1)" in found, text in found, "Keeps bees" in found) == (True, True, False)
+
+    def test_the_filters_and_the_page_survive_an_edit(self, page, memory):
+        put(memory, [learned(f"Kayak {n}.", message(n), scope="shop") for n in range(KIND_PAGE_SIZE + 5)])
+        listed = page.get(q="kayak", project="shop", profile=2)
+        form = page.get(html.unescape(re.search(r'href="([^"]*)">Edit', listed.text)[1]))
+        after = page.submit(form, text="Kayak sold", project="shop").request.args
+        assert (after["q"], after["project"], after["profile"]) == ("kayak", "shop", "2")
+
+    @pytest.mark.parametrize("action", ["end", "detail", "essential"])
+    def test_an_action_takes_just_the_selection(self, page, memory, action):
+        *chosen, other = (memory.admin.note(text) for text in ("Rows", "Sings", "Keeps bees"))
+        assert "2 facts" in page.post("/facts/selected", id=[one.id for one in chosen], action=action).text
+        assert [one.id for one in memory.admin.facts() if one.traits == other.traits] == [other.id]
+
+    def test_a_selection_is_erased_only_after_its_plan(self, page, memory, paths):
+        texts = ("My locker code is Zanzibar", "My bicycle code is Timbuktu", "Keeps bees")
+        ids = [memory.admin.note(text).id for text in texts]
+        plan = page.post("/facts/selected", id=ids[:2], action="erase")
+        assert "This erases 2 facts" in words(plan)
+        assert files_holding(paths.data, "Timbuktu")
+        page.submit(plan)
+        assert archived(memory, "conclusion") == ["Keeps bees"]
+        assert not files_holding(paths.data, "Zanzibar") and not files_holding(paths.data, "Timbuktu")
+
     def test_a_long_list_is_paged(self, page, memory):
         put(memory, [learned(f"Fact {n}.", message(n)) for n in range(KIND_PAGE_SIZE + 5)])
         pages = [first := page.get(), page.follow(first, "next")]
@@ -309,6 +404,24 @@ class TestChats:
             shown = page.follow(shown, rel)
         assert sorted(int(n) for one in seen for n in one) == list(range(count))
         assert max(map(len, seen)) <= CHAT_PAGE_SIZE
+
+    def test_each_session_is_a_chat_with_its_title(self, page, memory):
+        for number in range(3):
+            memory.remember(Origin(f"chat-{number}", conversation="shop"), f"Question {number}", "Answer")
+        shown = words(page.get("/chats"))
+        assert re.findall(r"Question (\d).*?(\d) messages in shop", shown) == [("2", "2"), ("1", "2"), ("0", "2")]
+
+    def test_a_result_opens_at_its_match_and_leads_back_to_its_filters(self, page, memory):
+        put(memory, [message(1, "kayak", project="shop"), message(2, "padding " * 900 + "kayak", project="shop")])
+        link = re.search(r'href="([^"]*)#match"', page.get("/chats", q="kayak", project="shop").text)[1]
+        opened = page.get(html.unescape(link)).text
+        assert re.findall(r'(\w*) ?<mark id="match">', opened) == ["padding"]
+        assert "q=kayak&amp;project=shop" in re.search('class="back" href="([^"]*)', opened)[1]
+
+    def test_people_without_a_latin_name_are_told_apart_with_dates_and_counts(self, page, memory):
+        for sender in ("王伟", "李娜"):
+            memory.remember(direct(sender), "Hello", "Hello")
+        assert len(set(re.findall(r"(\S+) 2 messages \d+ \w+", words(page.get("/people"))))) == 2
 
     def test_the_list_follows_forgetting_and_renaming(self, memory):
         put(memory, [message(1), message(2, person="mei"), message(3, person="mei"), message(4, conversation="gone")])
@@ -401,6 +514,15 @@ class TestTry:
         assert files_holding(paths.data, "orange")
         assert not files_holding(paths.data, "Xavier")
 
+    def test_it_says_when_a_fact_is_somebody_elses(self, page, memory):
+        memory.admin.note("The kayak shed is locked", kind="detail", peer="mei")
+        assert "locked Somebody else's" in words(page.get("/try", message="Is the kayak shed locked?"))
+
+    def test_with_tools_alone_the_match_is_not_blamed(self, page, memory, configure):
+        configure(recall_mode="tools")
+        memory.admin.note("The kayak shed is locked", kind="detail")
+        assert "locked Turns get no block" in words(page.get("/try", message="Is the kayak shed locked?"))
+
 
 class TestLearning:
     @pytest.fixture(autouse=True)
@@ -445,9 +567,50 @@ class TestHealth:
     def test_a_failed_check_comes_first_with_its_fix(self, memory):
         page = Visitor(memory, host_checks=lambda: [Check("plugin", "failed", "It is missing.", "Run `install`.")])
         page.enter()
-        assert "worst first. Check again Plugin Failed It is missing.Fix: Run install." in words(
-            page.post("/health/checks")
-        )
+        assert "worst first. Check again Plugin Failed It is missing.Fix: Run install." in words(page.check())
+
+    def test_nothing_is_green_until_it_is_checked_or_after_a_change(self, page, memory, configure):
+        tell(memory, "Hello")
+        assert "tag ok" not in page.get("/health").text
+        page.check()
+        assert re.search("Hosts Not checked.*Capture Working.*Recall Working", words(page.get("/health")))
+        configure(context_tokens=500)
+        assert "tag ok" not in page.get("/health").text
+
+    def test_a_host_model_that_never_answered_is_not_green(self, page, configure):
+        configure(learn_with="host")
+        page.check()
+        assert "Learning Not checked" in words(page.get("/health"))
+
+    def test_a_model_that_cannot_load_is_red(self, page, configure, tmp_path):
+        configure(embedding_model=str(tmp_path))
+        page.check()
+        assert "Recall Failing" in words(page.get("/health"))
+
+    def test_delivery_follows_the_server(self, page, server, configure):
+        with socket.socket() as closed:
+            closed.bind(("127.0.0.1", 0))
+            configure(base_url=f"http://127.0.0.1:{closed.getsockname()[1]}")
+            page.check()
+            assert "Delivery Failing" in words(page.get("/health"))
+        configure(base_url=server.url)
+        page.check()
+        assert re.search("Delivery (Working|See note)", words(page.get("/health")))
+
+    def test_slow_checks_show_how_far_they_are(self, memory, monkeypatch):
+        monkeypatch.setattr(health, "QUICK_SECONDS", 0)
+        answer = threading.Event()
+        page = Visitor(memory, host_checks=lambda: [Check("plugin", "ok", str(answer.wait(30)))])
+        page.enter()
+        page.post("/health/checks")
+        assert eventually(lambda: "Checking: host" in page.get("/health/checks").text)
+        answer.set()
+        assert eventually(lambda: "Plugin OK True" in words(page.get("/health/checks")))
+
+    def test_the_hint_to_learn_works_as_printed(self, page, memory, cli):
+        hint = re.search("<code>memory-honcho (config set learn_with[^<]*)", page.get("/health").text)[1]
+        cli(*shlex.split(html.unescape(hint)))
+        assert memory.admin.learning().model == "host"
 
     def test_a_wrong_setting_is_shown_at_once_and_stops_changes(self, page, memory, configure):
         configure(context_tokens="many")
@@ -456,7 +619,7 @@ class TestHealth:
 
     def test_a_damaged_archive_is_named_with_its_fix(self, page, paths):
         paths.archive.write_bytes(b"not a database" * 100)
-        for shown in (page.get(), page.get("/health"), page.post("/health/checks")):
+        for shown in (page.get(), page.get("/health"), page.check()):
             assert "is damaged and is left as it is. Restore it" in shown.text
 
     def test_the_chart_counts_each_day(self, memory):

@@ -184,3 +184,18 @@ def test_a_phrase_is_forgotten_while_a_host_writes(tab, memory, paths):
     memory.flush()
     assert turns
     assert archived(memory) == [f"Turn {n + 1}" for n in range(turns)]
+
+
+def test_typed_text_is_saved_after_a_restart(tab, memory, paths):
+    tell(memory, "Hello")
+    with running("ui", "--home", paths.home) as first:
+        tab.goto(first)
+        tab.get_by_role("link", name="Add something").click()
+        tab.get_by_label("What to remember").fill("Keeps bees")
+    with running("ui", "--home", paths.home) as second:
+        assert second.partition("?")[0] == first.partition("?")[0]
+        assert tab.context.new_page().goto(first).status == 403
+        tab.context.new_page().goto(second)
+        tab.get_by_role("button", name="Save").click()
+        expect(tab.get_by_role("status")).to_contain_text("Saved")
+    assert archived(memory, "conclusion") == ["Keeps bees"]

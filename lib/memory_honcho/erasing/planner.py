@@ -44,7 +44,9 @@ class Planner:
         choice = self.choice
         choice.check()
         if choice.id:
-            plan = self.by_id(choice.id, with_sources=choice.with_sources)
+            plan = Plan()
+            for record_id in (choice.id, *choice.more_ids):
+                self._include_id(plan, record_id)
         elif choice.text:
             plan = self.by_text(choice.text, whole_word=choice.word)
         elif choice.chat:
@@ -70,43 +72,45 @@ class Planner:
         """Only what is older goes."""
         return None if self.choice.until is None else typed_time(self.choice.until, "--until", end=True) - 1e-6
 
-    def by_id(self, record_id: str, *, with_sources: bool = False) -> Plan:
-        plan = Plan()
+    def _include_id(self, plan: Plan, record_id: str) -> None:
         others = chain(self.archive.worklogs.with_ids([record_id]), self._queued())
         record = self.archive.find(record_id) or next((r for r in others if r.id == record_id), None)
-        if not record and self.archive.tombstones.among([record_id]):
-            return plan
+        if record_id in plan.ids or (not record and self.archive.tombstones.among([record_id])):
+            return
         plan.tombstones.marks.append(id_mark(record_id))
         # Honcho's copy of a message can only be hidden.
         is_elsewhere = self.configuration.route and record_id.startswith(MESSAGE_ID_PREFIX)
         if not record and (is_elsewhere or self.archive.facts.from_messages([record_id])):
             include_dependents(self.archive, plan, [record_id])
-            return plan
+            return
         if not record and self.honcho and self.configuration.route:
             record = self.honcho.find_fact(self.configuration, record_id)
         if not record:
             raise InputError(f"Nothing has the id {record_id}. `memory-honcho search` shows ids.")
         [record] = self.archive.facts.with_traits([record])
         plan.include(record)
-        sources = list(self.archive.chats.turns_of(record.traits.sources if record.traits else ()))
-        if with_sources:
+        turns = self.archive.chats.turns_of(record.traits.sources if record.traits else ())
+        sources = [message for message in turns if message.id not in plan.ids and message not in plan.offered]
+        if self.choice.with_sources:
             for message in sources:
                 plan.include(message)
         else:
-            plan.offered = sources
+            plan.offered += sources
         if len(record.text) in QUOTABLE_CHARS:
-            quoted = Matcher.of(record.text)
-            for prompt in self.open_prompts:  # The tombstone would take these, so they are shown.
-                if prompt.id not in plan.ids and quoted.matches(prompt.text):
-                    plan.include(prompt)
-            plan.tombstones.phrases = quoted.phrases
-            plan.tombstones.peers = plan.peers
-            plan.tombstones.texts.append(text_mark(record))
+            self._include_quotes(plan, record)
         plan.tombstones.readers.add(person_key(record.peer))
-        plan.people = [record.peer]
+        plan.people = sorted({*plan.people, record.peer})
         if record.kind == "card":
             plan.whole_cards.add(record.peer)
-        return plan
+
+    def _include_quotes(self, plan: Plan, record: Record) -> None:
+        quoted = Matcher.of(record.text)
+        for prompt in self.open_prompts:  # The tombstone would take these, so they are shown.
+            if prompt.id not in plan.ids and quoted.matches(prompt.text):
+                plan.include(prompt)
+        plan.tombstones.phrases = (*plan.tombstones.phrases, *quoted.phrases)
+        plan.tombstones.peers = plan.peers
+        plan.tombstones.texts.append(text_mark(record))
 
     def by_text(self, text: str, *, whole_word: bool | None) -> Plan:
         """Unless `whole_word` says otherwise, letters match whole words, and digits match anywhere."""

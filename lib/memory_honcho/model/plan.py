@@ -29,6 +29,7 @@ class Choice:
     word: bool | None = None
     with_sources: bool = False
     until: str | None = None
+    more_ids: tuple[str, ...] = ()  # that go with `id`
 
     def check(self) -> None:
         ways = (self.id, self.text, self.chat, self.conversation, self.peer, self.summary)

@@ -38,6 +38,14 @@ class Conversation:
 
 
 @dataclass(frozen=True)
+class Chat(Conversation):
+    """One session of a host, or a conversation's messages that came with none."""
+
+    opening: str = ""  # the id of its first message
+    closing: str = ""  # the text of its last
+
+
+@dataclass(frozen=True)
 class Reader:
     """A person or a group: whoever has a memory of their own."""
 
@@ -84,6 +92,17 @@ def _each(column: str, table: str, where: str = "1") -> str:
 
 def _of(reader: Reader) -> str:
     return "room != '' AND room = ?" if reader.group else "reader = ?"
+
+
+def _holding(words: Sequence[str]) -> tuple[str, list[object]]:
+    return ("row IN (SELECT rowid FROM words(?))", [index.all_of(words)]) if words else ("1", [])
+
+
+def _current(reader: Reader, kind: FactKind, scope: str | None, words: Sequence[str]) -> tuple[str, list[object]]:
+    holds, query = _holding(words)
+    where = f"""{_of(reader)} AND facts.kind = ? AND ended_at IS NULL AND (until = '' OR until >= ?)
+                AND ifnull(scope = ?, 1) AND {holds}"""
+    return where, [reader.name, kind, today(), scope, *query]
 
 
 @dataclass(frozen=True)
@@ -157,6 +176,30 @@ class Inventory:
             for name, audience, peers, count, last, projects, title in rows
         ]
 
+    def chats(self, among: Among, start: int, limit: int) -> list[Chat]:
+        """Those that have such a message, the latest first."""
+        where, values = among.as_sql()
+        query = f"""SELECT DISTINCT conversation, session FROM records INDEXED BY records_by_time
+                    WHERE kind = 'message' AND {where} ORDER BY at DESC LIMIT ?, ?"""
+        return [self._chat(*names) for names in self.database.rows(query, *values, start, limit)]
+
+    def _chat(self, conversation: str, session: str) -> Chat:
+        its = "conversation = ?1 AND session = ?2 AND kind = 'message'"
+        if session:
+            its = f"session != '' AND +{its}"  # By the index of sessions: a conversation may have hundreds.
+        [(audience, peers, count, last, projects, first_row, last_row)] = self.database.rows(
+            f"""SELECT audience, json_group_array(DISTINCT person), count(*), max(at),
+                       json_group_array(DISTINCT project) FILTER (WHERE project != ''), min(row), max(row)
+                FROM records WHERE {its}""",
+            conversation,
+            session,
+        )
+        ends = self.database.records("row IN (?, ?) ORDER BY row", first_row, last_row)
+        query = "SELECT text FROM summaries WHERE conversation = ? AND session = ?"
+        title = next(iter(self.database.column(query, conversation, session)), ends[0].text)
+        peers, projects = json.loads(peers), json.loads(projects)
+        return Chat(conversation, audience, peers, count, last, projects, title, ends[0].id, ends[-1].text)
+
     def messages(self, among: Among, limit: int, start: int = 0, words: Sequence[str] = ()) -> list[Record]:
         """The last to arrive first. With `words`, those that hold them all."""
         (where, values), tables, order = among.as_sql(), "records", "position" if among.conversation else "row"
@@ -206,16 +249,25 @@ class Inventory:
             SELECT name FROM (SELECT * FROM each_project UNION SELECT * FROM each_scope) WHERE name != '' LIMIT ?"""
         return self.database.column(query, limit)
 
-    def current_items(self, reader: Reader, kind: FactKind, scope: str | None, start: int, limit: int) -> list[Record]:
+    def current_items(
+        self, reader: Reader, kind: FactKind, scope: str | None, words: Sequence[str], start: int, limit: int
+    ) -> list[Record]:
         """In the order in which a block takes them."""
-        where = f"""{_of(reader)} AND facts.kind = ? AND ended_at IS NULL AND (until = '' OR until >= ?)
-                    AND ifnull(scope = ?, 1) ORDER BY author = 'operator' DESC, confirmed DESC"""
-        return self._items(_ITEMS_FIRST, where, reader.name, kind, today(), scope, start, limit)
+        where, values = _current(reader, kind, scope, words)
+        where += " ORDER BY author = 'operator' DESC, confirmed DESC"
+        return self._items(_ITEMS_FIRST, where, *values, start, limit)
 
-    def past_items(self, reader: Reader, scope: str | None, start: int, limit: int) -> list[Record]:
+    def count_current(self, reader: Reader, kind: FactKind, scope: str | None, words: Sequence[str]) -> int:
+        where, values = _current(reader, kind, scope, words)
+        return int(self.database.column(f"SELECT count(*) FROM facts WHERE {where}", *values)[0])
+
+    def past_items(
+        self, reader: Reader, scope: str | None, words: Sequence[str], start: int, limit: int
+    ) -> list[Record]:
+        holds, query = _holding(words)
         where = f"""(ended_at IS NOT NULL OR until != '') AND (ended_at IS NOT NULL OR until < ?) AND {_of(reader)}
-                    AND ifnull(scope = ?, 1) ORDER BY ended_at DESC, row DESC"""
-        return self._items(_ITEMS_FIRST, where, today(), reader.name, scope, start, limit)
+                    AND ifnull(scope = ?, 1) AND {holds} ORDER BY ended_at DESC, row DESC"""
+        return self._items(_ITEMS_FIRST, where, today(), reader.name, scope, *query, start, limit)
 
     def new_items(self, reader: Reader, since: float, scope: str | None, start: int, limit: int) -> list[Record]:
         """What a model has saved or learned since then, the newest first."""

@@ -1,12 +1,17 @@
 """About: what memory believes of a person or a group, and the forms that put it right."""
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
+from urllib.parse import parse_qsl
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from ..api.admin.browser import Reader
 from ..api.admin.notes import version_of
+from ..base.clock import today
+from ..base.text import counted, fingerprint
 from ..errors import InputError, MemoryHonchoError
 from ..model.records import FactKind, Record, Traits
 from .visit import admin, changed, changing, chosen_reader, given, operator, page_number, status_of, who
@@ -17,6 +22,7 @@ MAX_HISTORY = 50
 
 _GROUP_KINDS: tuple[FactKind, ...] = ("profile", "detail")
 _KINDS: tuple[FactKind, ...] = ("instruction", *_GROUP_KINDS)
+_FILTERS = ("view", "project", "everywhere", "q", "page", *_KINDS)
 
 screen = Blueprint("about", __name__)
 
@@ -29,12 +35,13 @@ class FactForm:
     project: str = ""
     until: str = ""
     peer: str = ""  # whom a group's new fact is about
+    essential: bool = False
     fact: Record | None = None  # what saving replaces
 
     @classmethod
     def of(cls, fact: Record) -> "FactForm":
         traits = fact.traits or Traits()
-        return cls(reader_of(fact), fact.text, traits.kind, traits.scope, traits.until, fact=fact)
+        return cls(reader_of(fact), fact.text, traits.kind, traits.scope, traits.until, "", traits.essential, fact)
 
     def show(self, error: object = "", status: int = 200, **more: object) -> ResponseReturnValue:
         try:
@@ -54,31 +61,50 @@ def reader_of(fact: Record) -> Reader:
     return Reader(fact.conversation, group=True) if fact.audience == "shared" else Reader(fact.person)
 
 
+@screen.app_template_global()
+def list_address(reader: Reader, **more: Any) -> str:
+    """Of the list that a form was opened from. Only filters are taken from `back`, so it leads nowhere else."""
+    filters: dict[str, Any] = {name: value for name, value in parse_qsl(given("back") or "") if name in _FILTERS}
+    return url_for("about.index", who=who(reader), **(filters | more))
+
+
+def _always_given(reader: Reader, project: str) -> set[str] | None:
+    """The facts that a block holds whatever the message is. None if that cannot be told."""
+    try:
+        recall = admin().try_message("", reader, project)
+    except MemoryHonchoError:
+        return None
+    return None if recall.degraded and not recall.parts else {match.record.id for match in recall.matches}
+
+
 @screen.get("/")
 def index() -> str:
     own = admin()
     reader = chosen_reader()
     view = given("view")
     project = given("project")
+    query = given("q") or ""
     scope = "" if given("everywhere") else project
     new = own.newly_known(reader, scope, page_number() if view == "new" else 1)
     shown: dict[str, object] = {}
     if view == "history":
-        shown["past"] = own.once_known(reader, scope, page_number())
+        shown["past"] = own.once_known(reader, scope, page_number(), query)
     elif view == "honcho" and not reader.group:
         shown["derived"] = own.conclusions(reader.name, limit=MAX_FROM_HONCHO)
     elif view != "new":
         view = None
         kinds = _GROUP_KINDS if reader.group else _KINDS
-        shown["known"] = {kind: own.known(reader, kind, scope, page_number(kind)) for kind in kinds}
-        shown["card"] = [] if reader.group or project else own.card_lines(reader.name)
+        shown["known"] = {kind: own.known(reader, kind, scope, page_number(kind), query) for kind in kinds}
+        shown["card"] = [] if reader.group or project or query else own.card_lines(reader.name)
+        shown["given_in"] = cache(partial(_always_given, reader))
     menu = dict.fromkeys([operator(), *own.readers(size=SHORT_MENU).items])
     return render_template("about.html", reader=reader, view=view, scope=scope, new=new, menu=menu, **shown)
 
 
 @screen.get("/people")
 def people() -> str:
-    return render_template("people.html", readers=admin().readers(page_number()))
+    counts = {one.peer: one.messages for one in admin().peers()}
+    return render_template("people.html", readers=admin().readers(page_number()), counts=counts)
 
 
 @screen.get("/facts/new")
@@ -98,7 +124,7 @@ def fact(fact_id: str) -> ResponseReturnValue:
 @screen.post("/facts/<fact_id>")
 def save(fact_id: str = "") -> ResponseReturnValue:
     typed = {name: given(name) or "" for name in ("text", "kind", "project", "until", "peer")}
-    form = FactForm(chosen_reader(), **typed, fact=None)
+    form = FactForm(chosen_reader(), **typed, essential=bool(given("essential")), fact=None)
     try:
         form = replace(form, fact=admin().latest(fact_id) if fact_id else None)
         if fact_id and not _is_as_seen(form.fact):
@@ -106,8 +132,7 @@ def save(fact_id: str = "") -> ResponseReturnValue:
         saved = _save(form)
     except MemoryHonchoError as error:
         return form.show(error, status_of(error), unread="" if form.fact else fact_id)
-    address = url_for(".index", who=who(form.reader), view="history" if saved.outdated else None, saved=saved.id)
-    return changed("Saved. It holds from the next turn.", address)
+    return changed("Saved. It holds from the next turn.", list_address(form.reader, saved=saved.id))
 
 
 @screen.post("/facts/<fact_id>/end")
@@ -118,7 +143,30 @@ def end(fact_id: str) -> ResponseReturnValue:
     if not _is_as_seen(current):
         return FactForm.of(current).show("This has changed since you opened it, so it was not ended.", 409)
     changing().end(current.id)
-    return changed("Ended. It stays in History.", url_for(".index", who=who(reader_of(current))))
+    return changed("Ended. It stays in History.", list_address(reader_of(current)))
+
+
+@screen.post("/facts/selected")
+def selected() -> ResponseReturnValue:
+    ids = list(dict.fromkeys(request.form.getlist("id")))
+    action = given("action") or ""
+    if not ids or action not in ("erase", "end", "essential", *_KINDS):
+        raise InputError("Go back, tick at least one fact, and choose what to do with it.")
+    if action == "erase":
+        return redirect(url_for("forget.preview", id=ids), 303)
+    own = changing()
+    facts = [fact for fact in map(own.latest, ids) if fact and fact.id in ids]
+    if len(facts) < len(ids):
+        raise InputError("One of these has been changed or ended since the list was shown, so nothing was done.")
+    for one in facts:
+        if action == "end":
+            own.end(one.id)
+        elif action == "essential":
+            own.note(one.text, essential=True, replaces=[one.id])
+        else:
+            own.note(one.text, kind=action, replaces=[one.id])
+    news = f"{'Ended' if action == 'end' else 'Changed'} {counted(len(facts), 'fact')}."
+    return changed(news, list_address(chosen_reader()))
 
 
 def _is_as_seen(current: Record | None) -> bool:
@@ -129,8 +177,16 @@ def _save(form: FactForm) -> Record:
     old = form.fact
     if not form.text:
         raise InputError("Write a sentence that makes sense alone, such as “Lives in Porto”.")
-    if old and FactForm.of(old) == form:  # Saving it anew would take its author and its quote.
+    if old and FactForm.of(old) == replace(form, peer=""):  # Saving it anew would take its author and its quote.
         return old
+    if form.until and form.until[0].isdigit() and form.until < today():
+        raise InputError("That last day has passed, so this would never be given. Choose a later one, or end the fact.")
+    if form.project and form.reader.group:
+        raise InputError("A group's chat is in no project, so this would never be given. Leave the project empty.")
+    form = replace(form, project=_as_known(form.project))
+    twin = _twin_of(form)
+    if twin:
+        raise InputError(f"“{twin.text}” is known already, so nothing was saved. Edit that one instead.")
     peer = group = None  # A fact that replaces another stays with whom that was about.
     if not old and form.reader.group:
         peer = form.peer or None
@@ -142,10 +198,29 @@ def _save(form: FactForm) -> Record:
         kind=form.kind or None,
         project=form.project,
         until=form.until,
+        essential=form.essential,
         replaces=[old.id] if old else [],
         peer=peer,
         group=group,
     )
+
+
+def _as_known(project: str) -> str:
+    """“Shop” means `shop`, unless there is a project of just that name."""
+    projects = admin().projects()
+    if project in projects:
+        return project
+    return next((known for known in projects if known.casefold() == project.casefold()), project)
+
+
+def _twin_of(form: FactForm) -> Record | None:
+    """Another fact that says the same in the same place. Saving would give it this form's kind and last day."""
+    said = fingerprint(form.text)
+    for other in admin().facts(None if form.reader.group else form.reader.name):
+        is_there = other.traits and other.traits.scope == form.project and reader_of(other) == form.reader
+        if is_there and fingerprint(other.text) == said and not (form.fact and form.fact.id == other.id):
+            return other
+    return None
 
 
 def _story(fact: Record) -> dict[str, object]:

@@ -22,7 +22,7 @@ def index() -> ResponseReturnValue:
     readers = choices(Reader(person)) if person else choices()
     people = [reader.name for reader in readers if not reader.group]
     try:
-        found = admin().find(query, person, **among) if query else admin().conversations(person, **among)
+        found = admin().find(query, person, **among) if query else admin().conversations(person, by_chat=True, **among)
     except InputError as error:
         return render_template("chats.html", people=people, query=query, error=error), 400
     return render_template("chats.html", people=people, query=query, found=found)
@@ -85,6 +85,9 @@ def _choice() -> dict[str, Any]:
     if key := given("phrase"):
         return held("phrase", key)
     choice: dict[str, Any] = {name: given(name) for name in ("id", "chat", "conversation", "summary") if given(name)}
+    more_ids = request.values.getlist("id")[1:]
+    if more_ids:
+        choice["more_ids"] = more_ids
     if given("with_sources"):
         choice["with_sources"] = True
     return choice

@@ -28,7 +28,9 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
-_NOT_INVITED = "This page is private. Open the address that `memory-honcho ui` printed: each run has a new one."
+_NOT_INVITED = (
+    "This page is private. Open the address that `memory-honcho ui` printed in this run, and then reload this tab."
+)
 _FROM_ELSEWHERE = "This request came from another page, so it was refused. Paste the address into the address bar."
 _FAILURES = {
     404: "There is nothing at this address.",

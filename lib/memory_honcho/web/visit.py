@@ -115,7 +115,8 @@ def choices(*also: Reader) -> list[Reader]:
 
 def here(**changes: object) -> str:
     """This view's address, with some of its arguments changed."""
-    own = {name: value for name, value in request.args.items() if value and name.isidentifier() and name[0] != "_"}
+    own = {name: values for name, values in request.args.lists() if any(values) and name.isidentifier()}
+    own = {name: values for name, values in own.items() if name[0] != "_"}
     own.pop("endpoint", None)
     arguments: dict[str, Any] = own | (request.view_args or {}) | changes
     return url_for(request.endpoint or "", **arguments)

@@ -11,8 +11,8 @@ from ..recall.block import LEFT_OFF, PROFILE, REQUESTS
 from ..recall.ranking import Match
 
 KINDS = {
-    "instruction": ("Standing request", "How to be served. Given in every turn."),
-    "profile": ("Profile", "Could matter to any task. Given in every turn."),
+    "instruction": ("Standing request", "How to be served. Given first, whatever the message."),
+    "profile": ("Profile", "Could matter to any task. Given whatever the message, as far as there is room."),
     "detail": ("Detail", "Given when its subject comes up."),
 }
 AUTHORS = {"operator": "Written by you", "learner": "Learned", "model": "Saved by the assistant", "import": "Imported"}
@@ -30,6 +30,12 @@ _ALWAYS = {
 def short(name: str) -> str:
     """An id without the digest that keeps it distinct."""
     return re.sub(r"(?<=.)-[0-9a-f]{16}$", "", name)
+
+
+def person(peer: str) -> str:
+    """An id keeps only a name's Latin letters. Where it had none, some of the digest tells people apart."""
+    stem = short(peer)
+    return stem if "-" in stem else peer[: len(stem) + 5]
 
 
 def day(at: float) -> str:

@@ -1,5 +1,6 @@
 """The operator's look into everybody's memory."""
 
+import math
 import re
 import time
 from collections.abc import Callable, Iterable
@@ -43,6 +44,7 @@ class Page(Generic[T]):
     items: list[T]
     number: int = 1
     more: bool = False
+    total: int | None = None  # where they are counted
 
 
 @dataclass(frozen=True)
@@ -121,9 +123,12 @@ class Browser:
         until: str | None = None,
         page: int = 1,
         size: int = PAGE_SIZE,
+        by_chat: bool = False,
     ) -> Page[Conversation]:
-        """The latest first."""
+        """The latest first. With `by_chat`, each of their chats apart."""
         among = self._among(peer, project, since, until)
+        if by_chat:
+            return _page(page, size, lambda start, limit: [*self._archive.inventory.chats(among, start, limit)])
         return _page(page, size, lambda start, limit: self._archive.inventory.conversations(among, start, limit))
 
     def messages(
@@ -145,8 +150,7 @@ class Browser:
     ) -> Page[Record]:
         """Every message on this machine that holds all of the words, the last to arrive first."""
         among, inventory = self._among(peer, project, since, until), self._archive.inventory
-        if len(words := re.findall(_WORD, one_line(query))) > MAX_WORDS or len(query) > 50 * MAX_WORDS:
-            raise InputError(f"That is too long to search for. Give up to {MAX_WORDS} words.")
+        words = _words(query)
         return _page(
             page, PAGE_SIZE, lambda start, limit: inventory.messages(among, limit, start, words) if words else []
         )
@@ -198,13 +202,19 @@ class Browser:
         """Everybody's, or those in which a person has an item of its own."""
         return self._archive.inventory.projects(reader, MAX_PROJECTS)
 
-    def known(self, reader: Reader, kind: FactKind, project: str | None = None, page: int = 1) -> Page[Record]:
-        """The items that hold now. A `project` of "" means those that hold everywhere."""
-        return _page(page, KIND_PAGE_SIZE, partial(self._archive.inventory.current_items, reader, kind, project))
+    def known(
+        self, reader: Reader, kind: FactKind, project: str | None = None, page: int = 1, query: str = ""
+    ) -> Page[Record]:
+        """The items that hold now, with all words of `query`. A `project` of "" means those that hold everywhere."""
+        chosen = reader, kind, project, _words(query)
+        total = self._archive.inventory.count_current(*chosen)
+        page = min(page, math.ceil(total / KIND_PAGE_SIZE))  # The last page may just have been emptied.
+        shown = _page(page, KIND_PAGE_SIZE, partial(self._archive.inventory.current_items, *chosen))
+        return replace(shown, total=total)
 
-    def once_known(self, reader: Reader, project: str | None = None, page: int = 1) -> Page[Record]:
+    def once_known(self, reader: Reader, project: str | None = None, page: int = 1, query: str = "") -> Page[Record]:
         """The items that have been replaced, ended or have run out, the last to go first."""
-        return _page(page, PAGE_SIZE, partial(self._archive.inventory.past_items, reader, project))
+        return _page(page, PAGE_SIZE, partial(self._archive.inventory.past_items, reader, project, _words(query)))
 
     def newly_known(self, reader: Reader, project: str | None = None, page: int = 1) -> Page[Record]:
         since = time.time() - NEW_DAYS * 86400
@@ -264,6 +274,13 @@ class Browser:
 
     def _conversation(self, name: str | None) -> str | None:
         return self._archive.inventory.conversation_named(name) if name else None
+
+
+def _words(query: str) -> list[str]:
+    words = re.findall(_WORD, one_line(query))
+    if len(words) > MAX_WORDS or len(query) > 50 * MAX_WORDS:
+        raise InputError(f"That is too long to search for. Give up to {MAX_WORDS} words.")
+    return words
 
 
 def _page(number: int, size: int, read: Callable[[int, int], list[T]]) -> Page[T]:

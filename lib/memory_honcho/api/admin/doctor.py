@@ -122,8 +122,13 @@ class Doctor:
         state = self._health.read()
         return state.last_recall, state.last_recall_at
 
-    def checks(self, host: Callable[[], Iterable[Check]] = tuple) -> list[Check]:
-        """Check everything in order, each failure with its fix. `host` gives an installer's own checks."""
+    def checks(
+        self, host: Callable[[], Iterable[Check]] = tuple, by_subject: dict[str, list[Check]] | None = None
+    ) -> list[Check]:
+        """Check everything in order, each failure with its fix. `host` gives an installer's own checks.
+
+        `by_subject` gains each subject as it is begun, so that another thread can tell how far this has got.
+        """
         subjects: dict[str, Callable[[], Iterable[Check]]] = {
             "settings": self._check_settings,
             "host": host,
@@ -136,14 +141,17 @@ class Doctor:
             "learning": self._history.checks,
         }
         checks: list[Check] = []
+        by_subject = {} if by_subject is None else by_subject
         for name, check in subjects.items():
+            found = by_subject[name] = []
             try:
-                checks.extend(check())
+                found.extend(check())
             except MemoryHonchoError as error:  # Such an error holds its own fix.
-                if any(earlier.detail == str(error) for earlier in checks):
-                    checks.append(Check(name, "skipped", "See above."))
+                if any(earlier.detail == str(error) for earlier in [*checks, *found]):
+                    found.append(Check(name, "skipped", "See above."))
                 else:
-                    checks.append(Check(name, "failed", str(error), exit_code=error.exit_code))
+                    found.append(Check(name, "failed", str(error), exit_code=error.exit_code))
+            checks += found
         return checks
 
     def reindex(self) -> None:
@@ -216,6 +224,8 @@ class Doctor:
         """Looks for the start of the newest message. It asks no model, and is not kept as the last recall."""
         archive, meaning, model = self._archive, self._meaning, self._settings.embedding_model
         meaning.catch_up(model)
+        if meaning.problem:
+            yield Check("embedding_model", "failed", meaning.problem)
         if not (record := self._inventory.newest_message()):
             yield Check("recall", "skipped", "The archive has no messages yet.")
             return
@@ -243,7 +253,5 @@ class Doctor:
         if self._archive.has_sealed_peer(name := settings.peer_name):
             detail = f"Others may have spoken as {name}, so Honcho's card and reasoning about it are not used."
             yield Check("operator", "note", detail, "Choose a new peer_name.")
-        if problem := self._meaning.problem:
-            yield Check("embedding_model", "failed", problem)
-        elif not settings.embedding_model:
+        if not settings.embedding_model:
             yield Check("embedding_model", "note", "Off. Recall is by words.", "Run `memory-honcho setup --meaning`.")

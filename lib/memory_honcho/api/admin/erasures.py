@@ -1,5 +1,6 @@
 """Erases on the operator's request: here at once, and in Honcho as far as Honcho allows."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ...capture.turns import TurnQueue
@@ -42,12 +43,13 @@ class Erasures:
         word: bool | None = None,
         with_sources: bool = False,
         until: str | None = None,
+        more_ids: Sequence[str] = (),
     ) -> Plan:
         """What `forget` would erase.
 
         `until` is the last date or time. `summary` is the id of a summary, and `line` is one line of `peer`'s card.
         """
-        choice = Choice(id, text, chat, conversation, peer, summary, line, word, with_sources, until)
+        choice = Choice(id, text, chat, conversation, peer, summary, line, word, with_sources, until, tuple(more_ids))
         return self._plan(choice)
 
     def _plan(self, choice: Choice) -> Plan:

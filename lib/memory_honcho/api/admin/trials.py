@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from ...errors import HonchoError, InputError
 from ...model.match import Match
 from ...model.people import Context, Origin, Person, identify
+from ...model.records import person_key
 from ...recall.block import LeftOut, Recall
 from ...recall.inquiry import Inquiry
 from ...recall.meaning import Meaning
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from ...honcho.link import Honcho
 
 MAX_LEFT_OUT = 10
+MAX_OF_OTHERS = 3
 
 
 class Trials:
@@ -70,14 +72,27 @@ class Trials:
         deadline = time.monotonic() + settings.recall_wait_ms / 1000
         context = Context(settings, configuration.route, person, deadline=deadline)
         recall = self._recaller.recall(context, message, None, (), self._honcho.asker if self._honcho else None)
-        return self._with_near_misses(recall, person, message)
+        if not message:
+            return recall
+        recall = self._with_near_misses(recall, person, message)
+        return replace(recall, left_out=(*recall.left_out, *self._of_others(person, message)))
+
+    def _of_others(self, person: Person, message: str) -> list[LeftOut]:
+        """The facts that match, and that this speaker may not be told."""
+        inquiry = Inquiry(self._archive, self._meaning, Context(self._configuration.settings, Route(), person), None)
+        keys = [person_key(one.peer) for one in self._archive.inventory.people()]
+        found = inquiry.search(message, Filters("conclusion"), MAX_LEFT_OUT, keys) if keys else []
+        hidden = [fact for fact in found if not person.sees(fact)][:MAX_OF_OTHERS]
+        return [LeftOut(Match(fact, 0, "archive"), "somebody else's, or private") for fact in hidden]
 
     def _with_near_misses(self, recall: Recall, person: Person, message: str) -> Recall:
         left_out = {one.match.record.id or one.match.record.text: one for one in recall.left_out}
         inquiry = Inquiry(self._archive, self._meaning, Context(self._configuration.settings, Route(), person), None)
         is_full = any(one.reason == "no room" for one in recall.left_out)  # Then a weak match is no near miss.
+        reason = "too weak a match" if self._configuration.settings.injects else "turns get no block"
         for record in () if is_full else inquiry.search(message, Filters(), len(recall.matches) + MAX_LEFT_OUT):
-            left_out.setdefault(record.id, LeftOut(Match(record, 0, "archive"), "too weak a match"))
+            left_out.setdefault(record.id, LeftOut(Match(record, 0, "archive"), reason))
         for match in recall.matches:
             left_out.pop(match.record.id, None)
-        return replace(recall, left_out=tuple(left_out.values())[:MAX_LEFT_OUT])
+        ordered = sorted(left_out.values(), key=lambda one: one.reason == "no room")  # Many would hide the rest.
+        return replace(recall, left_out=tuple(ordered[:MAX_LEFT_OUT]))
