@@ -205,6 +205,13 @@ class TestAbout:
         assert fact.traits.kind == "instruction"
         assert fact.traits.quote == "Hello"
 
+    def test_the_project_changes_and_nothing_else_does(self, page, memory):
+        put(memory, [said := message(1), learned("Be brief", said, quote="Hello")])
+        page.submit(page.get("/facts/c_m_1"), text="Be brief", kind="detail", project="shop")
+        [fact] = memory.admin.facts(history=True)
+        assert (fact.id, fact.traits.kind, fact.traits.scope, fact.traits.quote) == ("c_m_1", "detail", "shop", "Hello")
+        assert not memory.admin.detail(said.id).record.outdated
+
     def test_a_note_for_a_group_reaches_that_group_alone(self, page, memory):
         memory.remember(group("111"), "Hello all", "Hello")
         [chat] = memory.admin.conversations().items

@@ -102,7 +102,7 @@ def test_back_and_reload_keep_a_search(tab, demo):
     tab.get_by_label("Words").fill("杭州")
     tab.keyboard.press("Enter")
     tab.locator("mark").click()
-    expect(tab.locator(":target")).to_contain_text("住在杭州，吃素")
+    expect(tab.locator(".message:has(:target)")).to_contain_text("住在杭州，吃素")
     tab.go_back()
     tab.reload()
     expect(tab.get_by_label("Words")).to_have_value("杭州")

@@ -42,7 +42,7 @@ class Provenance(NamedTuple):
 def version_of(item: Record) -> str:
     """Changes whenever the item does. A change of kind keeps the id, so the id alone cannot tell."""
     traits = item.traits or Traits()
-    return digest(item.id, traits.kind, traits.scope, traits.until, repr(traits.ended_at))
+    return digest(item.id, traits.kind, traits.scope, traits.until, repr((traits.ended_at, traits.essential)))
 
 
 class Notes:
@@ -100,6 +100,12 @@ class Notes:
         )
         if traits.kind == "instruction" and (record.audience, record.role) != ("private", "user"):
             raise InputError("Only a person's one-to-one memory can hold a standing request.")
+        is_moved = len(old) == 1 and text == old[0].text and traits.scope != earlier.scope and not was_over
+        if is_moved and not self._is_known(replace(record, traits=traits)):
+            changes = {name: getattr(traits, name) for name in ("kind", "scope", "until", "author", "essential")}
+            moved = replace(old[0], traits=replace(earlier, **changes))
+            self._writer.amend_fact(moved)
+            return moved
         # "Jose" put right as "José" would pass for the same thing said again.
         respelt = any(text != one.text and fingerprint(text) == fingerprint(one.text) for one in old)
         return self._writer.save_fact(
@@ -150,6 +156,13 @@ class Notes:
                 return item if item.traits else None
             record_id = item.traits.replaced_by
         return None
+
+    def _is_known(self, fact: Record) -> bool:
+        """Whether a current fact says the same, to the same readers and in the same project."""
+        scope = (fact.traits or Traits()).scope
+        person = Person(fact.person, "", fact.conversation, private=fact.audience == "private")
+        same = self._archive.facts.saying(person, [fact.text])
+        return any(one.traits and one.traits.scope == scope and not one.outdated for one in same)
 
     def _record(self, record_id: str) -> Record:
         if not (record := self._archive.find(safe_id(record_id))):
