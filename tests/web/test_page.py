@@ -220,6 +220,21 @@ class TestAbout:
         assert "Hosts on Thursdays" in memory.recall(group("222"), "Plan it").text
         assert not memory.recall(direct("222"), "Plan it")
 
+    @pytest.mark.parametrize("with_honcho", [False, True])
+    def test_an_ending_is_undone(self, page, memory, request, with_honcho):
+        server = request.getfixturevalue("server") if with_honcho else None
+        fact = memory.admin.note("Keeps bees", kind="instruction")
+        memory.admin.end(fact.id)
+        memory.flush()
+        sent = len(server.requests) if server else 0
+        action = re.search(r'action="([^"]*)"><button>Bring it back', page.get(f"/facts/{fact.id}").text)[1]
+        page.post(action)
+        assert page.post(action).status_code == 400
+        assert [one.traits for one in memory.admin.facts()] == [fact.traits]
+        assert "Keeps bees" in memory.recall(OPERATOR, "Book dinner").text
+        if server:
+            assert eventually(lambda: any(one.holds("Keeps bees") for one in server.requests[sent:]))
+
     def test_ending_keeps_the_history(self, page, memory):
         page.submit(page.get(f"/facts/{memory.admin.note('Keeps bees').id}"))
         assert memory.admin.facts() == []

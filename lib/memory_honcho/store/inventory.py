@@ -216,12 +216,6 @@ class Inventory:
         rows = self.database.rows(query, conversation, last, count)
         return [(position, Record(*record)) for position, *record in reversed(rows)]
 
-    def closing(self, conversations: Iterable[str]) -> list[Record]:
-        """The last two messages of each."""
-        last = "SELECT row FROM records WHERE conversation = value AND position NOT NULL ORDER BY position DESC LIMIT 2"
-        query = f"SELECT {COLUMNS} FROM json_each(?) CROSS JOIN records ON row IN ({last}) ORDER BY position"
-        return [Record(*row) for row in self.database.rows(query, listed(conversations))]
-
     def positions_after(self, conversation: str, position: int, count: int) -> list[int]:
         query = "SELECT position FROM records WHERE conversation = ? AND position > ? ORDER BY position LIMIT ?"
         return self.database.column(query, conversation, position, count)

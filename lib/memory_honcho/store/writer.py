@@ -81,12 +81,12 @@ class Writer:
         self.on_write(Written(added, owed=bool(terms), removed=bool(ended)))
         return saved
 
-    def amend_fact(self, fact: Record) -> None:
+    def amend_fact(self, fact: Record, terms: Terms | None) -> None:
         """Give a stored fact other traits. It keeps its id and its sources."""
         with self._transaction() as db:
             facts.describe(db, fact)
             owed.note_changed_facts(db, [fact.id])
-        self.on_write(Written())
+        self.on_write(Written(owed=bool(terms)))
 
     def end_fact(self, fact: Record, terms: Terms | None) -> None:
         """Make it history, with nothing in its place."""

@@ -143,7 +143,13 @@ def end(fact_id: str) -> ResponseReturnValue:
     if not _is_as_seen(current):
         return FactForm.of(current).show("This has changed since you opened it, so it was not ended.", 409)
     changing().end(current.id)
-    return changed("Ended. It stays in History.", list_address(reader_of(current)))
+    return changed("Ended. It stays in History, where it can be brought back.", list_address(reader_of(current)))
+
+
+@screen.post("/facts/<fact_id>/resume")
+def resume(fact_id: str) -> ResponseReturnValue:
+    record = changing().resume(fact_id)
+    return changed("It holds again from the next turn.", list_address(reader_of(record), view=None, saved=record.id))
 
 
 @screen.post("/facts/selected")

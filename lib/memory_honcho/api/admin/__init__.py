@@ -49,7 +49,6 @@ class Admin:
         self.conversations = browser.conversations
         self.messages = browser.messages
         self.stretch = browser.stretch
-        self.last_asked = browser.last_asked
         self.learned_in = browser.learned_in
         self.known = browser.known
         self.once_known = browser.once_known
@@ -62,6 +61,7 @@ class Admin:
         notes = Notes(writer, configuration)
         self.note = notes.note
         self.end = notes.end
+        self.resume = notes.resume
         self.facts = notes.facts
         self.detail = notes.detail
         self.provenance = notes.provenance

@@ -186,11 +186,6 @@ class Browser:
             later=max(inventory.positions_after(conversation, last, CHAT_PAGE_SIZE), default=None),
         )
 
-    def last_asked(self, chats: Iterable[Conversation]) -> dict[str, str]:
-        """What a person said last in each conversation, by which to recognise it."""
-        closing = self._archive.inventory.closing(chat.conversation for chat in chats)
-        return {one.conversation: one.text for one in sorted(closing, key=lambda one: one.role == "user")}
-
     def learned_in(self, conversation: str, page: int = 1) -> Page[Record]:
         return _page(page, PAGE_SIZE, partial(self._archive.inventory.items_from, conversation))
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from ...base.clock import today
 from ...base.text import digest, fingerprint, safe_id
 from ...cleaning import clean
 from ...errors import InputError
@@ -104,7 +105,7 @@ class Notes:
         if is_moved and not self._is_known(replace(record, traits=traits)):
             changes = {name: getattr(traits, name) for name in ("kind", "scope", "until", "author", "essential")}
             moved = replace(old[0], traits=replace(earlier, **changes))
-            self._writer.amend_fact(moved)
+            self._writer.amend_fact(moved, Terms.on(self._configuration.route))
             return moved
         # "Jose" put right as "José" would pass for the same thing said again.
         respelt = any(text != one.text and fingerprint(text) == fingerprint(one.text) for one in old)
@@ -115,6 +116,23 @@ class Notes:
     def end(self, record_id: str) -> None:
         """Make an item history, with nothing in its place."""
         self._writer.end_fact(self._item(record_id), Terms.on(self._configuration.route))
+
+    def resume(self, record_id: str) -> Record:
+        """Undo `end`."""
+        fact = self._record(record_id)
+        traits = fact.traits
+        if not traits or traits.ended_at is None or traits.replaced_by or traits.set_aside or traits.form:
+            raise InputError(f"{record_id} is not a fact that was ended with nothing in its place.")
+        if "" < traits.until < today():
+            raise InputError("Its last day has passed. Add it anew.")
+        if self._is_known(fact):
+            raise InputError("A current fact says the same already.")
+        fact = replace(fact, traits=replace(traits, ended_at=None), outdated=False)
+        terms = Terms.on(self._configuration.route)
+        if terms and traits.author != "learner":  # Honcho has deleted it, and to other machines an ending is final.
+            return self._writer.save_fact(replace(fact, id=new_id("conclusion")), [], terms)
+        self._writer.amend_fact(fact, terms)
+        return fact
 
     def facts(self, peer: str | None = None, *, history: bool = False) -> list[Record]:
         """Everybody's current items, or one person's; the most recently confirmed first."""
