@@ -305,6 +305,7 @@ def test_a_side_question_is_not_the_task(start, host):
     given = start("codex").prompt("where were we")
     assert "Expiry is still to do." in given
     assert "tuple" not in given
+    assert "add coupons" in start("codex", branch="with-no-task").prompt("where were we")
 
 
 @pytest.mark.parametrize("steps", [[], [{"edit": "tables.sql"}]])

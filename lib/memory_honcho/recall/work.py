@@ -165,7 +165,7 @@ class Work:
         talk = [match for match in closing if match.record.session not in chats_that_worked]
         tasks = [(log, steps) for log, steps in self.turns if self._may_go_on(log, steps, is_running)]
         if not tasks:
-            return talk
+            return closing if looks_back else talk
         # A question that made the agent run something is still not the task.
         last_chat = [(log, steps) for log, steps in tasks if log.session == tasks[0][0].session]
         log, steps = next((task for task in last_chat if texts_of(task[1], "edited", "ended")), last_chat[0])
