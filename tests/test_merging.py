@@ -116,7 +116,9 @@ def test_what_either_forgot_goes_from_both(still, other, configure):
     forget(still, text="marzipan")
     forget(other, text="gnome")
     forget(other, id=fact.id)
-    assert still.admin.plan_merge(other.paths).erases == 2
+    plan = still.admin.plan_merge(other.paths)
+    assert plan.erases == 2
+    assert "What was forgotten here is in 1 record there, which will be left out." in plan.notes
     still.admin.merge(other.paths)
     assert archived(still) == ["My kayak is orange"] * 2
     assert archived(still, "conclusion") == []
@@ -129,6 +131,7 @@ def test_a_forgotten_name_does_not_take_its_namesake(still, other, choice, here)
     keeping.remember(Origin(conversation="shop"), "My kayak is red", "")
     forgetting.remember(Origin(conversation="shop"), "My tent is blue", "")
     forget(forgetting, **choice)
+    assert "forgotten" not in " ".join(still.admin.plan_merge(other.paths).notes)
     still.admin.merge(other.paths)
     assert archived(still) == ["My kayak is red"]
 

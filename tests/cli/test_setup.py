@@ -238,6 +238,20 @@ def test_separate_memories_become_one_and_another_workspace_stays_apart(machine,
     assert [in_use(name) for name in HOSTS] == [default_memory(), default_memory(), at_work]
 
 
+def test_the_plan_counts_no_past_that_a_merge_brings(machine, cli):
+    machine.has("claude-code", "codex")
+    setup_command.record_default(separate(machine, cli, "codex", "Plays the cello"))
+    other = separate(machine, cli, "claude-code", "Keeps bees")
+    machine.write(".claude/projects/p/s1.jsonl", transcript("Fix the kiln", "Fixed."))
+    assert "Claude Code: 2 messages" in cli("setup", "--preview").out
+    cli("import", "--history", "--home", other.home)
+    assert "There is no past to bring in." in cli("setup", "--preview").out
+
+
+def test_the_plan_names_no_key_where_none_is_given(machine, cli, fake):
+    assert "Save base_url, mirror in" in cli("setup", "--honcho", fake.url, "--preview").out
+
+
 def test_an_agent_that_was_given_its_own_memory_keeps_it(machine, cli, quick, tmp_path):
     machine.has("claude-code", "codex")
     cli("setup", "--yes", "--no-meaning")

@@ -180,8 +180,9 @@ class _Plan:
         for other, reason in sharing.apart.items():
             yield f"{other.data} stays apart. {reason}"
         yield from (*sharing.left_out, *sharing.failed, *self._missing)
-        if self.options:
-            yield f"Save {', '.join(self.options)} in {sharing.paths.settings}"
+        saved = [name for name, value in self.options.items() if value is not None]
+        if saved:
+            yield f"Save {', '.join(saved)} in {sharing.paths.settings}"
         for agent, plan_steps in self.changes(meaning=self.meaning is not False):
             yield f"{agent.host.title}:"
             try:
@@ -244,10 +245,18 @@ class _Plan:
             yield f"Importing is free. Learning from it would take {cost}, and waits for `memory-honcho learn`."
 
     def _count_the_past(self) -> Iterator[tuple[Agent, Counter[str] | MemoryHonchoError]]:
-        if not self.importing:
-            return
-        with planning_on(self.sharing.paths) as admin:
-            for agent in self.importing:
+        by_memory: dict[Paths, list[Agent]] = {}  # One that is to be merged holds its own agent's chats already.
+        for agent in self.importing:
+            memory = agent.memory if agent.memory and agent.memory in self.sharing.merged else self.sharing.paths
+            by_memory.setdefault(memory, []).append(agent)
+        for memory, agents in by_memory.items():
+            yield from self._count_against(memory, agents)
+
+    def _count_against(
+        self, memory: Paths, agents: list[Agent]
+    ) -> Iterator[tuple[Agent, Counter[str] | MemoryHonchoError]]:
+        with planning_on(memory) as admin:
+            for agent in agents:
                 try:
                     with progress(f"Reading the past of {agent.host.title}") as advance, storage_errors():
                         report = admin.preview_import(_past_of(agent, self.sharing, admin), advance)

@@ -15,7 +15,7 @@ from ..base.text import safe_id
 from ..errors import InputError
 from ..model.people import Claim, Origin, Person, identify
 from ..model.records import Record, Role, Terms, message_id
-from ..model.steps import worklog_id
+from ..model.steps import SUMMARY_TURN, worklog_id
 from ..settings.definitions import Settings
 from ..store.archive import Archive
 from ..store.projects import Projects
@@ -81,10 +81,14 @@ class HistorySource(Source):
     def records(self, report: Report) -> Iterator[Record]:
         has_archive = self._archive.exists()
         twins, windows = Twins(), set[int]()
+        with_erasures = set()  # chats, whose summaries would retell what was erased
         for origin, record in self._all_records(report):
             if has_archive and self._is_stored(record, twins, windows):
                 report.present += 1
             elif has_archive and self._archive.tombstones.among(self._possible_ids(origin, record)):
+                report.forgotten += 1
+                with_erasures.add(record.session)
+            elif record.turn == SUMMARY_TURN and record.session in with_erasures:
                 report.forgotten += 1
             else:
                 yield record

@@ -185,7 +185,9 @@ def holding(folder: Path, ids: Sequence[str]) -> list[Path]:
             continue
         try:
             with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as db:
-                if db.execute(f"SELECT 1 FROM records WHERE id IN {LISTED} LIMIT 1", (listed(ids),)).fetchone():
+                tables = db.execute("SELECT name FROM sqlite_master WHERE name = 'worklogs'").fetchall()
+                queries = (f"SELECT 1 FROM {table} WHERE id IN {LISTED}" for (table,) in [("records",), *tables])
+                if any(db.execute(query, (listed(ids),)).fetchone() for query in queries):
                     found.append(path)
         except sqlite3.Error:
             found.append(path)

@@ -124,6 +124,13 @@ class ArchiveMerge:
         of_names = self._marks_of_names(self._target, Translation()) if lacking else set()
         return [one for one in lacking if one.mark not in of_names], [one for one in lacking if one.mark in of_names]
 
+    def count_kept_out(self) -> int:
+        """How many of the other's records hold what was forgotten here."""
+        of_names = self._marks_of_names(self.source, self.names)
+        sieve = Sieve.of(stone for stone in self._target.tombstones.all() if stone.mark not in of_names)
+        pages = ([self.names.record(record) for record in page] for page in _pages(self.source))
+        return sum(len(page) - len(sieve.survivors(page)) for page in pages)
+
     def copy(self, unsent: Sequence[Write], terms: Terms | None) -> list[str]:
         """Returns the ids of all that the other archive need no longer keep. `terms` are for a card of two joined."""
         erasing, others = self.new_tombstones()

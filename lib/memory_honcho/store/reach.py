@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ..model.plan import Plan
 from ..model.records import Record
+from ..model.steps import SUMMARY_TURN, worklog_id
 from ..model.tombstones import Sieve, Tombstone, id_mark
 from .archive import Archive
 
@@ -94,6 +95,8 @@ def _include_folded(archive: Archive, plan: Plan, going: set[str]) -> None:
 
 
 def _include_moves(archive: Archive, plan: Plan, going: set[str]) -> None:
+    # The host still has the message, and would retell it when it next compacts that chat.
+    plan.tombstones.marks += [id_mark(worklog_id(chat, SUMMARY_TURN)) for _, chat in sorted(plan.chats) if chat]
     settled = going | {fact.id for fact in plan.moved}
     for fact in archive.facts.from_messages(going):
         if fact.id not in settled and fact.traits and fact.traits.source in going:

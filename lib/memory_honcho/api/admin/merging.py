@@ -185,15 +185,18 @@ class Merging:
         if links != own.settings.peers:
             settings["peers"] = links
 
-        erases = 0
-        if theirs.archive.exists() and not is_new:
+        erases = kept_out = 0
+        if theirs.archive.exists() and self._own.archive.exists():
             merge = self._archive_merge(theirs, Translation(people), same_workspace, time.time())
             erases = sum(len(plan.ids) for plan in self._forgotten_there(merge))
+            kept_out = merge.count_kept_out()
         notes = [f"{old} there is {new} here." for old, new in renamed.items()]
         notes += [f"{name} becomes {str(settings[name]).lower()} for all." for name in _CLOSED if name in settings]
         notes += _lost_openings(after, their.settings)
         if erases:
             notes.append(f"It has forgotten what {counted(erases, 'record')} here hold, so those are erased too.")
+        if kept_out:
+            notes.append(f"What was forgotten here is in {counted(kept_out, 'record')} there, which will be left out.")
         server = their.route.server or own.route.server
         if server and not same_workspace:
             notes.append(f"New turns of both will go to Honcho at {server.address}, workspace {server.workspace}.")
