@@ -430,8 +430,9 @@ class TestChats:
     def test_each_session_is_a_chat_with_its_title(self, page, memory):
         for number in range(3):
             memory.remember(Origin(f"chat-{number}", conversation="shop"), f"Question {number}", "Answer")
-        shown = words(page.get("/chats"))
-        assert re.findall(r"Question (\d).*?(\d) messages in shop", shown) == [("2", "2"), ("1", "2"), ("0", "2")]
+        for filters in ({}, {"person": "owner"}):
+            shown = words(page.get("/chats", **filters))
+            assert re.findall(r"Question (\d).*?2 messages in shop", shown) == ["2", "1", "0"]
 
     def test_a_result_opens_at_its_match_and_leads_back_to_its_filters(self, page, memory):
         put(memory, [message(1, "kayak", project="shop"), message(2, "padding " * 900 + "kayak", project="shop")])

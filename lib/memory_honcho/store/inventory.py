@@ -181,6 +181,12 @@ class Inventory:
         where, values = among.as_sql()
         query = f"""SELECT DISTINCT conversation, session FROM records INDEXED BY records_by_time
                     WHERE kind = 'message' AND {where} ORDER BY at DESC LIMIT ?, ?"""
+        if among.person and among.since is None and among.until is None:  # They may have been silent for long.
+            theirs = f"SELECT DISTINCT conversation FROM conversations WHERE {where} ORDER BY last DESC LIMIT ?"
+            query = f"""SELECT conversation, session FROM records INDEXED BY records_in_order
+                        WHERE kind = 'message' AND {where} AND conversation IN ({theirs})
+                        GROUP BY 1, 2 ORDER BY max(at) DESC LIMIT ?, ?"""
+            values += [*values, start + limit]
         return [self._chat(*names) for names in self.database.rows(query, *values, start, limit)]
 
     def _chat(self, conversation: str, session: str) -> Chat:

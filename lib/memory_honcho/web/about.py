@@ -68,8 +68,10 @@ def list_address(reader: Reader, **more: Any) -> str:
     return url_for("about.index", who=who(reader), **(filters | more))
 
 
-def _always_given(reader: Reader, project: str) -> set[str] | None:
+def _always_given(reader: Reader, shown: str, project: str) -> set[str] | None:
     """The facts that a block holds whatever the message is. None if that cannot be told."""
+    if project != shown:  # Each project has a block of its own, and making them all would be slow.
+        return None
     try:
         recall = admin().try_message("", reader, project)
     except MemoryHonchoError:
@@ -96,7 +98,7 @@ def index() -> str:
         kinds = _GROUP_KINDS if reader.group else _KINDS
         shown["known"] = {kind: own.known(reader, kind, scope, page_number(kind), query) for kind in kinds}
         shown["card"] = [] if reader.group or project or query else own.card_lines(reader.name)
-        shown["given_in"] = cache(partial(_always_given, reader))
+        shown["given_in"] = cache(partial(_always_given, reader, project or ""))
     menu = dict.fromkeys([operator(), *own.readers(size=SHORT_MENU).items])
     return render_template("about.html", reader=reader, view=view, scope=scope, new=new, menu=menu, **shown)
 
