@@ -44,3 +44,13 @@ def test_nor_does_an_imported_one_whichever_release_erased_it(chat, cli, paths, 
     assert cli("import", "--history", "--host", chat.host).code == 0
     assert files_holding(paths.home, "rename the cart")
     assert not files_holding(paths.home, "Porto")
+
+
+def test_a_chat_is_named_by_its_hosts_id_and_takes_its_open_prompt(chat, cli, paths):
+    chat.play("My kiln is in Porto", [{"edit": "kiln.py"}])
+    chat.prompt("and the kiln is blue")
+    assert "3 messages" in cli("forget", "--chat", chat.name, "--yes").out
+    assert not files_holding(paths.home, "kiln")
+    chat.step({"edit": "kiln.py"})
+    chat.reply("A blue kiln.")
+    assert not files_holding(paths.home, "kiln")

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 QUOTABLE_CHARS = range(20, 2_000)
 MAX_MATCHES_SHOWN = 10  # of one record
 MAX_LEFT_SAMPLES = 20
+CHAT_PREFIXES = ("", "claude-code:", "codex:")  # what we put before a host's own id for a chat
 CLOCK_MARGIN_SECONDS = 300  # by which Honcho's clock may be behind ours
 
 
@@ -151,8 +152,8 @@ class Planner:
         message = self.archive.find(name)
         if message and not message.session:
             raise InputError(f"{name} came with no chat of its own. Use --conversation {message.conversation}.")
-        chat = message.session if message else encodable(name)
-        records = self.archive.inventory.of_chat(chat) + self.archive.worklogs.of_chat(chat)
+        chats = [message.session] if message else [prefix + encodable(name) for prefix in CHAT_PREFIXES]
+        records = next(filter(None, map(self._of_chat, chats)), [])
         if not records:
             raise InputError(f"There is no chat {name}, so nothing was erased. Give the id of any message in it.")
         # A card was last written in some chat, but its lines come from any.
@@ -165,6 +166,11 @@ class Planner:
             if is_derived and fact.conversation in plan.derived_since and fact.at >= began:
                 plan.include(fact)
         return plan
+
+    def _of_chat(self, chat: str) -> list[Record]:
+        stored = self.archive.inventory.of_chat(chat) + self.archive.worklogs.of_chat(chat)
+        ids = {record.id for record in stored}
+        return stored + [prompt for prompt in self.open_prompts if prompt.session == chat and prompt.id not in ids]
 
     def by_summary(self, last_message: str) -> Plan:
         plan = Plan()
