@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from ..api.admin.browser import NEW_DAYS
 from ..base.clock import local_time, today
+from ..model.match import Match
 from ..model.records import Record
 from ..recall.block import LEFT_OFF, PROFILE, REQUESTS
-from ..recall.ranking import Match
 
 KINDS = {
     "instruction": ("Standing request", "How to be served. Given first, whatever the message."),
