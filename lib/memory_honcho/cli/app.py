@@ -54,7 +54,7 @@ PURPOSES = {
     },
     "Run by hosts": {
         "mcp": Command("serve.mcp", "Serve the tools over MCP.", ""),
-        "hook": Command("hook.hook", "Answer one event of Claude Code or Codex.", "--host codex"),
+        "hook": Command("hook.hook", "Answer one event of a host with hooks.", "--host codex"),
     },
 }
 COMMANDS = {name: command for commands in PURPOSES.values() for name, command in commands.items()}

@@ -35,7 +35,7 @@ class LostAnswerError(Exception):
 
 
 def hook(place: "Place") -> None:
-    """Answer one event of Claude Code or Codex, read from standard input. `install` sets this up. It always exits 0."""
+    """Answer one event of a host with hooks, read from standard input. `install` sets this up. It always exits 0."""
     run(["--host", place.host.name, "--home", str(place.paths.home), "--core", place.paths.core])
 
 

@@ -13,7 +13,7 @@ from ..base.clock import typed_time
 from ..base.text import encodable, fingerprint, id_stem, one_line, plain
 from ..errors import InputError
 from ..model.people import Person, peer_named
-from ..model.phrases import Match, Matcher, has_a_letter_at_an_end, in_context
+from ..model.phrases import Matcher, Occurrence, has_a_letter_at_an_end, in_context
 from ..model.plan import Choice, Plan, Sample
 from ..model.records import MESSAGE_ID_PREFIX, Record, person_key
 from ..model.tombstones import EVERYTHING_MARK, conversation_mark, id_mark, peer_mark, text_mark
@@ -113,6 +113,15 @@ class Planner:
         plan.tombstones.peers = plan.peers
         plan.tombstones.texts.append(text_mark(record))
 
+    def _keep_quotes_out(self, plan: Plan, record: Record) -> None:
+        quoted = Matcher.of(record.text)
+        for prompt in self.open_prompts:  # The tombstone would take these, so they are shown.
+            if prompt.id not in plan.ids and quoted.matches(prompt.text):
+                plan.include(prompt)
+        plan.tombstones.phrases = quoted.phrases
+        plan.tombstones.peers = plan.peers
+        plan.tombstones.texts.append(text_mark(record))
+
     def by_text(self, text: str, *, whole_word: bool | None) -> Plan:
         """Unless `whole_word` says otherwise, letters match whole words, and digits match anywhere."""
         text = encodable(text)
@@ -138,7 +147,7 @@ class Planner:
         plan.tombstones.peers = plan.people
         return plan
 
-    def _include_matches(self, plan: Plan, record: Record, matches: Sequence[Match], matcher: Matcher) -> None:
+    def _include_matches(self, plan: Plan, record: Record, matches: Sequence[Occurrence], matcher: Matcher) -> None:
         plan.include(record, (Sample(record, *in_context(record.text, one)) for one in matches[:MAX_MATCHES_SHOWN]))
         plan.matches += len(matches)
         plan.inside_words += sum(match.inside_word for match in matches)

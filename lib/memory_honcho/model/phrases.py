@@ -21,7 +21,7 @@ class Phrase(NamedTuple):
     whole_word: bool = False
 
 
-class Match(NamedTuple):
+class Occurrence(NamedTuple):
     """`start` and `end` count in the plain text."""
 
     start: int
@@ -65,7 +65,7 @@ class Matcher:
         forms = _spellings(text)
         return cls((Phrase(digest(form), _hint(form[0]), len(form), whole_word) for form in forms), forms[-1])
 
-    def matches(self, text: str) -> list[Match]:
+    def matches(self, text: str) -> list[Occurrence]:
         """In order, and one for each place."""
         forms = _spellings(text) if self.phrases else []
         if not forms or self._known not in forms[-1]:  # With the text at hand, most need no digest.
@@ -73,7 +73,7 @@ class Matcher:
         found = sorted(match for form in forms for match in self._scan(form))
         return list({match[:2]: match for match in found}.values())
 
-    def _scan(self, text: str) -> Iterator[Match]:
+    def _scan(self, text: str) -> Iterator[Occurrence]:
         for char in set(text):
             for length, phrases in self._by_hint.get(_hint(char), {}).items():
                 start = text.find(char)
@@ -81,11 +81,11 @@ class Matcher:
                     if phrase := phrases.get(digest(text[start : start + length])):
                         inside = _continues_word(text, start) or _continues_word(text, start + length)
                         if not (inside and phrase.whole_word):
-                            yield Match(start, start + length, inside, phrase)
+                            yield Occurrence(start, start + length, inside, phrase)
                     start = text.find(char, start + 1)
 
 
-def in_context(text: str, match: Match) -> tuple[str, str]:
+def in_context(text: str, match: Occurrence) -> tuple[str, str]:
     """The match as it was written: in brackets within its word, and among the words around it."""
 
     def reaching(length: int) -> int:
