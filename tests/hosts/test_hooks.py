@@ -185,6 +185,19 @@ def test_an_item_is_given_once_a_session_and_again_after_compaction(either, cli)
     assert RULE not in either.prompt("Now the docs", "t3")
 
 
+def test_a_forked_session_is_given_only_the_rules_that_its_parent_lacked(claude, cli, tmp_path):
+    cli("note", "--kind", "instruction", RULE)
+    block = claude.prompt("Rename the module")
+    assert RULE in block
+    transcript = tmp_path / "fork.jsonl"
+    transcript.write_text(json.dumps({"type": "attachment", "attachment": {"content": [block]}}) + "\n")
+    cli("note", "--kind", "instruction", "Spell it colour")
+    claude.name = "the-fork"
+    assert claude.context("SessionStart", source="fork") == ""
+    block = claude.prompt("Now the tests", "t2", transcript_path=str(transcript))
+    assert (RULE in block, "Spell it colour" in block) == (False, True)
+
+
 @pytest.mark.parametrize("word", ["pottery", "керамика", "陶器工房", "🏺🏺🏺"])
 def test_the_block_keeps_to_the_hosts_limit(either, memory, configure, word):
     configure(context_tokens=50_000)

@@ -1,9 +1,12 @@
 """For a host that starts a process for each event, so that nothing of a turn can stay in memory."""
 
+import json
+import mmap
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -91,6 +94,19 @@ class EventMemory(HookedMemory):
         """The model no longer sees what this session was given."""
         with self.guard("starting a session"):
             self._wiring.archive.chats.note_briefing(origin.session, (), 0)
+
+    def inherit(self, origin: Origin, transcript: str) -> None:
+        """A forked chat has its parent's blocks in its transcript, and is not given their standing parts again."""
+        archive = self._wiring.archive
+        with self.guard("starting a session"), suppress(OSError, ValueError, BusyError):  # Then they are given again.
+            person = self._person(origin)
+            if not (person and transcript) or archive.chats.briefing(origin.session)[0]:
+                return
+            facts = chain(*briefing.standing(archive, person, self.settings.context_tokens))
+            with Path(transcript).open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as said:
+                given = [fact.fingerprint for fact in facts if said.find(_as_json_line(fact.record.text)) >= 0]
+            if given:
+                archive.chats.note_briefing(origin.session, given, 0)
 
     def recall_once(self, origin: Origin, message: str, fits: Fits, loaded: Sequence[str] = ()) -> Recall:
         """A block whose text `fits`, without what this chat has been given or has from the files named in `loaded`."""
@@ -269,6 +285,11 @@ class EventMemory(HookedMemory):
             tokens = min(tokens, sum(part.tokens for part in fitted.parts)) * 0.85
             fitted = compose(candidates, person, tokens)
         return replace(fitted, degraded=recall.degraded)
+
+
+def _as_json_line(text: str) -> bytes:
+    """As a transcript holds a block's line."""
+    return json.dumps(f"\n- {text}\n", ensure_ascii=False)[1:-1].encode()
 
 
 def _origin_of(pending: PendingTurn) -> Origin:

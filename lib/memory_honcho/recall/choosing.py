@@ -18,7 +18,11 @@ LEAST_BEARING = 0.35  # Nothing is given unless it is this likely that something
 # The probability of being useful that a line needs for each 100 characters.
 PRICE = 0.0075
 ASKED_PRICE = 0.002  # A person who asks about their own past would rather have too much.
+# In a small memory every line is worth that by chance, so it must also beat a record that is picked at random.
+TIMES_CHANCE = 2.5
+ALWAYS_ENOUGH = 0.07
 FOUND_CLOSENESS = 0.12
+FACT_CLOSENESS = 0.6  # as a share of the closest
 LINE_CHARS = 22  # for its date and speaker
 # Another project's message is an exact match if it holds this many of the query's words, and this share of its weight.
 EXACT_WORDS = 4
@@ -37,7 +41,9 @@ def choose(
         given = [match for match in matches if _is_in_overview(match, query)]
     elif _bears(matches, query, usage, seen):
         price = ASKED_PRICE if query.asks_memory else PRICE
-        given = [match for match in _connected(matches, query) if _worth(match) >= price]
+        best = max((match.score for match in matches), default=0)
+        least = min(TIMES_CHANCE / (usage.records + 1), ALWAYS_ENOUGH, best)
+        given = [match for match in _connected(matches, query) if _worth(match) >= price and match.score >= least]
     else:
         return [], left_out
 
@@ -77,11 +83,18 @@ def is_found(match: Match) -> bool:
 
 def _connected(matches: Sequence[Match], query: Query) -> Sequence[Match]:
     """Without those that share nothing with the message, and stand beside nothing that does."""
+    closest = max((match.closeness or 0 for match in matches), default=0)
+    matches = [match for match in matches if not _is_far_fact(match, closest)]
     if query.period or query.overview:
         return matches
     found = [match for match in matches if is_found(match) and match.position]
     near = {(match.record.conversation, match.position + step) for match in found for step in NEIGHBOUR_STEPS}
     return [match for match in matches if is_found(match) or (match.record.conversation, match.position) in near]
+
+
+def _is_far_fact(match: Match, closest: float) -> bool:
+    """A fact is one sentence with no context, so with no word or cue in common it must be among the closest."""
+    return match.record.kind == "conclusion" and not match.shares and (match.closeness or 0) < closest * FACT_CLOSENESS
 
 
 def _is_in_overview(match: Match, query: Query) -> bool:

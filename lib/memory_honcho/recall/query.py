@@ -18,7 +18,7 @@ from .terms import MAX_TERMS, REQUEST_WEIGHT, Term, terms_in
 BORROWED_WEIGHT = 0.6
 
 _POSSESSIVE_WORD = re.compile(r"(\w+)(?:['’]s)?")
-_CLAUSE = re.compile(r"[^,，、!！]+[,，、!！]*")
+_CLAUSE = re.compile(r"(?:[^,，、!！.]|\.(?!\s))+[,，、!！.]*")
 # Cues that are no part of the subject. Each is taken out before the next is looked for.
 _ASIDES = (Cue.PICK_UP, Cue.ABOUT_ME, Cue.OVERVIEW, Cue.REPLY, Cue.TALK, Cue.ANYONE, Cue.SELF, Cue.REFERRING)
 

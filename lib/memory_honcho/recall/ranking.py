@@ -54,7 +54,8 @@ def match_features(matches: Sequence[Match], query: Query, usage: Usage, project
     for number, match in enumerate(matches):
         record = match.record
         is_reply = record.role == "assistant" and not query.speaker
-        states = wants_statements and (bool(match.statement) or record.kind == "conclusion")
+        is_rule_here = bool(match.statement) and record.project in ("", project)
+        states = wants_statements and (is_rule_here or record.kind == "conclusion")
         found.append(
             {
                 "base": 1,

@@ -21,7 +21,7 @@ def answer(memory: EventMemory, host: HookHost, sent: Json, start_child: Callabl
         follow(memory, host, event, origin)
     context, recall, ended = "", Recall(), ""
     match event.kind:
-        case "start" if event.source != "resume":  # A resumed chat still has what it was given.
+        case "start" if event.source not in ("resume", "fork"):  # Either still has what it was given.
             context = _briefing(memory, host, origin, event.source)
         case "prompt":
             recall = _begin_turn(memory, host, event, origin)
@@ -47,6 +47,7 @@ def _begin_turn(memory: EventMemory, host: HookHost, event: Event, origin: Origi
     if not words:
         return Recall()
     catch_up(memory, origin)
+    memory.inherit(origin, event.transcript)
     return memory.recall_once(origin, words, host.fits, host.loads)
 
 

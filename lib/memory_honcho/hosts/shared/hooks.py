@@ -42,7 +42,7 @@ class Event(NamedTuple):
     chat: str
     folder: str
     turn: str
-    source: str  # of a start: `startup`, `resume`, `compact` or `clear`
+    source: str  # of a start: `startup`, `resume`, `fork`, `compact` or `clear`
     prompt: str
     reply: str
     transcript: str = ""
