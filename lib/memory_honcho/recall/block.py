@@ -260,10 +260,11 @@ def _omission(budget: _Budget, candidates: Candidates) -> str:
 
 
 def _written(budget: _Budget, candidates: Candidates, omission: str, in_prompt: Collection[str]) -> Recall:
-    background = [line for part in PARTS[1:] for line in budget.lines(part)]
-    lines = [*budget.lines(REQUESTS), *([PREFACE, *background] if background else ())]
-    if omission and (budget.taken[REQUESTS] or budget.taken[PROFILE]):
-        lines.append(omission)
+    requests, profile = budget.lines(REQUESTS), budget.lines(PROFILE)
+    found = [line for part in PARTS[2:] for line in budget.lines(part)]
+    if omission and (requests or profile):
+        (profile or requests).append(omission)
+    lines = [*requests, PREFACE, *profile, *found] if profile or found else requests
     if candidates.cut_short:
         lines.append(CUT_SHORT)
     parts = tuple(
