@@ -175,6 +175,7 @@ def test_a_dotted_number_is_matched_in_its_order(memory):
         "where did we leave off",
         "Pick up from our previous chat.",
         "ok, continue please",
+        "ok where were we",
         "It costs 2.40 a yard. carry on",
         "继续",
         "Où en étions-nous ?",

@@ -165,7 +165,7 @@ def _without_greetings(sentence: str, languages: tuple[Language, ...], names: Co
         rest = small_talk.replaced(plain)
         greetings = rest != plain
         words = [word for word in words_in(rest) if word not in names or not (greetings or len(clauses) > 1)]
-        if greetings and not asks(clause):
+        if greetings and not asks(clause) and not cues.of(Cue.PICK_UP, languages).occur_in(plain):
             words = [word for word in words if not is_function_word(word, languages)]
         if words:
             kept.append(clause)

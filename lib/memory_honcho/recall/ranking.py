@@ -185,13 +185,13 @@ def _evidence(match: Match, sentence: Iterable[int], query: Query, usage: Usage)
     covered = sum(usage.weights[place] * match.shares[place] for place in shared) / total
     unknown = sum(terms[place].information ** 2 for place in places if not usage.uses[place])
     seldom_said = [terms[place].information / usage.uses[place] ** 0.5 for place in shared]
-    rarest = max(held, default=0) ** 2 if match.record.role == "user" else 0
-    was_told = match.record.role == "user" and match.size < SHORT_CHARS and not asks(match.record.text)
+    was_told = match.size < SHORT_CHARS and not asks(match.record.text)
+    rarest = max(held, default=0) ** 2 if was_told or match.record.role == "user" else 0
     return {
         "further words": min(sum(held) - max(held, default=0), 1.5),
         "no new rare words": 1 / (1 + unknown) if held else 0,
         "covered by something told": covered if was_told else 0,
         "rare word in something told": max(seldom_said, default=0) if was_told else 0,
         "meaning of something told": (match.closeness or 0) if was_told and query.personal else 0,
-        "rare word of theirs, in a question": rarest if query.is_question and not query.personal else 0,
+        "rare word, in a question": rarest if query.is_question and not query.personal else 0,
     }
