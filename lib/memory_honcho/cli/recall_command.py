@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from ..api.admin import Admin
+from ..model.match import Match
 from ..model.people import Origin
 from ..recall.block import Recall
-from ..recall.ranking import Match
 from .options import AsJson, Place
 from .output import progress, say, say_json, table, warn
 

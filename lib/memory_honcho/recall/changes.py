@@ -55,7 +55,7 @@ class _Change:
         return False
 
     def _stems(self, text: str) -> set[str]:
-        stems = set()
+        stems: set[str] = set()
         for word in lower_words(text):
             if is_unspaced(word):
                 stems.update(word[start : start + 2] for start in range(len(word) - 1))
