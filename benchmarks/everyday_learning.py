@@ -23,6 +23,7 @@ from memory_honcho.base.text import count_tokens, digest
 from memory_honcho.errors import ModelError
 from memory_honcho.language.own_words import wording
 from memory_honcho.learning.learner import Learning
+from memory_honcho.learning.tidying import TIDY
 
 DATA = Path(__file__).with_name("everyday")
 MARKED_AS_OLD = re.compile(r"^.*(?:\(outdated\):|\(no longer true since ).*$", re.MULTILINE)
@@ -63,7 +64,9 @@ def replay(name: str, unanswered: list[str]) -> Callable[[str, str], str]:
         """The replies name a rule in the model's wording, where the prompt now lists the person's sentence."""
         return next((one for one in known if text in quotes and quotes[text] in wording(one)), text)
 
-    def model(_system: str, prompt: str) -> str:
+    def model(system: str, prompt: str) -> str:
+        if system == TIDY:  # No replies are recorded for it, so only its prompts are counted.
+            return '{"changes": []}'
         if key_of(prompt) not in replies:
             unanswered.append(prompt)
             raise ModelError(f"{name} has a batch with no recorded reply. See --next.")

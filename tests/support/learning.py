@@ -20,7 +20,10 @@ def change(form, *facts, text=""):
 
 
 def facts_shown(prompt):
-    return [json.loads(line)["text"] for line in prompt.partition("The facts:\n")[2].splitlines()]
+    lines = [json.loads(line) for line in prompt.partition("The facts:\n")[2].splitlines()]
+    groups = [line.get(kind, {}) for line in lines for kind in ("essential", "profile", "detail")]
+    texts = {int(number): text for group in groups for number, text in group.items()}
+    return [texts[number] for number in sorted(texts)]
 
 
 def tidying(model, *changes):

@@ -16,6 +16,7 @@ from ..capture.turns import Archiving, TurnQueue
 from ..erasing.eraser import Eraser
 from ..erasing.retention import Retention
 from ..learning.learner import Learner, Learning
+from ..learning.tidying import Tidier
 from ..model.people import Context
 from ..model.records import Record, Terms
 from ..recall.inquiry import Inquiry
@@ -65,6 +66,8 @@ class Wiring:
         self.work = WorkRecaller(archive, self.hook_turns.is_running)
         self.notes = RecallNotes(health, archive.counters)
         self.learner = Learner(writer, paths)
+        self.tidier = Tidier(self.learner, writer)
+        self.learner.when_idle = self.tidier.step
         self.eraser = Eraser(writer, health, waiting, self.hook_turns, self.honcho_on)
         self.retention = Retention(writer, self.honcho_on)
         self.scheduler.add(Archiving(self.turns), self.adoption, self.eraser, self.retention)

@@ -32,6 +32,7 @@ PURPOSES = {
         "note": Command(
             "correct.note", "Tell memory a rule or a fact.", '"Always answer in metric" --kind instruction'
         ),
+        "tidy": Command("tidy.tidy", "Merge repeats and settle contradictions, or undo that.", "--preview"),
         "forget": Command("correct.forget", "Erase something for good.", '--text "locker password"'),
         "rename-peer": Command("rename.rename_peer", "Move a person's memory to another name.", "owner ilka"),
     },

@@ -5,11 +5,11 @@ every step. Each other file has the rules of one subject: add a file, and name i
 """
 
 from .importing import Importing
-from .learning import Learning
 from .stating import Stating
 from .talking import Talking
+from .tidying import Tidying
 from .troubles import Troubles
 
 
-class Promises(Talking, Stating, Importing, Learning, Troubles):
+class Promises(Talking, Stating, Importing, Tidying, Troubles):
     pass

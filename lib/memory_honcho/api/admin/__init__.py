@@ -20,6 +20,7 @@ from .history import History
 from .merging import Merging, copy_of
 from .names import Names
 from .notes import Notes
+from .tidying import Tidying
 from .transfers import Transfers
 from .trials import Trials
 
@@ -91,6 +92,12 @@ class Admin:
         self.estimate_learning = history.estimate_learning
         self.learn = history.learn
         self.learn_due = history.learn_due
+
+        tidying = Tidying(writer, configuration, wiring.learner, wiring.tidier, notes)
+        self.tidy = tidying.tidy
+        self.undo_tidying = tidying.undo_tidying
+        self.suggestions = tidying.suggestions
+        self.accept_suggestion = tidying.accept_suggestion
 
         backups = Backups(paths, writer, configuration, turns, wiring.health, wiring.guard, honcho)
         self.backup = backups.backup

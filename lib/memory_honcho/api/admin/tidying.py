@@ -1,0 +1,71 @@
+"""Tidying on the operator's request, undoing it, and the rules that it suggests."""
+
+import time
+from collections.abc import Sequence
+
+from ...errors import InputError
+from ...learning.learner import Learner
+from ...learning.tidying import Run, Tidier
+from ...model.plan import Plan
+from ...model.records import Record
+from ...settings.sources import Configuration
+from ...store.tidying import traits_of
+from ...store.writer import Writer
+from .notes import Notes
+
+
+class Tidying:
+    def __init__(
+        self, writer: Writer, configuration: Configuration, learner: Learner, tidier: Tidier, notes: Notes
+    ) -> None:
+        self._writer = writer
+        self._archive = writer.archive
+        self._configuration = configuration
+        self._learner = learner
+        self._tidier = tidier
+        self._notes = notes
+
+    def tidy(self, *, preview: bool = False) -> list[Run]:
+        """Tidy everybody's facts now, with a call for each audience and project. A preview pays, and stores nothing."""
+        settings = self._configuration.settings
+        if not settings.learns:
+            raise InputError("Learning is off. Choose a model with `memory-honcho config set learn_with host`.")
+        if not self._learner.model(settings):
+            raise InputError("Only the host has its model, and it tidies by itself. To do it now, name a model.")
+        if not self._archive.exists():
+            return []
+        with self._learner.alone(-1):
+            at = time.time()
+            return [self._tidier.tidy(*part, at, preview=preview) for part in self._tidier.readable(settings)]
+
+    def undo_tidying(self, result_id: str | None = None, *, preview: bool = False) -> list[Record]:
+        """Take back the last run, or the one that made this fact, and any later result that rests on it.
+
+        Returns the results. They are not made again.
+        """
+        results = self._archive.tidying.results() if self._archive.exists() else []
+        chosen = [fact for fact in results if result_id in (None, fact.id)]
+        if not chosen:
+            raise InputError(f"No run of tidying made {result_id}." if result_id else "There is no tidying to undo.")
+        going = [fact for fact in results if traits_of(fact).run == traits_of(chosen[-1]).run]
+        going += [fact for fact in self._archive.facts.resting_on({fact.id for fact in going}) if fact not in going]
+        if not preview:
+            self._take_back(going)
+        return going
+
+    def suggestions(self) -> list[Record]:
+        """Rules that no chat is given until they are accepted."""
+        return self._archive.tidying.suggestions() if self._archive.exists() else []
+
+    def accept_suggestion(self, suggestion_id: str) -> Record:
+        """Make it a standing request, as if the operator had written it."""
+        for one in self.suggestions():
+            if one.id == suggestion_id:
+                request = self._notes.note(one.text, kind="instruction", project=traits_of(one).scope, peer=one.person)
+                self._take_back([one])
+                return request
+        raise InputError(f"There is no suggestion {suggestion_id}. `memory-honcho tidy --suggestions` lists them.")
+
+    def _take_back(self, results: Sequence[Record]) -> None:
+        """Only their ids get tombstones, since their words are not forgotten."""
+        self._writer.erase(Plan(ids=[fact.id for fact in results]), as_shown=True, is_news=False)
