@@ -122,6 +122,8 @@ def still_true(
         match = match if record is match.record else replace(match, record=record)
         if record.id in elsewhere or (record.traits and record.traits.scope not in ("", person.project)):
             left_out.append(LeftOut(match, "another project's"))
+        elif record.is_folded:
+            left_out.append(LeftOut(match, "set aside by tidying"))
         elif record.outdated and not history:
             left_out.append(LeftOut(match, "no longer true"))
         else:
