@@ -102,7 +102,7 @@ def test_the_pages_hints_name_its_memory(tmp_path):
         client = build_site(Served(memory), access).test_client()
         client.get(f"{access.path}/?token={access.token}")
         page = client.get(f"{access.path}/health").text
-    assert f"<code>memory-honcho config set learn_with --home {tmp_path / 'other'}</code>" in page
+    assert f"<code>memory-honcho config set learn_with host --home {tmp_path / 'other'}</code>" in page
 
 
 def test_status_and_doctor_cover_every_host(cli, install):

@@ -4,12 +4,13 @@ import pytest
 
 from memory_honcho.errors import InputError
 from memory_honcho.hosts.hermes.adapter import Provider
+from memory_honcho.hosts.hermes.description import HOST
 from memory_honcho.hosts.hermes.origins import origin_of, own_words
 from memory_honcho.hosts.shared.config_files import YamlConfig
 from memory_honcho.hosts.shared.installation import ConfigEdit, Installation, installation_file
+from memory_honcho.hosts.shared.memories import default_memory
 from memory_honcho.model.people import identify
 from memory_honcho.settings.definitions import Settings
-from memory_honcho.settings.paths import Paths
 from memory_honcho.tool_schemas import TOOLS
 from support import other_hosts
 from support.helpers import archived
@@ -195,11 +196,12 @@ def test_install_upgrade_doctor_and_uninstall(install, cli, hermes_home, paths, 
     assert cli("doctor", "--host", "hermes").code == 1
 
 
-def test_memory_is_in_the_active_profile_by_default(install, hermes_home, monkeypatch):
+def test_the_active_profile_gets_the_default_memory(install, hermes_home, monkeypatch):
     monkeypatch.delenv("MEMORY_HONCHO_HOME")
     (hermes_home / "active_profile").write_text("work\n")
     assert install("--option", "capture=false").code == 0
-    assert Paths(hermes_home / "profiles" / "work").settings.exists()
+    assert HOST.memory_in_use(hermes_home / "profiles" / "work") == default_memory()
+    assert default_memory().settings.exists()
 
 
 def test_a_refusal_changes_nothing(install, cli, hermes_home, tmp_path):

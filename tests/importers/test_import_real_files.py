@@ -281,7 +281,9 @@ def test_an_export_made_under_another_name_offers_to_make_it_the_operators(cli, 
     memory.remember(OPERATOR, "My kayak is orange", "")
     cli("export", "--output", tmp_path / "all.jsonl")
     other = ("--home", tmp_path / "other")
-    assert "`memory-honcho rename-peer ilka owner`" in cli("import", tmp_path / "all.jsonl", *other).out
+    assert (
+        f"`memory-honcho rename-peer ilka owner --home {other[1]}`" in cli("import", tmp_path / "all.jsonl", *other).out
+    )
     assert "rename-peer ilka owner" in cli("doctor", *other).out
     assert cli("rename-peer", "ilka", "owner", "--yes", *other).code == 0
     assert "orange" in cli("recall", "What colour is my kayak?", *other).out

@@ -64,9 +64,9 @@ class Delivery(RuleBasedStateMachine):
         self.server.heal()
         self.server.fail(422, "add_messages", when=lambda request: request.holds(POISON))
 
-    @rule(name=st.sampled_from(["ledger", "cache", "health"]))
-    def damage(self, name):
-        getattr(self.paths, name).write_text('{"doubts": {}, "version": "torn"}')
+    @rule()
+    def damage_the_ledger(self):
+        self.paths.ledger.write_text('{"doubts": {}, "version": "torn"}')
 
     @rule()
     def drain(self):

@@ -232,8 +232,8 @@ def test_the_vectors_are_still_there(outage, new_home, monkeypatch):
     tokenizer = Path("model", "tokenizer.json")
     tokenizer.write_text(tokenizer.read_text().replace("kayak", "canoe"))
     command("import", "export.jsonl", "--home", new_home)
-    assert "My kayak is orange" in command("recall", "Which boat?")["text"]
-    assert "My kayak is orange" not in command("recall", "Which boat?", "--home", new_home)["text"]
+    assert "My kayak is orange" in command("recall", "Which boat do I have?")["text"]
+    assert "My kayak is orange" not in command("recall", "Which boat do I have?", "--home", new_home)["text"]
 
 
 def test_a_session_keeps_its_audience(outage, memory):

@@ -156,8 +156,8 @@ def test_the_vector_of_a_passage_is_still_there(outage, new_home, monkeypatch):
     tokenizer = Path("model", "tokenizer.json")
     tokenizer.write_text(tokenizer.read_text().replace("cello", "viola"))
     command("import", "export.jsonl", "--home", new_home)
-    assert "morning was long" in command("recall", "Which instrument?")["text"]
-    assert "morning was long" not in command("recall", "Which instrument?", "--home", new_home)["text"]
+    assert "morning was long" in str(command("search", "instrument"))
+    assert "morning was long" not in str(command("search", "instrument", "--home", new_home))
 
 
 def test_the_cache_the_counters_and_the_last_block_are_known(outage):

@@ -76,6 +76,7 @@ class Recall:
             "conclusion": "conclusion",
             "summary": "summary",
             "message": "message",
+            "worklog": "work note",
         }
         counts = {name: sum(match.record.kind == kind for match in self.matches) for kind, name in names.items()}
         return ", ".join(f"{count} {name}{'s' if count > 1 else ''}" for name, count in counts.items() if count)

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from ..language import cues
+from ..language.cues import Cue
 from ..language.dates import DAY
 from ..language.spelling import comparable, words_in
 from ..model.match import Match
@@ -63,6 +65,10 @@ def is_foreign(match: Match, query: Query, usage: Usage, project: str) -> bool:
     other = match.record.project
     if match.record.kind == "conclusion" or not project or other in ("", project):
         return False
+    first_person = cues.of(Cue.SELF, query.languages)
+    is_of_themself = match.record.role == "user" and first_person.occur_in(comparable(match.record.text))
+    if is_of_themself and first_person.occur_in(comparable(query.text)):
+        return False  # What a person says of themself holds in whichever folder they said it.
     said, own_name, other_name = (set(words_in(comparable(text))) for text in (query.text, project, other))
     is_named = bool(other_name - own_name) and other_name <= said
     held = sum(share == 1 and not query.terms[place].joins for place, share in match.shares.items())

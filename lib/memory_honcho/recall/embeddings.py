@@ -1,4 +1,4 @@
-"""An ONNX sentence model and the archive's vectors in memory. Needs the `semantic` extra."""
+"""An ONNX sentence model and the archive's vectors in memory."""
 
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence

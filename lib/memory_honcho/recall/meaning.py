@@ -79,7 +79,7 @@ class Meaning:
             self._embedder = Embedder(model)
             return
         except ImportError:
-            cause = "embedding_model needs the `semantic` extra: run `memory-honcho install --semantic`."
+            cause = "embedding_model needs libraries that are missing here: run `memory-honcho setup --meaning`."
         except InputError as error:
             cause = str(error)
         except Exception as error:  # noqa: BLE001 - ONNX Runtime and tokenizers raise nothing narrower
