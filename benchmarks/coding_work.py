@@ -21,7 +21,7 @@ from unittest import mock
 
 from memory_honcho.base.text import count_tokens
 from memory_honcho.cli import main as command
-from memory_honcho.store.hook_turns import PendingTurns
+from memory_honcho.store.hook_turns import HookTurns
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.transcripts import Chat, check_out
@@ -77,7 +77,7 @@ def replay(names: list[str], folder: Path) -> list[tuple[str, dict, str]]:
         events += [(one.get("start") or one["at"], name, one) for one in data["sessions"] + data["prompts"]]
     player, results = Replay(folder), []
     # Files get the real time, at which an open turn would seem to have expired.
-    with mock.patch("time.time", player.time), mock.patch.object(PendingTurns, "expire"):
+    with mock.patch("time.time", player.time), mock.patch.object(HookTurns, "expire"):
         for at, name, event in sorted(events, key=lambda event: event[0]):
             player.now = datetime.fromisoformat(at).timestamp()
             if "turns" in event:

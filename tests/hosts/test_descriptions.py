@@ -20,7 +20,7 @@ from memory_honcho.hosts.shared.staging import LIB
 
 INVENTED_HOST = """
 from ..errors import Check
-from .shared.hooks import HookHost, ToolCall
+from .shared.hooks import HookHost, CallIds
 
 
 class NewAgent(HookHost):
@@ -31,7 +31,7 @@ class NewAgent(HookHost):
     turn_field = "number"
 
     def tool_call(self, meta):
-        return ToolCall()
+        return CallIds()
 
     def turns(self, lines, chat):
         return iter(())

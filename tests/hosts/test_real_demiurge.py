@@ -75,8 +75,8 @@ def test_it_remembers_with_honcho_and_the_tools_reach_it(start, honcho, cli):
         assert saved["id"] in [item["id"] for item in host.tool("honcho_search", query="chicken")["items"]]
         assert "chicken" in host.tool("honcho_context")["representation"]
         assert host.tool("honcho_reasoning", query="What does Biscuit eat?")["reasoned"]
-        host.tool("honcho_profile", card=["Has a cat"])
-        host.tool("honcho_conclude", delete_id=saved["id"])
+        host.tool("honcho_profile", said="I have a cat", card=["Has a cat"])
+        host.tool("honcho_conclude", said="Forget that Biscuit is fed chicken", delete_id=saved["id"])
     assert cli("flush").code == 0
     assert honcho.peer("owner").get_card() == ["Has a cat"]
     assert saved["id"] not in [one.id for one in honcho.peer("owner").conclusions.list()]

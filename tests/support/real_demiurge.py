@@ -43,8 +43,8 @@ class Host:
         assert answer, self.process.stderr.read()
         return json.loads(answer)
 
-    def tool(self, name, at=TERMINAL, **arguments):
-        turn = self.turn("Use a tool", {"tool": name, "arguments": arguments}, "Done.", at=at)
+    def tool(self, name, at=TERMINAL, said="Use a tool", **arguments):
+        turn = self.turn(said, {"tool": name, "arguments": arguments}, "Done.", at=at)
         return json.loads(turn["prompts"][-1][-1]["content"])
 
     def __enter__(self):

@@ -30,7 +30,7 @@ from ..settings.route import Route, Server
 from ..settings.sources import Configuration, SettingsReader
 from ..store.archive import Archive
 from ..store.health import Health
-from ..store.hook_turns import PendingTurns
+from ..store.hook_turns import HookTurns
 from ..store.projects import Projects
 from ..store.waiting import WaitingTurns
 from ..store.writer import Writer
@@ -55,7 +55,7 @@ class Wiring:
         self.writer = writer = Writer(archive, self._after_write)
         self.health = health = Health(archive.database)
         self.projects = Projects(paths)
-        self.hook_turns = PendingTurns(paths.pending)
+        self.hook_turns = HookTurns(paths.pending)
         waiting = WaitingTurns(paths.waiting)
 
         self.open_turns = OpenTurns()

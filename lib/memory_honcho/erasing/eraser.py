@@ -14,7 +14,7 @@ from ..settings.sources import Configuration
 from ..store import state
 from ..store.counters import ERASURES, REMOVALS
 from ..store.health import Health
-from ..store.hook_turns import PendingTurns
+from ..store.hook_turns import HookTurns
 from ..store.waiting import WaitingTurns
 from ..store.writer import Writer
 
@@ -35,7 +35,7 @@ class Eraser(Job):
     writer: Writer
     health: Health
     waiting: WaitingTurns
-    hook_turns: PendingTurns
+    hook_turns: HookTurns
     honcho_on: Callable[[Route], "Honcho | None"]
 
     def erase(self, shown: Plan, plan_again: Callable[[], Plan], configuration: Configuration) -> None:

@@ -14,10 +14,10 @@ from ..settings.sources import read_first
 from .shared.hooks import (
     STEP_TIMEOUT,
     TIMEOUTS,
+    CallIds,
     Event,
     HookHost,
     Json,
-    ToolCall,
     TranscriptTurn,
     blocks_of,
     mapping,
@@ -84,8 +84,8 @@ class ClaudeCode(HookHost):
     def measure(self, text: str) -> int:
         return len(text.encode("utf-16-le", "replace")) // 2
 
-    def tool_call(self, meta: object) -> ToolCall:
-        return ToolCall(call=str(lookup(meta, "claudecode/toolUseId") or ""))
+    def tool_call(self, meta: object) -> CallIds:
+        return CallIds(call=str(lookup(meta, "claudecode/toolUseId") or ""))
 
     def turns(self, lines: Iterable[Json], chat: str) -> Iterator[TranscriptTurn]:
         branches = _Branches()

@@ -15,10 +15,10 @@ from ..model.steps import Step
 from .shared.hooks import (
     STEP_TIMEOUT,
     TIMEOUTS,
+    CallIds,
     Event,
     HookHost,
     Json,
-    ToolCall,
     TranscriptTurn,
     mapping,
     text_field,
@@ -90,9 +90,9 @@ class Codex(HookHost):
         patch = text_field(mapping(sent.get("tool_input")), "command")
         return event._replace(paths=tuple(re.findall(r"(?m)^\*\*\* \w+ File: (.+)", patch)))
 
-    def tool_call(self, meta: object) -> ToolCall:
+    def tool_call(self, meta: object) -> CallIds:
         about = mapping(lookup(meta, "x-codex-turn-metadata"))
-        return ToolCall(str(about.get("session_id") or ""), str(about.get("turn_id") or ""))
+        return CallIds(str(about.get("session_id") or ""), str(about.get("turn_id") or ""))
 
     def turns(self, lines: Iterable[Json], chat: str) -> Iterator[TranscriptTurn]:
         turn, folder, current, git = None, "", "", Json()

@@ -29,7 +29,7 @@ class PendingTurn:
     redactor: dict[str, Any] = field(default_factory=dict)  # a blurred `Redactor`
 
 
-class PendingTurns:
+class HookTurns:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 

@@ -53,7 +53,7 @@ class Event(NamedTuple):
     scheduled: tuple[str, ...] = ()  # prompts that the host is going to send by itself
 
 
-class ToolCall(NamedTuple):
+class CallIds(NamedTuple):
     """A call over MCP names either its chat and turn, or the id that a `tool_call` event has announced."""
 
     chat: str = ""
@@ -131,7 +131,7 @@ class HookHost(Host):
         return Origin(self.chat(chat), directory=Path(folder) if folder else None)
 
     @abstractmethod
-    def tool_call(self, meta: object) -> ToolCall:
+    def tool_call(self, meta: object) -> CallIds:
         """From the `_meta` of an MCP request."""
 
     # Its past chats, and its model
