@@ -19,7 +19,7 @@ from memory_honcho.language.lexicon import Language, languages
 from memory_honcho.model.match import Match
 from memory_honcho.model.people import Person, identify
 from memory_honcho.model.records import Record
-from memory_honcho.recall.choosing import is_foreign
+from memory_honcho.recall.choosing import without_foreign
 from memory_honcho.recall.finding import Usage
 from memory_honcho.recall.meaning import DEFAULT_MODEL
 from memory_honcho.recall.query import Query, read_query
@@ -78,7 +78,7 @@ class Trial:
 
     @cached_property
     def local(self) -> list[Match]:
-        return [match for match in self.matches if not is_foreign(match, self.query, self.usage, self.project)]
+        return without_foreign(self.matches, self.query, self.usage, self.project)[0]
 
     @cached_property
     def by_meaning(self) -> bool:

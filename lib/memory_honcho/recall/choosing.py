@@ -35,8 +35,7 @@ def choose(
     matches: Sequence[Match], query: Query, usage: Usage, project: str, seen: Collection[str] = ()
 ) -> tuple[list[Match], list[LeftOut]]:
     """`seen` has the fingerprints of what the model has already."""
-    foreign = [match for match in matches if is_foreign(match, query, usage, project)]
-    matches = [match for match in matches if not is_foreign(match, query, usage, project)]
+    matches, foreign = without_foreign(matches, query, usage, project)
     left_out = [LeftOut(match, "another project's") for match in foreign if usage.share_of(match.shares) >= 0.5]
     score(matches, query, usage, project)
     if query.overview and query.is_vague:
@@ -60,15 +59,33 @@ def choose(
     return ordered, [*superseded, *left_out]
 
 
-def is_foreign(match: Match, query: Query, usage: Usage, project: str) -> bool:
+def without_foreign(
+    matches: Sequence[Match], query: Query, usage: Usage, project: str
+) -> tuple[list[Match], list[Match]]:
+    """Those that hold in this project, and the others."""
+    said_here = {term for match in matches if match.record.project == project for term in match.shares}
+    kept, foreign = [], []
+    for match in matches:
+        is_answered_here = bool(match.shares) and said_here.issuperset(match.shares)
+        if not _is_foreign(match, query, usage, project) or (not is_answered_here and _is_about_themself(match, query)):
+            kept.append(match)
+        else:
+            foreign.append(match)
+    return kept, foreign
+
+
+def _is_about_themself(match: Match, query: Query) -> bool:
+    """What a person says of themself holds in whichever folder they said it."""
+    first_person = cues.of(Cue.SELF, query.languages)
+    texts = (query.text, match.record.text)
+    return match.record.role == "user" and all(first_person.occur_in(comparable(text)) for text in texts)
+
+
+def _is_foreign(match: Match, query: Query, usage: Usage, project: str) -> bool:
     """Said in another project, which the message does not name, and no exact match, as the same error would be."""
     other = match.record.project
     if match.record.kind == "conclusion" or not project or other in ("", project):
         return False
-    first_person = cues.of(Cue.SELF, query.languages)
-    is_of_themself = match.record.role == "user" and first_person.occur_in(comparable(match.record.text))
-    if is_of_themself and first_person.occur_in(comparable(query.text)):
-        return False  # What a person says of themself holds in whichever folder they said it.
     said, own_name, other_name = (set(words_in(comparable(text))) for text in (query.text, project, other))
     is_named = bool(other_name - own_name) and other_name <= said
     held = sum(share == 1 and not query.terms[place].joins for place, share in match.shares.items())
