@@ -160,7 +160,7 @@ def test_a_real_move_and_the_real_built_in_memory(cli, home, honcho, configure, 
         assert FACT in archived(memory)
         with real_hermes(home, model) as hermes:
             hermes.ask(chat="after", say=QUESTION)
-            assert f"eri: {FACT}" in model.was_sent("user")[0]
+            assert f"user: {FACT}" in model.was_sent("user")[0]
             for call, facts in (
                 ({"action": "add", "content": "Lives in Lyon"}, ["Lives in Lyon"]),
                 ({"action": "replace", "old_text": "Lyon", "content": "Lives in Porto"}, ["Lives in Porto"]),

@@ -35,6 +35,17 @@ def test_a_typo_that_leaves_capture_alone_loses_no_turn(memory, configure, paths
     assert stored(cli) == ["Before", "Meanwhile"]
 
 
+def test_a_file_that_is_read_while_an_editor_saves_it_keeps_its_last_good_settings(memory, configure, paths, cli):
+    memory.remember(OPERATOR, "Before", "")
+    text = paths.settings.read_text()
+    paths.settings.write_text("")
+    assert memory.settings.capture
+    paths.settings.write_text(text + TYPO)
+    memory.remember(OPERATOR, "Meanwhile", "")
+    configure()
+    assert stored(cli) == ["Before", "Meanwhile"]
+
+
 @pytest.mark.parametrize(
     ("opening", "listener"),
     [

@@ -277,6 +277,7 @@ def test_a_lost_address_is_an_outage(fake):
 
 
 def test_install_finds_the_host_where_it_was(fake, monkeypatch):
+    monkeypatch.delenv("DEMIURGE_PYTHON", raising=False)
     monkeypatch.setenv("PATH", "")
     Path("home/agents/assistant").mkdir(parents=True)
     Path("home/agents/assistant/agent.yaml").touch()

@@ -190,8 +190,11 @@ class _Resolution:
             self._may_learn = False
             self._stand_in(source, raw, str(error))
             return
-        if taken := self.take(source, typed):
+        taken = self.take(source, typed)
+        if taken:
             self._good[source] = {name: _MASKED.get(name, value) for name, value in taken.items()}
+        elif not raw and source in self._last_good:  # An editor empties a file for a moment as it saves it.
+            self._good[source] = self._last_good[source]
 
     def _stand_in(self, source: str, raw: bytes, problem: str) -> None:
         """The edit that broke the file may also have been meant to close something."""
