@@ -256,7 +256,8 @@ def test_installing_again_upgrades_and_uninstalling_keeps_data_and_options(start
         host.turn(FACT)
     assert cli("uninstall").code == 0
     assert not paths.installed_config.exists()
-    assert f"ilka (in garden): {FACT}" in cli("recall", QUESTION).out
+    assert f"user (in garden): {FACT}" in cli("recall", QUESTION).out
+    assert memory.settings.peer_name == "ilka"
 
 
 @pytest.fixture
