@@ -47,7 +47,8 @@ def test_a_turn_is_stored_and_recalled_once_a_session_and_after_compaction(agent
 
     report = json.loads(agent.ours("import", "--history", "--json").stdout)
     assert report["added"]["messages"] == 0
-    assert report["present"] == len(archived(memory)) == 8
+    kinds = [json.loads(line).get("kind") for line in cli("export").out.splitlines()]
+    assert (kinds.count("message"), kinds.count("worklog"), report["present"]) == (8, 1, 9)  # with the summary
 
 
 def test_tools_are_held_to_the_users_words_and_forget(agent, paths, memory, tmp_path):

@@ -27,7 +27,7 @@ FOUND_CLOSENESS = 0.12
 FACT_CLOSENESS = 0.6  # as a share of the closest
 LINE_CHARS = 22  # for its date and speaker
 # Another project's message is an exact match if it holds this many of the query's words, and this share of its weight.
-EXACT_WORDS = 4
+EXACT_WORDS = 3
 EXACT_SHARE = 0.8
 
 
