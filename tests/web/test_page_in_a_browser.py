@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from memory_honcho.settings.sources import is_setting_variable
 from support.helpers import OPERATOR, archived, spawn, tell
@@ -25,7 +25,6 @@ UNLABELLED = """[...document.querySelectorAll('input:not([type=hidden]), select,
     .filter(one => !(one.labels?.length || one.matches('a, button') && one.textContent.trim())).length"""
 
 pytestmark = pytest.mark.skipif(not CHROMIUM or os.name == "nt", reason="chromium is not on PATH, or this is Windows")
-expect.set_options(timeout=20_000)
 
 
 @contextmanager
@@ -49,21 +48,9 @@ def running(*arguments):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-quic"])
-
-
-@pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     with running("demo", "--ui", "--home", tmp_path_factory.mktemp("unused")) as address:
         yield address
-
-
-@pytest.fixture
-def tab(browser):
-    with browser.new_context() as context:
-        yield context.new_page()
 
 
 def tab_to(tab, name):
