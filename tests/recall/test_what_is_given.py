@@ -201,3 +201,17 @@ def test_speakers_are_user_and_assistant_or_a_name_in_a_group(memory, configure)
     assert speakers(direct("5")) == ["user", "assistant"]
     ana, assistant, stranger, _ = speakers(group("17"))
     assert (ana, assistant, stranger[:-4]) == ("Ana", "assistant", "telegram-17-")
+
+
+def test_commands_and_tools_call_the_assistant_that(memory, cli):
+    memory.remember(OPERATOR, "Which kayak?", "The orange kayak.")
+    found = memory.run_tool(OPERATOR, "honcho_search", {"query": "orange"})["items"][0]
+    assert found["speaker"] == "assistant"
+    commands = (
+        ("show", "messages"),
+        ("show", found["id"]),
+        ("search", "kayak"),
+        ("forget", "--text", "orange", "--yes"),
+    )
+    for command in commands:
+        assert " assistant" in cli(*command).out

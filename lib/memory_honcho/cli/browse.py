@@ -102,7 +102,7 @@ def _show_detail(detail: Detail, as_json: bool) -> None:
     record = detail.record
     traits = record.traits
     about = f": {_holds(record)}, by the {traits.author}" if traits else ""
-    say(f"{record.id}, {record.date}, {record.peer}{about}")
+    say(f"{record.id}, {record.date}, {record.speaker}{about}")
     say(record.text)
     if traits and traits.quote:
         say(f'Quote: "{traits.quote}"')
@@ -119,7 +119,7 @@ def _show_detail(detail: Detail, as_json: bool) -> None:
         if records:
             say(f"\n{heading}:")
             marked = (record, detail.source)
-            table((">" if one in marked else "", one.id, one.date, one.peer, one.text) for one in records)
+            table((">" if one in marked else "", one.id, one.date, one.speaker, one.text) for one in records)
     if traits and not (detail.source or detail.grounds):
         say("\nIt came from no message that is stored.")
 

@@ -128,7 +128,7 @@ def _preview(plan: Plan, *, uses_honcho: bool) -> None:
         _list(plan.left)
     if plan.offered:
         say("It leaves the turns that it came from, which would say the same. --with-sources takes those too:")
-        table((message.id, message.date, message.peer, message.text[:SAMPLE_CHARS]) for message in plan.offered)
+        table((message.id, message.date, message.speaker, message.text[:SAMPLE_CHARS]) for message in plan.offered)
     if plan.choice.text:
         say("Older text with these words is kept out of later imports too.")
     if uses_honcho:
@@ -144,5 +144,5 @@ def _list(samples: Iterable[Sample]) -> None:
     for sample in samples:
         record = sample.record
         shown_id = "" if record.kind == "summary" else record.id  # A summary has its last message's.
-        rows.append((shown_id, record.date, record.peer, sample.noun, sample.match, sample.context))
+        rows.append((shown_id, record.date, record.speaker, sample.noun, sample.match, sample.context))
     table(rows)

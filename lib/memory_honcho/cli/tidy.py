@@ -48,7 +48,7 @@ def _show(name: str, heading: str, facts: Sequence[Record], as_json: bool) -> No
         say_json({name: list(map(as_row, facts))})
     else:
         say(heading)
-        table((fact.id, fact.peer, fact.text) for fact in facts)
+        table((fact.id, fact.speaker, fact.text) for fact in facts)
 
 
 def _as_json(run: Run) -> dict[str, object]:

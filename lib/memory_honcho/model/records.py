@@ -111,6 +111,11 @@ class Record:
         return readers_of(self.audience, self.person, self.conversation)
 
     @property
+    def speaker(self) -> str:
+        """As people see it. The assistant's peer is a name for Honcho, and the same in every host."""
+        return "assistant" if self.role == "assistant" else self.peer
+
+    @property
     def is_folded(self) -> bool:
         return bool(self.traits and self.traits.set_aside == "folded")
 
@@ -128,7 +133,7 @@ class Record:
             "id": self.id,
             "kind": self.kind,
             "text": self.text,
-            "speaker": self.peer,
+            "speaker": self.speaker,
             "date": self.date,
         }
         optional: dict[str, object] = {"project": self.project, "outdated": self.outdated}
