@@ -103,6 +103,45 @@ def test_a_fork_among_busy_threads_leaves_the_child_no_held_lock(configure, cli)
     assert sorted(set(stored(cli)) - {"Parent"}) == [f"Child {number}" for number in range(8)]
 
 
+FORK_DURING_A_WRITE = """
+    import threading
+    from memory_honcho.base import threads
+    memory, writing, forked = Memory(), threading.Event(), threading.Event()
+    memory.remember(Origin(), "Parent", "")
+    threads.FORK_SECONDS = {fork_waits}
+
+    def write():
+        with memory._wiring.archive.database.transaction():
+            writing.set()
+            forked.wait({write_takes})
+
+    thread = threading.Thread(target=write)
+    thread.start()
+    writing.wait()
+    if not os.fork():
+        memory.remember(Origin("child"), "Child", "")
+        print("Child" in memory.recall(Origin("later"), "What did I say about Child?").body, flush=True)
+        os._exit(0)
+    forked.set()
+    os.wait()
+    thread.join()
+    memory.flush()
+"""
+
+
+@posix_only
+def test_a_fork_waits_for_a_hosts_thread_to_leave_the_archive(configure, cli):
+    configure(recall_wait_ms=10_000)
+    assert run_python(FORK_DURING_A_WRITE.format(fork_waits=60, write_takes=0.3)).split() == ["True"]
+    assert stored(cli) == ["Parent", "Child"]
+
+
+@posix_only
+def test_a_child_forked_in_a_long_write_keeps_off_the_archive_and_loses_no_turn(configure, cli):
+    assert run_python(FORK_DURING_A_WRITE.format(fork_waits=0.1, write_takes=60)).split() == ["False"]
+    assert stored(cli) == ["Parent", "Child"]
+
+
 def most_threads_during(calls, new_threads):
     futures, counts = [meanwhile(call) for call in calls], []
     eventually(lambda: counts.append(len(new_threads())) or all(future.done() for future in futures))

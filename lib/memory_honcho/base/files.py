@@ -11,13 +11,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO, Generic, TypeVar
 
 from pydantic import BaseModel
 
 from ..errors import BusyError, NewerFormatError, NoLockError, StorageError, storage_errors
-from .threads import blocked
+from .threads import blocked, watch_forks
 
 FORMAT_VERSION = 1
 WINDOWS = os.name == "nt"
@@ -85,6 +86,10 @@ def lock_file(path: Path) -> Path:
     return path.with_name(f".{path.name}.lock")
 
 
+# Once filelock has prepared for a fork, no thread can release a lock, and so none can come to rest.
+_prepare_before_filelock = cache(watch_forks)
+
+
 @contextmanager
 def lock(path: Path, timeout: float, *, optional: bool = False) -> Iterator[None]:
     """Keep other threads and processes off `path`. An `optional` lock is done without if a host has lost filelock."""
@@ -95,6 +100,7 @@ def lock(path: Path, timeout: float, *, optional: bool = False) -> Iterator[None
             if not optional:
                 raise NoLockError from None
         else:
+            _prepare_before_filelock()
             file_lock = filelock.FileLock(lock_file(path), mode=0o600)
             with storage_errors(path):
                 make_folder(path.parent)

@@ -8,6 +8,7 @@ import atexit
 import os
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
 from concurrent.futures import Future
@@ -20,7 +21,7 @@ T = TypeVar("T")
 
 IDLE_SECONDS = 60.0  # A turn needs several threads, and starting them anew costs it about a millisecond.
 EXIT_SECONDS = 10.0
-FORK_SECONDS = 2.0
+FORK_SECONDS = 5.0
 
 before_fork: list[Callable[[], object]] = []  # called once the threads are at rest
 
@@ -43,14 +44,11 @@ class _Process:
         self.loads: dict[Pool, _Load] = {}
         self.alarms: dict[object, tuple[float, Callable[[], object]]] = {}
         self.own = threading.local()
-        self.ringing = self.exiting = False
+        self.unforkable: Counter[int] = Counter()  # by thread, a host's too
+        self.ringing = self.exiting = self.forking = self.forked_too_soon = False
 
-    def wait_for_rest(self, seconds: float) -> None:
-        with blocked():
-            self.rested.wait_for(
-                lambda: all(min(load.tasks, load.threads) <= load.blocked for load in list(self.loads.values())),
-                seconds,
-            )
+    def is_at_rest(self) -> bool:
+        return all(min(load.tasks, load.threads) <= load.blocked for load in list(self.loads.values()))
 
 
 @dataclass(frozen=True)
@@ -145,6 +143,28 @@ def blocked(*waiters: _Load) -> Iterator[None]:
                 one.blocked -= 1
 
 
+@contextmanager
+def unforkable() -> Iterator[None]:
+    """A fork waits for this to end, in whichever thread it runs, and none begins until the fork is over."""
+    process, thread = _process, threading.get_ident()
+    with process.lock:
+        if process.forking and thread not in process.unforkable:
+            with blocked():
+                process.rested.wait_for(lambda: not process.forking)
+        process.unforkable[thread] += 1
+    try:
+        yield
+    finally:
+        with process.lock:
+            process.unforkable -= Counter([thread])
+            process.rested.notify_all()
+
+
+def was_forked_too_soon() -> bool:
+    """Whether this is the child of a fork that gave up waiting for something `unforkable`."""
+    return _process.forked_too_soon
+
+
 def blocked_aside(call: Callable[[], T]) -> T:
     """`blocked` for a thread that Rust has called back. Another waits in its place, and never wakes it after exit."""
     load = getattr(_process.own, "load", None)
@@ -200,25 +220,38 @@ def _next_alarm(process: _Process) -> Callable[[], object] | None:
 
 def _before_exit() -> None:
     with _process.lock:
-        _process.wait_for_rest(EXIT_SECONDS)
+        with blocked():
+            _process.rested.wait_for(_process.is_at_rest, EXIT_SECONDS)
         _process.exiting = True
 
 
 def _before_fork() -> None:
     _process.lock.acquire()  # Held until after the fork, so that no thread leaves its rest.
-    _process.wait_for_rest(FORK_SECONDS)
+    _process.forking = True
+    with blocked():
+        _process.rested.wait_for(lambda: _process.is_at_rest() and not _process.unforkable, FORK_SECONDS)
     for prepare in before_fork:
         prepare()
 
 
+def _go_on() -> None:
+    _process.forking = False
+    _process.rested.notify_all()
+    _process.lock.release()
+
+
 def _start_afresh() -> None:
     global _process
-    _process = _Process()
+    parent, _process = _process, _Process()
+    _process.forked_too_soon = parent.forked_too_soon or bool(parent.unforkable)
+
+
+def watch_forks() -> None:
+    """The last to ask prepares first. To be asked twice does no harm."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=_before_fork, after_in_parent=_go_on, after_in_child=_start_afresh)
 
 
 _process = _Process()
 atexit.register(_before_exit)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork, after_in_parent=lambda: _process.lock.release(), after_in_child=_start_afresh
-    )
+watch_forks()

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..base.files import lock, make_folder, remove_file
 from ..base.sealing import secret_at
-from ..base.threads import blocked
+from ..base.threads import blocked, unforkable, was_forked_too_soon
 from ..errors import BusyError, DamagedError, StorageError, storage_errors
 from ..model.records import FIELDS, Record
 from ..settings.paths import Paths
@@ -61,21 +61,24 @@ class Database:
 
         An upgrade can take seconds. Unless the caller `may_upgrade`, an archive that needs one counts as busy.
         """
+        if was_forked_too_soon():  # SQLite would believe that it holds the parent's locks, and lose what it writes.
+            raise StorageError(f"This process was forked while {self.path} was in use. Turns wait until it restarts.")
         try:
-            db = self._take(patience, may_upgrade=may_upgrade)
-            try:
-                if db.patience != patience:
-                    db.execute(f"PRAGMA busy_timeout = {int(patience * 1000)}")
-                    db.patience = patience
-                db.set_progress_handler((lambda: time.monotonic() > deadline) if deadline else None, 20_000)
-                yield db
-            except BaseException:
-                db.close()  # The next call opens the file afresh, in case it has been repaired.
-                raise
-            if len(self._idle) < IDLE_CONNECTIONS:
-                self._idle.append(db)
-            else:
-                db.close()
+            with unforkable():
+                db = self._take(patience, may_upgrade=may_upgrade)
+                try:
+                    if db.patience != patience:
+                        db.execute(f"PRAGMA busy_timeout = {int(patience * 1000)}")
+                        db.patience = patience
+                    db.set_progress_handler((lambda: time.monotonic() > deadline) if deadline else None, 20_000)
+                    yield db
+                except BaseException:
+                    db.close()  # The next call opens the file afresh, in case it has been repaired.
+                    raise
+                if len(self._idle) < IDLE_CONNECTIONS:
+                    self._idle.append(db)
+                else:
+                    db.close()
         except sqlite3.Error as error:
             raise self._explain(error) from error
 
