@@ -234,7 +234,7 @@ def test_no_table_is_left_out(still):
         "awaited_sources",
         "worklogs",
     }
-    of_one_archive = {"briefings", "counters", "state", "cached_profiles", "migrations", "sqlite_sequence"}
+    of_one_archive = {"blocks", "briefings", "counters", "state", "cached_profiles", "migrations", "sqlite_sequence"}
     queries = " ".join([*merging._CARRIED, merging._FORMER_NAMES, merging._SUMMARIES])
     with still._wiring.archive.database.connect() as db:
         tables = {name for name in schema.tables(db) if not name.startswith("words")}

@@ -23,7 +23,7 @@ from ..model.records import message_id
 from ..model.steps import Reading
 from ..recall import briefing
 from ..recall.block import Candidates, Recall, compose
-from ..recall.recaller import RecallNotes
+from ..recall.noting import RecallNotes
 from ..scheduler import Job
 from ..store.counters import ERASURES
 from ..store.hook_turns import PendingTurn
@@ -115,26 +115,33 @@ class EventMemory(HookedMemory):
             person = self._person(origin) if loaded else None
             if person:
                 in_files = [text for name in loaded for text in sessions.facts_from_file(name, person.project)]
-        recall = self.recall(origin, message, given=in_files)
-        return self._once(origin, recall, fits)
+        recall, context = self._recall(origin, message, None, in_files)
+        recall = self._once(origin, recall, fits)
+        self._note(origin, recall, context, "message" if message else "compaction")
+        return recall
 
     def recall_for_call(self, origin: Origin, output: str, paths: Sequence[str], fits: Fits) -> Recall:
         """What is known of the error that a command printed, and of the files that are being edited."""
         with self.guard("recalling earlier work"):
             context = self._context(origin, self._configuration())
             if context:
-                return self._once(origin, self._wiring.work.for_call(context, output, paths), fits)
+                revision = self._wiring.archive.counters.revision().anybody
+                recall = replace(self._wiring.work.for_call(context, output, paths), revision=revision)
+                recall = self._once(origin, recall, fits)
+                self._note(origin, recall, context, "step")
+                return recall
         return Recall()
 
     def recall_for_sub_agent(self, origin: Origin, fits: Fits) -> Recall:
         """What always holds, and the project's brief. It has seen nothing of the chat, and has a task of its own."""
-        origin = replace(origin, session="")
-        recall = self.recall(origin, "")
+        recall, context = self._recall(replace(origin, session=""), "", None, ())
         with self.guard("fitting a recall"):
-            person = self._person(origin)
-            if person:
+            if context:
                 candidates = replace(Candidates.of(recall), left_off=())
-                return self._fitted(compose(candidates, person, self.settings.context_tokens), person, fits)
+                block = compose(candidates, context.person, context.settings.context_tokens)
+                recall = self._fitted(replace(block, revision=recall.revision), context.person, fits)
+                self._note(origin, recall, context, "sub-agent")
+                return recall
         return Recall()
 
     def _once(self, origin: Origin, recall: Recall, fits: Fits) -> Recall:
@@ -284,7 +291,7 @@ class EventMemory(HookedMemory):
         while fitted and not fits(fitted.text):
             tokens = min(tokens, sum(part.tokens for part in fitted.parts)) * 0.85
             fitted = compose(candidates, person, tokens)
-        return replace(fitted, degraded=recall.degraded)
+        return replace(fitted, degraded=recall.degraded, revision=recall.revision)
 
 
 def _as_json_line(text: str) -> bytes:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from ..base.text import encodable
 from ..base.threads import READS, WRITES, wait
 from ..capture.builtin_outbox import Adoption
 from ..capture.turns import Archiving
@@ -24,7 +25,8 @@ from ..model.people import Claim, Context, Origin, identify
 from ..recall import briefing
 from ..recall.block import Recall
 from ..recall.inquiry import Inquiry
-from ..recall.recaller import FAILED, RecallNotes
+from ..recall.noting import RecallNotes
+from ..recall.recaller import FAILED
 from ..scheduler import AFTER_TURN_SECONDS, Job, unwatched
 from ..settings.definitions import Settings
 from ..settings.paths import DEFAULT_CORE, Paths
@@ -118,22 +120,8 @@ class Memory:
         `recent` is the session's last messages, where the host has them, and `given` is any other text that
         the model can still see. Neither is repeated.
         """
-        wiring = self._wiring
-        recall = Recall(degraded=FAILED)
-        with self.guard("beginning a recall"):
-            configuration = self._configuration()
-            context = self._context(origin, configuration)
-            self._catch_up(configuration)
-            recall = Recall(degraded=configuration.closed)
-            if context and not is_own_call(message):
-                honcho = wiring.honcho_on(context.route)
-                recall = wiring.recaller.recall(context, message, recent, given, honcho.asker if honcho else None)
-                with self.guard("recalling earlier work"):
-                    recall = wiring.work.added_to(recall, context, message, recent, given)
-            # Without a session it is a dry run, which `show recall` and `status` leave out.
-            if origin.session and (recall or recall.degraded):
-                wiring.notes.add(recall)
-                wiring.scheduler.wake(RecallNotes, AFTER_TURN_SECONDS)
+        recall, context = self._recall(origin, message, recent, given)
+        self._note(origin, recall, context, "message")
         return recall
 
     def remember(
@@ -239,6 +227,38 @@ class Memory:
             return None
         person = self._wiring.projects.place(person, keep=storing)
         return Context(settings, configuration.route, person, Claim.of(origin, person), deadline)
+
+    def _recall(
+        self, origin: Origin, message: Content, recent: Sequence[str] | None, given: Collection[str]
+    ) -> tuple[Recall, Context | None]:
+        wiring = self._wiring
+        recall, context = Recall(degraded=FAILED), None
+        with self.guard("beginning a recall"):
+            configuration = self._configuration()
+            context = None if is_own_call(message) else self._context(origin, configuration)
+            self._catch_up(configuration)
+            recall = Recall(degraded=configuration.closed)
+            if context:
+                honcho = wiring.honcho_on(context.route)
+                recall = wiring.recaller.recall(context, message, recent, given, honcho.asker if honcho else None)
+                with self.guard("recalling earlier work"):
+                    recall = wiring.work.added_to(recall, context, message, recent, given)
+        return recall, context
+
+    def _note(self, origin: Origin, recall: Recall, context: Context | None, occasion: str) -> None:
+        """For `show recall` and the page. Without a session it was a dry run."""
+        if not origin.session:
+            return
+        wiring = self._wiring
+        with self.guard(RecallNotes.doing):
+            if recall.degraded:
+                wiring.health.count("recall_misses", now=False)
+            if context and context.settings.injects and (recall or occasion == "message"):
+                person = replace(context.person, chat=encodable(origin.session))
+                turn = wiring.open_turns.get(person) if occasion == "message" and context.settings.capture else None
+                wiring.notes.add(recall, person, turn.message if turn else "", occasion)
+            wiring.scheduler.start()
+            wiring.scheduler.wake(RecallNotes, AFTER_TURN_SECONDS)
 
     def _catch_up(self, configuration: Configuration) -> None:
         """Turns that are not archived yet are older than this one, so they are given a moment to go first."""

@@ -21,7 +21,8 @@ from ..model.people import Context
 from ..model.records import Record, Terms
 from ..recall.inquiry import Inquiry
 from ..recall.meaning import Embedding, Meaning
-from ..recall.recaller import Recaller, RecallNotes
+from ..recall.noting import RecallNotes
+from ..recall.recaller import Recaller
 from ..recall.work import WorkRecaller
 from ..scheduler import Job, Scheduler, Written
 from ..settings.definitions import Settings
@@ -64,7 +65,7 @@ class Wiring:
         self.meaning = Meaning(archive.vectors, guard.tell, lambda: self.scheduler.wake(Embedding))
         self.recaller = Recaller(archive, self.meaning, self.open_turns.open, guard)
         self.work = WorkRecaller(archive, self.hook_turns.is_running)
-        self.notes = RecallNotes(health, archive.counters)
+        self.notes = RecallNotes(health, archive)
         self.learner = Learner(writer, paths)
         self.tidier = Tidier(self.learner, writer)
         self.learner.when_idle = self.tidier.step

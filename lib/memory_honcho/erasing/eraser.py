@@ -69,6 +69,7 @@ class Eraser(Job):
         if erasures:
             archive.learning.scrub()
             archive.chats.clear_briefings()
+            archive.given.scrub()
             archive.remove_what_the_upgrade_left()
             self.health.clear_recall()
             self.waiting.remove_drafts()

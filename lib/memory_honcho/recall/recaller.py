@@ -1,9 +1,8 @@
 """One turn's recall: the archive and, if there is one, Honcho side by side, until the deadline."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeVar
 
 from ..base.guard import Guard
@@ -14,11 +13,8 @@ from ..cleaning.redaction import Redactor
 from ..model.answers import Answers
 from ..model.match import Match
 from ..model.people import Context, Person
-from ..scheduler import Job, Stopping
-from ..settings.sources import Configuration
 from ..store.archive import Archive
-from ..store.counters import Counters
-from ..store.health import Health
+from ..store.given import mark_of
 from ..store.index import Filters
 from .block import CUT_SHORT, MAX_LEFT_OUT, OVERFLOW, Candidates, LeftOut, Recall, compose
 from .briefing import card_matches, from_honcho, left_off, standing
@@ -140,6 +136,7 @@ class _TurnRecall:
         briefed, briefing_tokens = archive.chats.briefing(person.chat)
         self._given = briefed | set(map(fingerprint, given))
         self._tokens = tokens = self._context.settings.context_tokens - briefing_tokens
+        self._unwanted = archive.given.unwanted(person)
         self._requests, self._profile = standing(archive, person, tokens)
         return True
 
@@ -223,7 +220,9 @@ class _TurnRecall:
             ours, kept = archive.known(record.id for record in records), archive.tombstones.survivors(theirs)
             groups = [[match for match in group if match.record.id in ours or match.record in kept] for group in groups]
             left_out = []
-        requests, profile, earlier, found = groups
+        unwanted = [match for group in groups for match in group if mark_of(match) in self._unwanted]
+        left_out = [*(LeftOut(match, "marked as no use here") for match in unwanted), *left_out]
+        requests, profile, earlier, found = ([match for match in group if match not in unwanted] for group in groups)
         candidates = Candidates(requests, profile, earlier, found, cut_short=self._cut_short or not searched)
         if searched:
             excerpt = self._retrieval.excerpt
@@ -231,26 +230,3 @@ class _TurnRecall:
         else:
             recall = compose(candidates, person, self._tokens, given=self._given)
         return replace(recall, degraded=degraded, left_out=(*left_out, *recall.left_out), revision=revision.anybody)
-
-
-@dataclass
-class RecallNotes(Job):
-    """Notes the last block and the misses for `show recall` and `status`, a moment after the turn has moved on."""
-
-    doing = "noting a recall"
-
-    health: Health
-    counters: Counters
-    _last: deque[Recall] = field(default_factory=lambda: deque(maxlen=1))
-
-    def add(self, recall: Recall) -> None:
-        if recall:
-            self._last.append(recall)
-        if recall.degraded:
-            self.health.count("recall_misses", now=False)
-
-    def run(self, configuration: Configuration, stopping: Stopping) -> None:
-        if self._last:
-            recall = self._last.pop()
-            self.health.note_recall(recall.text, lambda: self.counters.revision().anybody == recall.revision)
-        self.health.save_counts()

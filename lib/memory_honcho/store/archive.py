@@ -18,6 +18,7 @@ from .counters import LINEAGE, Counters
 from .database import LISTED, Database, listed
 from .expiry import Expiry
 from .facts import Facts
+from .given import GivenBlocks
 from .index import Filters, Search
 from .inventory import Inventory
 from .learning import LearningLog
@@ -40,6 +41,7 @@ class Archive:
         self.counters = Counters(self.database)
         self.inventory = Inventory(self.database)
         self.facts = Facts(self.database)
+        self.given = GivenBlocks(self.database)
         self.learning = LearningLog(self.database)
         self.tidying = TidyingLog(self.database)
         self.owed = OwedWrites(self.database)

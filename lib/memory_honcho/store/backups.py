@@ -49,6 +49,7 @@ def write(database: Database, target: Path, pending: Callable[[], list[Write]], 
         copy.execute("BEGIN")
         copy.execute("DELETE FROM state")
         copy.execute("DELETE FROM cached_profiles")
+        copy.execute("DELETE FROM blocks")
         later = copy.execute("SELECT record, erasure, workspace FROM owed ORDER BY number").fetchall()
         copy.execute("DELETE FROM owed")  # What is in the outbox is older, and goes first.
         for one in pending():

@@ -42,6 +42,10 @@ _CARRIED = {
     "SELECT id AS conversation, person, audience FROM dropped_conversations": (
         "INSERT OR IGNORE INTO dropped_conversations VALUES (?, ?, ?)"
     ),
+    """SELECT record AS id, substr(name, length(record) + 1), project, substr(reader, 8) AS person,
+       iif(reader GLOB 'room:*', substr(reader, 6), NULL) AS conversation FROM unwanted""": (
+        "INSERT OR IGNORE INTO unwanted VALUES (?1, ?1 || ?2, ifnull('room:' || ?5, 'person:' || ?4), ?3)"
+    ),
     "SELECT * FROM bookmarks": "INSERT OR IGNORE INTO bookmarks VALUES (?, ?, ?, ?, ?)",
     "SELECT * FROM downloads": "INSERT OR IGNORE INTO downloads VALUES (?, ?, ?, ?)",
     "SELECT name AS id FROM news WHERE kind = 'record'": "INSERT INTO news (kind, name) VALUES ('record', ?)",

@@ -157,6 +157,9 @@ def rename(db: Connection, old: str, new: str) -> None:
         (old, new),
     )
     db.execute("UPDATE worklogs SET person = ?2 WHERE person = ?1", (old, new))
+    db.execute("UPDATE blocks SET person = ?2 WHERE person = ?1", (old, new))
+    for table in ("blocks", "unwanted"):
+        db.execute(f"UPDATE OR REPLACE {table} SET reader = ?2 WHERE reader = ?1", (person_key(old), person_key(new)))
     db.execute("UPDATE facts SET reader = ?2 WHERE reader = ?1", (old, new))
     db.execute(
         """INSERT INTO conversations SELECT conversation, audience, ?2, project, messages, first, last

@@ -89,6 +89,15 @@ _STEPS = (
     "CREATE INDEX worklogs_in_project ON worklogs (person, project, at)",
     "CREATE INDEX worklogs_solving ON worklogs (person, project, id, solved) WHERE solved != ''",
 )
+_GIVEN = (
+    # `store/given.py` describes both. AUTOINCREMENT: a page that is still open must not come to name another block.
+    """CREATE TABLE blocks (
+        row INTEGER PRIMARY KEY AUTOINCREMENT, at REAL NOT NULL, chat TEXT NOT NULL, person TEXT NOT NULL,
+        reader TEXT NOT NULL, project TEXT NOT NULL, asked TEXT NOT NULL, document TEXT NOT NULL)""",
+    """CREATE TABLE unwanted (
+        record TEXT NOT NULL, name TEXT NOT NULL, reader TEXT NOT NULL, project TEXT NOT NULL,
+        UNIQUE (reader, project, name))""",
+)
 _LEARNING = (
     """CREATE TABLE learning (
         row INTEGER PRIMARY KEY REFERENCES records ON DELETE CASCADE, done INTEGER NOT NULL DEFAULT 0,
@@ -138,7 +147,7 @@ _STATE = (
 FIRST_STEP = "0008_one_schema"
 # A table that is made only `IF NOT EXISTS` has the shape that earlier releases gave it, and `upgrade` leaves it be.
 MIGRATIONS: dict[str, tuple[str, ...]] = {
-    FIRST_STEP: (*_RECORDS, *_SEARCH, *_FACTS, *_CHATS, *_STEPS, *_LEARNING, *_ERASING, *_HONCHO, *_STATE),
+    FIRST_STEP: (*_RECORDS, *_SEARCH, *_FACTS, *_CHATS, *_STEPS, *_GIVEN, *_LEARNING, *_ERASING, *_HONCHO, *_STATE),
 }
 # The steps of releases 0.1.0 and 0.2.0, which `upgrade` replaces with the first of ours.
 EARLIER_STEPS = {

@@ -148,7 +148,7 @@ class CachedProfiles:
 def compact(database: Database) -> None:
     """Leave no trace of these tables' earlier rows. Emptying a table zeroes its pages, which deleting a row may not."""
     with database.transaction() as db:
-        for table in ("state", "cached_profiles"):
+        for table in ("state", "cached_profiles", "blocks"):
             rows = db.execute(f"SELECT * FROM {table} ORDER BY rowid").fetchall()
             db.execute(f"DELETE FROM {table}")
             for row in rows:

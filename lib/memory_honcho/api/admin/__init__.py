@@ -16,6 +16,7 @@ from .browser import Browser
 from .connection import Connection
 from .doctor import Doctor
 from .erasures import Erasures
+from .given import Given
 from .history import History
 from .merging import Merging, copy_of
 from .names import Names
@@ -147,7 +148,14 @@ class Admin:
         self.status = doctor.status
         self.checks = doctor.checks
         self.reindex = doctor.reindex
-        self.last_recall = doctor.last_recall
+
+        given = Given(paths, archive, wiring.health)
+        self.given = given.given
+        self.given_turn = given.given_turn
+        self.last_recall = given.last_recall
+        self.mark_unwanted = given.mark_unwanted
+        self.unmark = given.unmark
+        self.unwanted = given.unwanted
 
     def problems(self) -> list[str]:
         """What has gone wrong in the background, and not been told yet."""

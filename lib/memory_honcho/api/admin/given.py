@@ -1,0 +1,105 @@
+"""What recent turns were given, and the lines that are no use in some place."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ...cleaning.markup import CLOSE, OPEN
+from ...errors import InputError
+from ...learning.agents import owner_of
+from ...model.records import Record
+from ...recall.noting import text_of
+from ...settings.paths import Paths
+from ...store.archive import Archive
+from ...store.given import KEEP_DAYS, Block, Line, Mark
+from ...store.health import Health
+
+ERASED = "[no longer stored]"
+CLEARED = "[its wording was cleared when something was erased]"
+
+
+class GivenLine(NamedTuple):
+    line: Line
+    text: str
+    record: Record | None  # its source, as that stands now
+    is_unwanted: bool
+
+
+@dataclass(frozen=True)
+class GivenTurn:
+    number: int
+    block: Block
+    host: str  # empty for a program of the operator's own, and in some hosts until the turn is stored
+    message: Record | None
+    lines: list[GivenLine]  # without the headings
+    text: str  # the block as the turn got it, but for what has been erased since
+
+
+class Given:
+    def __init__(self, paths: Paths, archive: Archive, health: Health) -> None:
+        self._paths = paths
+        self._archive = archive
+        self._health = health
+
+    def given(self, limit: int = 20, start: int = 0, *, empty: bool = True) -> list[GivenTurn]:
+        """The last turns first, for a week. Without `empty`, only those that got a block."""
+        blocks = self._archive.given.latest(start, limit, with_lines=not empty)
+        marks = set(self._archive.given.marks())
+        return [self._turn(number, block, marks) for number, block in blocks]
+
+    def given_turn(self, number: int) -> GivenTurn:
+        block = self._archive.given.numbered(number)
+        if not block:
+            raise InputError(f"That block is no longer kept. One goes after {KEEP_DAYS} days, or with its message.")
+        return self._turn(number, block, set(self._archive.given.marks()))
+
+    def last_recall(self) -> tuple[str, float]:
+        """The last block that a chat got, and when."""
+        for turn in self.given(1, empty=False):
+            return turn.text, turn.block.at
+        state = self._health.read()  # An earlier release may have left one.
+        return state.last_recall, state.last_recall_at if state.last_recall else 0
+
+    def mark_unwanted(self, number: int, name: str) -> Mark:
+        """No later block has this line, for that turn's reader in that project or outside all. A search finds it."""
+        turn = self.given_turn(number)
+        if not any(one.line.mark == name and can_mark(one) for one in turn.lines):
+            raise InputError("That line cannot be marked: it is essential, or is no longer stored.")
+        mark = Mark(name, turn.block.reader, turn.block.project)
+        self._archive.given.mark(mark)
+        return mark
+
+    def unmark(self, mark: Mark) -> None:
+        self._archive.given.unmark(mark)
+
+    def unwanted(self) -> dict[Mark, Record]:
+        """Each mark with its line's source, the newest first."""
+        marks = self._archive.given.marks()
+        sources = self._sources([mark.record for mark in marks])
+        return {mark: sources[mark.record] for mark in marks if mark.record in sources}
+
+    def _sources(self, ids: list[str]) -> dict[str, Record]:
+        if not ids:
+            return {}
+        records = [*self._archive.inventory.with_ids(ids), *self._archive.worklogs.with_ids(ids)]
+        return {record.id: record for record in records}
+
+    def _turn(self, number: int, block: Block, marks: set[Mark]) -> GivenTurn:
+        asked = self._archive.given.message_of(block)
+        sources = self._sources([asked, *(line.id for line in block.lines if line.id)])
+        lines, written = [], []
+        for line in block.lines:
+            if not line.part:
+                written.append(line.lead)
+                continue
+            source = sources.get(line.id)
+            text = text_of(line, source) or (CLEARED if source or line.source != "archive" else ERASED)
+            lines.append(GivenLine(line, text, source, Mark(line.mark, block.reader, block.project) in marks))
+            written.append(line.lead + text)
+        host = owner_of(self._paths, block.chat).partition(":")[0]
+        text = "\n".join([OPEN, *written, CLOSE]) if written else ""
+        return GivenTurn(number, block, host, sources.get(asked), lines, text)
+
+
+def can_mark(given: GivenLine) -> bool:
+    record = given.record
+    return bool(given.line.mark and record and not (record.traits and record.traits.essential))
