@@ -1,40 +1,42 @@
-"""Each screen's time at 100,000 messages as a multiple of its time at 1,000, through the real `ui` command."""
+"""Each screen's CPU time at 100,000 messages and 5,000 facts, as a multiple of its time at 1,000 and 50."""
 
 import argparse
 import random
-import signal
-import subprocess
-import sys
+import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import accumulate, islice
+from pathlib import Path
 from statistics import median
 
-import httpx
-
-from common import put, throwaway
+from common import drop_own_settings
+from memory_honcho import Memory
 from memory_honcho.model.records import Record, Traits
+from memory_honcho.web.site import Access, build_site
+from memory_honcho.web.visit import Served
 
 VIEWS = {
     "About": "",
     "About, one project": "?project=project3",
     "About, history": "?view=history",
     "A fact": "facts/c_0",
+    "People": "people",
     "Chats": "chats",
     "Chats of a person": "chats?person=person1",
     "Chats of a project and a week": "chats?project=project3&since={since}&until={until}",
     "Search, a common word": "chats?q=word1",
     "Search, two words": "chats?q=word3+word20",
-    "A chat": "chats/chat3",
+    "Search, a rare word": "chats?q=word9000",
+    "A chat": "messages/m_60",
     "Try a message": "try?message=What+did+I+say+about+word40+and+word300%3F",
     "Health": "health",
 }
 
 
 def history(messages: int) -> Iterator[Record]:
-    """A year of chats of 20 messages, a fifth of them other people's, and a fact for every 20 messages."""
+    """A year of chats of 20 messages, a fifth of them other people's. Each has a fact, and half the turns steps."""
     chance, words = random.Random(0), [f"word{rank}" for rank in range(1, 20_000)]
     weights, began = list(accumulate(1 / rank for rank in range(1, 20_000))), time.time() - 365 * 86400
     for number in range(messages):
@@ -42,49 +44,54 @@ def history(messages: int) -> Iterator[Record]:
         person, project = (f"person{chat // 5 % 50}", "") if chat % 5 == 4 else ("owner", f"project{chat % 10}")
         peer, role = ("demiurge-assistant", "assistant") if number % 2 else (person, "user")
         text = " ".join(chance.choices(words, cum_weights=weights, k=30))
-        said = Record(f"m_{number}", "message", text, at, peer, role, person, f"chat{chat}", "private", "", project)
+        place = (project or person, "private", f"turn{number // 2}", project, f"codex:{chat}")
+        said = Record(f"m_{number}", "message", text, at, peer, role, person, *place)
         yield said
+        if project and number % 4 == 1:
+            steps = (f"ran: {' '.join(chance.choices(words, cum_weights=weights, k=5))}" for _ in range(6))
+            yield replace(said, id=f"w_{number}", kind="worklog", text="\n".join(steps))
         if number % 20 == 0:
             kind = chance.choices(["instruction", "profile", "detail"], [1, 3, 6])[0]
             traits = Traits(kind, project * (chat % 3 == 0), "", "learner", said.id, text[:30])
             traits = replace(traits, ended_at=at + 1) if chat % 7 == 6 else traits
-            yield replace(said, id=f"c_{number}", kind="conclusion", text=text[:60], traits=traits)
+            yield replace(said, id=f"c_{number}", kind="conclusion", text=text[:60], turn="", traits=traits)
 
 
 @contextmanager
-def page_on(messages: int) -> Iterator[httpx.Client]:
-    with throwaway() as memory:
-        records = history(messages)
+def page_on(messages: int, folder: Path) -> Iterator[Callable[[str], float]]:
+    """Yields what gives a view's milliseconds."""
+    with Memory(folder / str(messages)) as memory:
+        records = iter(()) if memory.paths.archive.exists() else history(messages)
         while chunk := list(islice(records, 5_000)):
-            put(memory, chunk)
-        command = [sys.executable, "-m", "memory_honcho", "ui", "--no-open", "--home", memory.paths.home]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
-            try:
-                address = process.stdout.readline().strip()
-                with httpx.Client(base_url=address.partition("?")[0], trust_env=False, timeout=60) as client:
-                    client.get(address)
-                    yield client
-            finally:
-                process.send_signal(signal.SIGINT)
+            memory._wiring.writer.copy_in(chunk, None)
+        access = Access()
+        client = build_site(Served(memory), access).test_client()
+        client.get(access.address(8123))
 
+        def milliseconds(view: str) -> float:
+            started = time.process_time()
+            answer = client.get(access.address(8123).partition("?")[0] + view, follow_redirects=True)
+            if answer.status_code != 200:
+                raise SystemExit(f"{view}: {answer.status}")
+            return (time.process_time() - started) * 1000
 
-def milliseconds(client: httpx.Client, view: str) -> float:
-    started = time.perf_counter()
-    client.get(view).raise_for_status()
-    return (time.perf_counter() - started) * 1000
+        yield milliseconds
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=31)
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--keep", type=Path, help="a folder in which the homes are kept for the next run")
+    arguments = parser.parse_args()
+    drop_own_settings()
     since, until = (time.strftime("%Y-%m-%d", time.localtime(time.time() - days * 86400)) for days in (200, 193))
     with ExitStack() as stack:
-        clients = [stack.enter_context(page_on(messages)) for messages in (1_000, 100_000)]
+        folder = arguments.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        pages = [stack.enter_context(page_on(messages, folder)) for messages in (1_000, 100_000)]
         print("| Screen | 1,000 (ms) | 100,000 (ms) | Ratio |\n| --- | --- | --- | --- |")
         for name, view in VIEWS.items():
             view = view.format(since=since, until=until)
-            times = [[milliseconds(client, view) for client in clients] for _ in range(rounds + 1)][1:]
+            times = [[milliseconds(view) for milliseconds in pages] for _ in range(arguments.rounds + 1)][1:]
             small, large = map(median, zip(*times, strict=True))
             print(f"| {name} | {small:.1f} | {large:.1f} | {large / small:.1f} |")
 

@@ -388,7 +388,7 @@ def test_what_is_imported_from_honcho_is_a_detail_and_from_a_list_the_profile(se
 
 def test_explain_gives_each_parts_share_and_why_the_best_were_left_out(crowded, cli):
     cli("note", "Keeps ferrets in the shop", "--project", "shop")
-    cli("note", "Keeps ferrets at home", "--until", day(-1))
+    crowded.admin.end(crowded.admin.note("Keeps ferrets at home").id)
     explained = cli("recall", "--explain", "--json", "Where are my ferrets?").json
     assert list(explained["parts"]) == ["Standing requests", "Profile"]
     reasons = {one["text"]: one["reason"] for one in explained["left_out"]}

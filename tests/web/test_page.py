@@ -298,6 +298,14 @@ class TestAbout:
         assert cause in page.post("/facts/new", **{"text": "Rows"} | fields).text
         assert [one.traits for one in memory.admin.facts(history=True)] == [fact.traits]
 
+    def test_the_command_keeps_to_the_same_rules(self, memory, cli):
+        put(memory, [message(1, project="shop"), message(2, conversation="club", audience="shared")])
+        shared = memory.admin.note("Hosts on Thursdays", group="club")
+        for wrong in (["--until", "2001-01-01"], ["--replaces", shared.id, "--project", "shop"]):
+            assert "would never be given" in cli("note", "Rows", *wrong).err
+        cli("note", "Use tabs", "--project", "Shop")
+        assert {one.text: one.traits.scope for one in memory.admin.facts()} == {"Use tabs": "shop", shared.text: ""}
+
     def test_a_project_is_spelt_as_it_is_known(self, page, memory):
         put(memory, [message(1, project="shop")])
         page.post("/facts/new", text="Use tabs", project="Shop")
@@ -380,6 +388,67 @@ class TestAbout:
         put(memory, [learned(f"Fact {n}.", message(n)) for n in range(KIND_PAGE_SIZE + 5)])
         pages = [first := page.get(), page.follow(first, "next")]
         assert [len(set(re.findall(r"Fact \d+", one.text))) for one in pages] == [KIND_PAGE_SIZE, 5]
+
+
+class TestUndo:
+    @pytest.fixture(autouse=True)
+    def _facts(self, memory):
+        put(memory, [said := message(1), learned("Keeps bees", said, quote="Hello", cues=("honey",))])
+        self.ids = ["c_m_1", memory.admin.note("Rows", until="2999-01-01").id]
+        self.ended = memory.admin.note("Sings").id
+        memory.admin.end(self.ended)
+
+    def undo(self, page, shown):
+        return page.post(re.search(r'action="([^"]*)"><button>Undo', shown.text)[1])
+
+    @pytest.mark.parametrize("with_honcho", [False, True])
+    def test_every_change_is_undone(self, page, memory, request, with_honcho):
+        if with_honcho:
+            request.getfixturevalue("server")
+
+        def current():
+            return {one.text: one.traits for one in memory.admin.facts(history=not with_honcho)}
+
+        def edit(old, **fields):
+            return page.submit(page.get(f"/facts/{ids()[old]}"), **{"text": old} | fields)
+
+        def ids():
+            return {one.text: one.id for one in memory.admin.facts()}
+
+        before = current()
+        for change in (
+            lambda: page.post("/facts/new", text="Owns a kayak"),
+            lambda: edit("Keeps bees", text="Keeps wasps"),
+            lambda: edit("Keeps bees", project="shop", essential="on"),
+            lambda: edit("Rows", text="rows.", kind="instruction"),
+            lambda: edit("Rows", kind="detail"),
+            lambda: page.submit(page.get(f"/facts/{ids()['Rows']}")),
+            lambda: page.post(f"/facts/{self.ended}/resume"),
+            lambda: page.post("/facts/selected", id=list(ids().values()), action="end"),
+            lambda: page.post("/facts/selected", id=list(ids().values()), action="essential"),
+        ):
+            shown = change()
+            assert current() != before
+            assert "<button>Undo" not in self.undo(page, shown).text
+            assert current() == before
+
+    def test_a_pattern_comes_back_with_its_ground(self, page, memory):
+        put(memory, [learned("Likes insects", message(2), form="pattern", grounds=("c_m_1",))])
+        shown = page.post("/facts/selected", id="c_m_1", action="end")
+        assert [one.text for one in memory.admin.facts()] == ["Rows"]
+        self.undo(page, shown)
+        assert {one.text for one in memory.admin.facts()} == {"Rows", "Keeps bees", "Likes insects"}
+
+    @pytest.mark.parametrize("since", ["erased", "said again"])
+    def test_it_overrules_nothing_that_happened_since(self, page, memory, since):
+        shown = page.post("/facts/selected", id=self.ids, action="end")
+        if since == "erased":
+            memory.admin.forget(memory.admin.plan_forgetting(id="c_m_1"))
+        else:
+            memory.admin.note("Keeps bees")
+        before = memory.admin.facts()
+        assert "nothing was undone" in self.undo(page, shown).text
+        assert memory.admin.facts() == before
 
 
 class TestChats:

@@ -275,6 +275,9 @@ class Inventory:
                     AND author IN ('model', 'learner') AND ended_at IS NULL AND ifnull(scope = ?, 1) ORDER BY at DESC"""
         return self._items(_RECORDS_FIRST, where, since, reader.name, scope, start, limit)
 
+    def patterns(self) -> list[Record]:
+        return self._items(_ITEMS_FIRST, "form != '' AND form = 'pattern' AND ended_at IS NULL", 0, -1)
+
     def items_from(self, conversation: str, start: int, limit: int) -> list[Record]:
         where = "conversation = ? AND position IS NULL ORDER BY row DESC"
         return self._items(_RECORDS_FIRST, where, conversation, start, limit)

@@ -10,11 +10,10 @@ from flask.typing import ResponseReturnValue
 
 from ..api.admin.browser import Reader
 from ..api.admin.notes import version_of
-from ..base.clock import today
-from ..base.text import counted, fingerprint
+from ..base.text import counted
 from ..errors import InputError, MemoryHonchoError
 from ..model.records import FactKind, Record, Traits
-from .visit import admin, changed, changing, chosen_reader, given, operator, page_number, status_of, who
+from .visit import admin, changed, changing, chosen_reader, given, held, operator, page_number, served, status_of, who
 
 SHORT_MENU = 8
 MAX_FROM_HONCHO = 100
@@ -145,7 +144,7 @@ def end(fact_id: str) -> ResponseReturnValue:
     if not _is_as_seen(current):
         return FactForm.of(current).show("This has changed since you opened it, so it was not ended.", 409)
     changing().end(current.id)
-    return changed("Ended. It stays in History, where it can be brought back.", list_address(reader_of(current)))
+    return changed("Ended. It stays in History.", list_address(reader_of(current)))
 
 
 @screen.post("/facts/<fact_id>/resume")
@@ -177,6 +176,14 @@ def selected() -> ResponseReturnValue:
     return changed(news, list_address(chosen_reader()))
 
 
+@screen.post("/undo/<key>")
+def undo(key: str) -> ResponseReturnValue:
+    step = held("undo", key)
+    step["undo"](changing())
+    served().held.pop(("undo", key), None)
+    return changed("Undone.", step["address"])
+
+
 def _is_as_seen(current: Record | None) -> bool:
     return current is not None and version_of(current) == request.form.get("version")
 
@@ -187,14 +194,6 @@ def _save(form: FactForm) -> Record:
         raise InputError("Write a sentence that makes sense alone, such as “Lives in Porto”.")
     if old and FactForm.of(old) == replace(form, peer=""):  # Saving it anew would take its author and its quote.
         return old
-    if form.until and form.until[0].isdigit() and form.until < today():
-        raise InputError("That last day has passed, so this would never be given. Choose a later one, or end the fact.")
-    if form.project and form.reader.group:
-        raise InputError("A group's chat is in no project, so this would never be given. Leave the project empty.")
-    form = replace(form, project=_as_known(form.project))
-    twin = _twin_of(form)
-    if twin:
-        raise InputError(f"“{twin.text}” is known already, so nothing was saved. Edit that one instead.")
     peer = group = None  # A fact that replaces another stays with whom that was about.
     if not old and form.reader.group:
         peer = form.peer or None
@@ -210,25 +209,8 @@ def _save(form: FactForm) -> Record:
         replaces=[old.id] if old else [],
         peer=peer,
         group=group,
+        only_new=True,
     )
-
-
-def _as_known(project: str) -> str:
-    """“Shop” means `shop`, unless there is a project of just that name."""
-    projects = admin().projects()
-    if project in projects:
-        return project
-    return next((known for known in projects if known.casefold() == project.casefold()), project)
-
-
-def _twin_of(form: FactForm) -> Record | None:
-    """Another fact that says the same in the same place. Saving would give it this form's kind and last day."""
-    said = fingerprint(form.text)
-    for other in admin().facts(None if form.reader.group else form.reader.name):
-        is_there = other.traits and other.traits.scope == form.project and reader_of(other) == form.reader
-        if is_there and fingerprint(other.text) == said and not (form.fact and form.fact.id == other.id):
-            return other
-    return None
 
 
 def _story(fact: Record) -> dict[str, object]:

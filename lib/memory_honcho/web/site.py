@@ -67,11 +67,14 @@ class Access:
         own = f"http://{request.host}"
         if request.headers.get("Origin", own if reads else "") != own:
             return _refusal(_FROM_ELSEWHERE)
+        # To SameSite, a page on another port is the same site.
+        is_from_elsewhere = request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
         if reads and self._takes(request.args.get("token", "")):
             session["invited"] = True
+            if is_from_elsewhere:  # A web terminal, say. A redirect would still be its request, and a refresh is ours.
+                return Response("<!doctype html><title>Memory</title>", headers={"Refresh": f"0; url={self.path}/"})
             return redirect(f"{self.path}/", 303)
-        # To SameSite, a page on another port is the same site.
-        if request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin"):
+        if is_from_elsewhere:
             return _refusal(_FROM_ELSEWHERE)
         return None if session.get("invited") else _refusal(_NOT_INVITED)
 

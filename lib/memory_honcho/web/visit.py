@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from operator import methodcaller
 from typing import Any
 
 from flask import current_app, flash, g, redirect, request, url_for
@@ -51,9 +52,15 @@ def changing() -> Admin:
     return admin()
 
 
-def changed(news: str, address: str) -> Response:
-    """Honcho is told in the background. Whatever it does not take stays in the outbox, which Health shows."""
+def changed(news: str, address: str, undo: Callable[[Admin], object] | None = None) -> Response:
+    """Ends a request that changed something. The news offers `undo`, or else to undo whatever it did to facts.
+
+    Honcho is told in the background. Whatever it does not take stays in the outbox, which Health shows.
+    """
     own = admin()
+    changes = own.changes()
+    if changes and not undo:
+        undo = methodcaller("undo", changes)
 
     def send() -> None:
         with blocked(), suppress(MemoryHonchoError):
@@ -62,7 +69,7 @@ def changed(news: str, address: str) -> Response:
     if own.configuration.route:
         _SENDER.submit(send)
     if news:
-        flash(news)
+        flash(news, hold("undo", {"undo": undo, "address": address}) if undo else "message")
     return redirect(address, 303)
 
 
@@ -79,7 +86,7 @@ def hold(kind: str, values: dict[str, Any]) -> str:
 def held(kind: str, key: str) -> dict[str, Any]:
     values = served().held.get((kind, key))
     if values is None:
-        raise InputError("This step is over, and the page has not kept it. Start again from Chats or Health.")
+        raise InputError("This step is over, and the page has not kept it.")
     return values
 
 

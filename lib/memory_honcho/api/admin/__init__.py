@@ -64,6 +64,8 @@ class Admin:
         self.note = notes.note
         self.end = notes.end
         self.resume = notes.resume
+        self.changes = notes.changes
+        self.undo = notes.undo
         self.facts = notes.facts
         self.detail = notes.detail
         self.provenance = notes.provenance

@@ -1,6 +1,6 @@
-"""Items, as the operator writes and reads them."""
+"""Facts, as the operator writes and reads them, and the undoing of what was written."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -19,8 +19,9 @@ from ...store.writer import Writer
 from ...tool_schemas import ConcludeTool
 
 NEIGHBOURS = 3
-
 MAX_CHATS_TRIED = 20
+
+_CHANGEABLE = ("kind", "scope", "until", "author", "essential", "ended_at", "replaced_by")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,14 @@ def version_of(item: Record) -> str:
     return digest(item.id, traits.kind, traits.scope, traits.until, repr((traits.ended_at, traits.essential)))
 
 
+class Change(NamedTuple):
+    """What became of one fact. It has none of its words, so it keeps nothing that is erased later."""
+
+    fact_id: str
+    before: Traits | None  # None if the change made it
+    after: str  # its version
+
+
 class Notes:
     def __init__(
         self,
@@ -55,6 +64,7 @@ class Notes:
         self._writer = writer
         self._configuration = configuration
         self._archive = writer.archive
+        self._before: dict[str, Traits | None] = {}
 
     def note(
         self,
@@ -67,10 +77,12 @@ class Notes:
         replaces: Sequence[str] = (),
         peer: str | None = None,
         group: str | None = None,
+        only_new: bool = False,
     ) -> Record:
         """Save an item. Whatever is not given is as in the item that it replaces, or else the operator's profile.
 
-        With `group`, a conversation, all who are in it may read the item.
+        With `group`, a conversation, all who are in it may read the item. A sentence that is known already gets
+        these traits, or with `only_new` is refused.
         """
         if len(text) > MAX_FACT_CHARS:
             raise InputError(f"A note holds up to {MAX_FACT_CHARS:,} characters. Shorten it, or make it several.")
@@ -89,50 +101,117 @@ class Notes:
             record = replace(old[0], id=record.id, text=text, at=record.at, outdated=False)
         earlier = record.traits or Traits()
         was_over = bool(old) and old[0].outdated
+        same = [fact for fact in self._archive.facts.saying(person, [text]) if not fact.outdated]
         if essential is None:
-            same = [fact for fact in self._archive.facts.saying(person, [text]) if not fact.outdated]
             essential = any(fact.traits and fact.traits.essential for fact in [*old, *same])
         traits = Traits(
             call.kind or earlier.kind,
-            earlier.scope if project is None else project.strip(),
+            earlier.scope if project is None else self._as_known(project.strip()),
             earlier.until if until is None and not was_over else call.until or "",
             "operator",
             essential=essential,
         )
-        if traits.kind == "instruction" and (record.audience, record.role) != ("private", "user"):
-            raise InputError("Only a person's one-to-one memory can hold a standing request.")
+        self._refuse_if_never_given(record, traits, earlier)
+        twins = [twin for twin in self._twins(replace(record, traits=traits)) if twin not in old]
+        if twins and only_new:
+            raise InputError(f"“{twins[0].text}” is known already, so nothing was saved. Edit that one instead.")
+        terms = Terms.on(self._configuration.route)
+        self._note_traits([*old, *same, *twins])
         is_moved = len(old) == 1 and text == old[0].text and traits.scope != earlier.scope and not was_over
-        if is_moved and not self._is_known(replace(record, traits=traits)):
+        if is_moved and not twins:
             changes = {name: getattr(traits, name) for name in ("kind", "scope", "until", "author", "essential")}
             moved = replace(old[0], traits=replace(earlier, **changes))
-            self._writer.amend_fact(moved, Terms.on(self._configuration.route))
+            self._writer.amend_fact(moved, terms)
             return moved
         # "Jose" put right as "José" would pass for the same thing said again.
         respelt = any(text != one.text and fingerprint(text) == fingerprint(one.text) for one in old)
-        return self._writer.save_fact(
-            replace(record, traits=traits), old, Terms.on(self._configuration.route), anew=respelt
-        )
+        saved = self._writer.save_fact(replace(record, traits=traits), old, terms, anew=respelt)
+        if saved.id == record.id:
+            self._before[saved.id] = None
+        return saved
+
+    def _as_known(self, project: str) -> str:
+        """“Shop” means `shop`, unless there is a project of just that name."""
+        projects = self._archive.inventory.projects(None, -1) if project else []
+        if project in projects:
+            return project
+        return next((known for known in projects if known.casefold() == project.casefold()), project)
+
+    def _refuse_if_never_given(self, fact: Record, traits: Traits, earlier: Traits) -> None:
+        if traits.kind == "instruction" and (fact.audience, fact.role) != ("private", "user"):
+            raise InputError("Only a person's one-to-one memory can hold a standing request.")
+        if "" < traits.until < today():
+            raise InputError("That last day has passed, so this would never be given. Choose a later one.")
+        if traits.scope not in ("", earlier.scope) and fact.audience == "shared":
+            raise InputError("A group's chat is in no project, so this would never be given. Leave the project out.")
 
     def end(self, record_id: str) -> None:
-        """Make an item history, with nothing in its place."""
-        self._writer.end_fact(self._item(record_id), Terms.on(self._configuration.route))
+        """Make a fact history, with nothing in its place."""
+        fact = self._item(record_id)
+        self._note_traits([fact])
+        self._writer.end_fact(fact, Terms.on(self._configuration.route))
 
     def resume(self, record_id: str) -> Record:
-        """Undo `end`."""
+        """Bring back a fact that was ended."""
         fact = self._record(record_id)
         traits = fact.traits
         if not traits or traits.ended_at is None or traits.replaced_by or traits.set_aside or traits.form:
             raise InputError(f"{record_id} is not a fact that was ended with nothing in its place.")
         if "" < traits.until < today():
             raise InputError("Its last day has passed. Add it anew.")
-        if self._is_known(fact):
+        if self._twins(fact):
             raise InputError("A current fact says the same already.")
-        fact = replace(fact, traits=replace(traits, ended_at=None), outdated=False)
+        self._note_traits([fact])
+        resumed = self._restore(fact, replace(traits, ended_at=None))
+        self._before.setdefault(resumed.id, None)
+        return resumed
+
+    def changes(self) -> list[Change]:
+        """All that this use of `memory.admin` has done to facts, for `undo`."""
+        changes = []
+        for fact in self._archive.inventory.with_ids(self._before):
+            before = self._before[fact.id]
+            if before != _without_words(fact):
+                changes.append(Change(fact.id, before, version_of(fact)))
+        return changes
+
+    def undo(self, changes: Sequence[Change]) -> None:
+        """Put the facts back as they were. If any has changed again, none is touched."""
+        facts = {fact.id: fact for fact in self._archive.inventory.with_ids(one.fact_id for one in changes)}
+        for change in changes:
+            fact = facts.get(change.fact_id)
+            if not fact or version_of(fact) != change.after:
+                raise InputError("A fact has been changed or erased since, so nothing was undone.")
+            comes_back = change.before and change.before.ended_at is None
+            if comes_back and any(twin.id not in facts for twin in self._twins(replace(fact, traits=change.before))):
+                raise InputError(f"“{fact.text}” has been saved again since, so nothing was undone.")
         terms = Terms.on(self._configuration.route)
-        if terms and traits.author != "learner":  # Honcho has deleted it, and to other machines an ending is final.
-            return self._writer.save_fact(replace(fact, id=new_id("conclusion")), [], terms)
-        self._writer.amend_fact(fact, terms)
-        return fact
+        made = [facts[change.fact_id] for change in changes if not change.before]
+        if terms:  # Other machines may have them by now, and can be told only of an ending.
+            for fact in made:
+                self._writer.end_fact(fact, terms)
+        elif made:
+            self._writer.drop([fact.id for fact in made])
+        for change in changes:
+            if change.before:
+                self._restore(facts[change.fact_id], change.before)
+
+    def _note_traits(self, facts: Iterable[Record]) -> None:
+        """Before a write. A pattern ends with any fact that it was inferred from, so those are noted too."""
+        for fact in (*facts, *self._archive.inventory.patterns()):
+            self._before.setdefault(fact.id, _without_words(fact))
+
+    def _restore(self, fact: Record, earlier: Traits) -> Record:
+        now = fact.traits or Traits()
+        traits = replace(now, **{name: getattr(earlier, name) for name in _CHANGEABLE})
+        restored = replace(fact, traits=traits, outdated=traits.ended_at is not None)
+        terms = Terms.on(self._configuration.route)
+        comes_back = now.ended_at is not None and traits.ended_at is None
+        # Honcho has deleted it, and to other machines an ending is final.
+        if comes_back and terms and traits.author != "learner":
+            return self._writer.save_fact(replace(restored, id=new_id("conclusion")), [], terms, anew=True)
+        self._writer.amend_fact(restored, terms)
+        return restored
 
     def facts(self, peer: str | None = None, *, history: bool = False) -> list[Record]:
         """Everybody's current items, or one person's; the most recently confirmed first."""
@@ -175,12 +254,12 @@ class Notes:
             record_id = item.traits.replaced_by
         return None
 
-    def _is_known(self, fact: Record) -> bool:
-        """Whether a current fact says the same, to the same readers and in the same project."""
+    def _twins(self, fact: Record) -> list[Record]:
+        """The current facts that say the same, to the same readers and in the same project."""
         scope = (fact.traits or Traits()).scope
         person = Person(fact.person, "", fact.conversation, private=fact.audience == "private")
         same = self._archive.facts.saying(person, [fact.text])
-        return any(one.traits and one.traits.scope == scope and not one.outdated for one in same)
+        return [one for one in same if one.traits and one.traits.scope == scope and not one.outdated]
 
     def _record(self, record_id: str) -> Record:
         if not (record := self._archive.find(safe_id(record_id))):
@@ -193,6 +272,10 @@ class Notes:
         if record.traits and record.traits.ended_at is not None:
             raise InputError(f"{record_id} has been changed or ended since. `memory-honcho show {record_id}` says how.")
         return record
+
+
+def _without_words(fact: Record) -> Traits:
+    return replace(fact.traits or Traits(), quote="", cues=())
 
 
 def person_of(reader: Reader, archive: Archive, settings: Settings, project: str = "", speaker: str = "") -> Person:
