@@ -43,7 +43,8 @@ def embed_each_text_once(memory: Memory, model: str) -> None:
     """A message's copies share its vector. Embedding them all would take half an hour, and time nothing more."""
     import numpy as np
 
-    from memory_honcho.recall.embeddings import Embedder, VectorIndex
+    from memory_honcho.recall.embeddings import Embedder
+    from memory_honcho.recall.nearness import VectorIndex
 
     embedder = Embedder(model)
     embed = embedder.embed

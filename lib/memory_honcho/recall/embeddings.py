@@ -1,10 +1,8 @@
-"""An ONNX sentence model and the archive's vectors in memory."""
+"""An ONNX sentence model: fetching it, turning texts into vectors, and telling its scale."""
 
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -19,25 +17,15 @@ import tokenizers
 from huggingface_hub.utils.tqdm import disable_progress_bars, enable_progress_bars
 from numpy.typing import NDArray
 
-from ..base.text import digest, split_text
+from ..base.text import digest
 from ..errors import InputError
-from ..language.cues import statements_in
-from ..language.lexicon import Language, detect, languages
-from ..language.spelling import comparable, words_in
-from ..store.index import PREVIEW_CHARS
-from ..store.vectors import Unembedded, Vectors
+from ..language.lexicon import Language, languages
+from ..language.spelling import comparable
 from .meaning import DEFAULT_MODEL
 
 T = TypeVar("T")
 
 MAX_TOKENS = 256
-EMBED_ROWS = 128  # read from the archive at once
-EMBED_BATCH = 16  # small, so that little is padding and a turn's own query never waits long
-SHARD_ROWS = 4_096
-PASSAGE_CHARS = 420
-MAX_STATEMENTS = 3
-MANY_RECORDS = 30
-USUAL_MEDIAN = 0.06  # One person's messages are a little alike.
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
 _SMALL_WEIGHTS = "onnx/model_quantized.onnx"  # a quarter of the size; measured for the default model alone
 VOCABULARY_SAMPLE = 500
@@ -163,12 +151,12 @@ class Embedder:
         return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True), dtype=np.float32)
 
 
-def _centred(vectors: NDArray[np.float32], centre: NDArray[np.float32]) -> NDArray[np.float32]:
+def centred(vectors: NDArray[np.float32], centre: NDArray[np.float32]) -> NDArray[np.float32]:
     moved = vectors - centre
     return np.asarray(moved / np.linalg.norm(moved, axis=1, keepdims=True), dtype=np.float32)
 
 
-class _Calibration(NamedTuple):
+class Calibration(NamedTuple):
     """Puts any model's similarities on one scale, going by what it makes of `PAIRS`."""
 
     centre: NDArray[np.float32]  # what all texts have in common
@@ -176,7 +164,7 @@ class _Calibration(NamedTuple):
     factor: float
 
     @classmethod
-    def of(cls, embedder: Embedder) -> "_Calibration":
+    def of(cls, embedder: Embedder) -> "Calibration":
         requests, statements = (embedder.embed(texts) for texts in zip(*PAIRS, strict=True))
         own = np.eye(len(requests), dtype=bool)
         raw = requests @ statements.T
@@ -184,115 +172,6 @@ class _Calibration(NamedTuple):
             # It does not tell the pairs apart, so it knows too little English to be measured by them.
             return cls(np.zeros_like(requests[0]), 0, 1)
         centre = np.concatenate([requests, statements]).mean(axis=0)
-        table = _centred(requests, centre) @ _centred(statements, centre).T
+        table = centred(requests, centre) @ centred(statements, centre).T
         unrelated = float(table[~own].mean())
         return cls(centre, unrelated, RELATED / (float(table[own].mean()) - unrelated))
-
-
-class _Shard(NamedTuple):
-    rows: NDArray[np.int64]
-    readers: NDArray[np.int64]  # the hashes of each record's first and last reader, which is all of them
-    vectors: NDArray[np.int8]
-    lengths: NDArray[np.float32]
-
-    def joined(self, later: "_Shard") -> "_Shard":
-        return _Shard(*(np.concatenate([getattr(self, name), getattr(later, name)]) for name in self._fields))
-
-
-@dataclass(frozen=True)
-class _Closeness:
-    rows: NDArray[np.int64]  # ascending
-    similarities: NDArray[np.float32]
-
-    def nearest(self, count: int) -> Mapping[int, float]:
-        top = np.argpartition(-self.similarities, min(count, len(self.rows) - 1))[:count]
-        top = top[np.argsort(-self.similarities[top])]
-        return dict(zip(self.rows[top].tolist(), self.similarities[top].tolist(), strict=True))
-
-    def of(self, rows: Collection[int]) -> Mapping[int, float]:
-        wanted = np.fromiter(rows, np.int64)
-        places = np.searchsorted(self.rows, wanted).clip(max=len(self.rows) - 1)
-        places = places[self.rows[places] == wanted]
-        return dict(zip(self.rows[places].tolist(), self.similarities[places].tolist(), strict=True))
-
-
-class VectorIndex:
-    """Vectors are kept as bytes, a quarter of their size. Shards never change, so readers need no lock."""
-
-    def __init__(self, vectors: Vectors, embedder: Embedder) -> None:
-        self._vectors, self._embedder = vectors, embedder
-        self._scale = _Calibration.of(embedder)
-        self._shards: tuple[_Shard, ...] = ()
-        self._through = 0
-
-    def advance(self) -> int | None:
-        """Take in some more of the archive. Returns how many records were embedded, or None when done."""
-        model, through = self._embedder.id, self._vectors.last_row()
-        if through <= self._through:
-            return None
-        missing = self._vectors.missing(model, self._through, EMBED_ROWS)
-        if len(missing) == EMBED_ROWS:
-            through = missing[-1].row
-        if missing:
-            self._vectors.save(model, self._embedded(missing))
-        while saved := self._vectors.saved(model, self._through, through, SHARD_ROWS):
-            self._add(saved)
-            self._through = saved[-1][0]
-        self._through = through
-        return len(missing)
-
-    def _embedded(self, missing: Sequence[Unembedded]) -> list[tuple[int, bytes]]:
-        passages = {each.row: _passages(each.text) if each.role == "user" else [] for each in missing}
-        starts = (each.text[:PREVIEW_CHARS] for each in missing)
-        texts, made = sorted({*starts, *chain(*passages.values())}, key=len), dict[str, bytes]()
-        for first in range(0, len(texts), EMBED_BATCH):
-            batch = texts[first : first + EMBED_BATCH]
-            vectors = self._embedder.embed(batch)
-            scaled = np.round(vectors * 127 / np.abs(vectors).max(axis=1, keepdims=True)).astype(np.int8)
-            made |= zip(batch, map(np.ndarray.tobytes, scaled), strict=True)
-        return [
-            (row, b"".join(made[part] for part in (text[:PREVIEW_CHARS], *passages[row]))) for row, text, _ in missing
-        ]
-
-    def _add(self, saved: Sequence[tuple[int, tuple[str, ...], bytes]]) -> None:
-        rows, readers, blobs = zip(*saved, strict=True)
-        width = len(self._scale.centre)
-        counts = [len(blob) // width for blob in blobs]
-        vectors = np.frombuffer(b"".join(blobs), np.int8).reshape(-1, width).astype(np.float32)
-        vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True) - self._scale.centre
-        vectors = np.round(vectors * 127 / np.abs(vectors).max(axis=1, keepdims=True))
-        hashes = np.array([(hash(keys[0]), hash(keys[-1])) for keys in readers], np.int64).repeat(counts, axis=0)
-        lengths = np.linalg.norm(vectors, axis=1)
-        shard = _Shard(np.array(rows, np.int64).repeat(counts), hashes, vectors.astype(np.int8), lengths)
-        if self._shards and len(self._shards[-1].rows) < SHARD_ROWS:
-            self._shards = (*self._shards[:-1], self._shards[-1].joined(shard))
-        else:
-            self._shards = (*self._shards, shard)
-
-    def closeness(self, text: str, keys: Sequence[str]) -> _Closeness | None:
-        query, hashes = _centred(self._embedder.embed([text]), self._scale.centre)[0], [hash(key) for key in keys]
-        rows, similarities = [], []
-        for shard in self._shards:
-            readable = np.isin(shard.readers, hashes).any(axis=1)
-            if readable.any():
-                chosen = slice(None) if readable.all() else readable
-                rows.append(shard.rows[chosen])
-                similarities.append(shard.vectors[chosen].astype(np.float32) @ query / shard.lengths[chosen])
-        if not rows:
-            return None
-        all_rows = np.concatenate(rows)
-        firsts = np.flatnonzero(np.diff(all_rows, prepend=-1))  # A record is as close as its closest passage.
-        closest = np.maximum.reduceat(np.concatenate(similarities), firsts)
-        unrelated = self._scale.unrelated
-        if len(closest) >= MANY_RECORDS:
-            # Most records are unrelated. If they are close, it is for something like a language that the model lacks.
-            median = float(np.median(closest[:: len(closest) // 1_000 + 1]))
-            unrelated = max(unrelated, median - USUAL_MEDIAN / self._scale.factor)
-        return _Closeness(all_rows[firsts], ((closest - unrelated) * self._scale.factor).astype(np.float32))
-
-
-def _passages(text: str) -> list[str]:
-    """What the vector of a whole message blurs: a rule or a preference said in passing, and a long one's parts."""
-    stated = islice(statements_in(text, detect(words_in(text[:PASSAGE_CHARS].lower()))), MAX_STATEMENTS)
-    parts = split_text(text, PASSAGE_CHARS) if len(text) > 1.5 * PASSAGE_CHARS else []
-    return [passage for passage in dict.fromkeys([*stated, *parts]) if passage.strip() != text.strip()]

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 from ..errors import InputError
 from ..scheduler import Job, Stopping, Written
 from ..settings.sources import Configuration
-from ..store.counters import LINEAGE, RENAMED, Counters
+from ..store.counters import LINEAGE, REWRITTEN, Counters
 from ..store.vectors import Vectors
 from .finding import Closeness
 from .query import Query
 
 if TYPE_CHECKING:
-    from .embeddings import Embedder, VectorIndex
+    from .embeddings import Embedder
+    from .nearness import VectorIndex
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"  # the one that `setup` turns on
 
@@ -62,15 +63,15 @@ class Meaning:
                 progress(count)
 
     def _follow_rewrites(self, embedder: "Embedder") -> None:
-        from .embeddings import VectorIndex
+        from .nearness import VectorIndex
 
         edition = self._edition_now()
         if not self._index or edition != self._edition:
             self._index, self._edition = VectorIndex(self._vectors, embedder), edition
 
     def _edition_now(self) -> list[int]:
-        """The index only takes in new rows. This changes with a restore or a rename, which change old ones."""
-        return Counters(self._vectors.database).read(LINEAGE, RENAMED)
+        """The index only takes in new rows. This changes with a restore, and whatever else changes old ones."""
+        return Counters(self._vectors.database).read(LINEAGE, REWRITTEN)
 
     def _load(self, model: str) -> None:
         try:

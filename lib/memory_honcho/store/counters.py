@@ -12,7 +12,7 @@ REMOVALS = "removals"  # the erasures that took records out of the archive
 SWEPT = "swept"  # the erasures whose part in Honcho is done
 TOMBSTONES = "tombstones"  # Each reader's key is a counter too, of what they have lost.
 CONFIRMATIONS = "facts confirmed"
-RENAMED = "renamed"  # how often a person has got another name
+REWRITTEN = "rewritten"  # how often a person has got another name, or a fact has lost a cue
 LINEAGE = "lineage"  # It tells archives apart: each gets its own, and a new one when it is restored.
 
 

@@ -47,6 +47,7 @@ def set_cues(db: Connection, fact_id: str, cues: Sequence[str]) -> None:
         update_index(db, [(row, fact)], remove=True)
         db.execute("UPDATE facts SET cues = ? WHERE row = ?", ("\n".join(cues), row))
         db.execute("DELETE FROM vectors WHERE row = ?", (row,))
+        counters.raise_by_one(db, [counters.REWRITTEN])
         update_index(db, [(row, fact)])
 
 
@@ -173,4 +174,4 @@ def rename(db: Connection, old: str, new: str) -> None:
     db.execute("UPDATE OR REPLACE former_names SET person = ?2 WHERE person = ?1", (old, new))
     db.execute("REPLACE INTO former_names VALUES (?2, ?1)", (old, new))
     db.execute("DELETE FROM former_names WHERE name = person")
-    counters.raise_by_one(db, [person_key(old), person_key(new), counters.RENAMED])
+    counters.raise_by_one(db, [person_key(old), person_key(new), counters.REWRITTEN])

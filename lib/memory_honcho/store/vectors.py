@@ -1,11 +1,11 @@
-"""Each record's meaning, as one model embeds it: a vector for its start, and more for a person's passages."""
+"""Each record's meaning, as one model embeds it: a vector for its start, and more for its passages or cues."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..model.records import Role, readers_of
-from .database import Database
+from .database import LISTED, Database, listed
 
 EMBEDDED_CHARS = 4_000
 
@@ -14,6 +14,7 @@ class Unembedded(NamedTuple):
     row: int
     text: str
     role: Role
+    cues: str | None  # a fact's, one on each line
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,10 @@ class Vectors:
 
     def missing(self, model: str, after: int, count: int) -> list[Unembedded]:
         rows = self.database.rows(
-            f"""SELECT records.row, substr(text, 1, {EMBEDDED_CHARS}), role FROM records
+            f"""SELECT records.row, substr(text, 1, {EMBEDDED_CHARS}), role, cues FROM records
+                LEFT JOIN facts ON facts.row = records.row
                 LEFT JOIN vectors ON vectors.row = records.row AND model = ?
-                WHERE records.row > ? AND kind != 'card' AND audience != 'sealed' AND vectors.row IS NULL
+                WHERE records.row > ? AND records.kind != 'card' AND audience != 'sealed' AND vectors.row IS NULL
                 ORDER BY records.row LIMIT ?""",
             model,
             after,
@@ -51,6 +53,10 @@ class Vectors:
             count,
         )
         return [(row, readers_of(*origin), vector) for row, vector, *origin in rows]
+
+    def of(self, model: str, rows: Collection[int]) -> dict[int, bytes]:
+        query = f"SELECT row, vector FROM vectors WHERE row IN {LISTED} AND model = ?"
+        return dict(self.database.rows(query, listed(rows), model)) if rows else {}
 
     def last_row(self) -> int:
         return self.database.last_row()
