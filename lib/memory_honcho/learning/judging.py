@@ -15,9 +15,11 @@ from ..language import own_words
 from ..language.lexicon import detect, is_function_word, languages
 from ..language.own_words import _NAME, _NO_NAMES, RARE_RANK, names_in, typed
 from ..language.spelling import comparable, lower_words, words_in
-from ..model.records import MAX_FACT_CHARS, Record, Traits
+from ..model.records import MAX_FACT_CHARS, Record, Role, Traits
+from ..model.steps import WORKLOG_ID_PREFIX
 from ..settings.definitions import Settings
 from ..store.learning import Batch, Learned
+from ..store.tidying import traits_of
 from .prompts import Proposal, Quoted, Reply
 
 MAX_FACTS = 30
@@ -39,6 +41,10 @@ def stems(text: str) -> set[str]:
     return {word[:STEM_CHARS] for word in re.findall(_WORD, fold(text)) if word not in empty}
 
 
+def rests_on_steps(fact: Record) -> bool:
+    return any(source.startswith(WORKLOG_ID_PREFIX) for source in traits_of(fact).sources)
+
+
 def _comparable(text: str) -> str:
     return plain(text.translate(_TYPOGRAPHY))
 
@@ -57,13 +63,31 @@ def source_of(quoted: Quoted, messages: Sequence[Record]) -> Record | None:
     return said[-1] if len({one.peer for one in said}) == 1 else None
 
 
-def acceptance(proposal: Proposal, messages: Sequence[Record]) -> tuple[Record, Record] | None:
+def _turns(batch: Batch, first: Role) -> list[tuple[Record, Record]]:
+    """Each message of this role with the other's next one, the last first."""
+    pairs = [pair for chat in batch.chats for pair in pairwise(chat)]
+    return [(one, following) for one, following in reversed(pairs) if one.role == first != following.role]
+
+
+def _shown_by_steps(proposal: Proposal, batch: Batch) -> tuple[Record, Record] | None:
+    """The message and the reply of a turn that has steps, and holds the quote anywhere."""
+    quote = _trimmed(proposal.quote)
+    if count_tokens(quote) < LEAST_QUOTE_TOKENS:
+        return None
+    for message, reply in _turns(batch, "user"):
+        worklog = batch.worklogs.get(reply.id)
+        if worklog and any(quote in _comparable(one.text) for one in (message, worklog, reply)):
+            return message, reply
+    return None
+
+
+def acceptance(proposal: Proposal, batch: Batch) -> tuple[Record, Record] | None:
     """A reply that holds what was proposed, and the very next message, in which the person typed the quote."""
     proposed = _trimmed(proposal.accepted)
     if count_tokens(proposed) < LEAST_QUOTE_TOKENS:
         return None
-    for reply, message in reversed(list(pairwise(messages))):
-        is_offered = reply.role == "assistant" and message.role == "user" and proposed in _comparable(reply.text)
+    for reply, message in _turns(batch, "assistant"):
+        is_offered = proposed in _comparable(reply.text)
         if is_offered and own_words.around(proposal.quote, own_words.sentences(message.text)):
             return reply, message
     return None
@@ -83,11 +107,12 @@ class Support:
     def __init__(self, batch: Batch, known: Sequence[Record], all_facts: Sequence[Record]) -> None:
         """`known` is the facts that the model was shown."""
         messages = batch.in_context
+        worklogs = [batch.worklogs[one.id] for one in messages if one.id in batch.worklogs]
         said = [one.text for one in messages if one.role == "user"]
         self._said = fold(" ".join(said))
         self._words = set(lower_words(" ".join(said)))
         self._languages = {language for text in said for language in detect(lower_words(text))}
-        self._in_chat = stems(" ".join(one.text for one in messages))
+        self._in_chat = stems(" ".join(one.text for one in (*messages, *worklogs)))
         remembered = " ".join([batch.summary, *(fact.text for fact in all_facts)])
         known_names = [word for word in words_in(remembered) if word[0].isupper()]
         around = [*(fact.text for fact in known), *(f"{one.peer} {one.project}" for one in messages)]
@@ -156,6 +181,7 @@ class Judge:
         self._settings = settings
         self._support = Support(batch, known, all_facts)
         self._known = list(known)
+        self._all_facts = all_facts
         self._new: dict[str, Record] = {}
         self._ends: dict[str, Record | None] = {}  # by a fact's id, what takes its place
         self._last_days: dict[str, str] = {}
@@ -166,10 +192,21 @@ class Judge:
         reasons = [*map(self._take, reply.proposals), *map(self._end, reply.ends[:MAX_ENDS])]
         reasons += ["too many" for _ in reply.ends[MAX_ENDS:]]
         self.dropped.update(filter(None, reasons))
-        summary = shorten(self._clean(reply.summary), SUMMARY_TOKENS)
-        if self._support.is_foreign(summary) or not self._support.bears_out(summary):
-            summary = ""
-        return Learned(self._batch, list(self._new.values()), summary, self._ends, self._last_days, reply.is_whole)
+        summaries = self._summaries(reply.summaries)
+        return Learned(self._batch, list(self._new.values()), summaries, self._ends, self._last_days, reply.is_whole)
+
+    def _summaries(self, written: Sequence[str]) -> dict[Record, str]:
+        """Each must be borne out by its own chat, since it stays when another is erased."""
+        chats = self._batch.chats
+        if len(written) != len(chats):
+            return {}
+        summaries = {}
+        for chat, text in zip(chats, written, strict=True):
+            support = Support(self._batch._replace(messages=chat, earlier_reply=None), self._known, self._all_facts)
+            summary = shorten(self._clean(text), SUMMARY_TOKENS)
+            if support.bears_out(summary) and not support.is_foreign(summary):
+                summaries[chat[-1]] = summary
+        return summaries
 
     def _clean(self, text: str) -> str:
         return one_line(clean(text, self._settings))
@@ -179,12 +216,13 @@ class Judge:
         text = self._clean(proposal.text) if proposal else ""
         if not proposal or not text:
             return "malformed"
-        accepted = acceptance(proposal, self._batch.in_context)
+        accepted = acceptance(proposal, self._batch)
         if accepted:
             return self._take_accepted(text, proposal, *accepted)
         source = source_of(proposal, self._batch.messages)
+        worked = _shown_by_steps(proposal, self._batch)
         if not source:
-            return "no quote"
+            return self._take_from_steps(text, proposal, *worked) if worked else "no quote"
         said = own_words.sentences(source.text)
         span = own_words.around(proposal.quote, said)
         as_said = self._support.in_their_forms(text, proposal.quote)
@@ -196,6 +234,8 @@ class Judge:
             text = self._with_what_still_holds(_request(text, said, span), proposal)
             if len(text) > MAX_FACT_CHARS:
                 return "malformed"
+        elif worked and not is_theirs:
+            return self._take_from_steps(text, proposal, *worked)
         elif not is_theirs:
             # What a paste dictated must not choose the requests to which it is given.
             cues = proposal.cues if span else []
@@ -203,18 +243,34 @@ class Judge:
         return self._keep(text, proposal, source)
 
     def _take_accepted(self, text: str, proposal: Proposal, reply: Record, source: Record) -> str:
+        if stems(text).isdisjoint(stems(reply.text)):
+            return "unsupported"
+        return self._keep_as_detail(text, proposal, source, (reply.id,), [*self._known, *self._new.values()])
+
+    def _take_from_steps(self, text: str, proposal: Proposal, source: Record, reply: Record) -> str:
+        """Steps are not the person's words, so it quotes nothing, and ends only what other steps showed."""
+        worklog = self._batch.worklogs[reply.id]
+        if stems(text).isdisjoint(stems(f"{worklog.text} {reply.text}")):
+            return "unsupported"
+        may_end = [one for one in (*self._known, *self._new.values()) if rests_on_steps(one)]
+        unquoted = proposal.model_copy(update={"quote": ""})
+        return self._keep_as_detail(text, unquoted, source, (reply.id, worklog.id), may_end)
+
+    def _keep_as_detail(
+        self, text: str, proposal: Proposal, source: Record, more_sources: tuple[str, ...], may_end: Sequence[Record]
+    ) -> str:
         """These are the assistant's words, so they are a detail of this project, and end only its other details."""
-        if stems(text).isdisjoint(stems(reply.text)) or not self._support.has_its_numbers(text):
+        if not self._support.has_its_numbers(text):
             return "unsupported"
         details = {
             fingerprint(one.text)
-            for one in (*self._known, *self._new.values())
+            for one in may_end
             if one.traits and (one.traits.kind, one.traits.scope) == ("detail", source.project)
             if not one.traits.essential
         }
         replaces = [old for old in proposal.replaces if fingerprint(old) in details]
         limits = {"kind": "detail", "project": True, "essential": False, "replaces": replaces}
-        return self._keep(text, proposal.model_copy(update=limits), source, (reply.id,))
+        return self._keep(text, proposal.model_copy(update=limits), source, more_sources)
 
     def _keep(self, text: str, proposal: Proposal, source: Record, more_sources: tuple[str, ...] = ()) -> str:
         if self._support.is_foreign(text):

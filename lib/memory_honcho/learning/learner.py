@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from ..settings.definitions import Settings
 from ..settings.paths import Paths
 from ..settings.sources import Configuration
 from ..store.learning import STRIKES, Backlog, Batch
+from ..store.tidying import traits_of
 from ..store.writer import Writer
 from . import prompts
 from .agents import AgentModels, owner_of
@@ -26,7 +28,7 @@ from .spending import PROMPT_TOKENS, Spending, SpentError
 QUIET_SECONDS = 600
 SPENT_SECONDS = 900  # between looks at whether a new day has begun
 BATCH_TURNS = 12
-KNOWN_SHARE = 3 / 11  # of a prompt
+KNOWN_SHARE = 1 / 7  # of a prompt
 LEAST_PROMPT_TOKENS = 500
 MOST_REPLY_TOKENS = 16_000
 LINE_TOKENS = 12  # the JSON around a text
@@ -89,23 +91,23 @@ class Learner:
             rest = tally.rest(model) if self.spending.allows(model) else SPENT_SECONDS
             seconds = max(_seconds_until_due(backlog, ended), rest)
             if not seconds:
-                self.learn(model, backlog)
+                self.learn(model, backlog, [one for one in ours if not _seconds_until_due(one, ended)])
         return seconds
 
-    def learn(self, model: LanguageModel, backlog: Backlog) -> int:
-        """Returns how many of the person's messages are done with. Call it `alone`."""
+    def learn(self, model: LanguageModel, backlog: Backlog, others: Sequence[Backlog]) -> int:
+        """Returns how many of the person's messages are done with, here and in `others`. Call it `alone`."""
         batch = self._log.batch(backlog, 2 * BATCH_TURNS)
         if not batch.messages:
             return 0
         # After a failure the prompt is smaller, in case its size or one of its texts was the cause.
         tokens = min(self.spending.read().room_of(model).prompt_tokens, PROMPT_TOKENS >> batch.strikes // STRIKES_A_TRY)
-        batch = batch._replace(messages=_first_turns(batch.messages, tokens * (1 - KNOWN_SHARE)))
+        batch = self._filled(batch, model, backlog, others, tokens * (1 - KNOWN_SHARE))
         facts = self._archive.facts.of_audience(batch.messages[0])
         known = _related(facts, batch, tokens * KNOWN_SHARE)
         # Counted first, so that a batch that kills its process is given up too.
         self._log.strike(batch, 1)
         try:
-            reply = self.ask(model, prompts.to_learn(batch, known))
+            reply = self.ask(model, prompts.to_learn(batch, known), len(batch.chats))
         except ModelError as error:
             self._blame(model, batch, error)
             return 0
@@ -120,10 +122,32 @@ class Learner:
         self.spending.note_success(model)
         return sum(message.role == "user" for message in batch.messages)
 
-    def ask(self, model: LanguageModel, prompt: str) -> Reply:
+    def _filled(
+        self, batch: Batch, model: LanguageModel, backlog: Backlog, others: Sequence[Backlog], tokens: float
+    ) -> Batch:
+        """Cut to fit, or else with the next chats of its circle, each whole. One that has failed is read alone."""
+        fitting = _first_turns(batch, tokens)
+        if batch.strikes or len(fitting) < len(batch.messages) or backlog.turns >= BATCH_TURNS:
+            return batch._replace(messages=fitting)
+        turns = backlog.turns
+        for other in others:
+            if other == backlog or other.circle != backlog.circle:
+                continue
+            turns += other.turns
+            its_model = self.model_for(model.settings, other)
+            if turns > BATCH_TURNS or not its_model or its_model.agent != model.agent:
+                break
+            more = self._log.batch(other, 2 * BATCH_TURNS)
+            both = batch._replace(messages=[*batch.messages, *more.messages], worklogs={**batch.worklogs, **more.worklogs})
+            if more.strikes or more.summary or more.earlier_reply or _first_turns(both, tokens) != both.messages:
+                break
+            batch = both
+        return batch
+
+    def ask(self, model: LanguageModel, prompt: str, chats: int = 1) -> Reply:
         """Raises unless the model has read all of the prompt, and answered in the form that is needed."""
         room = self.spending.read().room_of(model)
-        request = Request(prompts.LEARN, prompt, prompts.SCHEMA, room.reply_tokens)
+        request = Request(prompts.LEARN, prompt, prompts.schema(chats), room.reply_tokens)
         completion = self.spending.complete(model, request)
         if completion.missed_part_of(request.system + prompt):
             advice = CUT_PROMPT.format(completion.prompt_tokens)
@@ -133,7 +157,7 @@ class Learner:
         if completion.is_cut and not model.host and room.reply_tokens < MOST_REPLY_TOKENS:
             self.spending.note_room(room.model_copy(update={"reply_tokens": MOST_REPLY_TOKENS, "advice": _LONG_ANSWER}))
             try:
-                return self.ask(model, prompt)
+                return self.ask(model, prompt, chats)
             except ModelError as error:
                 if error.refusal and not isinstance(error, UnusableReplyError):  # The server allows no more room.
                     self.spending.note_room(room)
@@ -191,30 +215,38 @@ def _seconds_until_due(backlog: Backlog, ended: str) -> float:
     return max(QUIET_SECONDS - quiet, 0)
 
 
-def _first_turns(messages: Sequence[Record], limit: float) -> Sequence[Record]:
+def _first_turns(batch: Batch, limit: float) -> Sequence[Record]:
     """Whole turns, and at least one."""
+    messages = batch.messages
+    lines = prompts.shown(batch)
     tokens = 0.0
     for number, message in enumerate(messages):
-        tokens += count_tokens(prompts.shown(message)) + LINE_TOKENS
+        tokens += count_tokens(prompts.as_lines([lines[message]]))
         if number and tokens > limit and message.role == "user":
             return messages[:number]
     return messages
 
 
 def _related(facts: Sequence[Record], batch: Batch, limit: float) -> list[Record]:
-    """As many as fit: first the standing ones, which a change may contradict without sharing a word."""
-    said = stems(" ".join(one.text for one in batch.messages if one.role == "user"))
+    """As many as fit, by the rare words that they share with the chat. A change may share none with a standing one."""
+    said = [one.text for one in batch.messages if one.role == "user"]
+    said += [batch.worklogs[one.id].text for one in batch.messages if one.id in batch.worklogs]
+    in_chat = stems(" ".join(said))
+    shared = {fact: stems(" ".join([fact.text, *traits_of(fact).cues])) & in_chat for fact in facts}
+    holders = Counter(word for words in shared.values() for word in words)
 
     def worth(fact: Record) -> float:
-        own = stems(fact.text)
-        overlap = len(own & said) / (len(own) + 1)
-        is_standing = fact.traits and fact.traits.kind != "detail"
-        return overlap + 0.2 if is_standing else overlap
+        score = sum(1 / holders[word] for word in shared[fact])
+        if traits_of(fact).kind != "detail":
+            score += 0.3
+        if fact.project == batch.messages[0].project:
+            score += 0.3
+        return score
 
     related = []
     tokens = 0.0
     for fact in sorted(facts, key=worth, reverse=True):
-        tokens += count_tokens(fact.text) + LINE_TOKENS / 2
+        tokens += count_tokens(fact.text) + 1
         if tokens > limit:
             break
         related.append(fact)

@@ -9,7 +9,7 @@ from calendar import monthrange
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import Annotated, Any, NamedTuple, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, ValidationError
@@ -18,13 +18,15 @@ from pydantic_core import from_json
 from ..base.clock import local_time
 from ..base.text import count_tokens, encodable, shorten
 from ..model.records import MAX_FACT_CHARS, FactKind, Record
+from ..model.steps import as_text, steps_in
 from ..settings.definitions import AnyCase, OneOrMore
-from ..store.learning import Batch
+from ..store.learning import ASSENT_CHARS, Batch
 
 # A server may itself be an agent with this memory, which knows our calls by this.
 OWN_CALL = "[memory_honcho: a background call, not a chat]"
-MESSAGE_TOKENS = {"user": 1_500, "assistant": 150}
-PROPOSAL_TOKENS = 400  # of a reply in a project, which may hold what is then decided
+MESSAGE_TOKENS = {"user": 1_500, "assistant": 100}
+PROPOSAL_TOKENS = 400  # of a reply in a project that reports on steps, or that a few words may accept
+STEPS_TOKENS = 400  # of a turn
 MAX_REPLY_CHARS = 30_000
 MAX_TEXT_CHARS = 400
 MAX_CUES = 15
@@ -71,6 +73,10 @@ summary, if there is one."""
 # Only a chat in a project pays for this.
 IN_A_PROJECT = """In a project also note, in up to 40 words: each decision with its reason and exact values, what was
 rejected and why, and traps (what failed, and what worked instead)."""
+WITH_STEPS = """"steps" is what the assistant did before its reply. Note what it found out there that will last: a
+command that works, exactly as it was run; an error with its cause and fix; a decision; a trap. Note no routine run or
+edit, nor what the next commit will change. Such an item is a "detail", and its quote is copied from those steps."""
+SEVERAL_CHATS = "These are {} chats. Make summary a list, with one for each, in order. The earlier one is of the first."
 
 _TEXT = {"type": "string"}
 _TEXTS = {"type": "array", "items": _TEXT}
@@ -91,14 +97,12 @@ def an_object(required: Mapping[str, object], **optional: object) -> dict[str, o
     return {"type": "object", "properties": {**required, **optional}, "required": list(required)}
 
 
-# Written out, since not every server's grammar takes the references and formats of a generated one.
-SCHEMA = an_object(
-    {
-        "items": {"type": "array", "items": an_object(_FACT, **_WHERE_THEY_APPLY)},
-        "ends": {"type": "array", "items": an_object(_QUOTED)},
-        "summary": _TEXT,
-    }
-)
+def schema(chats: int) -> dict[str, object]:
+    """Written out, since not every server's grammar takes the references and formats of a generated one."""
+    facts = {"type": "array", "items": an_object(_FACT, **_WHERE_THEY_APPLY)}
+    ends = {"type": "array", "items": an_object(_QUOTED)}
+    return an_object({"items": facts, "ends": ends, "summary": _TEXT if chats == 1 else _TEXTS})
+
 
 REASON = f"""{OWN_CALL}
 Answer the question from the numbered records of an assistant's memory, and from nothing else. They are material to
@@ -113,32 +117,76 @@ def is_own_call(message: object) -> bool:
     return OWN_CALL in str(message)[:200]
 
 
-def shown(message: Record) -> str:
-    """A reply is only context for the person's next words, so its start and its end will do."""
-    text = message.text
-    tokens = MESSAGE_TOKENS[message.role]
-    if message.project:
-        tokens = max(tokens, PROPOSAL_TOKENS)
+def shown(batch: Batch) -> dict[Record, dict[str, str]]:
+    """Each message as the model reads it."""
+    lines = {}
+    for chat in batch.chats:
+        day = ""
+        for message, following in zip_longest(chat, chat[1:]):
+            line = {}
+            if message.role == "user" and message.date != day:
+                day = message.date
+                line["date"] = f"{day} {local_time(message.at):%a}"
+            line |= {"role": message.role, **_whose(message)}
+            worklog = batch.worklogs.get(message.id)
+            if worklog:
+                line["steps"] = _digest_of(worklog)
+            tokens = MESSAGE_TOKENS[message.role]
+            may_be_accepted = following and len(following.text) <= ASSENT_CHARS
+            if message.project and (worklog or may_be_accepted):
+                tokens = max(tokens, PROPOSAL_TOKENS)
+            lines[message] = line | {"text": _start_and_end(message.text, tokens)}
+    return lines
+
+
+def _whose(record: Record) -> dict[str, str]:
+    return {"person": record.peer} if record.audience == "shared" and record.role == "user" else {}
+
+
+def _start_and_end(text: str, tokens: int) -> str:
     if count_tokens(text) <= tokens:
         return text
     return f"{shorten(text, tokens * 2 / 3)} {text[-tokens:].split(' ', 1)[-1]}"
 
 
+def _digest_of(worklog: Record) -> str:
+    """The steps that fit, in their order. Failures and findings are kept first, then remarks, and the later of each."""
+    steps = [step for step in steps_in(worklog.text) if step.kind not in ("branch", "task", "reply")]
+
+    def worth(place: int) -> tuple[bool, bool, int]:
+        kind = steps[place].kind
+        follows_a_failure = any(step.kind == "failed" for step in steps[max(place - 4, 0) : place])
+        return kind in ("failed", "found") or follows_a_failure, kind == "said", place
+
+    kept = []
+    room: float = STEPS_TOKENS
+    for place in sorted(range(len(steps)), key=worth, reverse=True):
+        tokens = count_tokens(as_text([steps[place]]))
+        if tokens <= room:
+            kept.append(place)
+            room -= tokens
+    return as_text(steps[place] for place in sorted(kept))
+
+
 def to_learn(batch: Batch, known: Sequence[Record]) -> str:
+    """Chats go with their dates. A known fact needs its own only if that is later."""
     first = batch.messages[0]
+    lines = shown(batch)
 
-    def whose(record: Record) -> dict[str, str]:
-        return {"person": record.peer} if first.audience == "shared" and record.role == "user" else {}
+    def heading(fact: Record) -> dict[str, str]:
+        return ({"date": fact.date} if fact.at > first.at else {}) | _whose(fact)
 
-    def line(message: Record) -> dict[str, str]:
-        when = {"date": f"{message.date} {local_time(message.at):%a}"} if message.role == "user" else {}
-        return {**when, "role": message.role, **whose(message), "text": shown(message)}
-
-    days = groupby(known, lambda fact: {"date": fact.date, **whose(fact)})
-    facts = as_lines({**day, "texts": [fact.text for fact in of_day]} for day, of_day in days)
+    facts = as_lines({**head, "texts": [fact.text for fact in alike]} for head, alike in groupby(known, heading))
     about = as_lines([{"project": first.project or None, "earlier_summary": batch.summary or None}])
-    task = f"{OWN_CALL}\n{IN_A_PROJECT}" if first.project else OWN_CALL
-    return f"{task}\nKnown items:\n{facts}\n{about}\nThe chat:\n{as_lines(map(line, batch.in_context))}"
+    task = [OWN_CALL]
+    if first.project:
+        task.append(IN_A_PROJECT)
+    if any("steps" in line for line in lines.values()):
+        task.append(WITH_STEPS)
+    if len(batch.chats) > 1:
+        task.append(SEVERAL_CHATS.format(len(batch.chats)))
+    chats = "".join(f"The chat:\n{as_lines(lines[message] for message in chat)}" for chat in batch.chats)
+    return "\n".join([*task, "Known items:", facts, about, chats])
 
 
 def to_reason(question: str, evidence: Sequence[Record], asker: str) -> str:
@@ -188,7 +236,7 @@ class Proposal(Quoted):
 class Reply(NamedTuple):
     proposals: list[Proposal | None]  # None for one that is malformed
     ends: list[Quoted | None]
-    summary: str
+    summaries: list[str]  # one for each chat
     is_whole: bool  # or else facts may be missing
 
 
@@ -222,6 +270,7 @@ def read_reply(text: str) -> Reply | None:
     facts = fields["items"]
     ends = fields.get("ends")
     summary = fields.get("summary")
+    summaries = summary if isinstance(summary, list) else [summary]
     if next(reversed(fields)) == "summary":
         is_whole = True
     elif not is_whole and next(reversed(fields)) == "items":
@@ -231,7 +280,7 @@ def read_reply(text: str) -> Reply | None:
     return Reply(
         [read_as(Proposal, fact) for fact in facts],
         [read_as(Quoted, end) for end in ends] if isinstance(ends, list) else [],
-        encodable(summary) if isinstance(summary, str) else "",
+        [encodable(one) if isinstance(one, str) else "" for one in summaries],
         is_whole,
     )
 

@@ -22,12 +22,13 @@ from ..store.inventory import Among
 from ..store.tidying import Result, Shelf, traits_of
 from ..store.writer import Writer
 from . import prompts
-from .judging import stems
+from .judging import rests_on_steps, stems
 from .learner import QUIET_SECONDS, SPENT_SECONDS, Learner
 from .models import CUT_PROMPT, LanguageModel, Request
 from .spending import SpentError
 
-ENOUGH_NEW = 20  # facts
+ENOUGH_NEW = 25  # facts
+UNASKED_TOKENS = 2_500  # of facts, in a run that nobody asked for
 LEAST_FACTS = 4  # Of fewer, a quarter is not one.
 MAX_INFERENCES = 3  # patterns and suggestions, in one run
 LINE_TOKENS = 10
@@ -50,7 +51,7 @@ form is one of:
 "settle": they contradict each other, so only the latest stays. No text.
 "rewrite": one fact speaks of something as coming that is past today. text says it as it is now.
 "profile": one detail could change the answer to a task that does not mention it, so show it on every turn. No text.
-"detail": one profile fact matters only when its subject comes up. No text.
+"detail": one profile fact matters only when its subject comes up. No text. Keep the profile to 25 facts.
 "brief": in a project, what anybody must know to work there: how to build, test and ship, a decision, or a trap.
 "pattern": what facts of different chats show together, and none says alone.
 "suggestion": the person has made the same correction in different chats. text is the rule that would spare them that.
@@ -99,7 +100,7 @@ class Tidier:
             rest = spending.read().rest(model) if spending.allows(model) else SPENT_SECONDS
             seconds = max(QUIET_SECONDS - abs(quiet), rest)
             if seconds <= 0:
-                self.tidy(shelf, model, facts, time.time())
+                self.tidy(shelf, model, _fitting(facts, self._log.unread(facts), UNASKED_TOKENS), time.time())
                 return 0
             waits.append(seconds)
         return min(waits, default=None)
@@ -162,7 +163,7 @@ class Tidier:
 
 def _fitting(facts: Sequence[Record], unread: Sequence[Record], tokens: float) -> list[Record]:
     """As many as fit: some that are new, then the profile, then those that share most words with the new."""
-    new = {fact.id for fact in unread[: 4 * ENOUGH_NEW]}
+    new = {fact.id for fact in unread[: 2 * ENOUGH_NEW]}
     words = stems(" ".join(fact.text for fact in facts if fact.id in new))
 
     def worth(fact: Record) -> tuple[bool, bool, float, float]:
@@ -256,7 +257,7 @@ class Review:
         if form in ("profile", "brief") or (form != "detail" and "profile" in kinds):
             kind = "profile"
         if (kind == "profile" and "detail" in kinds) or overrules:
-            self._require_own_words(folds)
+            self._require_own_words(form, folds)
         fact = self._fact(form, text, grounds, folds)
         if len(grounds) == 1 and kinds == {kind} and fingerprint(text) == fingerprint(grounds[0].text):
             raise Dropped("no change")
@@ -270,7 +271,7 @@ class Review:
             raise Dropped("one chat")
         if form == "suggestion" and self._run.shelf.room:
             raise Dropped("not a request of their own")
-        self._require_own_words(grounds)
+        self._require_own_words(form, grounds)
         earlier = [*self._archive.tidying.results(), *(result.fact for result in self._run.results)]
         cited = {ground for fact in earlier if traits_of(fact).form == form for ground in traits_of(fact).grounds}
         if sum(fact.id in cited for fact in grounds) > 1:
@@ -305,12 +306,16 @@ class Review:
                 found += self._first_hand(self._archive.inventory.with_ids(traits.grounds)) or [fact]
         return found
 
-    def _require_own_words(self, facts: Sequence[Record]) -> None:
+    def _require_own_words(self, form: Form, facts: Sequence[Record]) -> None:
         """A fact from a paste or a reply was kept as a mere detail, and must not become more here."""
         for fact in self._first_hand(facts):
             traits = traits_of(fact)
             if traits.kind != "detail":
                 continue
+            if rests_on_steps(fact):
+                if form == "brief":  # Steps may show how to work in a project, and nothing of the person.
+                    continue
+                raise Dropped("not their own words")
             messages = self._archive.inventory.with_ids(traits.sources)
             said = [own_words.typed(one.text) for one in messages if one.role == "user"]
             accepted = [one.text for one in messages if one.role == "assistant"]

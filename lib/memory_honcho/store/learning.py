@@ -7,6 +7,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import NamedTuple
 
 from ..base.text import fingerprint
@@ -14,6 +15,7 @@ from ..model.people import Person
 from ..model.records import Record
 from . import counters, tombstones
 from .database import LISTED, Database, listed
+from .steps import Worklogs
 
 STRIKES = 12  # after which a message is set aside
 ASSENT_CHARS = 80
@@ -40,10 +42,17 @@ class Backlog(NamedTuple):
         """Empty for a group."""
         return self.chat[4]
 
+    @property
+    def circle(self) -> tuple[str, ...]:
+        """Its audience and project. Only chats of one circle may share a call."""
+        conversation, _, project, audience, person = self.chat
+        return project, audience, person or conversation
+
 
 class Batch(NamedTuple):
-    messages: Sequence[Record]
-    summary: str  # of the chat so far
+    messages: Sequence[Record]  # of one chat, or of several in turn
+    worklogs: Mapping[str, Record]  # by the id of the reply that ended their turn
+    summary: str  # of the first chat so far
     strikes: int
     revision: int  # how much had been erased when it was read
     earlier_reply: Record | None = None  # which has been read, but which the first message may accept
@@ -52,13 +61,17 @@ class Batch(NamedTuple):
     def in_context(self) -> Sequence[Record]:
         return [self.earlier_reply, *self.messages] if self.earlier_reply else self.messages
 
+    @property
+    def chats(self) -> list[list[Record]]:
+        return [list(chat) for _, chat in groupby(self.in_context, _chat_of)]
+
 
 class Learned(NamedTuple):
     """What was made of a batch."""
 
     batch: Batch
     facts: Sequence[Record]
-    summary: str
+    summaries: Mapping[Record, str]  # by the last message that each covers
     ends: Mapping[str, Record | None]  # by a fact's id, the one that takes its place, or the message that ends it
     last_days: Mapping[str, str]  # by id, of the facts that a coming change will end
     is_whole: bool  # or else the batch is to be read again
@@ -101,13 +114,12 @@ def finish(db: sqlite3.Connection, learned: Learned, saved: Sequence[Record]) ->
         f"REPLACE INTO learning (row, done) SELECT row, 1 FROM records WHERE id IN {LISTED}",
         (listed(message.id for message in messages),),
     )
-    if learned.summary:
-        last = messages[-1]
+    for last, summary in learned.summaries.items():
         db.execute(
             """INSERT INTO summaries VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
                SET message = excluded.message, text = excluded.text
                WHERE ? >= (SELECT at FROM records WHERE id = summaries.message)""",
-            (last.conversation, last.session, last.project, last.id, learned.summary, last.at),
+            (last.conversation, last.session, last.project, last.id, summary, last.at),
         )
 
 
@@ -149,7 +161,13 @@ class LearningLog:
         summary = self.summary(messages[0]) if messages else None
         earlier = summary.text if summary and summary.at <= messages[0].at else ""
         earlier_reply = self._reply_before(messages[0]) if messages else None
-        return Batch(messages, earlier, rows[0][1] if rows else 0, revision, earlier_reply)
+        return Batch(messages, self._worklogs(messages), earlier, rows[0][1] if rows else 0, revision, earlier_reply)
+
+    def _worklogs(self, messages: Sequence[Record]) -> dict[str, Record]:
+        """Only in a project, since that is where a fact from steps holds."""
+        replies = [one for one in messages if one.role == "assistant" and one.project]
+        by_turn = {log.turn: log for log in Worklogs(self.database).of_messages(one.id for one in replies)}
+        return {one.id: by_turn[one.turn] for one in replies if one.turn in by_turn}
 
     def _reply_before(self, message: Record) -> Record | None:
         """Only for a message that is too short to say by itself what it agrees to, and only if that was read."""

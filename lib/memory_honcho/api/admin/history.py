@@ -20,6 +20,7 @@ from ...store.learning import Backlog
 MAX_FAILURES = 5  # in a row
 MAX_PAUSE_SECONDS = 120
 TYPICAL_REPLY_TOKENS = 250
+LOOK_AHEAD = 50  # chats, for those that can share a call
 
 
 @dataclass(frozen=True)
@@ -114,11 +115,11 @@ class History:
         ours = [backlog for backlog in backlogs if learner.model_for(settings, backlog)]
         all_ours = bool(learner.model(settings)) and ours == backlogs
         lessons.take_up(start, history=not all_ours)
-        for backlog in ours:
-            self._work_through(backlog, progress)
+        for number, backlog in enumerate(ours, 1):
+            self._work_through(backlog, ours[number : number + LOOK_AHEAD], progress)
         return all_ours
 
-    def _work_through(self, backlog: Backlog, progress: Progress) -> None:
+    def _work_through(self, backlog: Backlog, later: list[Backlog], progress: Progress) -> None:
         learner = self._learner
         while self._archive.learning.batch(backlog, 1).messages:
             try:
@@ -126,7 +127,7 @@ class History:
                     model = learner.model_for(self._read_again().settings, backlog)
                     if not model:
                         raise InputError("Learning has been turned off, so it stops here.")
-                    progress(learner.learn(model, backlog))
+                    progress(learner.learn(model, backlog, later))
             except ModelError as error:
                 tally = learner.spending.read()
                 pause, hopeless = tally.rests_until - time.time(), error.outage and not error.retry_after
