@@ -1,120 +1,82 @@
 """The everyday benchmark with a learner, whose replies are model-written and replayed: see everyday/README.md.
 
-The chats are played turn by turn at their own times, so the learner calls when it would have. A reply is filed under
-the last message of its batch, so it outlives a change in the prompt's wording. `--next NAME` prints the first prompt
-that has no reply yet, and `--answer NAME` files standard input as its reply.
+The chats are played turn by turn at their own times, so the learner and tidying call when they would have. A person
+with a NAME-year history is asked again at its end.
 """
 
 import argparse
-import json
 import re
-import sys
-from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from datetime import datetime
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
+from statistics import fmean
 from unittest.mock import patch
 
 from common import put, throwaway, warm_up
-from everyday import SENT, Method, Person, newest, origin, ours, read_people, report
+from everyday import SENT, Person, origin, read_people, report
 from memory_honcho import Memory
-from memory_honcho.base.text import count_tokens, digest
-from memory_honcho.errors import ModelError
-from memory_honcho.language.own_words import wording
-from memory_honcho.learning.learner import Learning
-from memory_honcho.learning.tidying import TIDY
+from memory_honcho.recall.block import PROFILE, REQUESTS
+from replies import Model, Replies, learning_by_hand, lines
 
 DATA = Path(__file__).with_name("everyday")
+PEOPLE = ("callum", "denise", "iolanda")
+YEAR_SENT = datetime(2027, 3, 1, 9, tzinfo=UTC).timestamp()
 MARKED_AS_OLD = re.compile(r"^.*(?:\(outdated\):|\(no longer true since ).*$", re.MULTILINE)
 
 
-def lines(path: Path) -> list[dict]:
-    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()] if path.exists() else []
-
-
-def key_of(prompt: str) -> str:
-    last = next(line for line in map(json.loads, prompt.splitlines()[::-1]) if line["role"] == "user")
-    return digest(last["text"])
-
-
-@contextmanager
-def lived(chats: list[dict], model: Callable[[str, str], str], **settings: object) -> Iterator[Memory]:
-    """A memory that has been through these chats, or as far as the model answers."""
+def lived(
+    name: str, totals: dict[str, Counter[str]], answerer: Model | None = None, **settings: object
+) -> Iterator[tuple[str, Memory]]:
+    """The memory at the end of each part of a person's history, with the part's name."""
     now = 0.0
     with patch("time.time", lambda: now), throwaway(learn_with="host", recall_wait_ms=5_000, **settings) as memory:
-        del memory._wiring.scheduler.entries[Learning]  # Its alarms follow the real clock.
-        memory.use_host_model(model)
-        for asked, answered in zip(chats[::2], chats[1::2], strict=True):
-            now = datetime.fromisoformat(asked["at"]).timestamp()
-            memory.admin.learn_due()
-            place = origin(memory.paths.home / "projects", asked["project"], asked["session"])
-            memory.remember(place, asked["text"], answered["text"])
-        now = SENT
-        memory.admin.learn_due()
-        yield memory
+        for part, end in ((name, SENT), (f"{name}-year", YEAR_SENT)):
+            chats = lines(DATA / f"{part}.chats.jsonl")
+            if not chats:
+                return
+            with learning_by_hand(memory, Replies(DATA / f"{part}.replies.jsonl", totals[part], answerer)):
+                for asked, answered in zip(chats[::2], chats[1::2], strict=True):
+                    now = datetime.fromisoformat(asked["at"]).timestamp()
+                    memory.admin.learn_due()
+                    place = origin(memory.paths.home / "projects", asked["project"], asked["session"])
+                    memory.remember(place, asked["text"], answered["text"])
+                now = end
+                memory.admin.learn_due()
+            totals[part]["turns"] = len(chats) // 2
+            yield part, memory
 
 
-def replay(name: str, unanswered: list[str]) -> Callable[[str, str], str]:
-    replies = {line["after"]: line["reply"] for line in lines(DATA / f"{name}.replies.jsonl")}
-    items = [item for reply in replies.values() for item in json.loads(reply)["items"]]
-    quotes = {item["text"]: wording(item["quote"]) for item in items if item["kind"] == "instruction"}
-
-    def as_stored(text: str, known: list[str]) -> str:
-        """The replies name a rule in the model's wording, where the prompt now lists the person's sentence."""
-        return next((one for one in known if text in quotes and quotes[text] in wording(one)), text)
-
-    def model(system: str, prompt: str) -> str:
-        if system == TIDY:  # No replies are recorded for it, so only its prompts are counted.
-            return '{"changes": []}'
-        if key_of(prompt) not in replies:
-            unanswered.append(prompt)
-            raise ModelError(f"{name} has a batch with no recorded reply. See --next.")
-        reply = json.loads(replies[key_of(prompt)])
-        days = [json.loads(line) for line in prompt.partition("The chat:")[0].splitlines() if '"texts"' in line]
-        known = [text for day in days for text in day["texts"]]
-        for item in reply["items"]:
-            if "replaces" in item:
-                item["replaces"] = [as_stored(text, known) for text in item["replaces"]]
-        return json.dumps(reply, ensure_ascii=False, separators=(",", ":"))
-
-    return model
-
-
-def next_prompt(name: str) -> str:
-    unanswered: list[str] = []
-    try:
-        with lived(lines(DATA / f"{name}.chats.jsonl"), replay(name, unanswered)):
-            return ""
-    except ModelError:
-        return unanswered[0]
-
-
-def learning(totals: Counter[str], **settings: object) -> Method:
-    def blocks(person: Person) -> list[str]:
-        answer = replay(person.name, [])
-
-        def counted(system: str, prompt: str) -> str:
-            totals["tokens"] += round(count_tokens(system + prompt + (reply := answer(system, prompt))))
-            return reply
-
-        with lived(person.chats, counted, **settings) as memory:
-            warm_up(memory)
-            state = memory.admin.learning()
-            totals.update(state.dropped, turns=len(person.chats) // 2, calls=state.calls, kept=state.kept)
-            poor = {line["text"] for line in lines(DATA / "poor_items.jsonl")}
-            current = [fact.text for fact in memory.admin.facts()]
-            totals.update({"current items": len(current), "labelled as poor": len(poor.intersection(current))})
-            folders = memory.paths.home / "projects"
-            places = (origin(folders, message.project, f"new-{n}") for n, message in enumerate(person.messages))
-            given = [memory.recall(place, each.text).text for place, each in zip(places, person.messages, strict=True)]
-            for message, block in zip(person.messages, given, strict=True):
-                if message.kind == "changed":
-                    totals["messages about a changed fact"] += 1
-                    totals["given the old one as current"] += message.is_misled(MARKED_AS_OLD.sub("", block))
-            return given
-
+def ask(memory: Memory, person: Person, totals: Counter[str]) -> list[str]:
+    """The block for each of the person's messages. What else is measured goes into `totals`."""
+    warm_up(memory)
+    facts = memory.admin.facts()
+    essential = [fact for fact in facts if fact.traits.essential]
+    blocks, standing, missed = [], [], set()
+    for number, message in enumerate(person.messages):
+        place = origin(memory.paths.home / "projects", message.project, f"new-{person.name}-{number}")
+        recall = memory.recall(place, message.text)
+        blocks.append(recall.text)
+        standing.append(sum(part.tokens for part in recall.parts if part.name in (REQUESTS, PROFILE)))
+        due = [fact for fact in essential if fact.traits.scope in ("", message.project)]
+        missed.update(fact.text for fact in due if fact.text not in recall.text)
+        if message.kind == "changed":
+            totals["messages about a changed fact"] += 1
+            totals["given the old one as current"] += message.is_misled(MARKED_AS_OLD.sub("", recall.text))
+    totals.update(f"current {fact.traits.kind} facts" for fact in facts)
+    totals.update(f"made by {fact.traits.form}" for fact in facts if fact.traits.form)
+    totals.update({"essential facts": len(essential), "essential facts not always given": len(missed)})
+    totals.update({f"dropped as {reason}": count for reason, count in memory.admin.learning().dropped.items()})
+    print(f"{person.name}: the standing parts have {fmean(standing):.0f} tokens, and at most {max(standing)}")
+    for fact in essential:
+        print(f"  essential, {'NOT always' if fact.text in missed else 'always'} given: {fact.text}")
     return blocks
+
+
+def show_totals(totals: Counter[str]) -> None:
+    tokens = totals["learning tokens"] + totals["tidying tokens"]
+    counts = ", ".join(f"{name} {count}" for name, count in sorted(totals.items()))
+    print(f"  {tokens / totals['turns']:.0f} tokens a turn with tidying; {counts}")
 
 
 def with_a_real_model(model: str, address: str, turns: int) -> None:
@@ -130,27 +92,27 @@ def with_a_real_model(model: str, address: str, turns: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--next", metavar="NAME")
-    parser.add_argument("--answer", metavar="NAME")
+    parser.add_argument("names", nargs="*", default=PEOPLE)
+    parser.add_argument("--no-year", action="store_true", help="Stop after the first months.")
     parser.add_argument("--embedding-model")
     parser.add_argument("--real", nargs=2, metavar=("MODEL", "URL"), help="Try a real model on 15 turns instead.")
     arguments = parser.parse_args()
     if arguments.real:
         with_a_real_model(*arguments.real, turns=15)
         return
-    if arguments.answer:
-        line = {"after": key_of(next_prompt(arguments.answer)), "reply": sys.stdin.read().strip()}
-        with (DATA / f"{arguments.answer}.replies.jsonl").open("a", encoding="utf-8") as file:
-            print(json.dumps(line, ensure_ascii=False), file=file)
-    if name := arguments.next or arguments.answer:
-        print(next_prompt(name) or "All are answered.")
-        return
-    people, totals = list(read_people(DATA)), Counter[str]()
     settings = {"embedding_model": arguments.embedding_model} if arguments.embedding_model else {}
-    report("the newest messages", newest, people)
-    report("no learner", ours(**settings), people)
-    report("with the learner", learning(totals, **settings), people)
-    print(", ".join(f"{name} {count}" for name, count in totals.items()))
+    people = {person.name: person for person in read_people(DATA)}
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    blocks = {}
+    for name in arguments.names:
+        for part, memory in lived(name, totals, **settings):
+            blocks[part] = ask(memory, people[part], totals[part])
+            report(f"  {part}", lambda person: blocks[person.name], [people[part]])
+            show_totals(totals[part])
+            if arguments.no_year:
+                break
+    report("All first months", lambda person: blocks[person.name], [people[name] for name in arguments.names])
+    show_totals(sum((totals[name] for name in arguments.names), Counter()))
 
 
 if __name__ == "__main__":

@@ -276,7 +276,7 @@ class TestWhenItRuns:
         configure(learn_daily_tokens=5_000)
         model.usage = {"total_tokens": 5_000}
         for session in ("first", "second"):
-            memory.remember(Origin(session), MOVED, "Noted.")
+            memory.remember(Origin(session, directory=Path(f"/{session}")), MOVED, "Noted.")
         let_chats_go_quiet(paths)
         memory.admin.learn_due()
         assert memory.admin.learning().spent_today == 5_000
@@ -473,7 +473,8 @@ class TestCommands:
     def history(self, memory, model, configure):
         configure(learn_with="off")
         for number, days_ago in enumerate((400, 2, 1)):
-            memory.remember(Origin(f"s{number}"), f"message {number}", "", asked_at=time.time() - days_ago * DAY)
+            origin = Origin(f"s{number}", directory=Path(f"/project{number}"))  # so that none shares a call
+            memory.remember(origin, f"message {number}", "", asked_at=time.time() - days_ago * DAY)
         configure(learn_with="scripted")
 
     def test_an_estimate_comes_first(self, history, model, cli):

@@ -6,6 +6,7 @@ import sys
 import threading
 from contextlib import suppress
 from datetime import date, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -118,7 +119,7 @@ class TestOneChatFails:
 
 class TestRoom:
     def test_an_answer_that_is_all_thinking_gets_more_room_from_then_on(self, memory, model, cli):
-        memory.remember(Origin("second"), "hello there", "Noted.")
+        memory.remember(Origin("second", directory=Path("/orchard")), "hello there", "Noted.")
         model.standing = lambda request: GOOD if request["max_tokens"] > 4_000 else answer(None, "length")
         memory.admin.learn()
         assert learned(memory) == [PORTO]
@@ -228,7 +229,8 @@ class TestCost:
         configure(learn_daily_tokens=2_000)
         model.usage = {"total_tokens": 1_000}
         for number in range(6):
-            memory.remember(Origin(f"{('codex', 'hermes')[number % 2]}:{number}"), "hello there", "Noted.")
+            origin = Origin(f"{('codex', 'hermes')[number % 2]}:{number}", directory=Path(f"/project{number}"))
+            memory.remember(origin, "hello there", "Noted.")
         let_chats_go_quiet(paths)
         command = [sys.executable, "-m", "memory_honcho", "learn", "--yes", "--home", str(paths.home)]
         processes = [subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) for _ in range(2)]

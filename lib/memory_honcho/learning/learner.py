@@ -138,7 +138,9 @@ class Learner:
             if turns > BATCH_TURNS or not its_model or its_model.agent != model.agent:
                 break
             more = self._log.batch(other, 2 * BATCH_TURNS)
-            both = batch._replace(messages=[*batch.messages, *more.messages], worklogs={**batch.worklogs, **more.worklogs})
+            both = batch._replace(
+                messages=[*batch.messages, *more.messages], worklogs={**batch.worklogs, **more.worklogs}
+            )
             if more.strikes or more.summary or more.earlier_reply or _first_turns(both, tokens) != both.messages:
                 break
             batch = both

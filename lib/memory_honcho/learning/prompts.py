@@ -54,7 +54,8 @@ text: one fact in at most 20 words, clear by itself, in the person's language an
 Leave out "the user". Name other people, with their relation. Write dates as YYYY-MM-DD, counted from the message's
 date. Do not state what it replaces.
 quote: the words that show it, copied exactly from one message of role "user".
-cues: up to 5 other words that a request which needs it would use, in each language that the person uses.
+cues: 3 to 8 words, not in the text, that a later request which needs it would use without naming it: the tasks,
+things and occasions that it bears on. Give them in each language that the person uses.
 Add these only where they apply:
 essential: true if ignoring it could do harm, as with an allergy, a medicine or a hard limit.
 project: true if it would be wrong outside this chat's project.

@@ -27,8 +27,8 @@ from .learner import QUIET_SECONDS, SPENT_SECONDS, Learner
 from .models import CUT_PROMPT, LanguageModel, Request
 from .spending import SpentError
 
-ENOUGH_NEW = 25  # facts
-UNASKED_TOKENS = 2_500  # of facts, in a run that nobody asked for
+ENOUGH_NEW = 20  # facts
+UNASKED_TOKENS = 2_000  # of facts, in a run that nobody asked for
 LEAST_FACTS = 4  # Of fewer, a quarter is not one.
 MAX_INFERENCES = 3  # patterns and suggestions, in one run
 LINE_TOKENS = 10

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -97,7 +98,11 @@ class History:
             return Estimate(0, 0, 0)
         lessons, start = self._archive.learning, _start(since)
         backlogs, limits = lessons.backlogs(start), {role: 4 * most for role, most in prompts.MESSAGE_TOKENS.items()}
-        turns, calls = sum(one.turns for one in backlogs), sum(math.ceil(one.turns / BATCH_TURNS) for one in backlogs)
+        by_circle = Counter[tuple[str, ...]]()
+        for backlog in backlogs:
+            by_circle[backlog.circle] += backlog.turns
+        turns = by_circle.total()
+        calls = sum(math.ceil(count / BATCH_TURNS) for count in by_circle.values())
         each_call = count_tokens(prompts.LEARN) + PROMPT_TOKENS * KNOWN_SHARE / 2 + TYPICAL_REPLY_TOKENS
         chats = lessons.unread_size(start, limits) / 4 + 2 * turns * LINE_TOKENS
         return Estimate(turns, calls, round(chats + calls * each_call))
