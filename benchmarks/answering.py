@@ -52,10 +52,9 @@ class Desk:
     def __call__(self, system: str, prompt: str) -> str:
         number = str(zlib.crc32(prompt.encode()) % 9000 + 1000)  # The same after a restart.
         in_full = f"=== SYSTEM PROMPT ===\n{system}\n=== REQUEST {number} ===\n{prompt}"
+        in_short = f"=== REQUEST {number} (same system prompt) ===\n{prompt}"
         if self._caller:
-            self.tell(
-                in_full if system != self._last_system else f"=== REQUEST {number} (same system prompt) ===\n{prompt}"
-            )
+            self.tell(in_short if system == self._last_system else in_full)
         self._last_system = system
         while True:
             answered, reply = self._next_call()
