@@ -11,8 +11,8 @@ LIB = Path(__file__).resolve().parents[2]
 # A wheel carries the slot files inside the lib; a checkout has them at its top.
 PACKAGE = LIB / "_package" if (LIB / "_package").is_dir() else LIB.parents[1]
 
-# Only commands and hooks run these, and they run from the installed library.
-_NOT_FOR_HOSTS = ("__pycache__", "_package", "__main__.py", "admin", "cli", "importers", "web", "hooked.py", "hosts")
+# Only commands, hooks and frameworks run these, and they run from the installed library.
+_NOT_FOR_HOSTS = "__pycache__ _package __main__.py admin cli frameworks importers web hooked.py hosts".split()
 
 
 def copy_folder(source: Path, target: Path, *without: str) -> None:

@@ -1,0 +1,1 @@
+"""For agents that people build themselves. Each file needs the extra of its name."""
