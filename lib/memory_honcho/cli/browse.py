@@ -11,6 +11,7 @@ from ..api.admin.notes import Detail
 from ..base.clock import when
 from ..errors import InputError
 from ..model.records import Record, Traits
+from .given import show_recall
 from .options import AsJson, Place
 from .output import listing, say, say_json, table, warn
 from .recall_command import warm_up
@@ -24,7 +25,7 @@ Limit = Annotated[int, typer.Option("--limit", min=1, help="The most to show.")]
 _RECORD_COLUMNS = ("id", "date", "speaker", "text")
 _CONVERSATION_COLUMNS = ("conversation", "audience", "messages", "last", "peers", "title")
 
-
+MOST_SHOWN = 100
 SUBJECTS = ("facts", "peers", "conversations", "messages", "cards", "conclusions", "rejected", "recall")
 
 
@@ -51,7 +52,8 @@ def search(
 def show(
     place: Place,
     subject: Annotated[
-        str, typer.Argument(help=f"{', '.join(f'`{name}`' for name in SUBJECTS)} (the last block), or a record's id.")
+        str,
+        typer.Argument(help=f"{', '.join(f'`{name}`' for name in SUBJECTS)} (the last blocks), or a record's id."),
     ] = "peers",
     peer: Peer = None,
     conversation: InConversation = None,
@@ -59,7 +61,7 @@ def show(
         str | None, typer.Option("--project", help="With `conversations` or `messages`: only this project's.")
     ] = None,
     history: Annotated[bool, typer.Option("--history", help="With `facts`: also those that no longer hold.")] = False,
-    limit: Limit = 100,
+    limit: Limit = MOST_SHOWN,
     as_json: AsJson = False,
 ) -> None:
     """Look through memory. An id shows a fact with its source, or a message among its neighbours."""
@@ -81,18 +83,11 @@ def show(
             find, columns = listings[subject]
             _report(subject, find(), columns, limit, as_json)
         elif subject == "recall":
-            _show_recall(*admin.last_recall(), as_json)
+            show_recall(admin, None if limit == MOST_SHOWN else limit, as_json)
         elif subject.isalpha() and len(subject) < 20:
             raise InputError(f"{subject} is none of {', '.join(SUBJECTS)}, and no id.")
         else:
             _show_detail(admin.detail(subject), as_json)
-
-
-def _show_recall(block: str, at: float, as_json: bool) -> None:
-    if as_json:
-        say_json({"text": block, "at": when(at) or None})
-    else:
-        say(f"{when(at)}\n{block}" if block else "No block yet.")
 
 
 def _show_detail(detail: Detail, as_json: bool) -> None:

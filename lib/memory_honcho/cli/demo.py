@@ -15,6 +15,7 @@ import typer
 import yaml
 
 from ..errors import Check, InputError
+from ..model.people import Origin
 from ..settings.definitions import Settings
 from ..settings.paths import Paths
 from ..settings.sources import is_setting_variable
@@ -43,6 +44,7 @@ _TOLD: list[tuple[str, list[dict[str, object]], str]] = [
     ),
 ]
 _TASK = "Book dinner for the three of us."
+NOTING_SECONDS = 30
 
 
 def demo(
@@ -61,7 +63,7 @@ def demo(
     settings = _connection(place) if honcho else {}
     with tempfile.TemporaryDirectory(prefix="memory-honcho-demo-") as folder, _without_own_settings():
         paths = Paths.find(folder)
-        save(paths, settings)
+        save(paths, settings | {"recall_wait_ms": 5_000} if ui else settings)  # The same blocks on a slow machine.
         if ui:
             _open_page(paths, port, no_open)
         else:
@@ -102,12 +104,8 @@ def _open_page(paths: Paths, port: int, no_open: bool) -> None:
     from ..api.memory import Memory
     from ..web.visit import Served
 
+    invent(paths)
     with Memory(paths.home, paths.core) as memory:
-        admin = memory.admin
-        history = paths.home / "invented.jsonl"
-        history.write_text("".join(invented_lines(memory.settings)), "utf-8")
-        admin.import_(admin.sources(history))
-        admin.flush()
         warn("This history is invented, and is thrown away at the end. One new fact in it is wrong: put it right.")
         no_host = Check("host", "skipped", "The demo is installed in no host.")
         show_page(Served(memory, lambda: [no_host], invented=True), port, no_open)
@@ -151,33 +149,76 @@ def _show(rehearsal: "Rehearsal", chat: str, message: str, reply: str | None, no
         warn(f"  {notice}")
 
 
-def invented_lines(settings: Settings) -> Iterator[str]:
-    """The model-written history on which `demo --ui` opens, as `export` would write it, dated back from now."""
-    chats = yaml.safe_load(Path(__file__).with_name("demo_history.yaml").read_text("utf-8"))
-    records = [record for number, chat in enumerate(chats) for record in _records(chat, number, settings)]
-    by_text = {record["text"]: record for record in records}
-    for record in records:
-        if old := record.get("item", {}).pop("replaces", None):
-            by_text[old]["item"] |= {"replaced_by": record["id"], "ended_at": record["at"]}
-    return (f"{json.dumps(record)}\n" for record in records)
+def invent(paths: Paths) -> None:
+    """Fill a home with the model-written history of `demo_history.yaml`, dated back from now."""
+    from ..api.memory import Memory
+
+    invented = yaml.safe_load(Path(__file__).with_name("demo_history.yaml").read_text("utf-8"))
+    with Memory(paths.home, paths.core) as memory:
+        settings = memory.settings
+        records = [one for number, chat in enumerate(invented["chats"]) for one in _records(chat, number, settings)]
+        records.sort(key=lambda record: record["at"])
+        _link(records, invented["tidied"])
+        history = paths.home / "invented.jsonl"
+        history.write_text("".join(f"{json.dumps(record)}\n" for record in records), "utf-8")
+        memory.admin.import_(memory.admin.sources(history))
+        for number, turn in enumerate(invented["today"]):  # These are real turns, so their blocks are real.
+            folder = paths.home / turn["project"] if "project" in turn else None
+            if folder:
+                folder.mkdir(exist_ok=True)
+            origin = Origin(f"{turn['host']}:today{number}", directory=folder)
+            memory.recall(origin, turn["said"])
+            memory.remember(origin, turn["said"], turn["reply"])
+        memory.flush()
+        memory.close(NOTING_SECONDS)
 
 
 def _records(chat: dict[str, Any], number: int, settings: Settings) -> Iterator[dict[str, Any]]:
+    """As `export` would write them."""
     began = time.time() - chat["days_ago"] * 86400 - 3600 * (1 + number % 5)
     serial = count()
     audience = "shared" if chat.get("group") else "private"
     place = {"conversation": chat["chat"], "project": chat.get("project", ""), "audience": audience}
+    place["session"] = f"{chat['host']}:demo{number}"
+    by_assistant = {"peer": settings.ai_peer, "role": "assistant"}
 
     def record(prefix: str, text: str, person: str, **more: object) -> dict[str, Any]:
         step = next(serial)
         own = {"id": f"{prefix}_demo{number}_{step}", "at": began + 30 * step, "text": text}
-        return place | own | {"session": f"demo{number}", "person": person, "peer": person, "role": "user"} | more
+        return place | own | {"person": person, "peer": person, "role": "user"} | more
 
-    for turn in chat["turns"]:
+    for place_in_chat, turn in enumerate(chat["turns"]):
         person = turn.get("by", settings.peer_name)
-        said = record("m", turn["said"], person)
+        name = f"turn{number}-{place_in_chat}"
+        said = record("m", turn["said"], person, turn=name)
         yield said
-        yield record("m", turn["reply"], person, peer=settings.ai_peer, role="assistant")
+        yield record("m", turn["reply"], person, turn=name, **by_assistant)
         for fact in turn.get("facts", ()):
             traits = {"author": "learner", "source": said["id"]} | fact
             yield record("c", traits.pop("text"), person, kind="conclusion", item=traits)
+        if "steps" in turn:
+            steps = f"task: {turn['said']}\n{turn['steps']}reply: {turn['reply']}"
+            yield record("w", steps, person, kind="worklog", turn=name, **by_assistant)
+
+
+def _link(records: list[dict[str, Any]], tidied: list[dict[str, Any]]) -> None:
+    """The file names facts by their text. This ends those that were replaced, and adds what tidying made."""
+    facts = {record["text"]: record for record in records if "item" in record}
+    for fact in facts.values():
+        if "replaces" in fact["item"]:
+            facts[fact["item"].pop("replaces")]["item"] |= {"replaced_by": fact["id"], "ended_at": fact["at"]}
+        if "ended_days_ago" in fact["item"]:
+            fact["item"]["ended_at"] = time.time() - fact["item"].pop("ended_days_ago") * 86400
+    run = time.time() - 3600
+    for number, made in enumerate(tidied):
+        grounds = [facts[text] for text in made["from"]]
+        traits = grounds[-1]["item"] | {"kind": made["kind"], "form": made["form"], "run": run}
+        traits["grounds"] = [ground["id"] for ground in grounds]
+        result = grounds[-1] | {"id": f"c_tidied{number}", "text": made["text"], "item": traits}
+        if made["form"] == "suggestion":
+            traits |= {"source": "", "quote": "", "ended_at": run, "set_aside": "folded"}
+        else:
+            for ground in grounds:
+                ground["item"] |= {"ended_at": run, "replaced_by": result["id"], "set_aside": "folded"}
+        facts[made["text"]] = result
+        records.append(result)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -18,8 +19,16 @@ from ..base.text import encodable, safe_id
 from ..errors import StorageError
 from ..model.people import Person
 from ..settings.paths import Paths
+from .database import Database
 
 MAX_OTHER_PATHS = 200
+
+
+class ProjectSize(NamedTuple):
+    name: str
+    messages: int
+    facts: int
+    last: float  # when something was last said in it; 0 if nothing was
 
 
 class _Folder(BaseModel):
@@ -88,6 +97,18 @@ class Projects:
                     placed = _settle(person, folder, state)
         return placed
 
+    def rename(self, old: str, new: str) -> None:
+        """Its folders belong to `new` from now on, beside any that do already."""
+        with self._file.edit() as state:
+            state.folders, state.names = _folders(state), {}
+            for folder in state.folders:
+                if folder.project == old:
+                    folder.project = new
+            state.conversations = {name: new if owner == old else owner for name, owner in state.conversations.items()}
+
+    def folders(self, project: str) -> list[str]:
+        return [folder.path for folder in _folders(self._file.read()) if folder.project == project]
+
     def take_in(self, other: "Projects", *, keep_conversations: bool) -> tuple[dict[str, str], dict[str, str]]:
         """Enter another memory's folders. Returns what its projects and its conversations are called here."""
         theirs = other._file.read()
@@ -112,6 +133,31 @@ class Projects:
                 person = Person("", "", "", private=True, project=owner, named_after=name)
                 conversations[safe_id(name)] = _conversation(person, projects.get(owner, owner), state)
         return projects, {} if keep_conversations else conversations
+
+
+def relabel(database: Database, old: str, new: str) -> None:
+    """All that the archive has of one project becomes another's. No text changes, and so no index entry."""
+    with database.transaction() as db:
+        db.execute(
+            """INSERT INTO conversations SELECT conversation, audience, person, ?2, messages, first, last
+               FROM conversations WHERE project = ?1 ON CONFLICT DO UPDATE SET messages = messages + excluded.messages,
+               first = min(first, excluded.first), last = max(last, excluded.last)""",
+            (old, new),
+        )
+        db.execute("DELETE FROM conversations WHERE project = ?", (old,))
+        db.execute("UPDATE facts SET scope = ?2 WHERE scope = ?1", (old, new))
+        for table in ("records", "worklogs", "summaries", "blocks", "unwanted"):
+            db.execute(f"UPDATE OR REPLACE {table} SET project = ?2 WHERE project = ?1", (old, new))
+
+
+def sizes(database: Database) -> list[ProjectSize]:
+    """The one that was last worked in comes first."""
+    query = """SELECT project, sum(messages), sum(facts), max(last) FROM (
+                   SELECT project, sum(messages) AS messages, 0 AS facts, max(last) AS last FROM conversations
+                   WHERE project != '' GROUP BY project
+                   UNION ALL SELECT scope, 0, sum(ended_at IS NULL), 0 FROM facts WHERE scope != '' GROUP BY scope)
+               GROUP BY project ORDER BY 4 DESC, 1"""
+    return [ProjectSize(*row) for row in database.rows(query)] if database.has_contents() else []
 
 
 def _exists(path: Path) -> bool:

@@ -13,7 +13,7 @@ from werkzeug.wrappers import Response as AnyResponse
 from ..base.text import counted
 from ..errors import InputError, MemoryHonchoError
 from ..hosts.shared.memories import addressed, flags_for
-from . import about, chats, health, visit, wording
+from . import about, chats, given, health, news, projects, visit, wording
 
 HOST = "127.0.0.1"
 MAX_REQUEST_BYTES = 500_000
@@ -109,7 +109,8 @@ def build_site(served: visit.Served, access: Access) -> Flask:
     site.after_request(protect)
     site.register_error_handler(MemoryHonchoError, _failure)
     site.register_error_handler(HTTPException, _failure)
-    for screen in (about.screen, chats.screen, chats.forgetting, health.screen, health.trying):
+    screens = news.screen, given.screen, about.screen, projects.screen, chats.screen, chats.forgetting
+    for screen in (*screens, health.screen, health.trying):
         site.register_blueprint(screen, url_prefix=access.path)
 
     templates = site.jinja_env

@@ -20,7 +20,9 @@ from .given import Given
 from .history import History
 from .merging import Merging, copy_of
 from .names import Names
+from .news import News
 from .notes import Notes
+from .projects import ProjectBrowser
 from .tidying import Tidying
 from .transfers import Transfers
 from .trials import Trials
@@ -101,6 +103,19 @@ class Admin:
         self.undo_tidying = tidying.undo_tidying
         self.suggestions = tidying.suggestions
         self.accept_suggestion = tidying.accept_suggestion
+
+        news = News(writer, notes, tidying._take_back)
+        self.look = news.look
+        self.news = news.news
+        self.grounds_of = news.grounds_of
+        self.take_back = news.take_back
+        self.undo_result = news.undo_result
+
+        projects = ProjectBrowser(wiring, configuration)
+        self.project_sizes = projects.project_sizes
+        self.project_work = projects.project_work
+        self.message_of_steps = projects.message_of_steps
+        self.rename_project = projects.rename_project
 
         backups = Backups(paths, writer, configuration, turns, wiring.health, wiring.guard, honcho)
         self.backup = backups.backup

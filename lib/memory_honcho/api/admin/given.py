@@ -15,6 +15,27 @@ from ...store.health import Health
 
 ERASED = "[no longer stored]"
 CLEARED = "[its wording was cleared when something was erased]"
+# What stands for a turn's message where it has none.
+OCCASIONS = {
+    "message": "A message that is not stored, or not yet",
+    "step": "Within a turn, after a command or an edit",
+    "sub-agent": "For a sub-agent",
+    "compaction": "After the chat was compacted",
+}
+# The reasons that are ours. Any other is a word of the message.
+_REASONS = {
+    "standing": "Always given",
+    "left off": "The end of earlier work",
+    "neighbour": "Next to a message that matches",
+    "overview": "Part of an overview",
+    "meaning": "Close in meaning",
+    "date": "From the time that was asked about",
+    "same error": "The same error came up before",
+    "command": "A command that worked here",
+    "trap": "A warning from earlier work",
+    "finding": "Found in earlier work",
+    "summary": "From a chat's summary",
+}
 
 
 class GivenLine(NamedTuple):
@@ -98,6 +119,17 @@ class Given:
         host = owner_of(self._paths, block.chat).partition(":")[0]
         text = "\n".join([OPEN, *written, CLOSE]) if written else ""
         return GivenTurn(number, block, host, sources.get(asked), lines, text)
+
+
+def why(line: Line) -> str:
+    words = [reason for reason in line.reasons if reason not in _REASONS]
+    reasons = [f"Matches: {', '.join(words)}"] if words else []
+    reasons += [_REASONS[reason] for reason in line.reasons if reason in _REASONS]
+    if reasons:
+        return ". ".join(reasons)
+    if line.kind == "card":
+        return _REASONS["standing"]
+    return "Not kept" if line.source == "archive" else "Honcho found it relevant"
 
 
 def can_mark(given: GivenLine) -> bool:

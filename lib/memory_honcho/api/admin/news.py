@@ -1,0 +1,81 @@
+"""What has been learned, replaced, ended and tidied since the operator last looked, and taking it back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ...base.clock import today
+from ...errors import InputError
+from ...model.records import Record
+from ...store.tidying import traits_of
+from ...store.visits import Happening, Since, Visits
+from ...store.writer import Writer
+from .browser import Page
+from .notes import Notes
+
+PAGE_SIZE = 10
+
+
+class Ground(NamedTuple):
+    """A fact, and what it rests on: other facts, or else a message."""
+
+    fact: Record
+    grounds: list["Ground"]
+    message: Record | None
+
+
+class News:
+    def __init__(self, writer: Writer, notes: Notes, take_back_results: Callable[[Sequence[Record]], object]) -> None:
+        self._take_back_results = take_back_results
+        self._writer = writer
+        self._archive = writer.archive
+        self._notes = notes
+        self._visits = Visits(writer.archive.database)
+        self.look = self._visits.look
+
+    def news(self, happening: Happening, since: Since, page: int = 1) -> Page[Record]:
+        """Everybody's."""
+        page = min(max(page, 1), 1_000_000)
+        found, total = self._visits.facts(happening, since, (page - 1) * PAGE_SIZE, PAGE_SIZE)
+        return Page(found, page, total > page * PAGE_SIZE, total)
+
+    def grounds_of(self, result: Record) -> list[Ground]:
+        """What tidying made it from, down to the person's words."""
+        facts = {fact.id: fact for fact in self._archive.tidying.chain(result)}
+        said = self._archive.inventory.with_ids(traits_of(fact).source for fact in facts.values())
+        messages = {message.id: message for message in said}
+
+        def below(fact: Record, above: Sequence[str]) -> list[Ground]:
+            grounds = []
+            for name in traits_of(fact).grounds:
+                if name in facts and name not in above:  # An imported file could make a circle.
+                    deeper = below(facts[name], [*above, name])
+                    message = None if deeper else messages.get(traits_of(facts[name]).source)
+                    grounds.append(Ground(facts[name], deeper, message))
+            return grounds
+
+        return below(result, [result.id])
+
+    def undo_result(self, result_id: str) -> list[Record]:
+        """Take back one result of tidying, or turn a suggestion down, with any later result that rests on it."""
+        going = [fact for fact in self._archive.tidying.results() if fact.id == result_id]
+        if not going:
+            raise InputError("This has been taken back or erased since it was shown.")
+        going += self._archive.facts.resting_on({result_id})
+        self._take_back_results(going)
+        return going
+
+    def take_back(self, fact_id: str) -> list[Record]:
+        """End a fact, and bring back what it had replaced. Returns those."""
+        current = self._notes.latest(fact_id)
+        if not current or current.id != fact_id:
+            raise InputError("This has been changed or ended since it was shown, so nothing was undone.")
+        replaced = self._archive.facts.replaced_by([fact_id])
+        self._notes.end(fact_id)
+        back = []
+        for old in replaced:
+            traits = traits_of(old)
+            if not (traits.form or traits.set_aside or "" < traits.until < today()):
+                self._writer.amend_fact(replace(old, traits=replace(traits, replaced_by="")), None)
+                back.append(self._notes.resume(old.id))
+        return back
