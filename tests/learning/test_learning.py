@@ -360,12 +360,11 @@ class TestPrivacy:
         assert files_holding(paths.home, "hush-hush") == ["settings.yaml"]
         assert "hush-hush" not in cli("config").out + cli("doctor", "--json").out
 
-    def test_honcho_is_never_owed_a_learned_item(self, server, memory, teach, cli):
+    def test_honcho_is_never_given_a_learned_item_to_reason_on(self, server, memory, teach, cli):
         teach(MOVED, IN_PORTO)
         memory.admin.note("Keeps bees")
         assert cli("resync").code == 0
-        assert "Keeps bees" in repr(server.workspaces)
-        assert PORTO not in repr(server.workspaces)
+        assert [one["content"] for one in server.workspace().conclusions] == ["Keeps bees"]
 
 
 class TestForgetting:

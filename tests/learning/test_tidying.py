@@ -383,12 +383,12 @@ def test_a_restore_keeps_it_and_brings_back_nothing_forgotten(memory, merged, cl
 
 
 @pytest.mark.parametrize("way", ["message", "text"])
-def test_with_honcho_a_result_stays_here_and_goes_with_another_machines_erasure(server, machine, memory, merged, way):
+def test_with_honcho_a_result_goes_with_another_machines_erasure(server, machine, memory, merged, way):
     other = machine()
     memory.admin.sync()
     other.poll()
     assert AGE in other.holds()
-    assert not other.holds("conclusion")
+    assert MERGED in other.holds("conclusion")
     other.forget(**({"text": "is twelve"} if way == "text" else {"id": find(memory, AGE).traits.source}))
     other.poll()
     memory.admin.sync()

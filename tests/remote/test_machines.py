@@ -109,7 +109,7 @@ def test_a_card_loses_only_the_forgotten_line(server, machine):
 
 
 @pytest.mark.parametrize("dropped", [False, True])
-def test_what_was_learned_from_a_message_goes_with_it_and_never_travels(server, machine, dropped):
+def test_what_was_learned_from_a_message_goes_with_it(server, machine, dropped):
     laptop, desk = machine(), machine()
     laptop.say(KAYAK, asked_at=time.time() - 90 * 86400)
     settle(laptop, desk)
@@ -123,11 +123,10 @@ def test_what_was_learned_from_a_message_goes_with_it_and_never_travels(server, 
     desk.admin.queue_everything()
     settle(desk, laptop)
     assert desk.holds() == [KAYAK] * (not dropped)
-    assert desk.holds("conclusion") == ["Paddles"]
-    assert laptop.holds("conclusion") == []
+    assert desk.holds("conclusion") == laptop.holds("conclusion") == ["Paddles"]
     laptop.forget(id=said.id)
     settle(laptop, desk)
-    assert desk.holds("conclusion") == []
+    assert desk.holds("conclusion") == laptop.holds("conclusion") == []
 
 
 def test_an_import_on_a_new_machine_leaves_out_what_was_forgotten(honcho, machine, cli):

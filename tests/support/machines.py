@@ -1,6 +1,7 @@
 """Several homes on one workspace."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import yaml
@@ -9,6 +10,7 @@ from memory_honcho import Memory
 from support.helpers import stop_jobs
 
 from .helpers import OPERATOR, archived
+from .learning import facts_shown, reply
 
 
 @dataclass
@@ -50,6 +52,36 @@ class Machine:
         result = self.memory.run_tool(origin, f"honcho_{name}", arguments)
         assert "error" not in result, result
         return result
+
+    def learn(self, *items, summary=""):
+        """Reads all that is unread, with a model that gives this answer. Returns the prompts."""
+        return self._with_model(self.admin.learn, lambda _prompt: reply(*items, summary=summary))[1]
+
+    def tidy(self, choose):
+        """`choose` is given the texts of a call's facts, and returns changes that name some of them."""
+
+        def answer(prompt):
+            texts = facts_shown(prompt)
+            changes = [one | {"facts": [texts.index(text) + 1 for text in one["facts"]]} for one in choose(texts)]
+            return json.dumps({"changes": changes})
+
+        return [result.fact for run in self._with_model(self.admin.tidy, answer)[0] for result in run.results]
+
+    def _with_model(self, call, answer):
+        prompts = []
+
+        def model(_system, prompt):
+            prompts.append(prompt)
+            return answer(prompt)
+
+        self.memory.use_host_model(model)
+        return call(), prompts
+
+    def facts(self):
+        """All that machines are to agree on, of history too."""
+        known = (fact for fact in self.admin.facts(history=True) if fact.traits.author != "import")
+        unordered = {"quote": "", "source": "", "more_sources": ()}
+        return {fact: (replace(fact.traits, **unordered), set(fact.traits.sources)) for fact in known}
 
     def forget(self, **choice):
         self.admin.forget(self.admin.plan_forgetting(**choice))

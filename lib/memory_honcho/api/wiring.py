@@ -53,7 +53,7 @@ class Wiring:
         self.scheduler = Scheduler(runs, self._for_a_job, guard)
 
         self.archive = archive = Archive(paths, guard.tell)
-        self.writer = writer = Writer(archive, self._after_write)
+        self.writer = writer = Writer(archive, self._after_write, lambda: Terms.on(self.configuration().route))
         self.health = health = Health(archive.database)
         self.projects = Projects(paths)
         self.hook_turns = HookTurns(paths.pending)

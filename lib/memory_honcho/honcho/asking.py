@@ -27,6 +27,7 @@ from ..store.health import Health
 from ..store.index import Filters
 from .cache import REASONED, Cache, Profile
 from .clients import Clients
+from .summaries import learned_elsewhere
 
 if TYPE_CHECKING:
     from .client import Client, ReasoningLevel
@@ -285,10 +286,13 @@ class Asker:
         card = of(profile, "card") if profile and profile.outranks(self.archive.card(person, person.id)) else None
         facts = of(profile, "conclusion")
         if server and person.private and context.settings.reasoning_cadence:
-            facts = [Answer(answer, "cache") for answer in self.cache.reasoned(server, person)] + facts
+            facts = [Answer(answer, "cache") for answer in self.cache.under(server, person, REASONED)] + facts
         # A group's summary would be a third request, so it comes from the cache.
         spans_projects = person.project and context.settings.session_strategy == "global"
         summaries = [] if spans_projects else of(cached or fresh, "summary")
+        learned = learned_elsewhere(self.archive, self.cache, server, person) if server else None
+        if learned and all(one.record.at <= learned.at + RECENT_SECONDS for one in summaries):
+            summaries = [Answer(learned, "cache")]
         return Answers(card, facts, summaries, messages, degraded)
 
     def _is_due(self, person: Person, cadence: int) -> bool:

@@ -13,6 +13,7 @@ from ..store.state import CachedProfile
 STALE_SECONDS = 24 * 3600
 MAX_PROFILES = 100
 REASONED = "what Honcho has reasoned"  # stands for a conversation, and can be none's id
+LEARNED = "what was learned in "  # So does this, before the place that another machine's learner has summarised.
 MAX_RECORDS = 60  # of one kind in one profile
 
 
@@ -48,7 +49,7 @@ class Cache:
         own = [
             (row.conversation, profile)
             for row, profile in self._fresh(server, person.key)
-            if row.person in (person.id, "") and row.conversation != REASONED
+            if row.person in (person.id, "") and not row.conversation.startswith((REASONED, LEARNED))
         ]
         if not own:
             return None
@@ -59,16 +60,16 @@ class Cache:
                 records += profile.of_kind("summary")
         return newest.holding(self._tombstones.survivors(records))
 
-    def reasoned(self, server: str, person: Person) -> list[Record]:
-        """What Honcho last said when it was asked about this person."""
-        own = [profile for row, profile in self._fresh(server, person.key) if row.conversation == REASONED]
+    def under(self, server: str, person: Person, name: str) -> list[Record]:
+        """What is kept for this person under a name that stands for a conversation."""
+        own = [profile for row, profile in self._fresh(server, person.key) if row.conversation == name]
         return self._tombstones.survivors([record for profile in own for record in profile.records])
 
-    def put(self, server: str, person: Person, profile: Profile, *, for_all: bool = False) -> None:
+    def put(self, server: str, person: Person, profile: Profile, *, for_all: bool = False, name: str = "") -> None:
         kinds: tuple[Kind, ...] = ("card", "conclusion", "summary")
         bounded = profile.holding([record for kind in kinds for record in profile.of_kind(kind)[:MAX_RECORDS]])
         text = self._remaining(bounded).model_dump_json()
-        row = CachedProfile(person.key, "" if for_all else person.id, person.conversation, text)
+        row = CachedProfile(person.key, "" if for_all else person.id, name or person.conversation, text)
         self._rows.put(server, row, MAX_PROFILES, lambda: self._is_current(profile, person.key))
 
     def profiles(self, server: str) -> list[Profile]:

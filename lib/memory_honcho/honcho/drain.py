@@ -17,11 +17,12 @@ from ..settings.route import Server
 from ..store.archive import Archive
 from ..store.bookmarks import Bookmark
 from ..store.health import Health
+from ..store.tidying import traits_of
 from ..store.writer import Writer
 from . import wire
 from .clients import Clients
 from .outbox import Ledger, Line, Outbox
-from .wire import SCRIBE
+from .wire import SCRIBE, SUSPECT_STATUSES
 
 if TYPE_CHECKING:
     from .client import Client
@@ -29,8 +30,6 @@ if TYPE_CHECKING:
 
 # After a request's own limit, how many times `timeout_seconds` Honcho is given to commit it.
 SETTLE_TIMEOUTS = 4
-# Statuses that may be about one write's content. Only 422 says so for certain.
-SUSPECT_STATUSES = (400, 403, 413, 422, 500)
 # How often a write must fail alone, each time after a probe has gone through, before it is set aside.
 STRIKES = 3
 
@@ -52,6 +51,8 @@ class Sender:
                 self.declare(records)  # Fails while Honcho is deleting the session, whose records it still lists.
         if first.kind == "message":
             return self.client.stored_messages(first.conversation, [record.id for record in records])
+        if self.archive.owed.for_machines([first.id]):  # Sending it looks first.
+            return set()
         remote_id = self.client.same_conclusion(first) if first.kind == "conclusion" else None
         if remote_id:
             self._keep_spare(first, remote_id)
@@ -84,6 +85,8 @@ class Sender:
         first = records[0]
         if first.kind == "message":
             self.client.add_messages(first.conversation, records)
+        elif self.archive.owed.for_machines([first.id]):
+            self._keep_spare(first, first.id)
         elif first.kind == "conclusion":
             self._keep_spare(first, self.client.add_conclusion(first))
         else:
@@ -95,7 +98,8 @@ class Sender:
             self.client.delete_session(erasure.conversation)
             self.undeclare(erasure.conversation)
         elif isinstance(erasure, ConclusionDeletion):
-            self.client.delete_conclusion(erasure.peer, erasure.conclusion)
+            if erasure.peer:  # Or it is known to have only a spare.
+                self.client.delete_conclusion(erasure.peer, erasure.conclusion)
             for spare in self.client.spares_of([erasure.conclusion], self.settings.ai_peer):
                 self.client.delete_conclusion(SCRIBE, spare.id)
         else:
@@ -119,13 +123,14 @@ class Sender:
 
     def _keep_spare(self, record: Record, remote_id: str) -> None:
         """The receipt comes last: without one, an erasure sweeps the session, and so finds both."""
+        [fact] = self.archive.inventory.with_ids([record.id]) or [record]  # It may have changed while it waited.
         spares = self.client.spares_of([record.id], self.settings.ai_peer)
+        good = [spare for spare in spares if spare.remote_id == remote_id and _stands_for(spare.item, fact)]
+        if not good:
+            self.client.add_spare(fact, remote_id)
         for spare in spares:
-            if spare.remote_id != remote_id:  # An erasure would not find it.
+            if spare not in good:  # An erasure would not find it, or has taken some of it.
                 self.client.delete_conclusion(SCRIBE, spare.id)
-        if not any(spare.remote_id == remote_id for spare in spares):
-            [item] = self.archive.facts.with_traits([record])
-            self.client.add_spare(item, remote_id)
         self._receive(record, remote_id)
 
     def _sweep_conclusions(self, sweep: Sweep) -> None:
@@ -170,6 +175,13 @@ class Sender:
 
     def _receive(self, record: Record, remote_id: str) -> None:
         self.archive.owed.receive(self.client.server.id, {record.id: remote_id})
+
+
+def _stands_for(spare: Record, fact: Record) -> bool:
+    """If two runs have made one result, the earlier one's words hold."""
+    theirs, ours = traits_of(spare), traits_of(fact)
+    is_in_its_chat = (spare.conversation, spare.at) == (fact.conversation, fact.at)
+    return is_in_its_chat and (theirs.run < ours.run or (theirs.run == ours.run and set(theirs.cues) <= set(ours.cues)))
 
 
 class Lane(NamedTuple):
@@ -363,7 +375,8 @@ class Drain:
         with suppress(StorageError):  # Storing a turn reports a broken archive; delivery can do without it.
             forgotten = self._archive.tombstones.among(queued.record.id for queued in batch)
             if batch[0].record.kind == "conclusion":
-                forgotten |= self._archive.facts.ended([batch[0].record.id])
+                ended = self._archive.facts.ended([batch[0].record.id])
+                forgotten |= ended - self._archive.owed.for_machines(ended)
         landed = {queued.record.id for queued in batch if not queued.check and ledger.has_confirmed(queued.record)}
         unsure = [
             queued.record
@@ -410,7 +423,7 @@ class Drain:
         client, assistant = sender.client, self._settings.ai_peer
         rescued = False
         messages = (page for page, _ in client.messages_after(conversation, Bookmark(), assistant))
-        items = [spare.item for spare in client.spares({"session_id": conversation}, assistant)]
+        items = [spare.item for spare in client.spares({"session_id": conversation}, assistant) if spare.item.traits]
         for page in chain(messages, [items]):
             later = self._archive.tombstones.survivors([one for one in page if one.audience != "sealed"])
             if later:

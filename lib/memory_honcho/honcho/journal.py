@@ -2,7 +2,7 @@
 
 import hashlib
 import hmac
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -29,11 +29,14 @@ from ..settings.definitions import Settings
 from ..settings.route import NO_KEY, Server
 from ..store.archive import Archive
 from ..store.bookmarks import CONCLUSIONS, Bookmark
+from ..store.following import Told, merged
 from ..store.reach import covered
+from ..store.tidying import traits_of
 from ..store.writer import Writer
 from . import wire
 from .cache import Cache
 from .outbox import Outbox
+from .summaries import Summaries
 from .wire import ACTIVITY, JOURNAL, FactNews, JournalEntry
 
 if TYPE_CHECKING:
@@ -176,6 +179,7 @@ class Publisher:
     writer: Writer
     outbox: Outbox
     client: "Client"
+    summaries: Summaries
 
     def erasures(self) -> None:
         archive = self.writer.archive
@@ -187,42 +191,64 @@ class Publisher:
         pages = map(archive.inventory.with_ids, archive.tombstones.suspects(stones))
         spared = [stone for page in pages for stone in _classed(page, sieve.sparing(page))]
         self._tell(spared, stones)
+        self.summaries.sweep()
         archive.news.clear(news)
 
     def deliveries(self) -> None:
         archive = self.writer.archive
-        news = archive.news.about("record")
-        undelivered = self.outbox.undelivered() if news else set()
-        numbers = [number for number, record_id in news.items() if record_id not in undelivered]
-        for start in range(0, len(numbers), ENTRY_RECORDS):
-            chunk = numbers[start : start + ENTRY_RECORDS]
-            self._describe(archive.inventory.with_ids(news[number] for number in chunk))
-            archive.news.clear(chunk)
+        news, read = archive.news.about("record"), archive.news.about("read")
+        undelivered = self.outbox.undelivered() if news or read else set()
+        # A result that came before its grounds would be passed over.
+        late_facts = archive.owed.for_machines(undelivered)
+        if late_facts:
+            undelivered |= {result.id for result in archive.facts.resting_on(late_facts)}
+        for untold, tell in ((news, self._describe), (read, self._describe_learning)):
+            numbers = [number for number, record_id in untold.items() if record_id not in undelivered]
+            for start in range(0, len(numbers), ENTRY_RECORDS):
+                chunk = numbers[start : start + ENTRY_RECORDS]
+                tell(archive.inventory.with_ids(untold[number] for number in chunk))
+                archive.news.clear(chunk)
 
     def _describe(self, records: Sequence[Record]) -> None:
         archive = self.writer.archive
         remote_ids = archive.owed.remote_ids(self.client.server.id, (record.id for record in records))
-        items = [one for one in records if one.traits and one.id in remote_ids and not self._stays_here(one)]
+        facts = [one for one in records if one.traits and one.id in remote_ids and one.audience != "sealed"]
+        learned = [fact for fact in facts if remote_ids[fact.id] == fact.id]
+        saved = [fact for fact in facts if remote_ids[fact.id] != fact.id]
         messages = [record for record in records if record.kind == "message"]
-        in_honcho = [replace(item, id=remote_ids[item.id], traits=None) for item in items]
-        kept = [*messages, *items, *in_honcho]
-        sparing = archive.tombstones.sparing(kept)
-        self._tell(_classed(kept, sparing), [])
-        if items:
-            self.client.append(JOURNAL, JournalEntry(items=[FactNews.of(item, remote_ids[item.id]) for item in items]))
+        in_honcho = [replace(fact, id=remote_ids[fact.id], traits=None) for fact in saved]
+        spared = self._spare([*messages, *facts, *in_honcho])
+        if facts:
+            items = [FactNews.of(fact, remote_ids[fact.id]) for fact in saved]
+            self.client.append(JOURNAL, JournalEntry(items=items, learned=list(map(self._news_of, learned))))
         activity = JournalEntry(
             sessions=sorted({message.conversation for message in messages}),
-            reread=sorted({message.conversation for message in messages if message.id in sparing}),
+            reread=sorted({message.conversation for message in messages if message.id in spared}),
             cards=sorted({record.peer for record in records if record.kind == "card"}),
         )
         if activity != JournalEntry():
             self.client.append(ACTIVITY, activity)
 
-    def _stays_here(self, item: Record) -> bool:
-        """What the learner wrote does, and so does the end of what it replaced, or the others would have neither."""
-        successor = self.writer.archive.inventory.with_ids([item.traits.replaced_by] if item.traits else [])
-        learned = any(one.traits and one.traits.author == "learner" for one in (item, *successor))
-        return learned or item.audience == "sealed"
+    def _news_of(self, learned: Record) -> FactNews:
+        news = FactNews.of(learned, learned.id)
+        for ground in self.writer.archive.inventory.with_ids(news.traits.grounds):
+            traits = traits_of(ground)
+            if traits.set_aside and traits.replaced_by == learned.id:
+                news.sets_aside[ground.id] = traits.set_aside
+        return news
+
+    def _describe_learning(self, read: Sequence[Record]) -> None:
+        latest = self.summaries.of(read)
+        self._spare(latest)
+        places = self.summaries.send(latest)
+        if read:
+            self.client.append(JOURNAL, JournalEntry(read=[message.id for message in read], summaries=places))
+
+    def _spare(self, kept: Sequence[Record]) -> Collection[str]:
+        """Have the others let in those of these that a tombstone covers. Returns their ids."""
+        sparing = self.writer.archive.tombstones.sparing(kept)
+        self._tell(_classed(kept, sparing), [])
+        return sparing.keys()
 
     def _tell(self, spared: list[Tombstone], stones: list[Tombstone]) -> None:
         """What is spared goes first, since a reader may come between two entries."""
@@ -257,7 +283,12 @@ class Receiver:
     outbox: Outbox
     cache: Cache
     client: "Client"
+    summaries: Summaries
     settings: Settings
+
+    @property
+    def _terms(self) -> Terms:
+        return Terms(self.client.server.workspace, server=self.client.server.id)
 
     def run(self, wait: float, *, in_haste: bool) -> int:
         """Returns how many records it has erased. `wait` limits the wait for a delivery that is under way."""
@@ -278,9 +309,7 @@ class Receiver:
         misdated = {stone.mark for entry in entries for stone in entry.misdated}
         if misdated:
             self._send_again(misdated)
-        items = _latest([item for entry in entries for item in entry.items])
-        for first in range(0, len(items), wire.MAX_BATCH):
-            self._follow(items[first : first + wire.MAX_BATCH])
+        self._follow(entries, is_whole=opened.is_whole)
         if opened.handover:
             self.client.append(JOURNAL, opened.handover)
         if not opened.is_whole:  # The bookmark stays, so these are tried again.
@@ -303,7 +332,7 @@ class Receiver:
         with self.outbox.draining(wait):  # A write that is on its way must have its receipt first.
             self._finish(others)
             self._withdraw(named.facts)
-            writer.erase(Plan(ids=named.ids, tombstones=NewTombstones(copies=stones)), is_news=False)
+            writer.erase(Plan(ids=named.ids, tombstones=NewTombstones(copies=stones)), self._terms, is_news=False)
             late = covered(writer.archive, stones, server.id, after=last)
             for plan in late:
                 self._finish(plan)
@@ -323,21 +352,59 @@ class Receiver:
                 )
 
     def _finish(self, plan: Plan) -> None:
-        """What the forgetting machine did not know of. Only the ids of such messages are news to the others."""
-        messages = [record_id for record_id in plan.ids if record_id.startswith(MESSAGE_ID_PREFIX)]
-        if messages:
-            marks = [*map(id_mark, messages), *map(summary_mark, plan.conversations)]
+        """What the forgetting machine did not know of. Only the ids of messages and learned facts are news."""
+        learned = self.writer.archive.owed.for_machines(plan.ids)
+        unsure = {fact.id for fact in plan.facts if fact.id in learned and self._may_have_moved(fact, plan)}
+        plan.ids = [record_id for record_id in plan.ids if record_id not in unsure]
+        plan.facts = [fact for fact in plan.facts if fact.id not in unsure]
+        news = [record_id for record_id in plan.ids if record_id.startswith(MESSAGE_ID_PREFIX) or record_id in learned]
+        if news:
+            marks = [*map(id_mark, news), *map(summary_mark, plan.conversations)]
             self.writer.erase(Plan(tombstones=NewTombstones(marks)))
         if plan.ids or plan.moved:
-            server = self.client.server
-            terms = Terms(server.workspace, server=server.id)
-            self.writer.erase(replace(plan, tombstones=NewTombstones()), terms, is_news=False)
+            self.writer.erase(replace(plan, tombstones=NewTombstones()), self._terms, is_news=False)
+        if unsure:
+            self.writer.drop(list(unsure))
 
-    def _follow(self, items: Sequence[FactNews]) -> None:
+    def _may_have_moved(self, fact: Record, plan: Plan) -> bool:
+        """It was also said in a message that only another machine has. That one erases it, or tells of it anew."""
+        archive, traits = self.writer.archive, traits_of(fact)
+        if traits.grounds or not traits.more_sources or archive.owed.delivered_at(self.client.server.id, fact.id) != 0:
+            return False
+        return bool(set(traits.sources) - archive.known(traits.sources) - archive.tombstones.among(traits.sources))
+
+    def _follow(self, entries: Sequence[JournalEntry], *, is_whole: bool) -> None:
+        for saved in _in_batches(item for entry in entries for item in entry.items):
+            self._follow_saved(saved)
+        if not is_whole:  # Any of the rest may have been forgotten.
+            return
+        for learned in _in_batches(item for entry in entries for item in entry.learned):
+            self._follow_learned(learned)
+        self.writer.archive.bookmarks.note_read([message_id for entry in entries for message_id in entry.read])
+        if any(entry.tombstones for entry in entries):  # A summary may have been sent after the forgetting one looked.
+            self.summaries.sweep()
+        self.summaries.fetch({place for entry in entries for place in entry.summaries})
+
+    def _follow_learned(self, news: Sequence[FactNews]) -> None:
+        """Honcho's own search gives none of these, so a machine takes them even if it is no mirror."""
+        archive = self.writer.archive
+        erased = archive.tombstones.among(item.id for item in news)
+        ours = {fact.id: (fact.at, traits_of(fact).run) for fact in archive.inventory.with_ids(one.id for one in news)}
+        wanted = {item.id for item in news if ours.get(item.id) != (item.at, item.traits.run)} - erased
+        spares = self.client.spares_of(wanted, self.settings.ai_peer)  # The newest are first.
+        copies: dict[str, Record] = {}
+        for spare in sorted(spares, key=lambda spare: traits_of(spare.item).run):
+            text = clean(spare.item.text, self.settings)
+            if text:
+                copies.setdefault(spare.item.id, replace(spare.item, text=text))
+        self.writer.follow([Told(one.id, one.traits, one.sets_aside, copies.get(one.id)) for one in news], self._terms)
+
+    def _follow_saved(self, items: Sequence[FactNews]) -> None:
         archive = self.writer.archive
         changed_here = set(archive.news.about("record").values())
         unknown: dict[str, FactNews] = {}  # by their ids in Honcho
-        revised: list[Record] = []
+        revised: list[Told] = []
+        ending: list[Record] = []
         superseded: list[str] = []
         for item in items:
             found = archive.find(item.id) or archive.find(item.remote_id)
@@ -346,10 +413,11 @@ class Receiver:
                 superseded.append(found.id)
                 unknown[item.remote_id] = item
             elif found:
-                [ours] = archive.facts.with_traits([found])
-                revised += _revision(ours, item, changed_here=ours.id in changed_here)
-                if ours.id not in changed_here:
-                    self._follow_resending(ours, item)
+                revised.append(Told(found.id, item.traits, {}))
+                if item.traits.ended_at is not None and not archive.facts.ended([found.id]):
+                    ending.append(found)
+                if found.id not in changed_here:
+                    self._follow_resending(found, item)
             elif self.settings.mirror and not archive.tombstones.among([item.id, item.remote_id]):
                 unknown[item.remote_id] = item
         texts = {record_id: archive.find(record_id) for record_id in unknown}
@@ -359,12 +427,11 @@ class Receiver:
         for spare in self.client.spares_of(gone, self.settings.ai_peer):
             texts[gone[spare.item.id].remote_id] = replace(spare.item, text=clean(spare.item.text, self.settings))
         new = [unknown[remote_id].record(found) for remote_id, found in texts.items() if found and found.text]
-        self._withdraw([item for item in revised if item.traits and item.traits.ended_at is not None])
+        self._withdraw(ending)
         if new:
             remote_ids = {item.id: item.remote_id for item in unknown.values()}
             self.writer.download(new, self.client.server.id, remote_ids, superseded)
-        if revised:
-            self.writer.revise(revised)
+        self.writer.follow(revised, self._terms)
 
     def _follow_resending(self, ours: Record, item: FactNews) -> None:
         """An item that was sent anew has another id in Honcho, which an erasure made here must name."""
@@ -382,15 +449,12 @@ class Receiver:
             self.writer.owe(deletions, Terms(server.workspace))
 
 
-def _latest(items: Sequence[FactNews]) -> list[FactNews]:
-    """The last word on each. An end is final, whatever a machine that had not heard of it said later."""
-    ended = [item for item in items if item.traits.ended_at is not None]
-    return list({item.id: item for item in [*items, *ended]}.values())
-
-
-def _revision(ours: Record, item: FactNews, *, changed_here: bool) -> list[Record]:
-    if not ours.traits or ours.traits.ended_at is not None or (changed_here and item.traits.ended_at is None):
-        return []
-    sources = list(dict.fromkeys([*ours.traits.sources, *item.traits.sources])) or [""]
-    traits = replace(item.traits, source=sources[0], more_sources=tuple(sources[1:]), quote=ours.traits.quote)
-    return [replace(ours, traits=traits)] if traits != ours.traits else []
+def _in_batches(news: Iterable[FactNews]) -> Iterator[list[FactNews]]:
+    """All that was told of each fact as one, in the order in which each was first told of."""
+    latest: dict[str, FactNews] = {}
+    for item in news:
+        earlier = latest.get(item.id, item)
+        joined = {"traits": merged(earlier.traits, item.traits), "sets_aside": earlier.sets_aside | item.sets_aside}
+        latest[item.id] = item.model_copy(update=joined)
+    items = list(latest.values())
+    return (items[start : start + wire.MAX_BATCH] for start in range(0, len(items), wire.MAX_BATCH))

@@ -269,18 +269,16 @@ class Honcho:
     def deletions_for(self, plan: Plan, settings: Settings) -> list[Deletion]:
         """What Honcho is to look through, and to delete whole."""
         assistants = self._assistants(settings)
+        # Observing may have been on before, so the assistant's and the operator's views are swept too.
+        views = dict.fromkeys((one, peer) for peer in plan.people for one in (peer, *assistants, settings.peer_name))
         deletions: list[Deletion] = []
-        for peer in plan.people:
-            # Observing may have been on before, so the assistant's and the operator's views are swept too.
-            for observer in dict.fromkeys([peer, *assistants, settings.peer_name]):
-                is_all_of_them = peer in plan.whole_people
-                deletions.append(Sweep(observer, peer, whole_card=peer in plan.whole_cards, any_date=is_all_of_them))
+        for observer, peer in views:
+            is_all_of_them = peer in plan.whole_people
+            deletions.append(Sweep(observer, peer, whole_card=peer in plan.whole_cards, any_date=is_all_of_them))
         if plan.conversation:  # Honcho deletes a session in the background, so its conclusions are deleted first.
             deletions += [Sweep(peer, peer, plan.conversation) for peer in sorted({*plan.peers, *assistants})]
         for conversation, since in sorted(plan.derived_since.items()):
-            for peer in plan.people:
-                observers = dict.fromkeys([peer, *assistants, settings.peer_name])
-                deletions += [Sweep(observer, peer, conversation, derived_since=since) for observer in observers]
+            deletions += [Sweep(observer, peer, conversation, derived_since=since) for observer, peer in views]
         return deletions + [SessionDeletion(name) for name in sorted(plan.whole_conversations)]
 
     def scrub(self, wait: float) -> None:

@@ -19,7 +19,6 @@ from ..store.expiry import cutoff
 from ..store.writer import Writer
 from . import wire
 from .cache import MAX_PROFILES, Cache, Profile
-from .drain import SUSPECT_STATUSES
 
 if TYPE_CHECKING:
     from .client import Client, Conclusions
@@ -96,7 +95,7 @@ class Mirror:
             except HonchoError as error:
                 # A session that Honcho cannot list holds up no other, but a Honcho that can list none is left alone.
                 refusals.append(error)
-                if error.status not in SUSPECT_STATUSES or len(refusals) > MAX_REFUSALS:
+                if error.status not in wire.SUSPECT_STATUSES or len(refusals) > MAX_REFUSALS:
                     raise
         if refusals:
             raise refusals[0]

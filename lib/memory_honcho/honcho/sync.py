@@ -22,6 +22,7 @@ from .clients import Clients
 from .journal import LockedError, Publisher, Receiver
 from .mirror import Mirror
 from .outbox import Outbox
+from .summaries import Summaries
 
 POLL_SECONDS = 30.0
 OVERDUE_SECONDS = 2 * POLL_SECONDS
@@ -141,7 +142,8 @@ class Sync(Job):
         began = time.time()
         self.save_turns(LOCK_SECONDS)  # They may be among what is erased.
         marks = self.writer.archive.bookmarks
-        receiver = Receiver(self.writer, self.outbox, self.cache, self.clients.of(server), settings)
+        client = self.clients.of(server)
+        receiver = Receiver(self.writer, self.outbox, self.cache, client, self._summaries(server), settings)
         try:
             erased = receiver.run(wait, in_haste=in_haste)
         except LockedError as error:
@@ -162,10 +164,13 @@ class Sync(Job):
             raise
 
     def _publish(self, server: Server) -> None:
-        publisher = Publisher(self.writer, self.outbox, self.clients.of(server))
+        publisher = Publisher(self.writer, self.outbox, self.clients.of(server), self._summaries(server))
         publisher.erasures()
         with suppress(BusyError):  # A delivery is under way, and announces itself when it ends.
             publisher.deliveries()
+
+    def _summaries(self, server: Server) -> Summaries:
+        return Summaries(self.writer.archive, self.cache, self.clients.of(server))
 
     def exchanging(self, wait: float) -> AbstractContextManager[None]:
         """Taken before the drain lock, by whoever needs both."""

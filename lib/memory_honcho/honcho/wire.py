@@ -5,14 +5,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_serializer
 
 from ..base.clock import timestamp
 from ..base.text import digest, split_text
 from ..model.records import MESSAGE_ID_PREFIX, Audience, Record, Traits
-from ..model.tombstones import Tombstone
+from ..model.tombstones import SUMMARY_ID_PREFIX, Tombstone
+from ..store.following import own_traits
 
 if TYPE_CHECKING:
     from honcho import Conclusion, Message
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 MAX_SKEW_SECONDS = 24 * 3600
 MAX_MESSAGE_CHARS = 25_000
 MAX_BATCH = 100
+# Statuses that may be about one write's content. Only 422 says so for certain.
+SUSPECT_STATUSES = (400, 403, 413, 422, 500)
 # Our own sessions, and the peer who writes in them. Their messages have no text, so no search finds them.
 JOURNAL, ACTIVITY, SCRIBE = "memory-honcho-journal", "memory-honcho-activity", "memory-honcho-sync"
 
@@ -37,16 +40,18 @@ class FactNews(BaseModel):
     person: str
     audience: Audience
     project: str = ""
+    session: str = ""  # only in a spare
     traits: Traits
+    sets_aside: dict[str, Literal["folded", "overruled"]] = {}  # of a result, by the ids of its grounds
 
     @classmethod
-    def of(cls, item: Record, remote_id: str) -> "FactNews":
-        kept = {name: getattr(item, name) for name in ("id", "at", "person", "audience", "project")}
+    def of(cls, fact: Record, remote_id: str) -> "FactNews":
+        kept = {name: getattr(fact, name) for name in ("id", "at", "person", "audience", "project")}
         # Nothing can be erased from the journal, so it gets no words.
-        return cls(**kept, remote_id=remote_id, traits=replace(item.traits or Traits(), quote="", cues=()))
+        return cls(**kept, remote_id=remote_id, traits=replace(own_traits(fact), quote="", cues=()))
 
     def record(self, conclusion: Record) -> Record:
-        return replace(conclusion, **{name: value for name, value in self if name != "remote_id"})
+        return replace(conclusion, **{name: value for name, value in self if name not in ("remote_id", "sets_aside")})
 
 
 class JournalEntry(BaseModel):
@@ -62,7 +67,10 @@ class JournalEntry(BaseModel):
     tombstones: list[Tombstone] = []
     sealed: str = ""  # the tombstones of text
     earlier_keys: str = ""  # with which other entries were sealed, themselves sealed
-    items: list[FactNews] = []
+    items: list[FactNews] = []  # the facts that Honcho has as conclusions
+    learned: list[FactNews] = []  # those that it has only as spares. Release 0.2.0 ignores this field and the next two.
+    read: list[str] = []  # the messages that the learner is done with
+    summaries: list[str] = []  # the places that have a new one
     sessions: list[str] = []  # that have new messages
     reread: list[str] = []  # sessions with a message that has been spared, and may have been passed over
     cards: list[str] = []  # by peer
@@ -98,14 +106,14 @@ class ListedConclusion(Listed):
 
 
 class Spare(NamedTuple):
-    """A second conclusion for a fact, with its traits.
+    """A second conclusion for a fact, with its traits. Of what the learner wrote it is the only one.
 
     Honcho's deriver and dreamer delete a peer's conclusions that are near twins of theirs. A spare is in the scribe's
     view of the peer, which they never touch and no recall reads. Unlike a message in the journal, it can be deleted.
     """
 
     id: str
-    remote_id: str  # of the fact's own conclusion
+    remote_id: str  # of the fact's own conclusion; else the fact's id, or a summary's place
     item: Record
 
 
@@ -166,7 +174,11 @@ def from_conclusion(conclusion: "Conclusion | ListedConclusion", assistant: str)
 
 
 def spare_of(item: Record, remote_id: str) -> str:
-    return defuse(f"{FactNews.of(item, remote_id).model_dump_json()}\n{item.text}")
+    news = FactNews.of(item, remote_id)
+    news.session = item.session
+    if item.traits and remote_id == item.id:
+        news.traits = replace(news.traits, cues=item.traits.cues)
+    return defuse(f"{news.model_dump_json(exclude_defaults=True)}\n{item.text}")
 
 
 def spares_among(conclusions: Iterable[ListedConclusion], assistant: str) -> list[Spare]:
@@ -175,7 +187,10 @@ def spares_among(conclusions: Iterable[ListedConclusion], assistant: str) -> lis
         head, _, text = found.text.partition("\n")
         with suppress(ValidationError):  # It is not ours.
             news = FactNews.model_validate_json(head)
-            spares.append(Spare(found.id, news.remote_id, news.record(replace(found, text=text))))
+            item = news.record(replace(found, text=text))
+            if item.id.startswith(SUMMARY_ID_PREFIX):
+                item = replace(item, kind="summary", traits=None)
+            spares.append(Spare(found.id, news.remote_id, item))
     return spares
 
 

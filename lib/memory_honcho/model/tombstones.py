@@ -28,11 +28,17 @@ class Tombstone(NamedTuple):
 
 
 EVERYTHING_MARK = digest("everything")
+SUMMARY_ID_PREFIX = "s_"
 _EVERYBODY = "*"
 
 
 def id_mark(record_id: str) -> str:
     return digest("id", record_id)
+
+
+def summary_id(last_message: str) -> str:
+    """That of the learner's summary up to this message, on the other machines."""
+    return SUMMARY_ID_PREFIX + last_message
 
 
 def text_mark(record: Record) -> str:

@@ -13,6 +13,7 @@ from ..cleaning.redaction import Redactor
 from ..model.answers import Answers
 from ..model.match import Match
 from ..model.people import Context, Person
+from ..model.tombstones import SUMMARY_ID_PREFIX
 from ..store.archive import Archive
 from ..store.given import mark_of
 from ..store.index import Filters
@@ -197,7 +198,10 @@ class _TurnRecall:
         elif self._recent:
             earlier = []
         else:
-            earlier = self._closing or summaries
+            # Another machine's learner may have summarised a later chat.
+            ended = max((match.record.at for match in self._closing), default=0)
+            later = [one for one in summaries if one.record.id.startswith(SUMMARY_ID_PREFIX) and one.record.at > ended]
+            earlier = later or self._closing or summaries
         degraded = answers.degraded or (TOO_SLOW if self._cut_short else "")
         return self._composed(
             [self._requests, self._with_card(answers), earlier, found], left_out, degraded, searched=True

@@ -1,12 +1,13 @@
 """How far this machine has read each server, and what it has still to download."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from .database import Database
+from .database import LISTED, Connection, Database, listed
 
-Download = Literal["messages", "card", "summary"]
+# A message that is `read` is one that another machine has learned from, and that has not arrived here.
+Download = Literal["messages", "card", "summary", "read"]
 
 # A conversation's bookmark has its id for a name. None of these is a legal id.
 CONTACT = "last contact"  # Its `at` is when erasures were last read, and its `last` why that has failed since.
@@ -21,6 +22,14 @@ class Bookmark(NamedTuple):
     count: int = 0  # type: ignore[assignment]
     last: str = ""  # Honcho's id for the last message
     at: float = 0
+
+
+def settle_read(db: Connection, ids: Iterable[str]) -> None:
+    """Those of these messages that another machine has learned from, and that are here, are done with."""
+    here = f"SELECT id FROM records WHERE id IN {LISTED}"
+    query = f"DELETE FROM downloads WHERE server = '' AND kind = 'read' AND name IN ({here}) RETURNING name"
+    read = db.execute(query, (listed(ids),)).fetchall()
+    db.executemany("REPLACE INTO learning (row, done) SELECT row, 1 FROM records WHERE id = ?", read)
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,13 @@ class Bookmarks:
             with self.database.transaction(durable=False) as db:
                 query = "INSERT INTO downloads VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET at = max(at, excluded.at)"
                 db.executemany(query, rows)
+
+    def note_read(self, ids: Sequence[str]) -> None:
+        """It holds whichever way a message arrives, so it is noted for no server."""
+        if ids:
+            self.want("", "read", ids)
+            with self.database.transaction(durable=False) as db:
+                settle_read(db, ids)
 
     def wanted(self, server: str, kind: Download) -> dict[str, float]:
         query = "SELECT name, at FROM downloads WHERE server = ? AND kind = ? ORDER BY at, name"

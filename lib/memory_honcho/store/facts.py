@@ -70,7 +70,8 @@ def describe(db: Connection, fact: Record) -> None:
            FROM records WHERE id = ?
            ON CONFLICT DO UPDATE SET reader = excluded.reader, room = excluded.room, confirmed = excluded.confirmed,
            kind = excluded.kind, scope = excluded.scope, until = excluded.until, author = excluded.author,
-           replaced_by = excluded.replaced_by, ended_at = excluded.ended_at, essential = excluded.essential""",
+           replaced_by = excluded.replaced_by, ended_at = excluded.ended_at, essential = excluded.essential,
+           run = excluded.run, set_aside = excluded.set_aside""",
         (counters.CONFIRMATIONS, *values, "\n".join(traits.cues), *tidied, fact.id),
     )
     add_sources(db, fact.id, traits)

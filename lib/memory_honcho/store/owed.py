@@ -15,32 +15,75 @@ from typing import Literal
 from pydantic import TypeAdapter
 
 from ..model.records import ConclusionDeletion, Deletion, Record, Sweep, Terms, Write
+from ..model.steps import WORKLOG_ID_PREFIX
 from .database import COLUMNS, LISTED, Database, listed
 
-Subject = Literal["tombstone", "record"]
+# A message that the learner has read is `read`.
+Subject = Literal["tombstone", "record", "read"]
+
+_HAS_RECEIPT = "EXISTS (SELECT 1 FROM receipts WHERE record = records.id)"
+# Honcho is not given these facts to reason on. It only holds a spare of each, which goes by the fact's own id.
+_FOR_MACHINES = """(author = 'learner' OR set_aside != ''
+    OR EXISTS (SELECT 1 FROM receipts WHERE record = records.id AND remote_id = records.id))"""
 
 
 def note(db: sqlite3.Connection, items: Iterable[Record | Deletion], terms: Terms | None) -> None:
-    """What the learner wrote stays on this machine."""
     if not terms:
         return
+    items = list(items)
+    staying = _staying(db, [item.id for item in items if isinstance(item, Record) and item.kind == "conclusion"])
     rows: list[tuple[str | None, str | None]] = []
     for item in items:
         if not isinstance(item, Record):
             rows.append((None, json.dumps(asdict(item))))
-        elif not (item.traits and item.traits.author == "learner"):
+        elif item.id not in staying:
             rows.append((item.id, None))
     query = "INSERT INTO owed (record, erasure, workspace, look_first) VALUES (?, ?, ?, ?)"
     db.executemany(query, ((*row, terms.workspace, terms.check) for row in rows))
     note_news(db, "record", (record_id for record_id, _ in rows if record_id))
 
 
+def _staying(db: sqlite3.Connection, ids: Sequence[str]) -> set[str]:
+    """The facts among these that must not leave this machine: those with words of steps, or of a fact that has not."""
+    if not ids:
+        return set()
+    on_steps = f"EXISTS (SELECT 1 FROM sources WHERE fact = row AND message GLOB '{WORKLOG_ID_PREFIX}*')"
+    query = f"""SELECT id, grounds, {on_steps} FROM records CROSS JOIN facts USING (row)
+                WHERE id IN {LISTED} AND author != 'operator' AND NOT {_HAS_RECEIPT} ORDER BY row"""
+    leaving = set(ids)
+    for fact_id, grounds, rests_on_steps in db.execute(query, (listed(ids),)).fetchall():
+        if rests_on_steps or not all(one in leaving or _has_left(db, one) for one in json.loads(grounds)):
+            leaving.remove(fact_id)
+    return set(ids) - leaving
+
+
+def _has_left(db: sqlite3.Connection, fact_id: str) -> bool:
+    """One that is on its way is still news."""
+    query = "SELECT 1 FROM receipts WHERE record = ?1 UNION ALL SELECT 1 FROM news WHERE name = ?1 LIMIT 1"
+    return bool(db.execute(query, (fact_id,)).fetchone())
+
+
+def for_machines(db: sqlite3.Connection, ids: Iterable[str]) -> set[str]:
+    query = f"SELECT id FROM records CROSS JOIN facts USING (row) WHERE id IN {LISTED} AND {_FOR_MACHINES}"
+    return {fact_id for (fact_id,) in db.execute(query, (listed(ids),))}
+
+
+def note_outdated_spares(db: sqlite3.Connection, ids: Iterable[str], terms: Terms | None) -> None:
+    """For facts that have lost a cue, or moved to another chat."""
+    if terms:
+        sent = [fact_id for fact_id in for_machines(db, ids) if _has_left(db, fact_id)]
+        _note_again(db, terms.workspace, f"id IN {LISTED}", listed(sent))
+
+
 def _note_again(db: sqlite3.Connection, workspace: str, where: str, *values: object) -> int:
     """Owe records that Honcho may have already."""
-    query = f"SELECT id FROM records LEFT JOIN facts USING (row) WHERE author IS NOT 'learner' AND {where} ORDER BY row"
-    ids = [record_id for (record_id,) in db.execute(query, values)]
-    rows = ((record_id, workspace) for record_id in ids)
-    db.executemany("INSERT INTO owed (record, workspace, look_first) VALUES (?, ?, 1)", rows)
+    rows = db.execute(f"SELECT id, author FROM records LEFT JOIN facts USING (row) WHERE {where} ORDER BY row", values)
+    authors = dict(rows)
+    staying = _staying(db, [record_id for record_id, author in authors.items() if author])
+    ids = [record_id for record_id in authors if record_id not in staying]
+    db.executemany(
+        "INSERT INTO owed (record, workspace, look_first) VALUES (?, ?, 1)", ((one, workspace) for one in ids)
+    )
     note_news(db, "record", ids)
     return len(ids)
 
@@ -121,7 +164,7 @@ class OwedWrites:
 
     def owe_everything(self, server: str, workspace: str) -> int:
         """Owe a server every record that it did not give us. Sealed records came from Honcho too."""
-        where = """audience != 'sealed' AND ended_at IS NULL
+        where = f"""audience != 'sealed' AND (ended_at IS NULL OR {_FOR_MACHINES})
                    AND NOT EXISTS (SELECT 1 FROM receipts WHERE record = id AND server = ? AND receipts.at = 0)"""
         with self.database.transaction() as db:
             return _note_again(db, workspace, where, server)
@@ -129,6 +172,11 @@ class OwedWrites:
     def receive(self, server: str, remote_ids: Mapping[str, str]) -> None:
         with self.database.transaction() as db:
             receive(db, server, remote_ids, imported=False)
+
+    def for_machines(self, ids: Iterable[str]) -> set[str]:
+        """The facts among these that Honcho only holds for the other machines, such as all that were learned."""
+        with self.database.connect() as db:
+            return for_machines(db, ids)
 
     def delivered_at(self, server: str, record_id: str) -> float | None:
         query = "SELECT at FROM receipts WHERE record = ? AND server = ?"
@@ -147,6 +195,10 @@ def note_changed_facts(db: sqlite3.Connection, ids: Iterable[str]) -> None:
     """A fact that Honcho does not have yet is news already, or is to stay here."""
     query = f"INSERT INTO news (kind, name) SELECT DISTINCT 'record', record FROM receipts WHERE record IN {LISTED}"
     db.execute(query, (listed(ids),))
+
+
+def untold_records(db: sqlite3.Connection) -> set[str]:
+    return {name for (name,) in db.execute("SELECT name FROM news WHERE kind = 'record'")}
 
 
 @dataclass(frozen=True)
@@ -169,7 +221,9 @@ class News:
     def repeat_all(self) -> None:
         """For a server that lacks our journal. Cards' ids and the marks that spare are among them, and do no harm."""
         with self.database.transaction() as db:
-            db.execute(
-                """INSERT INTO news (kind, name) SELECT 'tombstone', name FROM tombstones
-                   UNION SELECT 'record', id FROM facts JOIN records USING (row) WHERE author != 'import'"""
-            )
+            for query in (
+                "SELECT 'tombstone', name FROM tombstones",
+                "SELECT 'record', id FROM facts JOIN records USING (row) WHERE author != 'import' ORDER BY row",
+                "SELECT 'read', id FROM learning JOIN records USING (row) WHERE done ORDER BY row",
+            ):
+                db.execute(f"INSERT INTO news (kind, name) {query}")

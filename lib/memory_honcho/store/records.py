@@ -51,14 +51,17 @@ def set_cues(db: Connection, fact_id: str, cues: Sequence[str]) -> None:
         update_index(db, [(row, fact)])
 
 
-def erase_forgotten_cues(db: Connection, phrases: Sequence[Phrase]) -> None:
-    """Call it once these phrases have their tombstones."""
+def erase_forgotten_cues(db: Connection, phrases: Sequence[Phrase]) -> list[str]:
+    """Call it once these phrases have their tombstones. Returns the ids of the facts that have lost one."""
     matcher = Matcher(phrases)
+    changed = []
     for fact in facts.with_cues(db):
         if fact.traits and any(map(matcher.matches, fact.traits.cues)):
             kept = facts.less_forgotten_cues(db, fact).traits or fact.traits
             set_cues(db, fact.id, kept.cues)
             counters.raise_by_one(db, [counters.REMOVALS, *fact.readers])
+            changed.append(fact.id)
+    return changed
 
 
 def missing(db: Connection, records: Sequence[Record]) -> list[Record]:

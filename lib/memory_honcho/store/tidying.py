@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..base.clock import today
 from ..model.records import Record, Traits
-from . import counters, facts, tombstones
+from . import counters, facts, owed, tombstones
 from .database import LISTED, Connection, Database, listed
 
 _ROWS = f"row IN (SELECT row FROM records WHERE id IN {LISTED})"
@@ -51,12 +51,17 @@ def set_aside(db: Connection, result: Result) -> None:
         db.execute(query, (traits_of(result.fact).run, result.fact.id, how, listed(fact.id for fact in replaced)))
 
 
+def note_read(db: Connection, read: Sequence[Record]) -> None:
+    db.execute(f"UPDATE facts SET is_reviewed = 1 WHERE {_ROWS}", (listed(fact.id for fact in read),))
+
+
 def release(db: Connection, going: Iterable[Record]) -> None:
     """Give what these results had set aside the standing that they have: current, unless they have ended since."""
     results = [fact for fact in going if traits_of(fact).grounds]
     for result in sorted(results, key=lambda fact: traits_of(fact).run):
         traits = traits_of(result)
         its = "replaced_by != '' AND replaced_by = ? AND set_aside != ''"
+        owed.note_changed_facts(db, [fact.id for fact in facts.read(db, its, result.id)])
         was_essential = db.execute(f"SELECT 1 FROM facts WHERE {its} AND essential", (result.id,)).fetchone()
         if traits.essential and not was_essential:  # It has been marked so since.
             db.execute(f"UPDATE facts SET essential = 1 WHERE {its} AND set_aside = 'folded'", (result.id,))
@@ -124,7 +129,7 @@ class TidyingLog:
 
     def note_read(self, read: Sequence[Record]) -> None:
         with self.database.transaction() as db:
-            db.execute(f"UPDATE facts SET is_reviewed = 1 WHERE {_ROWS}", (listed(fact.id for fact in read),))
+            note_read(db, read)
 
     def results(self) -> list[Record]:
         """Of every run, the oldest first."""

@@ -1,18 +1,20 @@
 """The one write path. Each write is one durable transaction: the records, the index, and what Honcho is owed."""
 
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 from ..base.text import fingerprint
 from ..errors import PlanChangedError
 from ..model.people import Claim
 from ..model.plan import Plan
-from ..model.records import Deletion, Record, Terms, new_id
-from ..model.tombstones import NewTombstones, id_mark, summary_mark, text_mark
+from ..model.records import ConclusionDeletion, Deletion, Record, Terms, new_id
+from ..model.tombstones import NewTombstones, id_mark, summary_id, summary_mark, text_mark
 from ..scheduler import Written
-from . import chats, counters, expiry, facts, learning, owed, records, steps, tidying, tombstones
+from . import bookmarks, chats, counters, expiry, facts, following, learning, owed, records, steps, tidying, tombstones
 from .archive import Archive
 from .database import BUSY_SECONDS, Connection
 from .learning import Learned
@@ -36,6 +38,7 @@ class Copied(NamedTuple):
 class Writer:
     archive: Archive
     on_write: Callable[[Written], object] = lambda _written: None
+    terms_now: Callable[[], Terms | None] = lambda: None  # for what a model has taken its time over
 
     def add_turn(self, turn: Turn, patience: float = BUSY_SECONDS) -> bool:
         """False if its chat began with another audience. Then nothing is stored."""
@@ -96,6 +99,7 @@ class Writer:
 
     def save_learned(self, learned: Learned) -> list[Record] | None:
         """Returns the new facts, or None if anything was erased while the model read. Then nothing is stored."""
+        terms = self.terms_now()
         with self._transaction() as db:
             if learning.is_stale(db, learned):
                 return None
@@ -108,13 +112,18 @@ class Writer:
                 else:
                     added += records.add(db, [fact])
             learning.finish(db, learned, [*confirmed, *added])
-            owed.note_changed_facts(db, learned.ends)
+            owed.note(db, added, terms)
+            owed.note_changed_facts(db, [*learned.ends, *learned.last_days])
+            _withdraw(db, [old for old in tidying.with_ids(db, learned.ends) if old.outdated], terms)
             tidying.end_outlived_patterns(db)
-        self.on_write(Written(added))
+            if terms and learned.is_whole:
+                owed.note_news(db, "read", (message.id for message in learned.batch.messages))
+        self.on_write(Written(added, owed=bool(terms)))
         return added
 
     def save_tidied(self, results: Sequence[tidying.Result], read: Sequence[Record], revision: int) -> bool:
         """False if anything was erased or changed while the model read. Then nothing is stored."""
+        terms = self.terms_now()
         with self._transaction() as db:
             if tidying.is_stale(db, read, revision):
                 return False
@@ -122,8 +131,14 @@ class Writer:
             for result in results:
                 tidying.set_aside(db, result)
             tidying.end_outlived_patterns(db)
-        self.on_write(Written(added))
+            owed.note(db, added, terms)
+        self.on_write(Written(added, owed=bool(terms)))
         return True
+
+    def take_back(self, ids: Sequence[str], terms: Terms | None, *, as_shown: bool = False) -> None:
+        """Erase what a model wrote, here and on the other machines. Only its ids get tombstones, and not its words."""
+        deletions = [ConclusionDeletion(fact_id, "") for fact_id in ids]
+        self.erase(Plan(ids=list(ids)), terms, deletions, as_shown=as_shown)
 
     def copy_in(self, copies: Sequence[Record], terms: Terms | None, undated: float | None = None) -> Copied:
         """Records from elsewhere. `undated` is the time of those whose own is unknown."""
@@ -151,11 +166,15 @@ class Writer:
         self.on_write(Written(copied.added, removed=bool(superseded)))
         return copied
 
-    def revise(self, revised: Sequence[Record]) -> None:
-        """Give stored facts the traits that they have got on another machine."""
-        with self._transaction() as db:
-            for fact in revised:
-                facts.describe(db, fact)
+    def follow(self, told: Sequence[following.Told], terms: Terms) -> None:
+        """Take in what other machines have told of facts. A result comes after its grounds."""
+        waiting = deque(told)
+        while waiting:
+            with self._transaction() as db:
+                doomed = following.take(db, waiting, partial(_store_learned, db, terms.server))
+            if doomed:
+                self.take_back(doomed, terms)
+        self.on_write(Written([one.copy for one in told if one.copy]))
 
     def erase(
         self,
@@ -187,20 +206,23 @@ class Writer:
             if as_shown and (unlisted_facts or unlisted_summaries):
                 raise PlanChangedError
             learning.erase_summaries(db, [*plan.summaries, *unlisted_summaries])
-            facts.unlink(db, ids)
             records.erase_former_names(db, plan.whole_people)
             for fact in plan.moved:
                 _move(db, fact, terms)
-            tidying.release(db, going_facts)  # After the moves, which write the traits that the plan saw.
+            # After the moves, which write the traits that the plan saw.
+            facts.unlink(db, ids)
+            tidying.release(db, going_facts)
             for card in plan.cards:
                 _keep_rest_of(db, card, terms, is_delivered=card.id in delivered_cards)
 
             # Honcho builds each summary on the last, so one that has seen a message may hold it for good.
             summaries = map(summary_mark, plan.conversations - plan.whole_conversations)
+            known_as += map(summary_id, [*plan.summaries, *unlisted_summaries])
             marks = dict.fromkeys([*plan.tombstones.marks, *map(id_mark, known_as), *summaries])
             tombstones.add(db, replace(plan.tombstones, marks=list(marks)), is_news=is_news)
             if plan.tombstones.all_phrases:
-                records.erase_forgotten_cues(db, plan.tombstones.all_phrases)
+                with_fewer_cues = records.erase_forgotten_cues(db, plan.tombstones.all_phrases)
+                owed.note_outdated_spares(db, with_fewer_cues, terms)
             counters.raise_by_one(db, [counters.ERASURES, *plan.tombstones.readers])
             if going or plan.summaries:
                 counters.raise_by_one(db, [counters.REMOVALS])
@@ -237,7 +259,6 @@ def _say_the_same(old: Record, new: Record) -> bool:
 
 
 def _end(db: Connection, ended: Sequence[Record], successor: str, terms: Terms | None) -> None:
-    """Ours become history. Honcho keeps none, and would go on giving them as true, so there they are deleted."""
     if not ended:
         return
     facts.end(db, [fact.id for fact in ended], successor)
@@ -246,8 +267,14 @@ def _end(db: Connection, ended: Sequence[Record], successor: str, terms: Terms |
     if only_in_honcho:
         tombstones.add(db, NewTombstones(texts=only_in_honcho))
         counters.raise_by_one(db, [counters.ERASURES])
+    _withdraw(db, ended, terms)
+
+
+def _withdraw(db: Connection, ended: Sequence[Record], terms: Terms | None) -> None:
+    """Honcho keeps no history, and would go on giving an ended fact as true. What it only holds, it may keep."""
     if terms:
-        owed.note_deletions(db, ended, terms, sweep=False)
+        held = owed.for_machines(db, (fact.id for fact in ended))
+        owed.note_deletions(db, [fact for fact in ended if fact.id not in held], terms, sweep=False)
 
 
 def _copy_in(db: Connection, copies: Sequence[Record], undated: float | None) -> Copied:
@@ -259,7 +286,16 @@ def _copy_in(db: Connection, copies: Sequence[Record], undated: float | None) ->
     kept = tidying.well_grounded(db, kept)
     added = records.add(db, kept, are_copies=True)
     tidying.release(db, set(new).difference(kept))
+    bookmarks.settle_read(db, (record.id for record in added))
     return Copied(added, len(new) - len(kept))
+
+
+def _store_learned(db: Connection, server: str, copy: Record) -> None:
+    """What another machine has learned, in place of any earlier copy."""
+    records.remove(db, [copy.id])
+    records.add(db, [facts.less_forgotten_cues(db, copy)], are_copies=True)
+    owed.receive(db, server, {copy.id: copy.id}, imported=True)
+    tidying.note_read(db, [copy])  # It counts as new only where it was learned, so one machine pays to tidy it.
 
 
 def _drop(db: Connection, ids: Sequence[str]) -> None:
@@ -274,7 +310,9 @@ def _move(db: Connection, fact: Record, terms: Terms | None) -> None:
     """Honcho cannot move a conclusion to another session, so there it is deleted and made anew."""
     before = records.move(db, fact)
     owed.note_changed_facts(db, [fact.id])
-    if terms and before and before.conversation != fact.conversation and not fact.outdated:
+    if owed.for_machines(db, [fact.id]):
+        owed.note_outdated_spares(db, [fact.id], terms)
+    elif terms and before and before.conversation != fact.conversation and not fact.outdated:
         owed.note_deletions(db, [before], terms, sweep=False)
         owed.note(db, [fact], terms)
 

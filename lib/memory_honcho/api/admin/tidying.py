@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from ...errors import InputError
 from ...learning.learner import Learner
 from ...learning.tidying import Run, Tidier
-from ...model.plan import Plan
-from ...model.records import Record
+from ...model.records import Record, Terms
 from ...settings.sources import Configuration
 from ...store.tidying import traits_of
 from ...store.writer import Writer
@@ -67,5 +66,4 @@ class Tidying:
         raise InputError(f"There is no suggestion {suggestion_id}. `memory-honcho tidy --suggestions` lists them.")
 
     def _take_back(self, results: Sequence[Record]) -> None:
-        """Only their ids get tombstones, since their words are not forgotten."""
-        self._writer.erase(Plan(ids=[fact.id for fact in results]), as_shown=True, is_news=False)
+        self._writer.take_back([fact.id for fact in results], Terms.on(self._configuration.route), as_shown=True)
