@@ -1,17 +1,19 @@
 """The screens at a year's size, in the system's Chromium."""
 
-from urllib.parse import urlsplit
+import re
+from urllib.parse import parse_qs, urlsplit
 
 from playwright.sync_api import expect
 
 from support import large_home
+from support.tiny_model import make_model
 
 
 def test_health_counts_every_chat_and_fact(large_tab, large):
     assert len(large.admin.facts()) == large_home.FACTS
     assert len(large.admin.conversations(by_chat=True, size=1_000).items) == large_home.CHATS
     large_tab.goto("health")
-    expect(large_tab.locator(".figures")).to_contain_text(str(large_home.FACTS))
+    expect(large_tab.locator(".figures").first).to_contain_text(f"Chats{large_home.CHATS} Facts{large_home.FACTS}")
 
 
 def test_a_selection_is_ended_and_undone_with_the_keyboard(large_tab, large):
@@ -40,3 +42,86 @@ def test_the_address_opens_from_a_web_terminal_which_gets_no_further(tab, large_
     tab.goto(terminal)
     tab.get_by_role("link", name="guessed").click()
     expect(tab.locator("body")).to_contain_text("came from another page")
+
+
+def search(tab, words):
+    tab.get_by_label("Words").fill(words)
+    tab.get_by_label("Words").press("Enter")
+    tab.wait_for_url(lambda url: parse_qs(urlsplit(url).query).get("q") == [words])
+    return tab.locator(".links > li")
+
+
+def test_one_search_finds_facts_messages_and_steps_and_opens_each_at_its_match(large_tab):
+    tab = large_tab
+    tab.goto("chats")
+    found = search(tab, "杭州")
+    expect(found.first).to_contain_text("Fact")
+    expect(found.last).to_contain_text("OpenClaw")
+
+    search(tab, "zeppelin").click()
+    expect(tab.locator("mark#match")).to_be_in_viewport()
+    tab.locator(".back").click()
+
+    tab.get_by_label("Project").select_option("shop")
+    search(tab, "quokka_rate")
+    tab.get_by_role("link", name="Steps", exact=True).click()
+    tab.wait_for_url(re.compile("kind=steps"))
+    found.click()
+    expect(tab.locator("details[open] mark#match")).to_be_in_viewport()
+    tab.locator(".back").click()
+    expect(tab.get_by_label("Project")).to_have_value("shop")
+    expect(tab.locator(".tabs [aria-current]")).to_have_text("Steps")
+
+    tab.goto("chats?q=invoice&kind=facts&project=ledger")
+    found.first.click()
+    tab.get_by_role("button", name="End it").click()
+    expect(tab.get_by_label("Project")).to_have_value("ledger")
+    expect(found.last).to_contain_text("Ended")
+
+
+def test_a_search_finds_by_meaning(large_tab, large, configure, tmp_path):
+    configure(embedding_model=make_model(tmp_path / "model", "kayak canoe", "cello violin", "bees hives"))
+    large.admin.warm_up()
+    large_tab.goto("chats")
+    expect(search(large_tab, "canoe")).to_have_text([re.compile("Owns an orange kayak")])
+
+
+def test_a_chat_has_its_host_and_project_with_steps_folded_and_code_as_code(large_tab):
+    tab = large_tab
+    tab.goto("chats?project=天气")
+    chat = tab.locator(".links > li").first
+    expect(chat).to_contain_text(re.compile(r"Remove dead code from the search box.*\d+ \w+.*Claude Code.*天气", re.S))
+    chat.click()
+    expect(tab.get_by_role("heading", level=1)).to_have_text("Remove dead code from the search box")
+    expect(tab.locator(".message")).to_have_count(4)
+    assert tab.locator(".message pre").text_content() == large_home.CODE
+    expect(tab.locator(".message code")).to_have_text("src/search_box.py")
+    expect(tab.get_by_text("AssertionError")).to_be_hidden()
+    tab.get_by_text("5 steps, 1 failed").press("Enter")
+    expect(tab.get_by_text("AssertionError")).to_be_visible()
+
+
+def test_learning_is_turned_on_capped_and_undone(large_tab, large):
+    tab = large_tab
+    tab.goto("health")
+    tab.get_by_role("radio", name="Your host's model").press("Space")
+    tab.get_by_label("Most tokens a day").fill("5000")
+    tab.get_by_label("Most tokens a day").press("Enter")
+    expect(tab.get_by_text("0 of 5,000 tokens spent today")).to_be_visible()
+    assert large.admin.learning().model == "host"
+    tab.get_by_role("button", name="Undo").click()
+    expect(tab.get_by_role("radio", name="Nobody")).to_be_checked()
+    assert large.admin.learning().daily_tokens == 200_000
+
+
+def test_markup_stays_text_and_every_screen_fits_a_phone(large_tab, large):
+    tab = large_tab
+    tab.set_viewport_size({"width": 320, "height": 700})
+    [steps] = large.admin.find("onerror", kinds=["worklog"]).items
+    with_markup = ["chats?q=onerror", f"chats/{steps.conversation}?at={steps.id}&q=onerror"]
+    for view in [*with_markup, "chats", "chats/shop", "people", "health"]:
+        assert tab.goto(view).ok
+        assert tab.evaluate("document.documentElement.scrollWidth") <= 320, view
+        assert tab.locator("main :is(script, img)").count() == 0
+        if view in with_markup:
+            assert tab.locator("main").text_content().count(large_home.MARKUP) >= 3

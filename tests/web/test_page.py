@@ -64,8 +64,8 @@ class Visitor:
         hidden = dict(re.findall(r'name="(who|version|peer)" value="([^"]*)"', body))
         return self.post(html.unescape(action), **hidden | fields)
 
-    def check(self):
-        shown = self.post("/health/checks")
+    def check(self, **fields):
+        shown = self.post("/health/checks", **fields)
         assert eventually(lambda: "Checking:" not in self.get("/health/checks").text)
         return self.get("/health/checks") if "Checking:" in shown.text else shown
 
@@ -496,15 +496,35 @@ class TestChats:
         assert sorted(int(n) for one in seen for n in one) == list(range(count))
         assert max(map(len, seen)) <= CHAT_PAGE_SIZE
 
+    def test_a_search_is_ranked_and_reaches_past_the_newest(self, page, memory, monkeypatch):
+        texts = ["Is the spare key here?", "A key, and a spare wheel", "The spare key " + "is somewhere " * 30]
+        put(memory, [*(message(n, text) for n, text in enumerate(texts)), learned("Has a spare key", message(9))])
+        kinds = ("message", "conclusion")
+        found = [one.text for one in memory.admin.find("spare key", kinds=kinds).items]
+        assert found == ["Has a spare key", texts[0], texts[2], texts[1]]
+        monkeypatch.setattr("memory_honcho.api.admin.browser.RANKED_TOGETHER", 1)
+        assert sorted(one.text for one in memory.admin.find("spare key", kinds=kinds).items) == sorted(found)
+
+    def test_a_sealed_message_is_found_in_any_letter_case(self, page, memory):
+        put(memory, [message(1, "Живу в Казани", audience="sealed"), message(2, "Живу", "other", audience="sealed")])
+        assert self.listed(page, q="КАЗАНИ живу") == {"chat"}
+
+    def test_steps_whose_turn_has_no_message_are_shown_in_their_place(self, page, memory):
+        said = [message(n, f"Said {n}", session="codex:1", turn=f"t{n}") for n in (1, 3)]
+        log = replace(said[0], id="w_1", kind="worklog", text="ran: make kayak", turn="t2", at=MARCH + 2)
+        memory._wiring.writer.copy_in([*said, log], None)
+        for at in ("m_1", "w_1"):
+            assert re.search("Said 1 1 step ran make kayak You.*Said 3", words(page.get("/chats/chat", at=at)))
+
     def test_each_session_is_a_chat_with_its_title(self, page, memory):
         for number in range(3):
             memory.remember(Origin(f"chat-{number}", conversation="shop"), f"Question {number}", "Answer")
         for filters in ({}, {"person": "owner"}):
             shown = words(page.get("/chats", **filters))
-            assert re.findall(r"Question (\d).*?2 messages in shop", shown) == ["2", "1", "0"]
+            assert re.findall(r"Question (\d).*?2 messages", shown) == ["2", "1", "0"]
 
     def test_a_result_opens_at_its_match_and_leads_back_to_its_filters(self, page, memory):
-        put(memory, [message(1, "kayak", project="shop"), message(2, "padding " * 900 + "kayak", project="shop")])
+        put(memory, [message(1, "Hello", project="shop"), message(2, "padding " * 900 + "kayak", project="shop")])
         link = re.search(r'href="([^"]*)#match"', page.get("/chats", q="kayak", project="shop").text)[1]
         opened = page.get(html.unescape(link)).text
         assert re.findall(r'(\w*) ?<mark id="match">', opened) == ["padding"]
@@ -513,7 +533,7 @@ class TestChats:
     def test_people_without_a_latin_name_are_told_apart_with_dates_and_counts(self, page, memory):
         for sender in ("王伟", "李娜"):
             memory.remember(direct(sender), "Hello", "Hello")
-        assert len(set(re.findall(r"(\S+) 2 messages \d+ \w+", words(page.get("/people"))))) == 2
+        assert len(set(re.findall(r"(\S+) 0 facts, 2 messages \d+ \w+", words(page.get("/people"))))) == 2
 
     def test_the_list_follows_forgetting_and_renaming(self, memory):
         put(memory, [message(1), message(2, person="mei"), message(3, person="mei"), message(4, conversation="gone")])
@@ -637,6 +657,7 @@ class TestLearning:
         shown = words(page.get("/health"))
         assert f"go to scripted at {model.url}" in shown
         assert re.search(r"[1-9][\d,]* of 200,000 tokens spent today. 1 call so far, 1 fact kept", shown)
+        assert re.search(r"Each day's tokens [\d-]{10} ?[1-9]", shown)
         assert "very-secret" not in shown
 
 
@@ -659,7 +680,7 @@ class TestHealth:
     def test_a_failed_check_comes_first_with_its_fix(self, memory):
         page = Visitor(memory, host_checks=lambda: [Check("plugin", "failed", "It is missing.", "Run `install`.")])
         page.enter()
-        assert "worst first. Check again Plugin Failed It is missing.Fix: Run install." in words(page.check())
+        assert "worst first. Check again Plugin Failed It is missing. Fix: Run install." in words(page.check())
 
     def test_nothing_is_green_until_it_is_checked_or_after_a_change(self, page, memory, configure):
         tell(memory, "Hello")
@@ -703,6 +724,46 @@ class TestHealth:
         hint = re.search("<code>memory-honcho (config set learn_with[^<]*)", page.get("/health").text)[1]
         cli(*shlex.split(html.unescape(hint)))
         assert memory.admin.learning().model == "host"
+
+    def test_a_fix_is_a_button(self, page, memory):
+        tell(memory, "Hello")
+        with memory._wiring.archive.database.transaction() as db:
+            db.execute("INSERT INTO words (words) VALUES ('delete-all')")
+        fix = re.search('name="fix" value="([^"]*)">Rebuild the index', page.check().text)[1]
+        assert "Capture Failing" in words(page.get("/health"))
+        assert "Index OK" in words(page.check(fix=fix))
+        assert "Capture Working" in words(page.get("/health"))
+        assert page.post("/health/checks", fix="forget --yes").status_code == 400
+
+    def test_what_waits_for_honcho_is_sent_by_a_button(self, still, server):
+        page = Visitor(still)
+        page.enter()
+        tell(still, "Hello")
+        page.check(fix=re.search('name="fix" value="([^"]*)">Send now', page.get("/health").text)[1])
+        assert any(request.holds("Hello") for request in server.requests)
+
+    def test_each_setting_that_a_check_advises_works_as_printed(self, page, configure, cli):
+        configure(capture=False, recall_mode="tools", machine_recall=True, peers={"email:a.b@c.example": "owner"})
+        advised = re.findall("<code>memory-honcho (config (?:un)?set [^<]*)", page.check().text)
+        assert [cli(*shlex.split(html.unescape(command))).code for command in advised] == [0] * 4
+        assert not re.search("config (un)?set", page.check().text)
+
+    @pytest.mark.parametrize(
+        ("fields", "cause"),
+        [
+            ({"learn_daily_tokens": "-1"}, "learn_daily_tokens"),
+            ({"learn_base_url": ""}, "server's address"),
+            ({"learn_base_url": "http://127.0.0.1:2"}, "the old one's key"),
+        ],
+    )
+    def test_wrong_learning_settings_change_nothing(self, page, paths, configure, fields, cause):
+        configure(learn_base_url="http://127.0.0.1:1", learn_api_key="sk-1")
+        before = paths.settings.read_bytes()
+        typed = {"learner": "model", "model": "mine", "learn_base_url": "http://127.0.0.1:1", "learn_daily_tokens": 5}
+        refused = page.post("/health/learning", **typed | fields)
+        assert cause in html.unescape(re.search('role="alert">(.*)', refused.text)[1])
+        assert 'value="mine"' in refused.text
+        assert paths.settings.read_bytes() == before
 
     def test_a_wrong_setting_is_shown_at_once_and_stops_changes(self, page, memory, configure):
         configure(context_tokens="many")

@@ -88,12 +88,12 @@ def test_back_and_reload_keep_a_search(tab, demo):
     tab.get_by_role("link", name="Chats").click()
     tab.get_by_label("Words").fill("杭州")
     tab.keyboard.press("Enter")
-    tab.locator("mark").click()
-    expect(tab.locator(".message:has(:target)")).to_contain_text("住在杭州，吃素")
+    tab.locator("mark").last.click()
+    expect(tab.locator(".message:has(:target)")).to_contain_text("我住在杭州")
     tab.go_back()
     tab.reload()
     expect(tab.get_by_label("Words")).to_have_value("杭州")
-    expect(tab.locator("mark")).to_have_text("杭州")
+    expect(tab.locator("mark")).to_have_text(["杭州", "杭州"])
 
 
 def test_every_view_fits_a_phone_is_labelled_and_fetches_nothing_from_elsewhere(tab, demo):

@@ -9,13 +9,17 @@ from ..base.clock import today
 from ..base.text import digest, id_stem, safe_id
 from ..base.threads import blocked
 from ..errors import InputError
-from ..model.records import Audience, FactKind, Record
+from ..model.records import FIELDS, Audience, FactKind, Kind, Record
 from . import index
 from .cues import update_index
 from .database import COLUMNS, LISTED, PAGE, Database, listed
-from .facts import Facts
+from .facts import CURRENT, Facts
 
 _ITEMS_FIRST, _RECORDS_FIRST = "facts CROSS JOIN records", "records CROSS JOIN facts"
+_WORKLOGS = f"SELECT {', '.join(FIELDS)} FROM worklogs"
+_FACTS_PROJECT = "ifnull(nullif(scope, ''), project)"
+_LISTABLE = "set_aside != 'folded' AND form != 'suggestion'"
+NO_SUCH_CHAT = "There is no such chat. It may have been forgotten."
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Conversation:
 class Chat(Conversation):
     """One session of a host, or a conversation's messages that came with none."""
 
+    session: str = ""
     opening: str = ""  # the id of its first message
     closing: str = ""  # the text of its last
 
@@ -54,6 +59,14 @@ class Reader:
 
 
 @dataclass(frozen=True)
+class Presence:
+    reader: Reader
+    messages: int
+    facts: int
+    last: float | None  # when they last spoke
+
+
+@dataclass(frozen=True)
 class Among:
     """Which messages are meant. None is any."""
 
@@ -63,10 +76,10 @@ class Among:
     since: float | None = None
     until: float | None = None
 
-    def as_sql(self, first: str = "at", last: str = "at") -> tuple[str, list[object]]:
+    def as_sql(self, first: str = "at", last: str = "at", project: str = "project") -> tuple[str, list[object]]:
         tests = {
             "person = ?": self.person,
-            "project = ?": self.project,
+            f"{project} = ?": self.project,
             "conversation = ?": self.conversation,
             f"{last} >= ?": self.since,
             f"{first} < ?": self.until,
@@ -98,9 +111,32 @@ def _holding(words: Sequence[str]) -> tuple[str, list[object]]:
     return ("row IN (SELECT rowid FROM words(?))", [index.all_of(words)]) if words else ("1", [])
 
 
+def _containing(words: Sequence[str]) -> tuple[str, list[object]]:
+    """For text that is in no index: each has to begin a word, in any letter case."""
+    tests, patterns = [], list[object]()
+    for word in words:
+        letters = "".join(f"[{char}{char.lower()}{char.upper()}]" for char in word)
+        if word.isascii():  # LIKE is much the quicker, and rules out most.
+            tests.append("text LIKE ? AND ' ' || text GLOB ?")
+            patterns += [f"%{word}%", f"*[^A-Za-z0-9]{letters}*"]
+        else:  # Its script may have no spaces.
+            tests.append("text GLOB ?")
+            patterns.append(f"*{letters}*")
+    return " AND ".join(tests), patterns
+
+
+def _of_chat(conversation: str, session: str | None) -> tuple[str, list[object]]:
+    """With a session of None, all of the conversation's."""
+    if session is None:
+        return "conversation = ? AND position NOT NULL", [conversation]
+    if session:  # By the index of sessions: a conversation may have hundreds.
+        return "session != '' AND session = ? AND +conversation = ? AND +position NOT NULL", [session, conversation]
+    return "session = '' AND conversation = ? AND position NOT NULL", [conversation]
+
+
 def _current(reader: Reader, kind: FactKind, scope: str | None, words: Sequence[str]) -> tuple[str, list[object]]:
     holds, query = _holding(words)
-    where = f"""{_of(reader)} AND facts.kind = ? AND ended_at IS NULL AND (until = '' OR until >= ?)
+    where = f"""{_of(reader)} AND facts.kind = ? AND {CURRENT}
                 AND ifnull(scope = ?, 1) AND {holds}"""
     return where, [reader.name, kind, today(), scope, *query]
 
@@ -187,44 +223,96 @@ class Inventory:
                         WHERE kind = 'message' AND {where} AND conversation IN ({theirs})
                         GROUP BY 1, 2 ORDER BY max(at) DESC LIMIT ?, ?"""
             values += [*values, start + limit]
-        return [self._chat(*names) for names in self.database.rows(query, *values, start, limit)]
+        return [self.chat(*names) for names in self.database.rows(query, *values, start, limit)]
 
-    def _chat(self, conversation: str, session: str) -> Chat:
-        its = "conversation = ?1 AND session = ?2 AND kind = 'message'"
-        if session:
-            its = f"session != '' AND +{its}"  # By the index of sessions: a conversation may have hundreds.
+    def count_chats(self) -> int:
+        """Messages that came with no session are one chat in each conversation."""
+        query = f"""WITH RECURSIVE {_each("session", "records", "session != ''")}
+            SELECT count(*) FROM each_session WHERE name != '' AND EXISTS (
+                SELECT 1 FROM records WHERE session != '' AND session = name AND kind = 'message')"""
+        without = f"""WITH RECURSIVE {_each("conversation", "conversations")}
+            SELECT count(*) FROM each_conversation WHERE name != '' AND EXISTS (
+                SELECT 1 FROM records WHERE conversation = name AND position NOT NULL AND session = '')"""
+        return int(self.database.column(query)[0] + self.database.column(without)[0])
+
+    def chat(self, conversation: str, session: str) -> Chat:
+        its, values = _of_chat(conversation, session)
         [(audience, peers, count, last, projects, first_row, last_row)] = self.database.rows(
             f"""SELECT audience, json_group_array(DISTINCT person), count(*), max(at),
                        json_group_array(DISTINCT project) FILTER (WHERE project != ''), min(row), max(row)
                 FROM records WHERE {its}""",
-            conversation,
-            session,
+            *values,
         )
         ends = self.database.records("row IN (?, ?) ORDER BY row", first_row, last_row)
+        if not ends:
+            raise InputError(NO_SUCH_CHAT)
         query = "SELECT text FROM summaries WHERE conversation = ? AND session = ?"
         title = next(iter(self.database.column(query, conversation, session)), ends[0].text)
         peers, projects = json.loads(peers), json.loads(projects)
-        return Chat(conversation, audience, peers, count, last, projects, title, ends[0].id, ends[-1].text)
+        return Chat(conversation, audience, peers, count, last, projects, title, session, ends[0].id, ends[-1].text)
 
-    def messages(self, among: Among, limit: int, start: int = 0, words: Sequence[str] = ()) -> list[Record]:
-        """The last to arrive first. With `words`, those that hold them all."""
-        (where, values), tables, order = among.as_sql(), "records", "position" if among.conversation else "row"
-        if words:
-            tables, order = "words(?) CROSS JOIN records ON row = words.rowid", "words.rowid"
-            values.insert(0, index.all_of(words))
-        query = f"SELECT {COLUMNS} FROM {tables} WHERE kind = 'message' AND {where} ORDER BY {order} DESC LIMIT ?, ?"
-        return [Record(*row) for row in self.database.rows(query, *values, start, limit)]
+    def messages(self, among: Among, limit: int) -> list[Record]:
+        """The last to arrive first."""
+        where, values = among.as_sql()
+        order = "position" if among.conversation else "row"
+        return self.database.records(f"kind = 'message' AND {where} ORDER BY {order} DESC LIMIT ?", *values, limit)
 
-    def stretch(self, conversation: str, last: int, count: int) -> list[tuple[int, Record]]:
-        """A conversation's messages up to a position, in order and each with its own."""
-        query = f"""SELECT position, {COLUMNS} FROM records WHERE conversation = ? AND position <= ?
-                    ORDER BY position DESC LIMIT ?"""
-        rows = self.database.rows(query, conversation, last, count)
+    def holding(self, kind: Kind, words: Sequence[str], among: Among, start: int, limit: int) -> list[Record]:
+        """Those with all of the words, the last to arrive first."""
+        query = index.all_of(words)
+        if kind == "conclusion":
+            where, values = among.as_sql(project=_FACTS_PROJECT)
+            tables = "words(?) CROSS JOIN facts ON facts.row = words.rowid CROSS JOIN records"
+            return self._items(
+                tables, f"{_LISTABLE} AND {where} ORDER BY words.rowid DESC", query, *values, start, limit
+            )
+        where, values = among.as_sql()
+        contains, patterns = _containing(words)
+        newest = f"{where} AND {contains} ORDER BY row DESC LIMIT ?, ?"
+        if kind == "worklog":
+            rows = self.database.rows(f"{_WORKLOGS} WHERE {newest}", *values, *patterns, start, limit)
+            return [Record(*row) for row in rows]
+        rows = self.database.rows(
+            f"""SELECT {COLUMNS} FROM words(?) CROSS JOIN records ON row = words.rowid
+                WHERE kind = 'message' AND {where} ORDER BY words.rowid DESC LIMIT ?, ?""",
+            *(query, *values, start, limit),
+        )
+        is_sealed = "row IN (SELECT row FROM records WHERE audience = 'sealed') AND kind = 'message'"
+        sealed = self.database.records(f"{is_sealed} AND {newest}", *values, *patterns, start, limit)
+        return [*(Record(*row) for row in rows), *sealed]
+
+    def in_rows(self, rows: Iterable[int], among: Among) -> dict[int, Record]:
+        """The messages and facts that a search may list."""
+        where, values = among.as_sql(project=_FACTS_PROJECT)
+        query = f"""SELECT row, {COLUMNS} FROM records LEFT JOIN facts USING (row)
+                    WHERE row IN {LISTED} AND ifnull({_LISTABLE}, 1) AND {where}"""
+        found = {row: Record(*record) for row, *record in self.database.rows(query, listed(rows), *values)}
+        return dict(zip(found, Facts(self.database).with_traits(list(found.values())), strict=True))
+
+    def stretch(self, conversation: str, session: str | None, last: int, count: int) -> list[tuple[int, Record]]:
+        """A chat's messages up to a position, in order and each with its own."""
+        its, values = _of_chat(conversation, session)
+        query = f"SELECT position, {COLUMNS} FROM records WHERE {its} AND position <= ? ORDER BY position DESC LIMIT ?"
+        rows = self.database.rows(query, *values, last, count)
         return [(position, Record(*record)) for position, *record in reversed(rows)]
 
-    def positions_after(self, conversation: str, position: int, count: int) -> list[int]:
-        query = "SELECT position FROM records WHERE conversation = ? AND position > ? ORDER BY position LIMIT ?"
-        return self.database.column(query, conversation, position, count)
+    def positions_after(self, conversation: str, session: str | None, position: int, count: int) -> list[int]:
+        its, values = _of_chat(conversation, session)
+        query = f"SELECT position FROM records WHERE {its} AND position > ? ORDER BY position LIMIT ?"
+        return self.database.column(query, *values, position, count)
+
+    def worklogs_of(self, messages: Sequence[Record], since: float, until: float) -> list[Record]:
+        """Those of these messages' turns, and those of their chats that have no message and are from that period."""
+        query = f"""{_WORKLOGS} WHERE session IN {LISTED} AND (turn IN {LISTED} OR at BETWEEN ? AND ? AND NOT EXISTS (
+                        SELECT 1 FROM records WHERE records.turn != '' AND records.turn = worklogs.turn
+                        AND +records.session = worklogs.session)) ORDER BY at"""
+        sessions, turns = listed({one.session for one in messages}), listed({one.turn for one in messages})
+        return [Record(*row) for row in self.database.rows(query, sessions, turns, since, until)]
+
+    def message_near(self, worklog: Record) -> Record | None:
+        """One of its turn. A turn that was cut off may have none, and then the nearest in its chat."""
+        where = "session != '' AND session = ? AND kind = 'message' ORDER BY turn != ?, abs(at - ?) LIMIT 1"
+        return next(iter(self.database.records(where, worklog.session, worklog.turn, worklog.at)), None)
 
     def position_of(self, message_id: str) -> int | None:
         return next(iter(self.database.column("SELECT position FROM records WHERE id = ?", message_id)), None)
@@ -237,6 +325,13 @@ class Inventory:
             UNION ALL SELECT conversation, 1, max(last) FROM conversations WHERE audience = 'shared' GROUP BY 1
             ORDER BY 3 DESC, 1 LIMIT ?, ?"""
         return [Reader(name, bool(group)) for name, group, _ in self.database.rows(query, start, limit)]
+
+    def presence(self, reader: Reader) -> Presence:
+        theirs = "audience = 'shared' AND conversation = ?" if reader.group else "person = ?"
+        query = f"SELECT total(messages), max(last) FROM conversations WHERE {theirs}"
+        [(messages, last)] = self.database.rows(query, reader.name)
+        query = f"SELECT count(*) FROM facts WHERE {_of(reader)} AND {CURRENT}"
+        return Presence(reader, int(messages), self.database.column(query, reader.name, today())[0], last)
 
     def projects(self, reader: Reader | None, limit: int) -> list[str]:
         of_chats = _each("project", "conversations", "project != ''")
@@ -278,9 +373,12 @@ class Inventory:
     def patterns(self) -> list[Record]:
         return self._items(_ITEMS_FIRST, "form != '' AND form = 'pattern' AND ended_at IS NULL", 0, -1)
 
-    def items_from(self, conversation: str, start: int, limit: int) -> list[Record]:
-        where = "conversation = ? AND position IS NULL ORDER BY row DESC"
-        return self._items(_RECORDS_FIRST, where, conversation, start, limit)
+    def items_from(self, conversation: str, session: str | None, start: int, limit: int) -> list[Record]:
+        if session:
+            where = "session != '' AND session = ? AND +conversation = ? ORDER BY row DESC"
+        else:
+            where = "ifnull(session = ?, 1) AND conversation = ? AND position IS NULL ORDER BY row DESC"
+        return self._items(_RECORDS_FIRST, where, session, conversation, start, limit)
 
     def sources_of(self, items: Sequence[Record]) -> list[Record]:
         return self.database.records(f"id IN {LISTED}", listed(item.traits.source for item in items if item.traits))

@@ -13,7 +13,22 @@ from ..api.admin.notes import version_of
 from ..base.text import counted
 from ..errors import InputError, MemoryHonchoError
 from ..model.records import FactKind, Record, Traits
-from .visit import admin, changed, changing, chosen_reader, given, held, operator, page_number, served, status_of, who
+from .chats import search_address
+from .visit import (
+    admin,
+    changed,
+    changing,
+    chosen_reader,
+    given,
+    held,
+    host_of,
+    name_of,
+    operator,
+    page_number,
+    served,
+    status_of,
+    who,
+)
 
 SHORT_MENU = 8
 MAX_FROM_HONCHO = 100
@@ -24,6 +39,8 @@ _KINDS: tuple[FactKind, ...] = ("instruction", *_GROUP_KINDS)
 _FILTERS = ("view", "project", "everywhere", "q", "page", *_KINDS)
 
 screen = Blueprint("about", __name__)
+screen.add_app_template_global(name_of)
+screen.add_app_template_global(host_of)
 
 
 @dataclass(frozen=True)
@@ -63,6 +80,8 @@ def reader_of(fact: Record) -> Reader:
 @screen.app_template_global()
 def list_address(reader: Reader, **more: Any) -> str:
     """Of the list that a form was opened from. Only filters are taken from `back`, so it leads nowhere else."""
+    if given("search"):
+        return search_address()
     filters: dict[str, Any] = {name: value for name, value in parse_qsl(given("back") or "") if name in _FILTERS}
     return url_for("about.index", who=who(reader), **(filters | more))
 
@@ -104,8 +123,7 @@ def index() -> str:
 
 @screen.get("/people")
 def people() -> str:
-    counts = {one.peer: one.messages for one in admin().peers()}
-    return render_template("people.html", readers=admin().readers(page_number()), counts=counts)
+    return render_template("people.html", people=admin().people(given("q") or "", page_number()))
 
 
 @screen.get("/facts/new")

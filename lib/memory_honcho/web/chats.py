@@ -1,13 +1,21 @@
 """Chats: browsing, searching and reading them, and erasing from them after a preview."""
 
+from operator import itemgetter
 from typing import Any
+from urllib.parse import parse_qsl
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from ..api.admin.browser import Reader
+from ..api.admin.browser import Reader, Stretch
 from ..errors import InputError, MemoryHonchoError, PlanChangedError
-from .visit import admin, changed, changing, choices, given, held, hold, page_number, served, status_of
+from ..model.records import Kind, Record
+from ..model.steps import steps_in
+from ..store.inventory import Chat
+from .visit import admin, changed, changing, choices, given, held, hold, is_warm, page_number, served, status_of
+
+KINDS: dict[str, Kind] = {"facts": "conclusion", "messages": "message", "steps": "worklog"}
+_FILTERS = ("q", "kind", "person", "project", "since", "until", "page")
 
 screen = Blueprint("chats", __name__)
 forgetting = Blueprint("forget", __name__)
@@ -20,19 +28,50 @@ def index() -> ResponseReturnValue:
     among: dict[str, Any] = {name: given(name) for name in ("project", "since", "until")}
     among["page"] = page_number()
     readers = choices(Reader(person)) if person else choices()
-    people = [reader.name for reader in readers if not reader.group]
+    shown: dict[str, Any] = {"people": [reader.name for reader in readers if not reader.group], "query": query}
     try:
-        found = admin().find(query, person, **among) if query else admin().conversations(person, by_chat=True, **among)
+        if query:
+            kinds = [kind for name, kind in KINDS.items() if given("kind") == name] or list(KINDS.values())
+            shown["is_loading"] = not is_warm()
+            shown["found"] = admin().find(query, person, **among, kinds=kinds, by_meaning=True)
+        else:
+            shown["found"] = admin().conversations(person, by_chat=True, **among)
     except InputError as error:
-        return render_template("chats.html", people=people, query=query, error=error), 400
-    return render_template("chats.html", people=people, query=query, found=found)
+        return render_template("chats.html", **shown, error=error), 400
+    return render_template("chats.html", **shown, kinds=KINDS)
 
 
 @screen.get("/chats/<path:conversation>")
 def chat(conversation: str) -> str:
     stretch = admin().stretch(conversation, last=request.args.get("last", type=int), around=given("at"))
-    learned = admin().learned_in(conversation, page_number())
-    return render_template("chat.html", stretch=stretch, learned=learned, query=given("q"))
+    shown = stretch.conversation
+    session = shown.session if isinstance(shown, Chat) else None
+    learned = admin().learned_in(shown.conversation, page_number(), session)
+    return render_template(
+        "chat.html", stretch=stretch, session=session, thread=_thread(stretch), learned=learned, query=given("q")
+    )
+
+
+screen.add_app_template_filter(steps_in)
+
+
+def _thread(stretch: Stretch) -> list[Record]:
+    """Each worklog follows the first message of its turn or, if it has none, the last that came before it."""
+    places: dict[tuple[str, str], int] = {}
+    for place, message in enumerate(stretch.messages):
+        places.setdefault((message.session, message.turn), place)
+    placed = list(enumerate(stretch.messages))
+    for log in stretch.worklogs:
+        before = sum(message.at <= log.at for message in stretch.messages)
+        placed.append((places.get((log.session, log.turn), before - 1), log))
+    return [record for _, record in sorted(placed, key=itemgetter(0))]
+
+
+@screen.app_template_global()
+def search_address() -> str:
+    """Of the list that a chat or a fact was opened from. Only filters are taken from `search`."""
+    filters: dict[str, Any] = {name: value for name, value in parse_qsl(given("search") or "") if name in _FILTERS}
+    return url_for("chats.index", **filters)
 
 
 @screen.get("/messages/<message_id>")

@@ -13,13 +13,18 @@ from werkzeug.wrappers import Response
 from ..api.admin import Admin
 from ..api.admin.browser import Reader
 from ..api.memory import Memory
-from ..base.threads import Pool, blocked
+from ..base.threads import Pool, blocked, wait
 from ..errors import Check, InputError, MemoryHonchoError
+from ..hosts.shared.host import NAMES, host_named
+from ..learning.agents import owner_of
+from . import wording
 
 MAX_CHOICES = 200  # people and groups in a menu
 MAX_HELD = 100
+WARM_SECONDS = 5.0
 
 _SENDER = Pool("page", 1)
+_WARMER = Pool("warming", 1)
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,20 @@ def changed(news: str, address: str, undo: Callable[[Admin], object] | None = No
     return redirect(address, 303)
 
 
+def is_warm() -> bool:
+    """Whether the search by meaning has caught up. That can take minutes, so it goes on in the background."""
+    own = admin()
+
+    def warm_up() -> None:
+        with blocked(), suppress(MemoryHonchoError):
+            own.warm_up()
+
+    if own.configuration.settings.embedding_model:
+        return wait([_WARMER.submit(warm_up)], WARM_SECONDS)
+    own.warm_up()
+    return True
+
+
 def hold(kind: str, values: dict[str, Any]) -> str:
     """Keep what a POST gave or found for the view that follows it. Only the key goes into an address."""
     kept = served().held
@@ -114,6 +133,17 @@ def chosen_reader() -> Reader:
 def who(reader: Reader) -> str:
     """A reader, as `chosen_reader` takes it."""
     return f"{'group' if reader.group else 'person'}:{reader.name}"
+
+
+def name_of(name: str) -> str:
+    """A person's or a group's, as it is shown."""
+    return admin().name_of(name) or wording.person(name)
+
+
+def host_of(session: str) -> str:
+    """The title of a chat's host, or else of whatever it was imported from. Empty if nothing says."""
+    name = owner_of(served().memory.paths, session).partition(":")[0]
+    return host_named(name).title if name in NAMES else name
 
 
 def choices(*also: Reader) -> list[Reader]:

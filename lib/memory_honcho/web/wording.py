@@ -19,6 +19,11 @@ AUTHORS = {"operator": "Written by you", "learner": "Learned", "model": "Saved b
 
 EXCERPT_CHARS = 320
 LEAD_CHARS = 80
+TITLE_CHARS = 80
+
+_CODE = re.compile(
+    r"(?ms)\n{0,2}^[ ]*(?P<fence>```+)[^`\n]*\n(?P<block>.*?)(?:\n[ ]*(?P=fence)[ ]*$\n{0,2}|\Z)|`(?P<code>[^`\n]+)`"
+)
 
 _ALWAYS = {
     REQUESTS: "Given in every turn",
@@ -72,6 +77,24 @@ def marked(text: str, spans: Sequence[tuple[int, int]], *, whole: bool = False) 
     yield text[start:end], False
     if max(start, end) < len(text):
         yield "…", False
+
+
+def with_code(text: str, spans: Sequence[tuple[int, int]]) -> Iterator[tuple[str, list[tuple[str, bool]]]]:
+    """Runs of `prose`, inline `code` and fenced `block`s, without their backticks. Each is in `marked` pieces."""
+    runs, start = [], 0
+    for found in _CODE.finditer(text):
+        form = "code" if found["code"] else "block"
+        runs += [("prose", start, found.start()), (form, *found.span(form))]
+        start = found.end()
+    for form, first, last in (*runs, ("prose", start, len(text))):
+        inside = [(left - first, right - first) for left, right in spans if first <= left and right <= last]
+        if first < last:
+            yield form, list(marked(text[first:last], inside, whole=True))
+
+
+def title(text: str) -> str:
+    """A chat's, from its summary or its first message."""
+    return cut(" ".join(text[: 4 * TITLE_CHARS].split()), TITLE_CHARS)
 
 
 def why(match: Match, part: str) -> str:

@@ -43,12 +43,16 @@ class Admin:
         self.configuration = configuration = wiring.reader.read(keep=archive.exists())
         honcho = wiring.honcho_on(configuration.route)
 
-        browser = Browser(archive, configuration, wiring.inquiry)
+        browser = Browser(archive, configuration, wiring.inquiry, wiring.meaning)
         self.search = browser.search
         self.find = browser.find
         self.matching = browser.matching
         self.peers = browser.peers
         self.readers = browser.readers
+        self.people = browser.people
+        self.name_of = browser.name_of
+        self.count_chats = browser.count_chats
+        self.chat_of = browser.chat_of
         self.projects = browser.projects
         self.conversations = browser.conversations
         self.messages = browser.messages

@@ -3,24 +3,28 @@
 import math
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import partial
+from itertools import count, islice
 from typing import Generic, TypeVar
 
 from ...base.clock import today, typed_time
-from ...base.text import UNSPACED, fingerprint, is_unspaced, one_line
+from ...base.text import UNSPACED, fingerprint, fold, is_unspaced, one_line
 from ...errors import InputError
 from ...language.spelling import searchable
 from ...model.people import Context, Person, peer_named
-from ...model.records import FactKind, Record, person_key
+from ...model.records import FactKind, Kind, Record, person_key
 from ...recall.briefing import current_card
+from ...recall.choosing import FOUND_CLOSENESS
 from ...recall.inquiry import Inquiry
+from ...recall.meaning import Meaning
+from ...recall.query import read_search
 from ...settings.sources import Configuration
 from ...store.archive import Archive
 from ...store.index import Filters, match_texts
-from ...store.inventory import Among, Conversation, Participant
+from ...store.inventory import NO_SUCH_CHAT, Among, Chat, Conversation, Participant, Presence
 from ...store.inventory import Reader as Reader
 from ...tool_schemas import SearchTool
 
@@ -31,6 +35,8 @@ KIND_PAGE_SIZE = 10  # Three kinds share a screen.
 CHAT_PAGE_SIZE = 40
 MAX_PAGE = 1_000_000
 MAX_WORDS = 20
+RANKED_TOGETHER = 200  # of each kind
+SENTENCE_CHARS = 100
 MAX_PROJECTS = 500
 NEW_DAYS = 3
 
@@ -57,6 +63,7 @@ class Stretch:
     summaries: list[Record]  # of their sessions, each with the id of the last message that it covers
     earlier: int | None
     later: int | None
+    worklogs: list[Record]
 
 
 @dataclass(frozen=True)
@@ -80,10 +87,12 @@ class Browser:
         archive: Archive,
         configuration: Configuration,
         inquire: Callable[[Context], Inquiry],
+        meaning: Meaning,
     ) -> None:
         self._archive = archive
         self._configuration = configuration
         self._inquire = inquire
+        self._meaning = meaning
 
     def search(
         self,
@@ -147,47 +156,118 @@ class Browser:
         since: str | None = None,
         until: str | None = None,
         page: int = 1,
+        kinds: Sequence[Kind] = ("message",),
+        by_meaning: bool = False,
     ) -> Page[Record]:
-        """Every message on this machine that holds all of the words, the last to arrive first."""
-        among, inventory = self._among(peer, project, since, until), self._archive.inventory
-        words = _words(query)
-        return _page(
-            page, PAGE_SIZE, lambda start, limit: inventory.messages(among, limit, start, words) if words else []
-        )
+        """All on this machine that holds all of the words, or is close to them `by_meaning`. The best first."""
+        among = self._among(peer, project, since, until)
+        close = self._close_to(query, among) if by_meaning else {}
+        close = {record: closeness for record, closeness in close.items() if record.kind in kinds}
+        found = self._ranked(_words(query), kinds, among, close)
+        return _page(page, PAGE_SIZE, lambda start, limit: list(islice(found, start, start + limit)))
+
+    def _ranked(
+        self, words: Sequence[str], kinds: Sequence[Kind], among: Among, close: Mapping[Record, float]
+    ) -> Iterator[Record]:
+        """The newest of each kind are ranked together, then the next newest, so a common word costs no more."""
+        inventory, seen = self._archive.inventory, set[Record]()
+        phrase = " ".join(words).casefold()
+        for start in count(0, RANKED_TOGETHER) if words else ():
+            holding = {one for kind in kinds for one in inventory.holding(kind, words, among, start, RANKED_TOGETHER)}
+            scores = {record: 1 + _aptness(record, phrase) + close.get(record, 0) for record in holding}
+            scores = {**close, **scores}
+            yield from sorted(scores.keys() - seen, key=lambda one: (scores[one], one.at, one.id), reverse=True)
+            seen.update(scores)
+            if len(holding) < RANKED_TOGETHER:
+                return
+
+    def _close_to(self, text: str, among: Among) -> dict[Record, float]:
+        settings, inventory = self._configuration.settings, self._archive.inventory
+        if not settings.embedding_model:
+            return {}
+        people = [among.person] if among.person else [reader.name for reader in inventory.readers(0, -1)]
+        closeness = self._meaning.closeness(settings.embedding_model, read_search(text), list(map(person_key, people)))
+        nearest = closeness.nearest(RANKED_TOGETHER) if closeness else {}
+        rows = [row for row in nearest if nearest[row] >= FOUND_CLOSENESS]
+        return {record: min(nearest[row], 1) for row, record in inventory.in_rows(rows, among).items()}
 
     def matching(self, query: str, text: str) -> list[tuple[int, int]]:
-        """Where a text holds the words that `find` looks for, in any of their forms."""
+        """Where a text holds the words that `find` looks for: in any of their forms, or else inside other words."""
         words = re.findall(_WORD, query)[:MAX_WORDS]
         unspaced = list(filter(is_unspaced, words))
         spans = [found.span() for found in re.finditer("|".join(unspaced), text)] if unspaced else []
-        if spaced := [word for word in words if word not in unspaced]:
+        spaced = [word for word in words if word not in unspaced]
+        if spaced:
             seen = list(set(re.findall(_WORD, text)))
             forms = {seen[place] for place in match_texts([list(map(searchable, spaced))], seen)[0]}
             spans += [found.span() for found in re.finditer(_WORD, text) if found[0] in forms]
+        if spaced and not spans:
+            spans = [found.span() for found in re.finditer("(?i)" + "|".join(map(re.escape, spaced)), text)]
         return sorted(spans)
 
+    def chat_of(self, record: Record) -> Chat | None:
+        """That of a message or a worklog. None for steps in a chat of which no message is stored."""
+        message = self._archive.inventory.message_near(record) if record.kind == "worklog" else record
+        return self._archive.inventory.chat(message.conversation, message.session) if message else None
+
     def stretch(self, conversation: str, *, last: int | None = None, around: str | None = None) -> Stretch:
-        """The end of a conversation, the part up to a position, or the part that has one message."""
-        inventory = self._archive.inventory
-        if not (found := inventory.conversations(Among(conversation=conversation))):
-            raise InputError("There is no such chat. It may have been forgotten.")
-        if around and (position := inventory.position_of(around)):
-            last = max(position + CHAT_PAGE_SIZE // 2, CHAT_PAGE_SIZE)
+        """The end of a conversation, or of its part up to the position `last`.
+
+        With the id of a message or a worklog, the part `around` it, and only of its own chat.
+        """
+        archive, inventory = self._archive, self._archive.inventory
+        logs = archive.worklogs.with_ids([around]) if around else []
+        centre = inventory.message_near(logs[0]) if logs else archive.find(around or "")
+        position = inventory.position_of(centre.id) if centre else None
+        whole: Sequence[Conversation]
+        if centre and position:
+            conversation, session = centre.conversation, centre.session
+            whole = [inventory.chat(conversation, session)]
+            if last is None:
+                room = CHAT_PAGE_SIZE - len(inventory.stretch(conversation, session, position, CHAT_PAGE_SIZE // 2))
+                last = max(inventory.positions_after(conversation, session, position, room), default=position)
+        else:
+            session, whole = None, inventory.conversations(Among(conversation=conversation))
+        if not whole:
+            raise InputError(NO_SUCH_CHAT)
         last = _LAST_POSITION if last is None else min(max(last, 0), _LAST_POSITION)
-        rows = inventory.stretch(conversation, last, CHAT_PAGE_SIZE + 1)
+        rows = inventory.stretch(conversation, session, last, CHAT_PAGE_SIZE + 1)
         messages = [message for _, message in rows[-CHAT_PAGE_SIZE:]]
+        earlier = rows[0][0] if len(rows) > CHAT_PAGE_SIZE else None
+        later = max(inventory.positions_after(conversation, session, last, CHAT_PAGE_SIZE), default=None)
+        period = rows[0][1].at if earlier else 0, messages[-1].at if later and messages else math.inf
         sessions = {(message.session, message.project): message for message in messages}.values()
         return Stretch(
-            found[0],
+            whole[0],
             messages,
-            self._archive.facts.from_messages(message.id for message in messages),
-            list(filter(None, map(self._archive.learning.summary, sessions))),
-            earlier=rows[0][0] if len(rows) > CHAT_PAGE_SIZE else None,
-            later=max(inventory.positions_after(conversation, last, CHAT_PAGE_SIZE), default=None),
+            archive.facts.from_messages(message.id for message in messages),
+            list(filter(None, map(archive.learning.summary, sessions))),
+            earlier,
+            later,
+            list(dict.fromkeys([*inventory.worklogs_of(messages, *period), *logs])),
         )
 
-    def learned_in(self, conversation: str, page: int = 1) -> Page[Record]:
-        return _page(page, PAGE_SIZE, partial(self._archive.inventory.items_from, conversation))
+    def learned_in(self, conversation: str, page: int = 1, session: str | None = None) -> Page[Record]:
+        return _page(page, PAGE_SIZE, partial(self._archive.inventory.items_from, conversation, session))
+
+    def people(self, query: str = "", page: int = 1) -> Page[Presence]:
+        """As `readers`, with how much each has, and only those whose name, id or sender holds `query`."""
+        inventory, links = self._archive.inventory, self._configuration.settings.peers
+
+        def is_wanted(reader: Reader) -> bool:
+            senders = (sender for sender in links if links[sender] == reader.name)
+            return any(fold(query) in fold(name) for name in (reader.name, self.name_of(reader.name), *senders))
+
+        readers = [reader for reader in inventory.readers(0, -1) if not query or is_wanted(reader)]
+        shown = _page(page, PAGE_SIZE, lambda start, limit: [*map(inventory.presence, readers[start : start + limit])])
+        return replace(shown, total=len(readers))
+
+    def name_of(self, name: str) -> str:
+        """What a person or a group was called before it was made an id, or "" if the id says as much."""
+        return dict(self._configuration.settings.typed_names).get(name, "")
+
+    def count_chats(self) -> int:
+        return self._archive.inventory.count_chats()
 
     def readers(self, page: int = 1, size: int = PAGE_SIZE) -> Page[Reader]:
         """People and groups, the latest to speak first."""
@@ -276,6 +356,18 @@ def _words(query: str) -> list[str]:
     if len(words) > MAX_WORDS or len(query) > 50 * MAX_WORDS:
         raise InputError(f"That is too long to search for. Give up to {MAX_WORDS} words.")
     return words
+
+
+def _aptness(record: Record, phrase: str) -> float:
+    """Of a record that holds all of the words. In a short text they are more likely to be its subject."""
+    score = SENTENCE_CHARS / (SENTENCE_CHARS + len(record.text))
+    if phrase in record.text.casefold():
+        score += 1
+    if record.traits and not record.outdated:
+        score += 1
+    elif record.kind == "message" and record.role == "user":
+        score += 0.25
+    return score
 
 
 def _page(number: int, size: int, read: Callable[[int, int], list[T]]) -> Page[T]:

@@ -1,8 +1,11 @@
 """How a memory is: `status`, which makes no request, and each of `doctor`'s checks."""
 
+import math
+import shlex
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ...base.text import counted, safe_id
@@ -13,6 +16,7 @@ from ...model.records import person_key
 from ...recall.meaning import Meaning
 from ...recall.query import read_search
 from ...recall.retrieval import Retrieval
+from ...scheduler import Progress, unwatched
 from ...settings.paths import Paths
 from ...settings.sources import Configuration
 from ...store import backups
@@ -117,13 +121,11 @@ class Doctor:
             sync=self._connection.freshness(),
         )
 
-    def last_recall(self) -> tuple[str, float]:
-        """The last block that a chat got, and when."""
-        state = self._health.read()
-        return state.last_recall, state.last_recall_at
-
     def checks(
-        self, host: Callable[[], Iterable[Check]] = tuple, by_subject: dict[str, list[Check]] | None = None
+        self,
+        host: Callable[[], Iterable[Check]] = tuple,
+        by_subject: dict[str, list[Check]] | None = None,
+        embedding: Progress = unwatched,
     ) -> list[Check]:
         """Check everything in order, each failure with its fix. `host` gives an installer's own checks.
 
@@ -134,7 +136,7 @@ class Doctor:
             "host": host,
             "archive": self._check_archive,
             "sender links": self._check_links,
-            "recall": self._check_recall,
+            "recall": partial(self._check_recall, embedding),
             "outbox": self._check_outbox,
             "honcho": self._check_server,
             "features": self._check_features,
@@ -169,7 +171,7 @@ class Doctor:
         return self._honcho.check_server(self._configuration)
 
     def _check_settings(self) -> Iterator[Check]:
-        fix = "Correct it there, or with `memory-honcho config set` or `unset`."
+        fix = "Correct it there. `memory-honcho config` shows where each setting comes from."
         failed = [Check("settings", "failed", one, fix) for one in self._problems if not one.startswith("peers:")]
         yield from failed or [Check("settings", "ok", "All are valid.")]
 
@@ -218,12 +220,13 @@ class Doctor:
                     name, "note", f"From before {sender} was linked, {old} keeps {counted(people[old], 'message')}."
                 )
             if peer == self._settings.peer_name and sender.startswith(("email:", "webhook:")):
-                yield Check(name, "note", f"{sender} can be forged, and is linked to the operator.", "Unset the link.")
+                fix = f"Run `memory-honcho config unset peers.{shlex.quote(sender)}`."
+                yield Check(name, "note", f"{sender} can be forged, and is linked to the operator.", fix)
 
-    def _check_recall(self) -> Iterator[Check]:
+    def _check_recall(self, embedding: Progress) -> Iterator[Check]:
         """Looks for the start of the newest message. It asks no model, and is not kept as the last recall."""
         archive, meaning, model = self._archive, self._meaning, self._settings.embedding_model
-        meaning.catch_up(model)
+        meaning.catch_up(model, embedding)
         if meaning.problem:
             yield Check("embedding_model", "failed", meaning.problem)
         if not (record := self._inventory.newest_message()):
@@ -235,7 +238,7 @@ class Doctor:
         milliseconds = (time.monotonic() - started) * 1000
         detail = f"A dry run found {counted(len(matches), 'item')} in {milliseconds:.0f} ms."
         if milliseconds > self._settings.recall_wait_ms:
-            yield Check("recall", "failed", detail, "Raise recall_wait_ms.")
+            yield Check("recall", "failed", detail, _setting("recall_wait_ms", math.ceil(2 * milliseconds)))
         else:
             yield Check("recall", "ok", detail)
 
@@ -243,15 +246,23 @@ class Doctor:
         settings = self._settings
         for name, effect in _SWITCHES.items():
             if not getattr(settings, name):
-                yield Check(name, "note", f"Off. {effect}")
+                yield Check(name, "note", f"Off. {effect}", _setting(name, "true"))
         if not settings.injects:
-            yield Check("recall_mode", "note", "It is `tools`, so turns get no block.")
+            yield Check(
+                "recall_mode", "note", "It is `tools`, so turns get no block.", _setting("recall_mode", "hybrid")
+            )
         if settings.unknown_senders == "owner":
-            yield Check("unknown_senders", "note", "Whoever can message the bot reads the operator's memory.")
+            detail = "Whoever can message the bot reads the operator's memory."
+            yield Check("unknown_senders", "note", detail, _setting("unknown_senders", "per-sender"))
         if settings.machine_recall:
-            yield Check("machine_recall", "note", "Scheduled runs read the operator's memory.")
+            detail = "Scheduled runs read the operator's memory."
+            yield Check("machine_recall", "note", detail, _setting("machine_recall", "false"))
         if self._archive.has_sealed_peer(name := settings.peer_name):
             detail = f"Others may have spoken as {name}, so Honcho's card and reasoning about it are not used."
             yield Check("operator", "note", detail, "Choose a new peer_name.")
         if not settings.embedding_model:
             yield Check("embedding_model", "note", "Off. Recall is by words.", "Run `memory-honcho setup --meaning`.")
+
+
+def _setting(name: str, value: object) -> str:
+    return f"Run `memory-honcho config set {name} {value}`."

@@ -80,7 +80,8 @@ class Trials:
     def _of_others(self, person: Person, message: str) -> list[LeftOut]:
         """The facts that match, and that this speaker may not be told."""
         inquiry = Inquiry(self._archive, self._meaning, Context(self._configuration.settings, Route(), person), None)
-        keys = [person_key(one.peer) for one in self._archive.inventory.people()]
+        others = (one.name for one in self._archive.inventory.readers(0, -1) if not one.group)
+        keys = [person_key(name) for name in others if person_key(name) != person.key]
         found = inquiry.search(message, Filters("conclusion"), MAX_LEFT_OUT, keys) if keys else []
         hidden = [fact for fact in found if not person.sees(fact)][:MAX_OF_OTHERS]
         return [LeftOut(Match(fact, 0, "archive"), "somebody else's, or private") for fact in hidden]
