@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from ..model.match import Match
 from ..model.people import Person
+from ..model.records import Record
 from . import counters
 from .database import Connection, Database
 
@@ -133,11 +134,11 @@ class GivenBlocks:
     def numbered(self, number: int) -> Block | None:
         return next((block for _, block in self._where("row = ?", number)), None)
 
-    def message_of(self, block: Block) -> str:
-        """The id of the message that it was given with, once that is stored."""
-        query = """SELECT id FROM records WHERE session != '' AND session = ? AND fingerprint = ? AND role = 'user'
-                   AND kind = 'message' AND person = ? ORDER BY abs(at - ?) LIMIT 1"""
-        return next(iter(self.database.column(query, block.chat, block.asked, block.person, block.at)), "")
+    def message_of(self, block: Block) -> Record | None:
+        """The one that it was given with, once that is stored."""
+        where = """session != '' AND session = ? AND fingerprint = ? AND role = 'user' AND kind = 'message'
+                   AND person = ? ORDER BY abs(at - ?) LIMIT 1"""
+        return next(iter(self.database.records(where, block.chat, block.asked, block.person, block.at)), None)
 
     def unwanted(self, person: Person) -> set[str]:
         """The marks that hold in this turn. A fact's covers the messages that it came from, which say the same."""

@@ -1,6 +1,7 @@
 """What recent turns were given, and the lines that are no use in some place."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from ...cleaning.markup import CLOSE, OPEN
@@ -45,14 +46,40 @@ class GivenLine(NamedTuple):
     is_unwanted: bool
 
 
-@dataclass(frozen=True)
+@dataclass
 class GivenTurn:
+    """Its lines' sources are read only when they are asked for, since a list of turns shows none."""
+
     number: int
     block: Block
     host: str  # empty for a program of the operator's own, and in some hosts until the turn is stored
     message: Record | None
-    lines: list[GivenLine]  # without the headings
-    text: str  # the block as the turn got it, but for what has been erased since
+    _archive: Archive
+
+    @property
+    def size(self) -> int:
+        return sum(bool(line.part) for line in self.block.lines)
+
+    @cached_property
+    def lines(self) -> list[GivenLine]:
+        """Without the headings."""
+        block = self.block
+        marks = set(self._archive.given.marks())
+        sources = _sources(self._archive, [line.id for line in block.lines if line.id])
+        lines = []
+        for line in block.lines:
+            if line.part:
+                source = sources.get(line.id)
+                text = text_of(line, source) or (CLEARED if source or line.source != "archive" else ERASED)
+                lines.append(GivenLine(line, text, source, Mark(line.mark, block.reader, block.project) in marks))
+        return lines
+
+    @property
+    def text(self) -> str:
+        """The block as the turn got it, but for what has been erased since."""
+        texts = (one.text for one in self.lines)
+        written = [line.lead + next(texts) if line.part else line.lead for line in self.block.lines]
+        return "\n".join([OPEN, *written, CLOSE]) if written else ""
 
 
 class Given:
@@ -64,14 +91,13 @@ class Given:
     def given(self, limit: int = 20, start: int = 0, *, empty: bool = True) -> list[GivenTurn]:
         """The last turns first, for a week. Without `empty`, only those that got a block."""
         blocks = self._archive.given.latest(start, limit, with_lines=not empty)
-        marks = set(self._archive.given.marks())
-        return [self._turn(number, block, marks) for number, block in blocks]
+        return [self._turn(number, block) for number, block in blocks]
 
     def given_turn(self, number: int) -> GivenTurn:
         block = self._archive.given.numbered(number)
         if not block:
             raise InputError(f"That block is no longer kept. One goes after {KEEP_DAYS} days, or with its message.")
-        return self._turn(number, block, set(self._archive.given.marks()))
+        return self._turn(number, block)
 
     def last_recall(self) -> tuple[str, float]:
         """The last block that a chat got, and when."""
@@ -95,30 +121,17 @@ class Given:
     def unwanted(self) -> dict[Mark, Record]:
         """Each mark with its line's source, the newest first."""
         marks = self._archive.given.marks()
-        sources = self._sources([mark.record for mark in marks])
+        sources = _sources(self._archive, [mark.record for mark in marks])
         return {mark: sources[mark.record] for mark in marks if mark.record in sources}
 
-    def _sources(self, ids: list[str]) -> dict[str, Record]:
-        if not ids:
-            return {}
-        records = [*self._archive.inventory.with_ids(ids), *self._archive.worklogs.with_ids(ids)]
-        return {record.id: record for record in records}
-
-    def _turn(self, number: int, block: Block, marks: set[Mark]) -> GivenTurn:
-        asked = self._archive.given.message_of(block)
-        sources = self._sources([asked, *(line.id for line in block.lines if line.id)])
-        lines, written = [], []
-        for line in block.lines:
-            if not line.part:
-                written.append(line.lead)
-                continue
-            source = sources.get(line.id)
-            text = text_of(line, source) or (CLEARED if source or line.source != "archive" else ERASED)
-            lines.append(GivenLine(line, text, source, Mark(line.mark, block.reader, block.project) in marks))
-            written.append(line.lead + text)
+    def _turn(self, number: int, block: Block) -> GivenTurn:
         host = owner_of(self._paths, block.chat).partition(":")[0]
-        text = "\n".join([OPEN, *written, CLOSE]) if written else ""
-        return GivenTurn(number, block, host, sources.get(asked), lines, text)
+        return GivenTurn(number, block, host, self._archive.given.message_of(block), self._archive)
+
+
+def _sources(archive: Archive, ids: list[str]) -> dict[str, Record]:
+    records = [*archive.inventory.with_ids(ids), *archive.worklogs.with_ids(ids)] if ids else []
+    return {record.id: record for record in records}
 
 
 def why(line: Line) -> str:
