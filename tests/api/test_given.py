@@ -135,6 +135,8 @@ class TestBlocks:
         assert "metric" in printed
         turn = given_in(memory, chat)
         assert (turn.text, turn.block.occasion) == (printed, "sub-agent")
+        assert cli("forget", "--text", "metric", "--yes").code == 0
+        assert any("zanzibarq" in turn.text for turn in memory.admin.given())
         assert cli("forget", "--text", "zanzibarq", "--yes").code == 0
         assert files_holding(paths.home, "zanzibarq") == []
 
@@ -212,10 +214,7 @@ class TestProjects:
         block = start().play(f"This is back: {ERROR}")
         assert "Never touch the till" in block
         assert "Solved: " in block
-        assert {name: size.messages for name, size in memory.admin.project_sizes().items()} == {
-            "web/store": 4,
-            "copy": 2,
-        }
+        assert {size[:2] for size in memory.admin.project_sizes().values()} == {("web/store", 4), ("copy", 2)}
         assert "till" not in start("copy").prompt("go on")
 
     def test_merged_ones_share_all_in_both_folders(self, memory, start):

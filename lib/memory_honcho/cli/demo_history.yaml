@@ -22,7 +22,7 @@ chats:
       reply: It loads each tree's readings with a query of its own. One join would take it from 4,000 queries to one.
       facts:
         - {kind: instruction, text: Run the tests before every commit, scope: orchard, quote: run the tests before every commit}
-    - said: Do that. The staging database is Postgres 16, on port 5433.
+    - said: Speed up the report. The staging database is Postgres 16, on port 5433.
       reply: Done, and the tests pass. The report now takes 0.4 s on staging.
       steps: |
         branch: main

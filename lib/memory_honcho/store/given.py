@@ -1,7 +1,8 @@
 """The blocks that recent turns were given, and the lines that the operator has marked as no use in some place.
 
 A line is kept as the places in its source that it showed, so it goes when that is erased. Only a line that no record
-holds word for word, such as one from Honcho, is kept as a copy. Any erasure clears all of those.
+holds word for word is kept as a copy. One that was worded from steps is cleared when any steps of that chat are erased.
+Any other, such as one from Honcho, is cleared by every erasure.
 """
 
 import time
@@ -36,6 +37,7 @@ class Line(BaseModel):
     reasons: tuple[str, ...] = ()
     pieces: list[tuple[int, int] | str] = []  # places in the source, and the ellipses between them
     copied: str = ""
+    worklogs: int = 0  # how many its source's chat had
 
 
 class Block(BaseModel):
@@ -72,7 +74,7 @@ def mark_of(match: Match) -> str:
     return record.id
 
 
-def add(db: Connection, block: Block) -> None:
+def _insert(db: Connection, block: Block) -> None:
     values = block.at, block.chat, block.person, block.reader, block.project, block.asked
     db.execute("INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", (*values, _document(block)))
 
@@ -82,13 +84,19 @@ def _document(block: Block) -> str:
     return block.model_dump_json(include={"occasion", "degraded", "lines"}, exclude_defaults=True)
 
 
+def _worklogs_beside(db: Connection, line: Line, block: Block) -> int:
+    query = "SELECT count(*) FROM worklogs WHERE session = (SELECT session FROM worklogs WHERE id = ?) AND at <= ?"
+    return int(db.execute(query, (line.id, block.at)).fetchone()[0])
+
+
 def _scrub(db: Connection, after: int = 0) -> None:
     """A block goes with its message, since its reasons are words of that. So does one whose message was never kept."""
     db.execute(f"DELETE FROM blocks WHERE row > ? AND NOT {_IS_STORED}", (after,))
     for row, block in _read(db, "row > ?", after):
         query = "SELECT 1 FROM records WHERE id = ?1 UNION ALL SELECT 1 FROM worklogs WHERE id = ?1"
         for place, line in enumerate(block.lines):
-            line.copied = ""
+            if not line.worklogs or line.worklogs != _worklogs_beside(db, line, block):
+                line.copied = ""
             if line.part and not db.execute(query, (line.id,)).fetchone():
                 block.lines[place] = Line(lead="- ", part=line.part, source=line.source)
         db.execute("UPDATE blocks SET document = ? WHERE row = ?", (_document(block), row))
@@ -109,8 +117,12 @@ class GivenBlocks:
         with self.database.transaction(durable=False, patience=patience) as db:
             for block, revision in blocks:
                 [(last,)] = db.execute("SELECT ifnull(max(row), 0) FROM blocks")
-                add(db, block)
-                if revision != counters.tombstones_so_far(db) and any(line.part for line in block.lines):
+                is_stale = revision != counters.tombstones_so_far(db)
+                for line in block.lines:
+                    if line.kind == "worklog" and not is_stale:
+                        line.worklogs = _worklogs_beside(db, line, block)
+                _insert(db, block)
+                if is_stale and block.lines:
                     _scrub(db, after=last)
             db.execute(
                 "DELETE FROM blocks WHERE at < ? OR row <= (SELECT max(row) FROM blocks) - ?",

@@ -11,6 +11,7 @@ from ..api.admin.notes import version_of
 from ..errors import InputError, MemoryHonchoError
 from ..hosts.shared.host import all_hosts
 from ..model.records import Record
+from ..model.steps import steps_in, texts_of
 from ..recall.block import PROFILE, REQUESTS
 from ..store.given import KEEP_DAYS, MAX_BLOCKS, Mark
 from .visit import admin, changed, changing, given, page_number, status_of
@@ -37,6 +38,8 @@ def index(number: int | None = None, error: object = "") -> str:
         now=time.time(),
         standing=(REQUESTS, PROFILE),
         occasions=OCCASIONS,
+        steps_in=steps_in,
+        texts_of=texts_of,
         why=why,
         can_mark=can_mark,
         version_of=version_of,

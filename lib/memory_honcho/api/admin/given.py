@@ -136,6 +136,7 @@ def _sources(archive: Archive, ids: list[str]) -> dict[str, Record]:
 
 def why(line: Line) -> str:
     words = [reason for reason in line.reasons if reason not in _REASONS]
+    words = [word for word in words if " " not in word or not set(word.split()) <= set(words)]
     reasons = [f"Matches: {', '.join(words)}"] if words else []
     reasons += [_REASONS[reason] for reason in line.reasons if reason in _REASONS]
     if reasons:

@@ -1,6 +1,7 @@
 """What has been learned, replaced, ended and tidied since the operator last looked, and taking it back."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from ...store.tidying import traits_of
 from ...store.visits import Happening, Since, Visits
 from ...store.writer import Writer
 from .browser import Page
-from .notes import Notes
+from .notes import Change, Notes, version_of
 
 PAGE_SIZE = 10
 
@@ -75,7 +76,13 @@ class News:
         back = []
         for old in replaced:
             traits = traits_of(old)
-            if not (traits.form or traits.set_aside or "" < traits.until < today()):
-                self._writer.amend_fact(replace(old, traits=replace(traits, replaced_by="")), None)
-                back.append(self._notes.resume(old.id))
+            if traits.set_aside or "" < traits.until < today():
+                continue
+            with suppress(InputError):  # It has been saved again since.
+                if traits.form:
+                    self._notes.undo([Change(old.id, replace(traits, ended_at=None, replaced_by=""), version_of(old))])
+                else:
+                    self._writer.amend_fact(replace(old, traits=replace(traits, replaced_by="")), None)
+                    self._notes.resume(old.id)
+                back.append(old)
         return back
