@@ -122,7 +122,7 @@ class GivenBlocks:
                     if line.kind == "worklog" and not is_stale:
                         line.worklogs = _worklogs_beside(db, line, block)
                 _insert(db, block)
-                if is_stale and block.lines:
+                if is_stale and any(line.part for line in block.lines):
                     _scrub(db, after=last)
             db.execute(
                 "DELETE FROM blocks WHERE at < ? OR row <= (SELECT max(row) FROM blocks) - ?",
