@@ -6,14 +6,13 @@ from flask import Blueprint, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from ..api.admin.browser import Page
-from ..api.admin.given import OCCASIONS, can_mark, why
+from ..api.admin.given import KEEP_DAYS, MAX_BLOCKS, OCCASIONS, Mark, can_mark, why
 from ..api.admin.notes import version_of
 from ..errors import InputError, MemoryHonchoError
 from ..hosts.shared.host import all_hosts
 from ..model.records import Record
 from ..model.steps import steps_in, texts_of
 from ..recall.block import PROFILE, REQUESTS
-from ..store.given import KEEP_DAYS, MAX_BLOCKS, Mark
 from .visit import admin, changed, changing, given, page_number, status_of
 
 PAGE_SIZE = 12

@@ -5,8 +5,8 @@ from typing import get_args
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from ..api.admin.news import Happening, Since
 from ..base.text import counted
-from ..store.visits import Happening, Since
 from .visit import admin, changed, changing, page_number
 
 PERIODS = {7: "7 days", 30: "30 days"}

@@ -11,7 +11,10 @@ from ...model.records import Record
 from ...recall.noting import text_of
 from ...settings.paths import Paths
 from ...store.archive import Archive
-from ...store.given import KEEP_DAYS, Block, Line, Mark
+from ...store.given import KEEP_DAYS as KEEP_DAYS
+from ...store.given import MAX_BLOCKS as MAX_BLOCKS
+from ...store.given import Block, Line
+from ...store.given import Mark as Mark
 from ...store.health import Health
 
 ERASED = "[no longer stored]"

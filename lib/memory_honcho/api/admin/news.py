@@ -9,7 +9,9 @@ from ...base.clock import today
 from ...errors import InputError
 from ...model.records import Record
 from ...store.tidying import traits_of
-from ...store.visits import Happening, Since, Visits
+from ...store.visits import Happening as Happening
+from ...store.visits import Since as Since
+from ...store.visits import Visits
 from ...store.writer import Writer
 from .browser import Page
 from .notes import Change, Notes, version_of
