@@ -137,6 +137,17 @@ def test_it_ends_when_idle(paths, configure):
     assert not is_held(paths.data / ".child.lock")
 
 
+def test_the_block_that_it_gives_is_noted(hooks, memory):
+    hooks.with_worker()
+
+    def is_noted():
+        printed = json.loads(hooks.ask("Where is my kayak?"))["hookSpecificOutput"]["additionalContext"]
+        noted = [(turn.host, turn.text) for turn in memory.admin.given()]
+        return hooks.by_worker and KAYAK in printed and ("claude-code", printed) in noted
+
+    assert eventually(is_noted, 60)
+
+
 def test_a_killed_worker_costs_no_turn_and_is_replaced(hooks, memory):
     first = hooks.with_worker()
     os.kill(first, signal.SIGKILL)

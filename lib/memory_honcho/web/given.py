@@ -9,7 +9,6 @@ from ..api.admin.browser import Page
 from ..api.admin.given import KEEP_DAYS, MAX_BLOCKS, OCCASIONS, Mark, can_mark, why
 from ..api.admin.notes import version_of
 from ..errors import InputError, MemoryHonchoError
-from ..hosts.shared.host import all_hosts
 from ..model.records import Record
 from ..model.steps import steps_in, texts_of
 from ..recall.block import PROFILE, REQUESTS
@@ -32,7 +31,6 @@ def index(number: int | None = None, error: object = "") -> str:
         shown=shown,
         error=error,
         unwanted=admin().unwanted(),
-        titles={host.name: host.title for host in all_hosts()},
         days=KEEP_DAYS,
         now=time.time(),
         standing=(REQUESTS, PROFILE),
