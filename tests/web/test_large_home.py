@@ -20,6 +20,7 @@ def test_a_selection_is_ended_and_undone_with_the_keyboard(large_tab, large):
     tab, before = large_tab, {fact.id: fact.traits for fact in large.admin.facts(history=True)}
     tab.goto("?q=invoice&project=shop")
     expect(tab.get_by_role("heading", name="Details (5)")).to_be_visible()
+    expect(tab.get_by_role("button", name="End", exact=True)).to_be_hidden()
     for box in tab.get_by_role("checkbox").all()[:3]:
         box.press("Space")
     tab.get_by_role("button", name="End", exact=True).press("Enter")
@@ -44,17 +45,16 @@ def test_the_address_opens_from_a_web_terminal_which_gets_no_further(tab, large_
     expect(tab.locator("body")).to_contain_text("came from another page")
 
 
-def search(tab, words):
-    tab.get_by_label("Words").fill(words)
-    tab.get_by_label("Words").press("Enter")
+def search(tab, words, field="Words"):
+    tab.get_by_label(field).fill(words)
+    tab.get_by_label(field).press("Enter")
     tab.wait_for_url(lambda url: parse_qs(urlsplit(url).query).get("q") == [words])
     return tab.locator(".links > li")
 
 
 def test_one_search_finds_facts_messages_and_steps_and_opens_each_at_its_match(large_tab):
     tab = large_tab
-    tab.goto("chats")
-    found = search(tab, "杭州")
+    found = search(tab, "杭州", "Search all of memory")
     expect(found.first).to_contain_text("Fact")
     expect(found.last).to_contain_text("OpenClaw")
 
@@ -90,7 +90,9 @@ def test_a_chat_has_its_host_and_project_with_steps_folded_and_code_as_code(larg
     tab = large_tab
     tab.goto("chats?project=天气")
     chat = tab.locator(".links > li").first
-    expect(chat).to_contain_text(re.compile(r"Remove dead code from the search box.*\d+ \w+.*Claude Code.*天气", re.S))
+    expect(chat).to_contain_text(
+        re.compile(r"Remove dead code from the search box.*Claude Code.*天气.*\d+ \w+, \d\d:", re.S)
+    )
     chat.click()
     expect(tab.get_by_role("heading", level=1)).to_have_text("Remove dead code from the search box")
     expect(tab.locator(".message")).to_have_count(4)

@@ -653,6 +653,11 @@ class TestLearning:
         assert "Told of the move." in shown
         assert "This erases 1 message, 1 fact" in words(page.get("/forget", id=said.id))
 
+    def test_another_models_calls_do_not_vouch_for_the_hosts(self, page, configure):
+        configure(learn_with="host")
+        page.check()
+        assert "Learning Not checked" in words(page.get("/health"))
+
     def test_health_says_where_chats_go_and_what_was_spent(self, page, memory, model):
         shown = words(page.get("/health"))
         assert f"go to scripted at {model.url}" in shown
@@ -745,7 +750,7 @@ class TestHealth:
     def test_each_setting_that_a_check_advises_works_as_printed(self, page, configure, cli):
         configure(capture=False, recall_mode="tools", machine_recall=True, peers={"email:a.b@c.example": "owner"})
         advised = re.findall("<code>memory-honcho (config (?:un)?set [^<]*)", page.check().text)
-        assert [cli(*shlex.split(html.unescape(command))).code for command in advised] == [0] * 4
+        assert [cli(*shlex.split(html.unescape(command))).code for command in advised] == [0] * 5
         assert not re.search("config (un)?set", page.check().text)
 
     @pytest.mark.parametrize(

@@ -92,6 +92,13 @@ def with_code(text: str, spans: Sequence[tuple[int, int]]) -> Iterator[tuple[str
             yield form, list(marked(text[first:last], inside, whole=True))
 
 
+def lines_with(text: str, spans: Sequence[tuple[int, int]]) -> str:
+    """Only those that have a match."""
+    lines = text.split("\n")
+    numbers = dict.fromkeys(text.count("\n", 0, first) for first, _ in spans[:EXCERPT_CHARS])
+    return "\n".join(lines[number] for number in numbers) or text
+
+
 def title(text: str) -> str:
     """A chat's, from its summary or its first message."""
     return cut(" ".join(text[: 4 * TITLE_CHARS].split()), TITLE_CHARS)

@@ -360,7 +360,7 @@ def _words(query: str) -> list[str]:
 
 def _aptness(record: Record, phrase: str) -> float:
     """Of a record that holds all of the words. In a short text they are more likely to be its subject."""
-    score = SENTENCE_CHARS / (SENTENCE_CHARS + len(record.text))
+    score = round(SENTENCE_CHARS / (SENTENCE_CHARS + len(record.text)), 1)  # Of near equals, the newer wins.
     if phrase in record.text.casefold():
         score += 1
     if record.traits and not record.outdated:

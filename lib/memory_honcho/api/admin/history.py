@@ -143,9 +143,11 @@ class History:
     def checks(self) -> Iterator[Check]:
         state = self.learning()
         if state.model == "off":
-            yield Check("learning", "note", "Off. No model reads the chats for facts.")
+            fix = "Run `memory-honcho config set learn_with host`."
+            yield Check("learning", "note", "Off. No model reads the chats for facts.", fix)
             return
-        model = self._learner.model(self._configuration.settings)
+        settings = self._configuration.settings
+        model = self._learner.model(settings)
         is_spent = state.spent_today >= state.daily_tokens
         if model and not is_spent:
             self._learner.ask(model, prompts.TRIAL)
@@ -161,7 +163,8 @@ class History:
             yield Check("learning", "ok", f"{state.model} answered in the form that is needed.")
         else:
             detail = f"Only the running host can try its model. It has been called {state.calls:,} times."
-            yield Check("learning", "ok" if state.calls else "note", detail)
+            has_worked = self._learner.spending.read().working_model == LanguageModel(settings, None).id
+            yield Check("learning", "ok" if has_worked else "note", detail)
         if state.advice and state.advice != state.problem:
             yield Check("learning", "note", state.advice)
         if state.set_aside:
