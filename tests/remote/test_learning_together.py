@@ -8,7 +8,7 @@ import pytest
 from memory_honcho import Origin
 from memory_honcho.honcho.wire import JOURNAL
 from memory_honcho.model.steps import worklog_id
-from support.helpers import OPERATOR, direct, files_holding, group
+from support.helpers import direct, files_holding, group
 from support.learning import change, item
 from support.machines import settle
 from support.released import released_host, unpack_release
@@ -138,7 +138,7 @@ def test_an_ending_arrives_and_a_later_machine_gets_the_history(honcho, home):
     assert sorted((fact.text, fact.outdated) for fact in late.facts()) == [(GHENT, False), (PORTO, True)]
 
 
-def _later_a_fact_that_is_ended_and_resumed_is_current_everywhere(server, home):
+def test_a_fact_that_is_ended_and_resumed_is_current_everywhere(server, home):
     laptop, desk = home(), home()
     fact = tell(laptop, PORTO)
     settle(laptop, desk)
@@ -146,6 +146,24 @@ def _later_a_fact_that_is_ended_and_resumed_is_current_everywhere(server, home):
     assert agreed(desk, laptop) == []
     laptop.admin.resume(fact.id)
     assert agreed(laptop, desk) == [PORTO]
+
+
+@pytest.mark.parametrize("heard", [False, True], ids=["at once", "once it has arrived"])
+def test_what_the_operator_decided_outlasts_the_learner_until_they_undo_it(server, home, heard):
+    laptop, desk = home(), home()
+    tell(laptop, PORTO)
+    settle(laptop, desk)
+    admin = desk.admin
+    admin.note(PORTO, kind="detail", essential=True)
+    desk.admin.flush()
+    tell(laptop, PORTO, Origin("again"))
+    laptop.admin.flush()
+    if heard:
+        agreed(laptop, desk)
+        assert [(one.traits.author, one.traits.kind) for one in laptop.facts()] == [("operator", "detail")]
+    admin.undo(admin.changes())
+    agreed(desk, laptop, late := home())
+    assert [(one.traits.author, one.traits.essential) for one in late.facts()] == [("learner", False)]
 
 
 @pytest.mark.parametrize("where", ["laptop", "desk"])
@@ -328,22 +346,25 @@ class TestSummaries:
         assert "They planted pears" in desk.block("Where did we leave off?", NEW_CHAT)
 
 
-def test_nothing_with_words_of_steps_is_sent(server, home):
+def test_nothing_with_words_of_steps_is_sent(server, home, tmp_path):
     laptop, desk = home(), home()
-    laptop.memory.remember(OPERATOR, "Make the build pass.", "The build passes with the zanzibar flag.", turn="1")
+    chat = Origin("build", directory=tmp_path)
+    laptop.memory.remember(chat, "I want the nightly build to pass. Keep the target fast.", "It passes now.", turn="1")
     writer = laptop.memory._wiring.writer
-    message, _ = writer.archive.inventory.records()
-    steps = replace(message, id=worklog_id(message.session, message.turn), kind="worklog", text="ran: make quokka")
-    writer.keep_worklog(steps, 1)
-    laptop.learn(item("Wants the build to pass", "Make the build pass"), summary="The build passes with make quokka.")
-    [fact] = laptop.admin.facts()
-    traits = replace(fact.traits, more_sources=(steps.id,))
-    writer.copy_in([replace(fact, id="c_1", text="Build with make quokka", traits=traits)], writer.terms_now())
+    _, answer = writer.archive.inventory.records()
+    steps = "failed: make all\nerror: no rule for the quokka target\nran: make quokka"
+    writer.keep_worklog(replace(answer, id=worklog_id(answer.session, answer.turn), kind="worklog", text=steps), 1)
+    wish = item("Wants the nightly build to pass", "I want the nightly build to pass", cues=["quokka", "pipeline"])
+    from_steps = item("The build has no rule for a target", "no rule for the quokka target", "detail")
+    with_a_name = item("Keep the quokka target fast", "Keep the target fast", "detail")
+    laptop.learn(wish, from_steps, with_a_name, summary="The nightly build passes with make quokka.")
+    assert len(current(laptop)) == 3
     assert "quokka" in writer.archive.learning.summaries()[0].text
-    laptop.admin.queue_everything()
-    settle(laptop, desk)
-    assert current(desk) == ["Wants the build to pass"]
-    assert "quokka" not in repr(server.workspaces)
+    for _ in range(2):
+        settle(laptop, desk)
+        assert [(fact.text, fact.traits.cues) for fact in desk.facts()] == [(wish["text"], ("pipeline",))]
+        assert "quokka" not in repr(server.workspaces)
+        laptop.admin.queue_everything()
 
 
 def test_a_machine_on_the_last_release_passes_over_it_all_and_still_erases(server, home, configure, tmp_path):

@@ -124,6 +124,8 @@ class Sender:
     def _keep_spare(self, record: Record, remote_id: str) -> None:
         """The receipt comes last: without one, an erasure sweeps the session, and so finds both."""
         [fact] = self.archive.inventory.with_ids([record.id]) or [record]  # It may have changed while it waited.
+        cues = (cue for cue in traits_of(fact).cues if not self.archive.owed.retells_steps(fact.session, cue))
+        fact = replace(fact, traits=replace(traits_of(fact), cues=tuple(cues)))
         spares = self.client.spares_of([record.id], self.settings.ai_peer)
         good = [spare for spare in spares if spare.remote_id == remote_id and _stands_for(spare.item, fact)]
         if not good:

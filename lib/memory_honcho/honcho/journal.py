@@ -4,7 +4,7 @@ import hashlib
 import hmac
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter
@@ -196,31 +196,34 @@ class Publisher:
 
     def deliveries(self) -> None:
         archive = self.writer.archive
-        news, read = archive.news.about("record"), archive.news.about("read")
-        undelivered = self.outbox.undelivered() if news or read else set()
+        if not archive.news.any():
+            return
+        news, restored, read = (archive.news.about(kind) for kind in ("record", "restored", "read"))
+        undelivered = self.outbox.undelivered()
         # A result that came before its grounds would be passed over.
         late_facts = archive.owed.for_machines(undelivered)
         if late_facts:
             undelivered |= {result.id for result in archive.facts.resting_on(late_facts)}
-        for untold, tell in ((news, self._describe), (read, self._describe_learning)):
+        describe = partial(self._describe, restored=set(restored.values()))
+        for untold, tell in ((news | restored, describe), (read, self._describe_learning)):
             numbers = [number for number, record_id in untold.items() if record_id not in undelivered]
             for start in range(0, len(numbers), ENTRY_RECORDS):
                 chunk = numbers[start : start + ENTRY_RECORDS]
                 tell(archive.inventory.with_ids(untold[number] for number in chunk))
                 archive.news.clear(chunk)
 
-    def _describe(self, records: Sequence[Record]) -> None:
+    def _describe(self, records: Sequence[Record], restored: Collection[str]) -> None:
         archive = self.writer.archive
         remote_ids = archive.owed.remote_ids(self.client.server.id, (record.id for record in records))
         facts = [one for one in records if one.traits and one.id in remote_ids and one.audience != "sealed"]
-        learned = [fact for fact in facts if remote_ids[fact.id] == fact.id]
-        saved = [fact for fact in facts if remote_ids[fact.id] != fact.id]
+        news = [self._news_of(fact, remote_ids[fact.id], is_restored=fact.id in restored) for fact in facts]
         messages = [record for record in records if record.kind == "message"]
-        in_honcho = [replace(fact, id=remote_ids[fact.id], traits=None) for fact in saved]
+        in_honcho = [replace(one, id=remote_ids[one.id], traits=None) for one in facts if remote_ids[one.id] != one.id]
         spared = self._spare([*messages, *facts, *in_honcho])
         if facts:
-            items = [FactNews.of(fact, remote_ids[fact.id]) for fact in saved]
-            self.client.append(JOURNAL, JournalEntry(items=items, learned=list(map(self._news_of, learned))))
+            saved = [item for item in news if item.remote_id != item.id]
+            learned = [item for item in news if item.remote_id == item.id]
+            self.client.append(JOURNAL, JournalEntry(items=saved, learned=learned))
         activity = JournalEntry(
             sessions=sorted({message.conversation for message in messages}),
             reread=sorted({message.conversation for message in messages if message.id in spared}),
@@ -229,11 +232,12 @@ class Publisher:
         if activity != JournalEntry():
             self.client.append(ACTIVITY, activity)
 
-    def _news_of(self, learned: Record) -> FactNews:
-        news = FactNews.of(learned, learned.id)
+    def _news_of(self, fact: Record, remote_id: str, *, is_restored: bool) -> FactNews:
+        news = FactNews.of(fact, remote_id)
+        news.is_restored = is_restored
         for ground in self.writer.archive.inventory.with_ids(news.traits.grounds):
             traits = traits_of(ground)
-            if traits.set_aside and traits.replaced_by == learned.id:
+            if traits.set_aside and traits.replaced_by == fact.id:
                 news.sets_aside[ground.id] = traits.set_aside
         return news
 
@@ -397,7 +401,8 @@ class Receiver:
             text = clean(spare.item.text, self.settings)
             if text:
                 copies.setdefault(spare.item.id, replace(spare.item, text=text))
-        self.writer.follow([Told(one.id, one.traits, one.sets_aside, copies.get(one.id)) for one in news], self._terms)
+        told = [Told(one.id, one.traits, one.sets_aside, one.is_restored, copies.get(one.id)) for one in news]
+        self.writer.follow(told, self._terms)
 
     def _follow_saved(self, items: Sequence[FactNews]) -> None:
         archive = self.writer.archive
@@ -413,7 +418,7 @@ class Receiver:
                 superseded.append(found.id)
                 unknown[item.remote_id] = item
             elif found:
-                revised.append(Told(found.id, item.traits, {}))
+                revised.append(Told(found.id, item.traits, {}, item.is_restored))
                 if item.traits.ended_at is not None and not archive.facts.ended([found.id]):
                     ending.append(found)
                 if found.id not in changed_here:
@@ -454,7 +459,9 @@ def _in_batches(news: Iterable[FactNews]) -> Iterator[list[FactNews]]:
     latest: dict[str, FactNews] = {}
     for item in news:
         earlier = latest.get(item.id, item)
-        joined = {"traits": merged(earlier.traits, item.traits), "sets_aside": earlier.sets_aside | item.sets_aside}
-        latest[item.id] = item.model_copy(update=joined)
+        item.traits = merged(earlier.traits, item.traits, is_restored=item.is_restored)
+        item.sets_aside = earlier.sets_aside | item.sets_aside
+        item.is_restored |= earlier.is_restored
+        latest[item.id] = item
     items = list(latest.values())
     return (items[start : start + wire.MAX_BATCH] for start in range(0, len(items), wire.MAX_BATCH))

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from ..base.text import digest
 from ..errors import HonchoError
-from ..language.own_words import words
 from ..model.people import Person
 from ..model.records import Record
 from ..model.tombstones import SUMMARY_ID_PREFIX, summary_id
@@ -46,7 +45,8 @@ class Summaries:
         """Of these messages' chats, the latest in each place, as the other machines are to have them."""
         last_in_place = {_place_of(_reader_of(one)): one for one in sorted(messages, key=lambda one: one.at)}
         found = filter(None, map(self.archive.learning.summary, last_in_place.values()))
-        return [replace(summary, id=summary_id(summary.id)) for summary in found if not self._retells_steps(summary)]
+        leaving = (summary for summary in found if not self.archive.owed.retells_steps(summary.session, summary.text))
+        return [replace(summary, id=summary_id(summary.id)) for summary in leaving]
 
     def send(self, summaries: Sequence[Record]) -> list[str]:
         """Returns their places."""
@@ -90,12 +90,3 @@ class Summaries:
         profile = Profile(asked_at=time.time(), revision=self.archive.counters.revision(reader.key).own, lasts=True)
         profile = profile.holding([] if is_ours else [summary])
         self.cache.put(self.client.server.id, reader, profile, for_all=True, name=LEARNED + _place_of(reader))
-
-    def _retells_steps(self, summary: Record) -> bool:
-        """Steps never leave this machine. Nor does a summary with a word that only they have."""
-        worklogs = self.archive.worklogs.of_chat(summary.session)
-        from_steps = set(words(summary.text)) & set(words(" ".join(worklog.text for worklog in worklogs)))
-        if not from_steps:
-            return False
-        said = (one.text for one in self.archive.inventory.of_chat(summary.session) if one.kind == "message")
-        return not from_steps <= set(words(" ".join(said)))

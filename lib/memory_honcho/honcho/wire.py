@@ -28,6 +28,7 @@ SUSPECT_STATUSES = (400, 403, 413, 422, 500)
 # Our own sessions, and the peer who writes in them. Their messages have no text, so no search finds them.
 JOURNAL, ACTIVITY, SCRIBE = "memory-honcho-journal", "memory-honcho-activity", "memory-honcho-sync"
 
+_OF_RECORD = ("id", "at", "person", "audience", "project")
 _OBSERVATION = re.compile(r"(?:\[id:[^\]]*\] *)?(?:\[(\d{4}-\d\d-\d\d[ T][\d:]{8})\] *)?(?:[-*] )?(.*)")
 
 
@@ -43,15 +44,16 @@ class FactNews(BaseModel):
     session: str = ""  # only in a spare
     traits: Traits
     sets_aside: dict[str, Literal["folded", "overruled"]] = {}  # of a result, by the ids of its grounds
+    is_restored: bool = False  # The operator has put it back as it was, whatever was told before.
 
     @classmethod
     def of(cls, fact: Record, remote_id: str) -> "FactNews":
-        kept = {name: getattr(fact, name) for name in ("id", "at", "person", "audience", "project")}
+        kept = {name: getattr(fact, name) for name in _OF_RECORD}
         # Nothing can be erased from the journal, so it gets no words.
         return cls(**kept, remote_id=remote_id, traits=replace(own_traits(fact), quote="", cues=()))
 
     def record(self, conclusion: Record) -> Record:
-        return replace(conclusion, **{name: value for name, value in self if name not in ("remote_id", "sets_aside")})
+        return replace(conclusion, **{name: getattr(self, name) for name in (*_OF_RECORD, "session", "traits")})
 
 
 class JournalEntry(BaseModel):

@@ -19,6 +19,7 @@ class Told(NamedTuple):
     id: str
     traits: Traits
     sets_aside: Mapping[str, str]  # how, by the id of each ground
+    is_restored: bool
     copy: Record | None = None  # with its words and its chat, if it is new here or to replace ours
 
 
@@ -30,40 +31,51 @@ def own_traits(fact: Record) -> Traits:
     return traits
 
 
-def merged(earlier: Traits, later: Traits) -> Traits:
-    """The last word holds. But an end is final, and nobody overrules the operator."""
-    chosen = max(later, earlier, key=lambda traits: (traits.ended_at is not None, traits.author == "operator"))
+def _weight(traits: Traits) -> tuple[bool, bool]:
+    return traits.ended_at is not None, traits.author == "operator"
+
+
+def merged(earlier: Traits, later: Traits, *, is_restored: bool = False) -> Traits:
+    """The last word holds. But only a restoration takes back an end, or what the operator has decided."""
+    chosen = later if is_restored else max(later, earlier, key=_weight)
     sources = list(dict.fromkeys([*earlier.sources, *later.sources])) or [""]
     essential = chosen.essential
-    if chosen.author == "learner":
+    if chosen.author == "learner" and not is_restored:
         essential = earlier.essential or later.essential
     run = min(earlier.run, later.run)
     return replace(chosen, source=sources[0], more_sources=tuple(sources[1:]), essential=essential, run=run)
 
 
+def is_step_back(old: Record, new: Record) -> bool:
+    """Whether the other machines would pass over this change, unless they are told that it is a restoration."""
+    return _weight(own_traits(new)) < _weight(own_traits(old))
+
+
 def take(db: Connection, waiting: deque[Told], store: Callable[[Record], object]) -> list[str]:
     """Follow each in turn. Stops before one that needs facts to be erased first, and returns their ids."""
-    changed_here = owed.untold_records(db)
+    restored_here = owed.untold(db, "restored")
+    changed_here = owed.untold(db, "record") | restored_here
     while waiting:
         told = waiting[0]
-        if not tombstones.erased_ids(db, [told.id]):
-            doomed = _take(db, told, store, is_changed_here=told.id in changed_here)
-            if doomed:
-                return doomed
+        ours = _find(db, told.id)
+        if ours and told.id in changed_here:  # The others will hear of that after this.
+            told = told._replace(traits=merged(told.traits, own_traits(ours), is_restored=told.id in restored_here))
+        elif ours:
+            told = told._replace(traits=merged(own_traits(ours), told.traits, is_restored=told.is_restored))
+        doomed = [] if tombstones.erased_ids(db, [told.id]) else _take(db, told, ours, store)
+        if doomed:
+            return doomed
         waiting.popleft()
     tidying.end_outlived_patterns(db)
     return []
 
 
-def _take(db: Connection, told: Told, store: Callable[[Record], object], *, is_changed_here: bool) -> list[str]:
-    ours = _find(db, told.id)
+def _take(db: Connection, told: Told, ours: Record | None, store: Callable[[Record], object]) -> list[str]:
     copy = told.copy if told.copy and _is_better(db, told.copy, ours) else None
     fact = copy or ours
     if not fact:
         return []
     traits = told.traits
-    if ours:
-        traits = merged(traits, own_traits(ours)) if is_changed_here else merged(own_traits(ours), traits)
     fact = replace(fact, traits=replace(traits, cues=traits_of(fact).cues, quote=""))
 
     if copy and _is_forgotten(db, fact):

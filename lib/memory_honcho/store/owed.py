@@ -14,12 +14,14 @@ from typing import Literal
 
 from pydantic import TypeAdapter
 
+from ..language.lexicon import detect
+from ..language.own_words import RARE_RANK, words
 from ..model.records import ConclusionDeletion, Deletion, Record, Sweep, Terms, Write
 from ..model.steps import WORKLOG_ID_PREFIX
 from .database import COLUMNS, LISTED, Database, listed
 
-# A message that the learner has read is `read`.
-Subject = Literal["tombstone", "record", "read"]
+# `read` is a message that the learner is done with, and `restored` a fact that the operator has put back as it was.
+Subject = Literal["tombstone", "record", "read", "restored"]
 
 _HAS_RECEIPT = "EXISTS (SELECT 1 FROM receipts WHERE record = records.id)"
 # Honcho is not given these facts to reason on. It only holds a spare of each, which goes by the fact's own id.
@@ -48,13 +50,27 @@ def _staying(db: sqlite3.Connection, ids: Sequence[str]) -> set[str]:
     if not ids:
         return set()
     on_steps = f"EXISTS (SELECT 1 FROM sources WHERE fact = row AND message GLOB '{WORKLOG_ID_PREFIX}*')"
-    query = f"""SELECT id, grounds, {on_steps} FROM records CROSS JOIN facts USING (row)
+    query = f"""SELECT id, author, session, text, grounds, {on_steps} FROM records CROSS JOIN facts USING (row)
                 WHERE id IN {LISTED} AND author != 'operator' AND NOT {_HAS_RECEIPT} ORDER BY row"""
     leaving = set(ids)
-    for fact_id, grounds, rests_on_steps in db.execute(query, (listed(ids),)).fetchall():
-        if rests_on_steps or not all(one in leaving or _has_left(db, one) for one in json.loads(grounds)):
+    for fact_id, author, chat, text, grounds, rests_on_steps in db.execute(query, (listed(ids),)).fetchall():
+        lacks_a_ground = not all(one in leaving or _has_left(db, one) for one in json.loads(grounds))
+        if rests_on_steps or lacks_a_ground or (author == "learner" and retells_steps(db, chat, text)):
             leaving.remove(fact_id)
     return set(ids) - leaving
+
+
+def retells_steps(db: sqlite3.Connection, chat: str, text: str) -> bool:
+    """Whether it has a name, a number or another rare word that the chat's steps have, and none of its messages."""
+
+    def words_in(query: str) -> set[str]:
+        return {word for (found,) in db.execute(query, (chat,)) for word in words(found)}
+
+    own = words(text)
+    suspects = words_in("SELECT text FROM worklogs WHERE session = ?").intersection(own)
+    suspects = {word for word in suspects if all(language.rank(word) > RARE_RANK for language in detect(own))}
+    said = "SELECT text FROM records WHERE session = ? AND session != '' AND kind = 'message'"
+    return bool(suspects and suspects - words_in(said))
 
 
 def _has_left(db: sqlite3.Connection, fact_id: str) -> bool:
@@ -178,6 +194,10 @@ class OwedWrites:
         with self.database.connect() as db:
             return for_machines(db, ids)
 
+    def retells_steps(self, chat: str, text: str) -> bool:
+        with self.database.connect() as db:
+            return retells_steps(db, chat, text)
+
     def delivered_at(self, server: str, record_id: str) -> float | None:
         query = "SELECT at FROM receipts WHERE record = ? AND server = ?"
         return next(iter(self.database.column(query, record_id, server)), None)
@@ -191,14 +211,14 @@ def note_news(db: sqlite3.Connection, kind: Subject, names: Iterable[str]) -> No
     db.executemany("INSERT INTO news (kind, name) VALUES (?, ?)", ((kind, name) for name in names))
 
 
-def note_changed_facts(db: sqlite3.Connection, ids: Iterable[str]) -> None:
+def note_changed_facts(db: sqlite3.Connection, ids: Iterable[str], kind: Subject = "record") -> None:
     """A fact that Honcho does not have yet is news already, or is to stay here."""
-    query = f"INSERT INTO news (kind, name) SELECT DISTINCT 'record', record FROM receipts WHERE record IN {LISTED}"
-    db.execute(query, (listed(ids),))
+    query = f"INSERT INTO news (kind, name) SELECT DISTINCT ?, record FROM receipts WHERE record IN {LISTED}"
+    db.execute(query, (kind, listed(ids)))
 
 
-def untold_records(db: sqlite3.Connection) -> set[str]:
-    return {name for (name,) in db.execute("SELECT name FROM news WHERE kind = 'record'")}
+def untold(db: sqlite3.Connection, kind: Subject) -> set[str]:
+    return {name for (name,) in db.execute("SELECT name FROM news WHERE kind = ?", (kind,))}
 
 
 @dataclass(frozen=True)

@@ -87,8 +87,9 @@ class Writer:
     def amend_fact(self, fact: Record, terms: Terms | None) -> None:
         """Give a stored fact other traits. It keeps its id and its sources."""
         with self._transaction() as db:
+            is_restored = any(following.is_step_back(old, fact) for old in tidying.with_ids(db, [fact.id]))
             facts.describe(db, fact)
-            owed.note_changed_facts(db, [fact.id])
+            owed.note_changed_facts(db, [fact.id], "restored" if is_restored else "record")
         self.on_write(Written(owed=bool(terms)))
 
     def end_fact(self, fact: Record, terms: Terms | None) -> None:
