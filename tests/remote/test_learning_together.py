@@ -1,6 +1,7 @@
 """What one machine learns and tidies, the others know. The chats are invented, and the replies model-written."""
 
 import json
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -8,8 +9,8 @@ import pytest
 from memory_honcho import Origin
 from memory_honcho.honcho.wire import JOURNAL
 from memory_honcho.model.steps import worklog_id
-from support.helpers import direct, files_holding, group
-from support.learning import change, item
+from support.helpers import OPERATOR, direct, files_holding, group
+from support.learning import ScriptedModel, change, item, reply
 from support.machines import settle
 from support.released import released_host, unpack_release
 
@@ -279,6 +280,18 @@ def test_a_result_gives_way_to_what_became_of_a_ground_meanwhile(pair, home, wha
     else:
         left.append(desk.admin.note(AGE, essential=True).text)
     assert agreed(pair[first], pair[1 - first], home()) == left
+
+
+def test_the_commands_send_what_they_have_made_before_they_end(server, home, configure, cli, open_memory):
+    desk = home()
+    with closing(open_memory()) as memory:
+        memory.remember(OPERATOR, FEET, "")
+    with ScriptedModel() as model:
+        configure(learn_with="scripted", learn_base_url=model.url)
+        model.standing = reply(item(FEET, FEET))
+        assert cli("learn", "--yes").code == 0
+    desk.poll()
+    assert current(desk) == [FEET]
 
 
 def test_facts_count_as_new_to_tidying_only_where_they_were_learned(pair):

@@ -11,7 +11,7 @@ from ..errors import HonchoError, InputError, PlanChangedError
 from ..hosts.shared.host import elsewhere
 from ..model.plan import SAMPLE_CHARS, Plan, Sample
 from .browse import as_row
-from .deliver import drain
+from .deliver import drain, pass_on
 from .options import AsJson, Place, Yes, refuse_unconfirmed_json
 from .output import confirm, progress, say, say_json, table, warn
 
@@ -40,10 +40,7 @@ def note(
         fact = admin.note(
             text, kind=kind, project=project, until=until, essential=essential, replaces=replaces or (), peer=peer
         )
-        try:
-            drain(admin)
-        except HonchoError as error:
-            warn(f"Saved on this machine, and queued for Honcho. {error}")
+        pass_on(admin)
     if as_json:
         say_json(as_row(fact))
     elif fact.traits:

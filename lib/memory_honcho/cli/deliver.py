@@ -8,6 +8,7 @@ import typer
 from ..api.admin import Admin
 from ..api.admin.connection import Delivered
 from ..base.text import counted
+from ..errors import HonchoError
 from .options import AsJson, Place
 from .output import progress, say, say_json, warn
 
@@ -35,6 +36,14 @@ def resync(place: Place, as_json: AsJson = False) -> None:
 def drain(admin: Admin, *, retry_rejected: bool = False) -> Delivered:
     with progress("Sending to Honcho", admin.pending()) as advance:
         return admin.flush(advance, retry_rejected=retry_rejected)
+
+
+def pass_on(admin: Admin) -> None:
+    """After a command that has written something. It is safe here, so an outage is no failure."""
+    try:
+        drain(admin)
+    except HonchoError as error:
+        warn(f"Saved on this machine, and queued for Honcho. {error}")
 
 
 def _tell(admin: Admin, done: Delivered, as_json: bool) -> None:

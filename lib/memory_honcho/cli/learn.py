@@ -9,6 +9,7 @@ import typer
 from ..api.admin.history import Estimate, LearningStatus
 from ..base.text import counted
 from ..errors import InputError
+from .deliver import pass_on
 from .options import AsJson, Place, Yes, refuse_unconfirmed_json
 from .output import confirm, progress, say, say_json
 
@@ -32,6 +33,7 @@ def learn(
                 raise InputError("Nothing was sent.")
             with progress("Learning", estimate.turns) as advance:
                 done = admin.learn(since, advance)
+            pass_on(admin)
             if not as_json:
                 say(summary(admin.learning()) if done else "The host works through it, from its next turn on.")
         if as_json:

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
 from ..base.clock import utc_time
 from ..base.guard import Guard
@@ -31,8 +31,6 @@ from .summaries import learned_elsewhere
 
 if TYPE_CHECKING:
     from .client import Client, ReasoningLevel
-
-T = TypeVar("T")
 
 HONCHO_MESSAGES = 10
 MAX_COUNTED_SESSIONS = 1_000
@@ -211,7 +209,7 @@ class Asker:
     health: Health
     guard: Guard
     note_outage: Callable[[Context, HonchoError], None]
-    read_erasures: Callable[[Context], None]  # those of other machines, if that is overdue
+    submit: Callable[[Context, Callable[[], Any]], Future[Any]]  # starts a request
     makes_requests: bool  # A hook would spend all of `recall_wait_ms` on loading the SDK.
     _turns: dict[str, int] = field(default_factory=dict)
     _overdue: Future[None] | None = None
@@ -235,17 +233,9 @@ class Asker:
         if self._overdue and not self._overdue.done():
             return Asked(degraded="Honcho has not yet answered an earlier recall.")
         view = HonchoView(self.archive, self.clients, route.server, context.settings, person)
-
-        def submit(question: Callable[[], T]) -> Future[T]:
-            def informed() -> T:
-                self.read_erasures(context)
-                return question()
-
-            return QUESTIONS.submit(informed)
-
         return Asked(
-            submit(lambda: view.profile(query)),
-            submit(lambda: view.messages(query, Filters(), HONCHO_MESSAGES)) if for_messages else None,
+            self.submit(context, lambda: view.profile(query)),
+            self.submit(context, lambda: view.messages(query, Filters(), HONCHO_MESSAGES)) if for_messages else None,
             HONCHO_LATE,
         )
 

@@ -72,7 +72,7 @@ class Honcho:
         self.cache = cache = Cache(archive)
         self.sync = Sync(writer, outbox, clients, cache, health, save_turns)
         self.delivery = Delivery(writer, outbox, clients, cache, health, guard, reader, self.sync.announce)
-        self.asker = Asker(archive, clients, cache, health, guard, self._note_outage, self.sync.catch_up, asks_in_turns)
+        self.asker = Asker(archive, clients, cache, health, guard, self._note_outage, self.sync.ask, asks_in_turns)
         self.jobs: list[Job] = [self.delivery, self.sync, Reasoning(archive, clients, cache, health)]
 
     def close(self) -> None:
@@ -96,13 +96,7 @@ class Honcho:
         return HonchoView(self._archive, self.clients, server, context.settings, context.person) if server else None
 
     def ask(self, context: Context, question: Callable[[], T]) -> Future[T]:
-        """Start a request, once the other machines' erasures have been read."""
-
-        def informed() -> T:
-            self.sync.catch_up(context)
-            return question()
-
-        return QUESTIONS.submit(informed)
+        return self.sync.ask(context, question)
 
     def cached_profile(self, context: Context) -> Profile | None:
         return self.cache.get(context.route.server_id, context.person)

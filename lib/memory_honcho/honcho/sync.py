@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 from ..base.clock import backoff
 from ..base.files import lock
+from ..base.threads import QUESTIONS
 from ..errors import BusyError, HonchoError, StorageError
 from ..model.people import Context
 from ..scheduler import Job, Progress, Stopping, unwatched
@@ -23,6 +26,8 @@ from .journal import LockedError, Publisher, Receiver
 from .mirror import Mirror
 from .outbox import Outbox
 from .summaries import Summaries
+
+T = TypeVar("T")
 
 POLL_SECONDS = 30.0
 OVERDUE_SECONDS = 2 * POLL_SECONDS
@@ -71,7 +76,16 @@ class Sync(Job):
         last = marks.get(server.id, COPY if settings.mirror else CONTACT).at
         return not 0 <= time.time() - last < POLL_SECONDS * 0.9
 
-    def catch_up(self, context: Context) -> None:
+    def ask(self, context: Context, question: Callable[[], T]) -> Future[T]:
+        """Start a request, once the other machines' erasures have been read."""
+
+        def informed() -> T:
+            self._catch_up(context)
+            return question()
+
+        return QUESTIONS.submit(informed)
+
+    def _catch_up(self, context: Context) -> None:
         """Before Honcho is asked anything after a time away, since it still has what was forgotten meanwhile."""
         server = context.route.server
         if not server:

@@ -25,8 +25,9 @@ Subject = Literal["tombstone", "record", "read", "restored"]
 
 _HAS_RECEIPT = "EXISTS (SELECT 1 FROM receipts WHERE record = records.id)"
 # Honcho is not given these facts to reason on. It only holds a spare of each, which goes by the fact's own id.
-_FOR_MACHINES = """(author = 'learner' OR set_aside != ''
-    OR EXISTS (SELECT 1 FROM receipts WHERE record = records.id AND remote_id = records.id))"""
+_FOR_MACHINES = """ifnull(
+    (SELECT max(remote_id = records.id) FROM receipts WHERE record = records.id AND remote_id != ''),
+    author = 'learner' OR set_aside != '')"""
 
 
 def note(db: sqlite3.Connection, items: Iterable[Record | Deletion], terms: Terms | None) -> None:
