@@ -1,7 +1,8 @@
 """Replays invented, model-written coding sessions through the hook, and scores what later prompts are given.
 
-uv run python benchmarks/coding_work.py [--misses] [--without-steps] [REPOSITORY ...]
+uv run python benchmarks/coding_work.py [--misses] [--without-steps] [FILE_OR_FOLDER ...]
 
+A file is one repository, as benchmarks/coding/README.md describes it. That folder is the default.
 The repositories share one memory. Each prompt has a new chat, in a copy of the memory as it was at the prompt's time.
 One that is not its chat's first follows a greeting, and is scored on both blocks, since the model sees both.
 """
@@ -69,11 +70,11 @@ class Replay:
         return given
 
 
-def replay(names: list[str], folder: Path) -> list[tuple[str, dict, str]]:
+def replay(files: list[Path], folder: Path) -> list[tuple[str, dict, str]]:
     """Each prompt, with its repository and what it was given."""
     events = []
-    for name in names:
-        data = json.loads((DATA / f"{name}.json").read_text(encoding="utf-8"))
+    for file in files:
+        name, data = file.stem, json.loads(file.read_text(encoding="utf-8"))
         events += [(one.get("start") or one["at"], name, one) for one in data["sessions"] + data["prompts"]]
     player, results = Replay(folder), []
     # Files get the real time, at which an open turn would seem to have expired.
@@ -108,11 +109,14 @@ def report(results: list[tuple[str, dict, str]], *, misses: bool) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("repositories", nargs="*", default=sorted(path.stem for path in DATA.glob("*.json")))
+    parser.add_argument("paths", nargs="*", type=Path, default=[DATA], metavar="FILE_OR_FOLDER")
     parser.add_argument("--misses", action="store_true", help="show each block that fell short")
     parser.add_argument("--without-steps", action="store_true", help="with capture_steps: false")
     options = parser.parse_args()
+    files = [file for path in options.paths for file in (sorted(path.glob("*.json")) if path.is_dir() else [path])]
+    if not files or not all(file.is_file() for file in files):
+        parser.error("give JSON files, or a folder that has some")
     os.environ["MEMORY_HONCHO_RECALL_WAIT_MS"] = "20000"  # No score may depend on how busy the machine is.
     os.environ["MEMORY_HONCHO_CAPTURE_STEPS"] = str(not options.without_steps)
     with tempfile.TemporaryDirectory() as temporary:
-        report(replay(options.repositories, Path(temporary)), misses=options.misses)
+        report(replay(files, Path(temporary)), misses=options.misses)

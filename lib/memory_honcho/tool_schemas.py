@@ -103,7 +103,7 @@ class ProfileTool(Tool):
 
 
 class SearchTool(Tool):
-    """Search earlier messages and saved conclusions. Returns ranked items, each with its id, speaker and date."""
+    """Search earlier messages, saved conclusions and worklogs (commands, errors, edits). Returns ids and dates too."""
 
     name = "honcho_search"
 
@@ -111,7 +111,7 @@ class SearchTool(Tool):
     scope: Annotated[Literal["all", "conversation"], AnyCase] | None = Field(
         default=None, description="All that this chat may read, or only this conversation."
     )
-    kind: Annotated[Literal["message", "conclusion"], AnyCase] | None = Field(
+    kind: Annotated[Literal["message", "conclusion", "worklog"], AnyCase] | None = Field(
         default=None, description="Only this kind."
     )
     since: str | None = Field(default=None, description="The first date or time, such as 2026-03-01.")

@@ -1,7 +1,8 @@
 """Pasted secrets are not stored, and what only looks like one is. Every value here is invented."""
 
 import json
-import re
+import os
+from dataclasses import replace
 
 import pytest
 
@@ -9,7 +10,7 @@ from memory_honcho import Origin
 from memory_honcho.base.text import fingerprint
 from memory_honcho.cleaning import clean
 from memory_honcho.settings.definitions import Settings
-from support.helpers import OPERATOR, archived, files_holding
+from support.helpers import OPERATOR, archived, direct, files_holding
 from support.hook_session import Session
 
 RANDOM = "q7Zp2Lx9" + "Vb4Nc8Rt1Ky6Wm3H"
@@ -147,22 +148,29 @@ TURNS = [
 
 @pytest.mark.parametrize(("prompt", "reply"), TURNS)
 @pytest.mark.parametrize("form", ["native", "claude"])
-def test_an_import_redacts_a_value_in_both_halves_of_its_turn(memory, cli, tmp_path, form, prompt, reply):
-    said = [("user", prompt), ("assistant", reply), ("user", "Who is hunter2 in the film?")]
-    items = [{"conversation": "old", "role": role, "text": text} for role, text in said]
+def test_an_import_redacts_a_value_in_its_whole_chat(memory, cli, tmp_path, form, prompt, reply):
+    said = [("user", prompt), ("assistant", reply), ("user", "Try hunter2 again")]
+    chats = {"old": said, "other": [("user", "Who is hunter2 in the film?")]}
+    items = [{"conversation": name, "role": role, "text": text} for name in chats for role, text in chats[name]]
     if form == "claude":
-        messages = [{"uuid": text, "sender": role.replace("user", "human"), "text": text} for role, text in said]
-        items = [{"uuid": "old", "chat_messages": messages}]
+        items = [{"uuid": name, "chat_messages": []} for name in chats]
+        for item in items:
+            for role, text in chats[item["uuid"]]:
+                item["chat_messages"].append({"uuid": text, "sender": role.replace("user", "human"), "text": text})
     (tmp_path / "chats.json").write_text(json.dumps(items))
     cli("import", str(tmp_path / "chats.json"), "--yes")
-    assert ["hunter2" in text for text in archived(memory)] == [False, False, True]
+    assert len(archived(memory)) == 4
+    assert [text for text in archived(memory) if "hunter2" in text] == ["Who is hunter2 in the film?"]
 
 
 @pytest.mark.parametrize(("prompt", "reply"), TURNS)
-def test_a_value_is_redacted_in_both_halves_of_its_turn_only(memory, prompt, reply):
-    memory.remember(OPERATOR, prompt, reply)
-    memory.remember(OPERATOR, "Who is hunter2 in the film?", "")
-    assert ["hunter2" in text for text in archived(memory)] == [False, False, True]
+@pytest.mark.parametrize("origin", [Origin("s1"), direct(7)])
+def test_a_value_is_redacted_for_the_rest_of_its_chat_only(memory, paths, origin, prompt, reply):
+    memory.remember(origin, prompt, reply)
+    memory.remember(origin, "Try hunter2 again", "")
+    memory.remember(replace(origin, session="another"), "Who is hunter2 in the film?", "")
+    assert ["hunter2" in text for text in archived(memory)] == [False, False, False, True]
+    assert bool(digests_in(paths)) == (origin == Origin("s1"))  # Nobody else's are written.
 
 
 def test_a_tool_call_does_not_carry_the_turns_secret(memory, server, paths):
@@ -182,9 +190,7 @@ def session(request, cli, tmp_path, configure):
 
 
 def digests_in(paths):
-    """Each full digest of a value that waits with a turn."""
-    files = [path for path in (paths.data / "pending").iterdir() if path.is_file()]
-    return [found for path in files for found in re.findall(r"\d:[0-9a-f]{20}", path.read_text())]
+    return list(paths.data.glob("redacted/*"))
 
 
 def test_under_hooks_a_secret_is_never_on_disk(session, memory, paths):
@@ -194,14 +200,19 @@ def test_under_hooks_a_secret_is_never_on_disk(session, memory, paths):
     for reply in ("I used hunter2.", "I used hunter2.", "Another hook kept me going, with hunter2."):
         assert not files_holding(paths.home, "hunter2")
         session.stop(reply)
-        assert not digests_in(paths)
     assert archived(memory)[1:] == ["I used [credential].", "Another hook kept me going, with [credential]."]
     assert not files_holding(paths.home, "hunter2")
     assert not files_holding(paths.home, fingerprint("I used hunter2."))
 
 
-def test_under_hooks_an_interrupted_turn_leaves_no_digest(session, paths):
+@pytest.mark.parametrize("ending", ["a month", "forget"])
+def test_a_chats_digests_do_not_stay(session, paths, cli, ending):
     session.prompt("My PIN is 4821")
-    assert digests_in(paths)
-    session.prompt("Never mind", turn="t2")
+    session.stop("Noted.")
+    [file] = digests_in(paths)
+    if ending == "forget":
+        assert cli("forget", "--peer", "owner", "--yes").code == 0
+    else:
+        os.utime(file, (1e9, 1e9))
+        session.prompt("Hello", turn="t2")
     assert not digests_in(paths)

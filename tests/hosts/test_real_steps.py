@@ -1,5 +1,6 @@
 """Work passes between the real Claude Code and Codex, each with a stand-in model."""
 
+import json
 import re
 import signal
 import subprocess
@@ -105,3 +106,18 @@ def test_a_sub_agent_gets_the_rules_and_its_finding_and_a_summary_are_kept(host,
     kept = cli("export").out
     assert f"found: {FINDING}" in kept
     assert '"summary: Noted."' in kept
+
+
+def test_a_forked_chat_of_claude_code_has_its_rules_once(tmp_path, paths, configure, cli):
+    rules, folder = ['Write "unit" tests with no mocks', "Name branches in Dutch"], tmp_path / "shop"
+    with CodingModel() as model:
+        agent = RealAgent("claude-code", tmp_path / "user", model)
+        agent.install(paths.home)
+        assert cli("note", "--kind", "instruction", rules[0]).code == 0
+        agent.say(folder, "Log in with DB_PASS=plum9Tart77")
+        assert cli("note", "--kind", "instruction", rules[1]).code == 0
+        fork = ["-p", "Try plum9Tart77 again", "--continue", "--fork-session"]
+        run_host(agent.host, agent.environment, folder, *fork)
+    assert [model.last_prompt.count(text) for text in (*rules, "# Honcho Memory")] == [1, 1, 1]
+    said = [json.loads(line) for line in cli("export").out.splitlines() if "[credential]" in line]
+    assert len({message["session"] for message in said}) == 2

@@ -1,12 +1,16 @@
 """What an agent did in a turn: how it is kept, erased and recalled. The chats are invented."""
 
 import json
+import threading
 
 import pytest
 
+from memory_honcho import Origin
 from memory_honcho.base.clock import today
+from memory_honcho.base.text import count_tokens
 from memory_honcho.hosts.hermes.adapter import last_steps
 from memory_honcho.model.steps import Step
+from memory_honcho.store.steps import Worklogs
 from support.helpers import archived, direct, files_holding
 from support.transcripts import Chat, check_out
 
@@ -204,6 +208,8 @@ def test_steps_move_to_another_home(start, kept, cli, tmp_path, way):
     assert cli(*(["export", "--output"] if way == "export" else ["backup"]), file).code == 0
     assert cli(*(["import"] if way == "export" else ["restore", "--yes"]), file, "--home", other).code == 0
     assert json.dumps(kept()[0]) in cli("export", "--home", other).out
+    if way == "backup":
+        assert cli("restore", file, "--yes", "--json").json["restored"]["worklogs"] == 1
 
 
 def test_old_steps_are_dropped(start, kept, cli, configure, memory):
@@ -230,7 +236,7 @@ def test_hermes_messages_give_the_last_turns_steps():
     messages += call("patch", {"path": "a.py"}, {"success": True}, CAUSE)
     steps = [step for step in last_steps(messages) if step.text]
     assert steps == [Step("failed", "make", ERROR), Step("said", CAUSE), Step("edited", "a.py")]
-    assert last_steps(messages + call("honcho_conclude", {"forget_ids": ["x"]}, {})) == []
+    assert last_steps(messages + call("honcho_conclude", {"forget_ids": ["x"]}, {}))[-1].kind == "erased"
 
 
 def test_a_pasted_error_gets_its_cause_and_fix_and_not_what_did_not_help(start, host):
@@ -375,3 +381,147 @@ def test_a_reply_that_a_later_edit_has_overtaken_is_left_out(start):
     assert "is 500" in given
     assert "is 200" not in given
     assert "30 days" in start("codex").prompt("what is the refund window for a coupon?")
+
+
+PASSING = {"run": "pytest -q", "output": "12 passed", "exit": 0}
+
+
+@pytest.mark.parametrize(
+    ("first", "prompt", "steps", "how"),
+    [
+        (("run the tests", FIXING[:1]), "yes, do it", FIXING[2:], "Edited tests/conftest.py. Then `pytest -q` passed."),
+        (("run the tests", FIXING[:1]), "I restarted Postgres", [PASSING], '"I restarted Postgres" Then `pytest -q`'),
+        ((f"why this?\n{ERROR}", []), "add the rollback", FIXING[2:3], "Edited tests/conftest.py."),
+    ],
+)
+def test_an_error_is_solved_in_a_later_turn_of_its_chat(start, host, first, prompt, steps, how):
+    chat = start(host)
+    chat.play(*first, CAUSE)
+    chat.play("what is a tuple", [], "A fixed list.")
+    assert "Solved" not in start(host).prompt(ERROR)
+    chat.play(prompt, steps)
+    [line] = [line for line in start(host).prompt(ERROR).splitlines() if "Solved" in line]
+    assert CAUSE in line
+    assert how in line
+
+
+def test_neither_another_task_nor_another_chat_solves_an_error(start):
+    chat = start("codex")
+    chat.play("run the tests", FIXING[:1], CAUSE)
+    start("codex").play("run the tests", FIXING[2:])
+    chat.play("translate the brochure into Dutch", [{"edit": "nl.md"}, PASSING | {"run": "mkdocs build"}])
+    assert "Solved" not in start("codex").prompt(ERROR)
+
+
+def test_a_fix_that_the_next_turn_disproves_is_not_given(start):
+    chat = start("codex")
+    chat.play(f"help\n{ERROR}", FIXING[1:3])
+    assert "Solved" in start("codex").prompt(ERROR)
+    chat.play(f"still there\n{ERROR}", [], "I do not know why.")
+    assert "Solved" not in start("codex").prompt(ERROR)
+
+
+def test_an_error_goes_with_the_turn_that_met_it(start, cli, paths):
+    chat = start("codex")
+    chat.play("check the warehouse", FIXING[:1], CAUSE)
+    chat.play("yes, do it", FIXING[2:])
+    assert cli("forget", "--text", "warehouse", "--yes").code == 0
+    assert not files_holding(paths.home, "locked by worker")
+
+
+@pytest.mark.parametrize("command", ["tail -n 9 dev.log", "kubectl logs shop"])
+def test_an_error_that_a_log_showed_is_solved_too(start, command):
+    logged = {"run": command, "output": f"GET / 200\n12:01 web {ERROR}".replace("Locked:", "LockedError:"), "exit": 0}
+    start("codex").play("the shop is down", [logged, *FIXING[1:]])
+    assert CAUSE in start("codex").prompt("shop.errors.StockLockedError: shelf 3 is locked by worker w_77aa01")
+
+
+def test_a_test_that_passes_while_it_logs_an_error_has_passed(start):
+    start("codex").play("fix it", [*FIXING[:3], PASSING | {"output": "ValueError: the coupon has expired\n12 passed"}])
+    assert "Then `pytest -q` passed" in start("codex").prompt(ERROR)
+
+
+def test_an_error_that_is_told_in_words_gets_its_fix(start):
+    start("codex").play("fix it", FIXING)
+    assert CAUSE in start("codex").prompt("some worker has the shelf locked again")
+    assert CAUSE not in start("codex").prompt("show the shelf on the product page")
+
+
+def test_a_chat_that_begins_on_a_tasks_branch_is_told_of_it(start):
+    for branch in ("main", "coupons"):
+        chat = start("codex", branch=branch)
+        chat.play("add coupons", [{"edit": "coupons.py"}], "Expiry is still to do.")
+        chat.end()
+        assert ("Last task" in start("codex", branch=branch).prompt("bump the licence year")) == (branch != "main")
+
+
+def test_work_has_parts_of_its_own_within_the_budget(start, memory, configure, tmp_path):
+    start("codex").play("fix it", FIXING)
+    start("codex").play("lint", [{"run": "ruff", "output": "no", "exit": 2}, PASSING | {"run": "uv run ruff"}])
+    origin = Origin("new", directory=tmp_path / "shop")
+    parts = {part.name: part.matches[0].record.text for part in memory.recall(origin, ERROR).parts}
+    assert list(parts) == ["Project brief", "Earlier work"]
+    assert "uv run ruff" in parts["Project brief"]
+    assert CAUSE in parts["Earlier work"]
+    configure(context_tokens=150)
+    assert 0 < count_tokens(memory.recall(origin, ERROR).text) <= 150
+
+
+def test_steps_that_are_slow_to_read_do_not_hold_up_a_turn(start, memory, configure, monkeypatch, tmp_path):
+    start("codex").play("fix it", FIXING)
+    configure(recall_wait_ms=200)
+    has_returned = threading.Event()
+    monkeypatch.setattr(Worklogs, "errors", lambda *_: has_returned.wait(60) and [])
+    recall = memory.recall(Origin("new", directory=tmp_path / "shop"), ERROR)
+    has_returned.set()
+    assert recall.cut_short
+
+
+def test_steps_are_searched_and_shown_to_the_operator_alone(start, memory, cli):
+    start("codex").play("fix the stock test", FIXING)
+    [found] = memory.run_tool(Origin("new"), "honcho_search", {"query": "fixture rollback"})["items"]
+    assert (found["kind"], found["project"]) == ("worklog", "shop")
+    assert f"said: {CAUSE}\nedited: tests/conftest.py" in found["text"]
+    for origin, more in (
+        (direct(7), {}),
+        (Origin("new"), {"kind": "message"}),
+        (Origin("new"), {"until": "2020-01-01"}),
+    ):
+        assert memory.run_tool(origin, "honcho_search", {"query": "fixture rollback"} | more)["items"] == []
+
+
+@pytest.mark.parametrize(
+    ("output", "same", "other"),
+    [
+        (
+            'error[E0277]: `Rc<Db>` cannot be sent between threads safely\nerror: could not compile `app` (bin "app")',
+            "error[E0277]: `Rc<Pool>` cannot be sent between threads safely",
+            'error[E0425]: cannot find value `pool`\nerror: could not compile `app` (bin "app")',
+        ),
+        (
+            "npm ERR! unable to resolve dependency tree\nnpm ERR! A complete log of this run can be found in: /a.log",
+            "npm ERR! unable to resolve dependency tree",
+            "npm ERR! code E404\nnpm ERR! A complete log of this run can be found in: /b.log",
+        ),
+        (
+            "Error response from daemon: driver failed programming external connectivity: Bind for 0.0.0.0:5432 "
+            "failed: port is already allocated",
+            "Bind for 0.0.0.0:6379 failed: port is already allocated",
+            "Error response from daemon: driver failed programming external connectivity: iptables chain is missing",
+        ),
+        (
+            "Execution failed for task ':app:merge'.\n> Duplicate resources were detected in module shop",
+            "Duplicate resources were detected in module shop",
+            "Execution failed for task ':app:merge'.\n> Unresolved reference: cart",
+        ),
+        (
+            "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB. GPU 0 has a capacity of 23.6 GiB",
+            "CUDA out of memory. Tried to allocate 512.00 MiB",
+            "RuntimeError: CUDA error: device-side assert triggered",
+        ),
+    ],
+)
+def test_an_error_is_known_by_its_cause_and_not_by_what_its_tool_always_says(start, output, same, other):
+    start("codex").play("fix it", [FIXING[0] | {"output": output}, *FIXING[1:]])
+    assert CAUSE in start("codex").prompt(same)
+    assert CAUSE not in start("codex").prompt(other)

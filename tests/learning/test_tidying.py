@@ -144,7 +144,11 @@ def test_a_brief_is_given_in_its_project_alone(memory, fill, tell, tidy, working
     tell(*facts, kind="detail", origin=here, project=True)
     brief = "Tests run with make check, and need the queue running"
     tidy(change("brief", *facts, text=brief))
-    assert brief in memory.recall(working_in("kiln", "next"), "Good morning").text
+    chat = working_in("kiln", "next")
+    assert f"## Project brief\nWhat was learned here before.\n- {brief}" in memory.recall(chat, "Good morning").text
+    memory.remember(chat, "Good morning", "Hello.")
+    assert brief not in memory.recall(chat, "Rename the logo").text
+    assert brief in memory.recall(chat, "How do the tests run?").text
     assert brief not in memory.recall(working_in("loom", "other"), "How do the tests run?").text
 
 

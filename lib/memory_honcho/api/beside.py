@@ -6,7 +6,6 @@ from pathlib import Path
 
 from ..base.text import digest, plain
 from ..cleaning import clean
-from ..cleaning.redaction import Redactor
 from ..errors import InputError
 from ..model.people import Context, Origin, identify
 from ..model.records import FactKind, Record
@@ -23,8 +22,8 @@ class MemoryBeside(WorkingMemory):
             settings = self.settings
             person = identify(origin, settings)
             if person:
-                redactor = Redactor()
-                self._wiring.open_turns.open(person, clean(words[:1_000_000], settings, redactor), redactor)
+                with self._wiring.secrets.of(person) as redactor:
+                    self._wiring.open_turns.open(person, clean(words[:1_000_000], settings, redactor))
 
     def follow_note(self, origin: Origin, file: Path, kind: FactKind, *, old: str, new: str) -> None:
         """The host has added a note to its `file`, replaced one, or removed one. Both are given whole."""
@@ -42,7 +41,8 @@ class MemoryBeside(WorkingMemory):
             if gone:
                 edits.erase(gone)
             if new:
-                new = wiring.open_turns.redactor(person).redact_repeats(new)
+                with wiring.secrets.of(person) as redactor:
+                    new = redactor.redact_repeats(new)
                 replaces = [one.id for one in items if not one.outdated]
                 call = ConcludeTool.parse({"conclusion": new, "kind": kind, "replaces": replaces or None})
                 edits.save(call, hosts_note=True)

@@ -14,8 +14,7 @@ from ..base.files import lock, open_to_append, remove_file
 from ..base.text import fingerprint, one_line, safe_id
 from ..capture.open_turns import OpenTurn
 from ..capture.turns import Archiving
-from ..cleaning import MAX_MESSAGE_CHARS, TooLongError, clean_message, with_each_text
-from ..cleaning.redaction import Redactor
+from ..cleaning import MAX_MESSAGE_CHARS, TooLongError, clean_message
 from ..errors import BusyError, StorageError, storage_errors
 from ..learning.learner import Learning
 from ..model.people import Origin, Person
@@ -49,10 +48,6 @@ class HookedMemory(WorkingMemory):
         with self.guard("finding a tool call's turn"):
             pending = turns.read(session, safe_id(turn)) if turn else turns.of_call(call)
         origin = _origin_of(pending) if pending else otherwise
-        with self.guard("redacting a tool call"):
-            redactor = self._redactor(pending)
-            if redactor.seen:
-                arguments = with_each_text(arguments, redactor.redact_repeats)
         if name not in ("honcho_conclude", "honcho_profile"):
             return self.run_tool(origin, name, arguments)
         with _changing_turn:
@@ -76,13 +71,10 @@ class HookedMemory(WorkingMemory):
         context = self._context(origin, self._configuration())
         return context.person if context else None
 
-    def _redactor(self, pending: PendingTurn | None) -> Redactor:
-        return Redactor(**self._wiring.hook_turns.redactor(pending)) if pending else Redactor()
-
-    def _resume(self, origin: Origin, opened: OpenTurn, redactor: Redactor | None = None) -> None:
+    def _resume(self, origin: Origin, opened: OpenTurn) -> None:
         person = self._person(origin)
         if person:
-            self._wiring.open_turns.resume(person, opened, redactor)
+            self._wiring.open_turns.resume(person, opened)
 
 
 class EventMemory(HookedMemory):
@@ -108,6 +100,12 @@ class EventMemory(HookedMemory):
             if given:
                 archive.chats.note_briefing(origin.session, given, 0)
 
+    def inherit_secrets(self, origin: Origin) -> None:
+        with self.guard("starting a session"):
+            person = self._person(origin)
+            if person:
+                self._wiring.secrets.inherit(person)
+
     def recall_once(self, origin: Origin, message: str, fits: Fits, loaded: Sequence[str] = ()) -> Recall:
         """A block whose text `fits`, without what this chat has been given or has from the files named in `loaded`."""
         sessions, in_files = self._wiring.archive.chats, []
@@ -125,9 +123,7 @@ class EventMemory(HookedMemory):
         with self.guard("recalling earlier work"):
             context = self._context(origin, self._configuration())
             if context:
-                revision = self._wiring.archive.counters.revision().anybody
-                recall = replace(self._wiring.work.for_call(context, output, paths), revision=revision)
-                recall = self._once(origin, recall, fits)
+                recall = self._once(origin, self._wiring.recaller.for_call(context, output, paths), fits)
                 self._note(origin, recall, context, "step")
                 return recall
         return Recall()
@@ -163,13 +159,13 @@ class EventMemory(HookedMemory):
         wiring, turn = self._wiring, safe_id(turn)
         with self.guard("keeping a prompt"):
             wiring.hook_turns.expire()
+            wiring.secrets.expire()
             person = self._person(origin)
             if not person:
                 return
-            settings, stores = self.settings, bool(words) and self.settings.capture
-            redactor = self._redactor(wiring.hook_turns.read(person.chat, turn))
+            stores = bool(words) and self.settings.capture
             try:
-                words = clean_message(words, settings, from_user=True, redactor=redactor)
+                words = self._cleaned(person, words)
             except TooLongError as error:
                 wiring.guard.tell(str(error))
                 wiring.health.count("too_long")
@@ -177,8 +173,6 @@ class EventMemory(HookedMemory):
             record_id = message_id(person.conversation, person.chat, turn, "user")
             prompt = person.record(record_id, "message", "user", words if stores else "", turn=turn)
             new = PendingTurn(prompt, str(origin.directory or ""), _marks(OpenTurn.of(words)), stores)
-            new.redactor = asdict(redactor.blur()) if redactor.seen else {}
-            wiring.hook_turns.keep_digests(person.chat, turn, asdict(redactor) if redactor.seen else None)
             if not wiring.hook_turns.read(person.chat, turn):
                 wiring.hook_turns.write(new)
             elif words:  # They were typed while the turn ran.
@@ -199,13 +193,10 @@ class EventMemory(HookedMemory):
                 if not pending:
                     return
                 prompt, opened = pending.prompt, _opened(pending)
-                redactor = self._redactor(pending)
-                turns.keep_digests(origin.session, turn, None)
-                # The stored reply gives all but its secrets, so a fingerprint of the whole would give those.
-                mark = fingerprint(Redactor(**pending.redactor).redact(reply[:MAX_MESSAGE_CHARS]))
+                mark = self._mark_of(origin, reply)
                 if pending.stores and (prompt.text or mark not in pending.replies):
                     origin = _origin_of(pending)
-                    self._resume(origin, opened, redactor)
+                    self._resume(origin, opened)
                     name = f"{turn}-{len(pending.replies)}" if pending.replies else turn
                     self.remember(origin, prompt.text, reply, turn=name, asked_at=prompt.at)
                     self._require_on_disk()
@@ -239,7 +230,8 @@ class EventMemory(HookedMemory):
             return
         turns = self._wiring.hook_turns
         with self.guard("setting a scheduled prompt aside"), suppress(TooLongError), turns.locked():
-            words = clean_message(words, self.settings, from_user=True)
+            person = self._person(origin)
+            words = self._cleaned(person, words) if person else ""
             pending = turns.read(origin.session, safe_id(turn))
             if pending and _opened(pending).message == fingerprint(words):
                 rest = pending.prompt.text.removeprefix(words).strip()
@@ -274,6 +266,18 @@ class EventMemory(HookedMemory):
     @staticmethod
     def _runs(job: Job) -> bool:
         return isinstance(job, Archiving | RecallNotes)
+
+    def _cleaned(self, person: Person, words: str) -> str:
+        with self._wiring.secrets.of(person) as redactor:
+            return clean_message(words, self.settings, from_user=True, redactor=redactor)
+
+    def _mark_of(self, origin: Origin, reply: str) -> str:
+        """The stored reply gives all but its secrets, so a fingerprint of the whole would give those."""
+        person = self._person(origin)
+        if not person:
+            return ""
+        with self._wiring.secrets.of(person) as redactor:
+            return fingerprint(redactor.redact(reply[:MAX_MESSAGE_CHARS]))
 
     def _require_on_disk(self) -> None:
         """This process is about to end, and with it any turn that is only in memory."""
@@ -319,7 +323,7 @@ def _joined(first: PendingTurn | None, more: PendingTurn) -> PendingTurn:
     texts = dict.fromkeys(filter(None, (first.prompt.text, more.prompt.text)))
     prompt = replace(first.prompt if first.prompt.text else more.prompt, text="\n\n".join(texts)[:MAX_MESSAGE_CHARS])
     marks = _marks(_opened(first) | _opened(more))
-    return replace(first, prompt=prompt, marks=marks, stores=more.stores, redactor=more.redactor)
+    return replace(first, prompt=prompt, marks=marks, stores=more.stores)
 
 
 # It waits for a job that is due this soon, and gives one round of work this long.

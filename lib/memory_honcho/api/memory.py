@@ -241,8 +241,6 @@ class Memory:
             if context:
                 honcho = wiring.honcho_on(context.route)
                 recall = wiring.recaller.recall(context, message, recent, given, honcho.asker if honcho else None)
-                with self.guard("recalling earlier work"):
-                    recall = wiring.work.added_to(recall, context, message, recent, given)
         return recall, context
 
     def _note(self, origin: Origin, recall: Recall, context: Context | None, occasion: str) -> None:
@@ -287,9 +285,9 @@ class Memory:
         context = self._context(origin, configuration, storing=True)
         if not (context and wiring.archive.chats.admit(context.claim)):
             raise InputError(_NO_SETTINGS if configuration.closed else _NOT_ADMITTED)
-        redactor = wiring.open_turns.redactor(context.person)
-        if redactor.seen:
-            call = parse_call(name, with_each_text(arguments, redactor.redact_repeats))
+        with wiring.secrets.of(context.person) as redactor:
+            if redactor.seen:
+                call = parse_call(name, with_each_text(arguments, redactor.redact_repeats))
         inquiry = wiring.inquiry(context)
         return ToolCall(wiring.archive, inquiry, wiring.learner, self._shown, lambda: self._edits(inquiry)).run(call)
 

@@ -74,7 +74,7 @@ class ToolCall:
         everywhere = call.scope == "all" if call.scope else self._settings.cross_session_search
         role = call.role if call.role == "assistant" else None
         filters = Filters(call.kind, role, None if everywhere else person.conversation, since, until)
-        found = self._inquiry.search(call.query, filters, call.limit)
+        found = self._inquiry.search_with_steps(call.query, filters, call.limit)
         self._note_shown(found)
         return [record.as_result() for record in self._inquiry.as_shown(found)]
 

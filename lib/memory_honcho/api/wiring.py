@@ -33,6 +33,7 @@ from ..store.archive import Archive
 from ..store.health import Health
 from ..store.hook_turns import HookTurns
 from ..store.projects import Projects
+from ..store.secrets import ChatSecrets
 from ..store.waiting import WaitingTurns
 from ..store.writer import Writer
 
@@ -57,19 +58,22 @@ class Wiring:
         self.health = health = Health(archive.database)
         self.projects = Projects(paths)
         self.hook_turns = HookTurns(paths.pending)
+        self.secrets = ChatSecrets(paths)
         waiting = WaitingTurns(paths.waiting)
 
         self.open_turns = OpenTurns()
-        self.turns = TurnQueue(writer, waiting, self.open_turns, health, guard, self._send_unarchived)
+        self.turns = TurnQueue(writer, waiting, self.open_turns, self.secrets, health, guard, self._send_unarchived)
         self.adoption = Adoption(paths, writer, guard)
         self.meaning = Meaning(archive.vectors, guard.tell, lambda: self.scheduler.wake(Embedding))
-        self.recaller = Recaller(archive, self.meaning, self.open_turns.open, guard)
-        self.work = WorkRecaller(archive, self.hook_turns.is_running)
+        self.recaller = Recaller(
+            archive, self.meaning, self.secrets, self.open_turns.open, self.hook_turns.is_running, guard
+        )
+        self.work = WorkRecaller(archive.worklogs)
         self.notes = RecallNotes(health, archive)
         self.learner = Learner(writer, paths)
         self.tidier = Tidier(self.learner, writer)
         self.learner.when_idle = self.tidier.step
-        self.eraser = Eraser(writer, health, waiting, self.hook_turns, self.honcho_on)
+        self.eraser = Eraser(writer, health, waiting, self.hook_turns, self.secrets, self.honcho_on)
         self.retention = Retention(writer, self.honcho_on)
         self.scheduler.add(Archiving(self.turns), self.adoption, self.eraser, self.retention)
         self.scheduler.add(Embedding(self.meaning), self.notes, Learning(self.learner))

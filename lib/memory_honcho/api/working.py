@@ -1,10 +1,12 @@
 """`WorkingMemory`: for a host that tells us what its agent did in a turn."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from ..base.repositories import branch_of
 from ..base.text import safe_id
 from ..capture.steps import summary_text, worklog_text
+from ..cleaning.redaction import Redactor
 from ..model.people import Origin
 from ..model.steps import SUMMARY_TURN, Step, worklog_id
 from .memory import Memory
@@ -26,22 +28,30 @@ class WorkingMemory(Memory):
         at: float | None,
         branch: str | None = None,
     ) -> None:
-        """In place of those that the turn has had. With no `reply`, it was cut off."""
+        """In place of those that the turn has had. With no `reply`, it was cut off.
+
+        Call it before `remember`, since a command's output may show that a word of the reply is a secret.
+        """
         branch = branch_of(origin.directory) if branch is None else branch
-        text = worklog_text(steps, self.settings, prompt=prompt, reply=reply, branch=branch, folder=origin.directory)
+
+        def text(redactor: Redactor) -> str:
+            settings, folder = self.settings, origin.directory
+            return worklog_text(steps, settings, redactor, prompt=prompt, reply=reply, branch=branch, folder=folder)
+
         self._keep_worklog(origin, safe_id(turn), text, at)
 
     def keep_summary(self, origin: Origin, summary: str, at: float) -> None:
-        self._keep_worklog(origin, SUMMARY_TURN, summary_text(summary, self.settings), at)
+        self._keep_worklog(origin, SUMMARY_TURN, partial(summary_text, summary, self.settings), at)
 
-    def _keep_worklog(self, origin: Origin, turn: str, text: str, at: float | None) -> None:
+    def _keep_worklog(self, origin: Origin, turn: str, write: Callable[[Redactor], str], at: float | None) -> None:
         wiring, configuration = self._wiring, self._configuration()
-        if not (text and configuration.settings.capture):
+        context = self._context(origin, configuration, storing=True) if configuration.settings.capture else None
+        if not (context and context.person.operator):
             return
-        context = self._context(origin, configuration, storing=True)
-        if context and context.person.operator and wiring.archive.chats.admit(context.claim):
-            person = context.person
-            worklog = person.record(
-                worklog_id(person.chat, turn), "worklog", "assistant", text, at=at or None, turn=turn
-            )
+        person = context.person
+        with wiring.secrets.of(person) as redactor:
+            text = write(redactor)
+        if text and wiring.archive.chats.admit(context.claim):
+            name = worklog_id(person.chat, turn)
+            worklog = person.record(name, "worklog", "assistant", text, at=at or None, turn=turn)
             wiring.writer.keep_worklog(worklog, PATIENCE_SECONDS)

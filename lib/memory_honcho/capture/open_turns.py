@@ -11,7 +11,6 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from ..base.text import fingerprint, fold, is_unspaced
-from ..cleaning.redaction import Redactor
 from ..language import own_words
 from ..model.people import Person
 
@@ -98,7 +97,6 @@ class OpenTurn:
 @dataclass
 class _Opened:
     turn: OpenTurn
-    redactor: Redactor
     overtakes: bool  # The turn before it has not been stored yet.
 
 
@@ -108,25 +106,21 @@ class OpenTurns:
     def __init__(self) -> None:
         self._turns: dict[tuple[str, str], _Opened] = {}
 
-    def open(self, person: Person, message: str, redactor: Redactor | None = None) -> None:
-        """With a cleaned message, and the redactor that has read it."""
-        self.resume(person, OpenTurn.of(message), redactor)
+    def open(self, person: Person, message: str) -> None:
+        """With a cleaned message."""
+        self.resume(person, OpenTurn.of(message))
 
-    def resume(self, person: Person, turn: OpenTurn, redactor: Redactor | None = None) -> None:
+    def resume(self, person: Person, turn: OpenTurn) -> None:
         if person.chat:
             earlier = self._turns.pop((person.chat, person.id), None)
             overtakes = bool(earlier and earlier.turn.message != turn.message)
-            self._turns[person.chat, person.id] = _Opened(turn, redactor or Redactor(), overtakes)
+            self._turns[person.chat, person.id] = _Opened(turn, overtakes)
             if len(self._turns) > MAX_OPEN_TURNS:
                 self._turns.pop(next(iter(self._turns.copy())), None)
 
     def get(self, person: Person) -> OpenTurn | None:
         opened = self._turns.get((person.chat, person.id))
         return opened.turn if opened else None
-
-    def redactor(self, person: Person) -> Redactor:
-        opened = self._turns.get((person.chat, person.id))
-        return opened.redactor if opened else Redactor()
 
     def note_other_prompt(self, person: Person) -> None:
         """A stored turn has other words than the open one: it is an earlier turn, or the host reworded this one."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from ..base.text import one_line, shorten
 from ..cleaning import MAX_MESSAGE_CHARS, clean, clean_message
 from ..cleaning.redaction import Redactor
-from ..model.fixes import error_lines, fixes_in, shows_failure
+from ..model.fixes import error_lines, fixes_in, logged_errors, shows_failure
 from ..model.steps import CUT_OFF, Step, as_text
 from ..settings.definitions import Settings
 
@@ -23,31 +23,40 @@ _LOOKS = frozenset(
     diff xxd od strings echo printf cd pwd env printenv export which type true sleep date xargs""".split()
 )
 _GIT_LOOKS = r"git (?:-C \S+ |--no-pager )*(?:diff|show|log|status|blame|grep|branch|ls-files|rev-parse|add|commit)\b"
+_LOG = r"\.log\b|\blogs?/"
 _QUOTED = r"\"(?:[^\"\\]|\\.)*\"|'[^']*'"
 _CODE = r"(?s)(```|~~~).*?(?:\1|\Z)"
-_WORK = ("ran", "failed", "edited", "found", "summary")
+_WORK = ("ran", "failed", "read", "edited", "found", "summary")
 
 
 def worklog_text(
-    steps: Sequence[Step], settings: Settings, *, prompt: str, reply: str, branch: str, folder: Path | None
+    steps: Sequence[Step],
+    settings: Settings,
+    redactor: Redactor | None = None,
+    *,
+    prompt: str,
+    reply: str,
+    branch: str,
+    folder: Path | None,
 ) -> str:
-    """Empty if the agent only talked. With no `reply`, the turn was cut off."""
-    if not (settings.capture_steps and steps):
+    """Empty if the agent only talked, and not of an error. With no `reply`, the turn was cut off."""
+    if not settings.capture_steps:
         return ""
-    redactor = Redactor()
+    redactor = redactor or Redactor()
     task = clean_message(prompt[:MAX_MESSAGE_CHARS], settings, from_user=True, redactor=redactor)
     cleaner = _Cleaner(settings, redactor, folder)
     done = [kept for step in steps[-MAX_STEPS:] for kept in cleaner.kept_of(step)]
-    if not task or (reply and not any(step.kind in _WORK for step in done)):
+    quoted = [Step("error", line) for line in logged_errors(task)]
+    has_work = any(step.kind in _WORK for step in done) if reply else bool(steps)
+    if not (task and (has_work or quoted)) or any(step.kind == "erased" for step in steps):
         return ""
-    quoted = [Step("error", line) for line in error_lines(task)] if shows_failure(task) else []
     end = cleaner.kept_of(Step("reply", reply)) if reply else [Step("ended", CUT_OFF)]
     whole = [Step("branch", cleaner.cleaned(branch)), Step("task", task), *quoted, *done, *end]
     return as_text(_bounded(cleaner.shortened(whole)))
 
 
-def summary_text(summary: str, settings: Settings) -> str:
-    cleaner = _Cleaner(settings, Redactor(), None)
+def summary_text(summary: str, settings: Settings, redactor: Redactor | None = None) -> str:
+    cleaner = _Cleaner(settings, redactor or Redactor(), None)
     return as_text(cleaner.shortened(list(cleaner.kept_of(Step("summary", summary))))) if settings.capture_steps else ""
 
 
@@ -90,18 +99,21 @@ def _command_steps(kind: str, command: str, output: str) -> Iterator[Step]:
     """What follows a command's first line, or is given to `echo`, is commonly a file that it writes."""
     command = command.replace("\\\n", " ").partition("\n")[0]
     command = re.sub(rf"(\b(?:echo|printf)(?: -\w+)? |<<< ?)(?:{_QUOTED}|[^|;&>'\"])+", r"\1… ", command)
+    hides_exit_code = re.search(r"[|;]", re.sub(_QUOTED, "", command))
     command = re.sub(r"(?: 2>&1)?(?: \| (?:head|tail)\b[^|;&]*)?$", "", command)
     parts = [part.strip() for part in re.split(r"&&|\|\||;", re.sub(_QUOTED, "''", command)) if part.strip()]
     looks = [part for part in parts if part.split()[0] in _LOOKS or re.match(_GIT_LOOKS, part)]
     if len(looks) == len(parts):
-        return
-    if kind == "ran" and not shows_failure(output):
-        yield Step("ran", command)
-        return
-    yield Step("failed", command)
-    lines = error_lines(output)
-    if not (lines or looks):  # A program's last line commonly says why it gave up.
-        lines = [line for line in output.splitlines()[-1:] if not line.startswith("Exit code")]
+        kind, lines = "read", logged_errors(output) if re.search(_LOG, command) else []
+        if not lines:
+            return
+    elif kind == "failed" or (hides_exit_code and shows_failure(output)):
+        kind, lines = "failed", error_lines(output)
+        if not (lines or looks):  # A program's last line commonly says why it gave up.
+            lines = [line for line in output.splitlines()[-1:] if not line.startswith("Exit code")]
+    else:
+        lines = [] if looks else logged_errors(output)
+    yield Step(kind, command)
     yield from (Step("error", line) for line in lines)
 
 

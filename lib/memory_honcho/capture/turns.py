@@ -18,6 +18,7 @@ from ..model.records import Record, Role, Terms, message_id
 from ..scheduler import Job, Stopping
 from ..settings.sources import Configuration
 from ..store.health import Health
+from ..store.secrets import ChatSecrets
 from ..store.waiting import WaitingTurns
 from ..store.writer import Turn, Writer
 from .open_turns import OpenTurn, OpenTurns
@@ -34,6 +35,7 @@ class TurnQueue:
         writer: Writer,
         waiting: WaitingTurns,
         open_turns: OpenTurns,
+        secrets: ChatSecrets,
         health: Health,
         guard: Guard,
         send_unarchived: Callable[[Sequence[Record], Terms], object],
@@ -42,6 +44,7 @@ class TurnQueue:
         self._writer = writer
         self._waiting = waiting
         self._open_turns = open_turns
+        self._secrets = secrets
         self._health = health
         self._guard = guard
         self._send_unarchived = send_unarchived
@@ -61,11 +64,11 @@ class TurnQueue:
     def take(self, context: Context, user: Content, assistant: Content, turn: object, asked_at: object) -> None:
         turn = safe_id(uuid.uuid4().hex if turn in (None, "") else str(turn))
         at = asked_at if isinstance(asked_at, int | float) else None
-        redactor = self._open_turns.redactor(context.person)
-        records = [
-            *self._message(context, "user", user, turn, at, redactor),
-            *self._message(context, "assistant", assistant, turn, None, redactor),
-        ]
+        with self._secrets.of(context.person) as redactor:
+            records = [
+                *self._message(context, "user", user, turn, at, redactor),
+                *self._message(context, "assistant", assistant, turn, None, redactor),
+            ]
         began = at if at and at <= time.time() else 0
         opened = self._open_turns.get(context.person)
         if opened:

@@ -1,4 +1,4 @@
-"""Replaces credentials, and their values wherever else the same turn repeats them."""
+"""Replaces credentials, and their values wherever else the same chat repeats them."""
 
 import os
 import re
@@ -22,19 +22,20 @@ _DEFAULTS = frozenset("admin example guest mysql pass password postgres redis ro
 
 @dataclass(eq=False)
 class Redactor:
-    """One turn's. It holds salted digests and no value, so that it can wait on disk while the turn lasts."""
+    """One chat's. It holds salted digests and no value, so that it can wait on disk for the next turn."""
 
     salt: str = field(default_factory=lambda: os.urandom(16).hex())
     # By the digest of a value's longest word: each value's digest, with that word's offset and the value's length.
     seen: dict[str, dict[str, list[int]]] = field(default_factory=dict)
-    blurred: bool = False
 
-    def blur(self) -> "Redactor":
-        """A copy that may outlast the turn. It cannot confirm a guess: one in 16 words of a value's form fits it."""
-        seen: dict[str, dict[str, list[int]]] = {}
-        for word, values in self.seen.items():
-            seen.setdefault(_blurred(word), {}).update({_blurred(value): place for value, place in values.items()})
-        return Redactor(self.salt, seen, blurred=True)
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.seen.values()))
+
+    def add(self, other: "Redactor") -> None:
+        if other.salt == self.salt:
+            for word, values in other.seen.items():
+                self.seen.setdefault(word, {}).update(values)
 
     def redact(self, text: str) -> str:
         credentials = list(find_credentials(text))
@@ -45,7 +46,7 @@ class Redactor:
         return _replaced(text, [*((start, end) for start, end, _ in credentials), *self._repeats(text)])
 
     def redact_repeats(self, text: str) -> str:
-        """For a text that was redacted before the rest of its turn was read."""
+        """For a text that was redacted before the rest of its turn or chat was read."""
         return _replaced(text, self._repeats(text))
 
     def _note(self, value: str) -> None:
@@ -75,13 +76,7 @@ class Redactor:
                     yield start, start + length
 
     def _digest(self, text: str) -> str:
-        exact = f"{len(text)}{text.isalpha():d}{text.isdigit():d}{text.islower():d}:{digest(self.salt, text)}"
-        return _blurred(exact) if self.blurred else exact
-
-
-def _blurred(exact: str) -> str:
-    form, _, digits = exact.partition(":")
-    return f"{form}:{digits[0]}"
+        return digest(self.salt, text)
 
 
 def _replaced(text: str, spans: Iterable[tuple[int, int]]) -> str:

@@ -15,6 +15,7 @@ from ..store import state
 from ..store.counters import ERASURES, REMOVALS
 from ..store.health import Health
 from ..store.hook_turns import HookTurns
+from ..store.secrets import ChatSecrets
 from ..store.waiting import WaitingTurns
 from ..store.writer import Writer
 
@@ -36,6 +37,7 @@ class Eraser(Job):
     health: Health
     waiting: WaitingTurns
     hook_turns: HookTurns
+    secrets: ChatSecrets
     honcho_on: Callable[[Route], "Honcho | None"]
 
     def erase(self, shown: Plan, plan_again: Callable[[], Plan], configuration: Configuration) -> None:
@@ -63,6 +65,7 @@ class Eraser(Job):
         """`wait` limits the wait for another process that is delivering, or is at this too."""
         archive = self.writer.archive
         self.hook_turns.expire()
+        self.secrets.expire()
         if not archive.exists():
             return
         erasures = self._due(ERASURES, _SCRUBBED)
@@ -74,6 +77,7 @@ class Eraser(Job):
             self.health.clear_recall()
             self.waiting.remove_drafts()
             self.hook_turns.scrub(archive.tombstones.survivors)
+            self.secrets.scrub(archive.tombstones.survivors)
             honcho = self.honcho_on(route)
             if honcho:
                 honcho.scrub(wait)

@@ -74,7 +74,7 @@ class ChatExport(FileSource):
                 elif not (message.role and message.text.strip()):
                     report.skipped[NOT_TEXT] += 1
                 else:
-                    text = report.cleaned(message.text, message.role, self.settings)
+                    text = report.cleaned(message.text, message.role, self.settings, conversation)
                     if text:
                         peer = operator if message.role == "user" else self.settings.ai_peer
                         key = message_id(conversation, message.id)

@@ -12,6 +12,7 @@ from typing import ClassVar
 
 from ..base import repositories
 from ..base.text import safe_id
+from ..cleaning.redaction import Redactor
 from ..errors import InputError
 from ..model.people import Claim, Origin, Person, identify
 from ..model.records import Record, Role, Terms, message_id
@@ -41,6 +42,7 @@ class PastTurn:
     branch: str = ""
     remote: str = ""  # the address of its repository
     worklog: tuple[str, float] | None = None  # its steps as they are kept, and its time
+    redactor: Redactor | None = None  # its chat's, if that has read the steps
 
 
 class History(ABC):
@@ -156,8 +158,10 @@ class HistorySource(Source):
 
     def _cleaned(self, turn: PastTurn, person: Person, report: Report) -> Iterator[Record]:
         name = safe_id(turn.name)
+        if turn.redactor:
+            report.chat, report.redactor = person.chat, turn.redactor
         for role, said, at in turn.messages:
-            text = report.cleaned(said, role, self._settings)
+            text = report.cleaned(said, role, self._settings, person.chat)
             if text:
                 record_id = message_id(person.conversation, person.chat, name, role)
                 yield person.record(record_id, "message", role, text, at=at, turn=name)

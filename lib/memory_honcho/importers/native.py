@@ -196,7 +196,7 @@ class NativeFile(FileSource):
 
     def _cleaned(self, line: _Line, report: Report) -> str:
         if line.kind == "message":
-            redactor = report.redactor_for(line.role)
+            redactor = report.redactor_for(line.conversation)
             return clean_message(line.values["text"], self.settings, from_user=line.role == "user", redactor=redactor)
         return clean(line.values["text"], self.settings)
 

@@ -84,7 +84,7 @@ class NoteFile(FileSource):
             named = [one for one in headings[:-1] if not one.lower().startswith(self.document.place.stem.lower())]
             source = one_line(clean(", ".join([self.title, *named, *headings[-1:]]), self.settings))
             for part in split_text(entry, MAX_ENTRY_CHARS):
-                text = report.cleaned(part, role, self.settings)
+                text = report.cleaned(part, role, self.settings, self.title)
                 if not text:
                     continue
                 # Without the file's name, so that an entry is known again after a move or a rename.

@@ -35,7 +35,8 @@ class Report:
     people: Counter[str] = field(default_factory=Counter)  # whose private records were added
     skipped: Counter[str] = field(default_factory=Counter)  # by reason
     notes: set[str] = field(default_factory=set)
-    redactor: Redactor = field(default_factory=Redactor, compare=False, repr=False)  # of the turn that is being read
+    chat: str = field(default="", compare=False, repr=False)  # the one that is being read
+    redactor: Redactor = field(default_factory=Redactor, compare=False, repr=False)  # that chat's
 
     def count(self, offered: int, added: Sequence[Record], forgotten: int) -> None:
         self.present += offered - len(added) - forgotten
@@ -47,16 +48,15 @@ class Report:
             elif record.audience == "private":
                 self.people[record.person] += 1
 
-    def redactor_for(self, role: Role) -> Redactor:
-        """For the next message. One of the user's begins a turn."""
-        if role == "user":
-            self.redactor = Redactor()
+    def redactor_for(self, chat: str) -> Redactor:
+        if chat != self.chat:
+            self.chat, self.redactor = chat, Redactor()
         return self.redactor
 
-    def cleaned(self, text: str, role: Role, settings: Settings) -> str:
+    def cleaned(self, text: str, role: Role, settings: Settings, chat: str) -> str:
         """What is kept of a message that its owner cannot edit. If that is nothing, the reason is counted."""
         try:
-            text = clean_message(text, settings, from_user=role == "user", redactor=self.redactor_for(role))
+            text = clean_message(text, settings, from_user=role == "user", redactor=self.redactor_for(chat))
         except TooLongError:
             self.skipped[TOO_LONG] += 1
             return ""
@@ -124,11 +124,11 @@ def chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
         yield chunk
 
 
-def _redacted_by_turn(source: Source, report: Report) -> Iterator[Record]:
-    """A message waits for the rest of its turn, which may show that a word in it is a secret."""
+def _redacted_by_chat(source: Source, report: Report) -> Iterator[Record]:
+    """A message waits for those after it in its chat, which may show that a word in it is a secret."""
     report.redactor = Redactor()
-    for redactor, turn in groupby(source.records(report), lambda _: report.redactor):
-        for chunk in chunks(turn):
+    for redactor, chat in groupby(source.records(report), lambda _: report.redactor):
+        for chunk in chunks(chat):
             for record in chunk:
                 yield replace(record, text=redactor.redact_repeats(record.text)) if redactor.seen else record
 
@@ -137,7 +137,7 @@ def preview(archive: Archive, sources: Sequence[Source], progress: Progress) -> 
     """Checks, and reports what `store` would do."""
     report, seen = Report(), CompactMap()
     for source in sources:
-        for chunk in chunks(_redacted_by_turn(source, report)):
+        for chunk in chunks(_redacted_by_chat(source, report)):
             known = archive.known(record.id for record in chunk) if archive.exists() else set()
             absent = [record for record in chunk if record.id not in known]
             missing = archive.tombstones.survivors(absent, source.undated) if archive.exists() else absent
@@ -151,7 +151,7 @@ def preview(archive: Archive, sources: Sequence[Source], progress: Progress) -> 
 def store(writer: Writer, terms: Terms | None, sources: Sequence[Source], report: Report, progress: Progress) -> None:
     """Fills in `report` as it goes, so that it tells how far an interrupted import came."""
     for source in sources:
-        for chunk in chunks(_redacted_by_turn(source, report)):
+        for chunk in chunks(_redacted_by_chat(source, report)):
             added: list[Record] = []
             forgotten = 0
             for copied in source.store(writer, chunk, terms):

@@ -148,7 +148,7 @@ class Workspace(Source):
     def _messages(self, session: Session, report: Report) -> Iterator[Record]:
         speaker = next((peer for peer in session.peers if peer != self._settings.ai_peer), self._settings.ai_peer)
         for record in self._client.messages(session.id, self._settings.ai_peer):
-            text = report.cleaned(record.text, record.role, self._settings)
+            text = report.cleaned(record.text, record.role, self._settings, session.id)
             if not text:
                 continue
             record = replace(record, id=safe_id(record.id), text=text)

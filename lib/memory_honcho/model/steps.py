@@ -1,6 +1,6 @@
 """What an agent did in a turn. A turn's steps are kept as one worklog: a record with a line for each."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,13 +17,15 @@ class Step(NamedTuple):
 
     branch, task    where the turn ran, and the start of its prompt
     ran, failed     a command
-    error           a line that says why the command before it failed, or that the prompt quoted
+    read            a command that only read a log, and found an error there
+    error           a line that the command before it printed, or that the prompt quoted
     edited          a path
     said            a remark between calls
     found           what a sub-agent or a background job came back with
     summary         of the chat, by its host
     reply, ended    the start of the reply, or else `CUT_OFF`
     saw             any other call, which is never kept
+    erased          a call on memory to forget. Its turn may name what was forgotten, and so keeps no steps.
     """
 
     kind: str
@@ -46,6 +48,12 @@ class Reading:
     is_answered: bool = False
     has_erased: bool = False  # Then the chat's summaries may name what was forgotten.
     active: float = 0  # when the chat last had an event; 0 once its turn is known to have been cut off
+
+
+def other_call(name: object, arguments: Mapping[str, object], output: str) -> Step:
+    """One that neither ran a command nor edited a file."""
+    erases = str(name).endswith("honcho_conclude") and (arguments.get("forget_ids") or arguments.get("delete_id"))
+    return Step("erased" if erases else "saw", "", output)
 
 
 def worklog_id(chat: str, turn: str) -> str:

@@ -85,6 +85,12 @@ def standing(archive: Archive, person: Person, tokens: int) -> tuple[list[Match]
     return requests, profile
 
 
+def is_brief(match: Match) -> bool:
+    """Whether tidying wrote this fact of the profile for its project's brief. An essential one is always given."""
+    traits = match.record.traits
+    return bool(traits and traits.form == "brief" and not traits.essential)
+
+
 def left_off(archive: Archive, person: Person, query: Query) -> list[Match]:
     """This person's last chat in this project or conversation: its summary, and for a message that picks up the
     closing turns that no summary covers. The last comes first."""

@@ -16,6 +16,7 @@ from ..store.index import Filters
 from .meaning import Meaning
 from .query import read_search
 from .retrieval import Retrieval, own_copies
+from .work import Work
 
 if TYPE_CHECKING:
     from ..honcho.asking import HonchoView
@@ -79,6 +80,16 @@ class Inquiry:
         remote = [record for future in asked for record in self.answer(future) or ()]
         found = [retrieval.excerpt(match, MATCH_TOKENS).record for match in retrieval.matches(remote)[:limit]]
         return [record for record in own_copies(archive, self.person, found) if not record.is_folded]
+
+    def search_with_steps(self, text: str, filters: Filters, limit: int, keys: Sequence[str] = ()) -> list[Record]:
+        """Never for a learner. Steps have no score, so they get the last third of the places, and any left over."""
+        found = [] if filters.kind == "worklog" else self.search(text, filters, limit, keys)
+        if filters.kind not in (None, "worklog"):
+            return found
+        query = read_search(clean(text, self.context.settings), self.person)
+        room = max(limit // 3, limit - len(found))
+        steps = Work(self._archive.worklogs, self.person).search(query, filters, room, MATCH_TOKENS)
+        return found[: limit - len(steps)] + steps
 
     def as_shown(self, records: Sequence[Record]) -> list[Record]:
         """A fact that Honcho has goes by Honcho's id."""

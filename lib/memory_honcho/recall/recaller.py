@@ -3,13 +3,13 @@
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from typing import TYPE_CHECKING, TypeVar
 
 from ..base.guard import Guard
 from ..base.text import fingerprint
 from ..base.threads import READS, SEARCHES, Pool, wait
 from ..cleaning import Content, TooLongError, clean_message
-from ..cleaning.redaction import Redactor
 from ..model.answers import Answers
 from ..model.match import Match
 from ..model.people import Context, Person
@@ -17,11 +17,13 @@ from ..model.tombstones import SUMMARY_ID_PREFIX
 from ..store.archive import Archive
 from ..store.given import mark_of
 from ..store.index import Filters
+from ..store.secrets import ChatSecrets
 from .block import CUT_SHORT, MAX_LEFT_OUT, OVERFLOW, Candidates, LeftOut, Recall, compose
-from .briefing import card_matches, from_honcho, left_off, standing
+from .briefing import card_matches, from_honcho, is_brief, left_off, standing
 from .meaning import Meaning
 from .query import Query, read_query
 from .retrieval import Retrieval, still_true
+from .work import Work
 
 if TYPE_CHECKING:
     from ..honcho.asking import Asked, Asker
@@ -44,7 +46,9 @@ ERASED = "Something was erased while Honcho was answering, so its answer is left
 class Recaller:
     archive: Archive
     meaning: Meaning
-    open_turn: Callable[[Person, str, Redactor], object]  # notes what the person typed, for the turn's tool calls
+    secrets: ChatSecrets
+    open_turn: Callable[[Person, str], object]  # notes what the person typed, for the turn's tool calls
+    is_running: Callable[[str], bool]  # of a chat
     guard: Guard
 
     def recall(
@@ -59,6 +63,23 @@ class Recaller:
         problems = [TOO_MANY] if OVERFLOW in recall.body.splitlines() else []
         self.guard.report(f"fitting the block of {context.person.key}", *problems)
         return recall
+
+    def for_call(self, context: Context, output: str, paths: Sequence[str]) -> Recall:
+        """In the middle of a turn: for what a command printed, and the files that are being edited."""
+        archive, person = self.archive, context.person
+
+        def look() -> Recall:
+            revision = archive.counters.revision().anybody
+            work = Work(archive.worklogs, person)
+            found = [*work.solutions(output), *work.traps_of(paths)] if context.settings.injects else []
+            if not (found and archive.chats.admit(context.claim)):
+                return Recall()
+            unwanted, (given, spent) = archive.given.unwanted(person), archive.chats.briefing(person.chat)
+            candidates = Candidates(work=[match for match in found if mark_of(match) not in unwanted])
+            recall = compose(candidates, person, context.settings.context_tokens - spent, given=given)
+            return replace(recall, revision=revision)
+
+        return self._in_time(SEARCHES, context.deadline, look)[0] or Recall()
 
     def _in_steps(
         self,
@@ -116,7 +137,9 @@ class _TurnRecall:
     def __init__(self, recaller: Recaller, context: Context, asker: "Asker | None") -> None:
         self._archive = recaller.archive
         self._meaning = recaller.meaning
+        self._secrets = recaller.secrets
         self._open_turn = recaller.open_turn
+        self._is_running = recaller.is_running
         self._asker = asker
         self._context = context
         self._person = context.person
@@ -128,9 +151,9 @@ class _TurnRecall:
     def read_standing(self, message: Content, given: Collection[str]) -> bool:
         """False if this turn is given no block."""
         archive, person = self._archive, self._person
-        redactor = Redactor()
-        self._message = self._clean(message, redactor)
-        self._open_turn(person, self._message, redactor)
+        with self._secrets.of(person) as self._redactor:
+            self._message = self._clean(message)
+        self._open_turn(person, self._message)
         if not (archive.chats.admit(self._context.claim) and self._context.settings.injects):
             return False
         self._revision = archive.counters.revision(person.key)
@@ -138,22 +161,27 @@ class _TurnRecall:
         self._given = briefed | set(map(fingerprint, given))
         self._tokens = tokens = self._context.settings.context_tokens - briefing_tokens
         self._unwanted = archive.given.unwanted(person)
-        self._requests, self._profile = standing(archive, person, tokens)
+        self._requests, profile = standing(archive, person, tokens)
+        self._brief = list(filter(is_brief, profile))
+        self._profile = list(filterfalse(is_brief, profile))
         return True
 
     def standing_alone(self, problem: str) -> Recall:
         """It uses nothing of the search, which may still be running."""
-        return self._composed([self._requests, self._with_card(self._cached()), [], []], [], problem, searched=False)
+        candidates = Candidates(self._requests, self._with_card(self._cached()), brief=self._brief)
+        return self._composed(candidates, [], problem, searched=False)
 
     def search(self, recent: Sequence[str] | None) -> Recall:
         archive, person = self._archive, self._person
+        self._own = archive.chats.last_messages(person, RECENT_MESSAGES)
         if recent is None:
-            recent = [record.text for record in archive.chats.last_messages(person, RECENT_MESSAGES)]
+            recent = [record.text for record in self._own]
         else:
             recent = [self._clean(text) for text in recent[-RECENT_MESSAGES:]]
         query = read_query(self._message, person, recent)
         if self._asker:
             self.asked = self._asker.ask(self._context, query.text, for_messages=not query.is_empty)
+        self._read_work(is_start=not (recent and self._message))  # A compacted chat sends no message.
         self._retrieval = self._search(query)
         self._recent = set(map(fingerprint, recent))
         self._picks_up, self._wants_history = query.picks_up, query.about_the_past
@@ -169,11 +197,18 @@ class _TurnRecall:
             return Answers()
         return self._asker.answers(self._context, degraded=self.asked.degraded if self.asked else "")
 
-    def _clean(self, message: Content, redactor: Redactor | None = None) -> str:
+    def _clean(self, message: Content) -> str:
         try:
-            return clean_message(message, self._context.settings, from_user=True, redactor=redactor)
+            return clean_message(message, self._context.settings, from_user=True, redactor=self._redactor)
         except TooLongError:  # Storing the turn reports it.
             return ""
+
+    def _read_work(self, *, is_start: bool) -> None:
+        """Before the search, which can make do with the time that is left. Its query borrows no words."""
+        self._work = work = Work(self._archive.worklogs, self._person)
+        self._own_query = read_query(self._message, self._person)
+        self._opening = [*self._brief, *work.brief()] if is_start else []
+        self._from_steps = work.for_message(self._message, self._own_query)
 
     def _search(self, query: Query) -> Retrieval:
         archive, person = self._archive, self._person
@@ -202,32 +237,36 @@ class _TurnRecall:
             ended = max((match.record.at for match in self._closing), default=0)
             later = [one for one in summaries if one.record.id.startswith(SUMMARY_ID_PREFIX) and one.record.at > ended]
             earlier = later or self._closing or summaries
+        earlier = self._work.left_off(self._own_query, earlier, self._own, self._is_running)
+        if not self._wants_history:
+            found = self._work.not_overtaken(found)
         degraded = answers.degraded or (TOO_SLOW if self._cut_short else "")
-        return self._composed(
-            [self._requests, self._with_card(answers), earlier, found], left_out, degraded, searched=True
-        )
+        profile = self._with_card(answers)
+        candidates = Candidates(self._requests, profile, earlier, found, self._opening, self._from_steps)
+        return self._composed(candidates, left_out, degraded, searched=True)
 
     def _with_card(self, answers: Answers) -> list[Match]:
         card = card_matches(self._archive, self._person, answers)
         notes = [match for match in self._profile if match.record.traits and match.record.traits.author == "operator"]
         return [*notes, *card, *(match for match in self._profile if match not in notes)]
 
-    def _composed(self, groups: list[list[Match]], left_out: list[LeftOut], degraded: str, *, searched: bool) -> Recall:
+    def _composed(self, candidates: Candidates, left_out: list[LeftOut], degraded: str, *, searched: bool) -> Recall:
         archive, person = self._archive, self._person
         revision = archive.counters.revision(person.key)
         if revision != self._revision:
             # What was erased meanwhile may be among these and, if it was the person's, in other words too.
-            records = [match.record for group in groups for match in group]
-            theirs = [match.record for group in groups for match in group if match.source != "archive"]
+            records = [match.record for match in candidates.matches]
+            theirs = [match.record for match in candidates.matches if match.source != "archive"]
             if theirs and revision.own != self._revision.own:
                 theirs, degraded = [], ERASED
             ours, kept = archive.known(record.id for record in records), archive.tombstones.survivors(theirs)
-            groups = [[match for match in group if match.record.id in ours or match.record in kept] for group in groups]
+            candidates = candidates.only(lambda match: match.record.id in ours or match.record in kept)
+            candidates = replace(candidates, work=())  # A line may tell of several turns.
             left_out = []
-        unwanted = [match for group in groups for match in group if mark_of(match) in self._unwanted]
+        unwanted = [match for match in candidates.matches if mark_of(match) in self._unwanted]
         left_out = [*(LeftOut(match, "marked as no use here") for match in unwanted), *left_out]
-        requests, profile, earlier, found = ([match for match in group if match not in unwanted] for group in groups)
-        candidates = Candidates(requests, profile, earlier, found, cut_short=self._cut_short or not searched)
+        candidates = candidates.only(lambda match: match not in unwanted)
+        candidates = replace(candidates, cut_short=self._cut_short or not searched)
         if searched:
             excerpt = self._retrieval.excerpt
             recall = compose(candidates, person, self._tokens, given=self._given, recent=self._recent, excerpt=excerpt)

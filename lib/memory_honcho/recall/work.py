@@ -1,29 +1,29 @@
 """What earlier steps have to say to a turn: solved errors, commands that worked, traps, findings, and the last task."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import combinations
 
-from ..base.text import fingerprint, shorten
-from ..cleaning import Content, TooLongError, clean_message
+from ..base.text import count_tokens, shorten
 from ..language import cues
 from ..language.lexicon import detect
 from ..language.spelling import comparable, lower_words
-from ..model.fixes import Fix, fixes_in, is_same, may_hold, signature, signatures
+from ..model.fixes import QUOTED_WORDS, USUAL, Fix, fixes_in, is_same, logged_errors, may_hold, signature, signatures
 from ..model.match import Match
 from ..model.people import Context, Person
 from ..model.records import Record
-from ..model.steps import Step, steps_in, texts_of
-from ..store.archive import Archive
+from ..model.steps import Step, as_text, steps_in, texts_of
+from ..store.index import Filters
 from ..store.steps import Worklogs
-from .block import Candidates, Recall, compose
+from .block import Recall
 from .query import Query, read_query
-from .recaller import FAILED, TOO_SLOW
+from .terms import Term
 
-RECENT_MESSAGES = 4
-TURNS_READ = 100  # the project's last, and as many that solved an error
+TURNS_READ = 100  # the project's last, and as many that met an error
+TURNS_TO_SOLVE = 3  # after the one that met it
+MAX_TRIED = 20  # of the turns that met an error
 MAX_ERRORS = 2
 MAX_COMMANDS = 5
 MAX_TRAPS = 3
@@ -31,101 +31,109 @@ MAX_FINDINGS = 2
 MAX_PATHS = 5
 
 _WARNS = (
-    r"(?i)\b(?:is|are|was|were|gets?|got) (?:auto-?|re)?(?:generated|overwritten)|\bgenerated (?:from|by|file|code)"
-    r"|\b(?:do not|don't|never|must not|should not)(?: be)? (?:hand-)?edit"
+    r"(?i)\b(?:is|are|was|were|gets?|got|be) (?:auto-?|re-?)?(?:generated|overwritten|rendered|vendored|rewritten by)"
+    r"|\b(?:is|are) (?:an? |the )?(?:build|compiled|codegen) (?:output|artifact)|\bgenerated (?:from|by|file|code)"
+    r"|\b(?:do not|don't|never|must not|should not)(?: be)? (?:hand-)?(?:edit|touch|modif)"
+    r"|\b(?:undid|reverted|overwrote|wiped|clobbered) (?:my|the|that|our) (?:edit|change)"
 )
 _SCRIPT = r"""<<|…| -[ce] ["']"""
 _PATH = r"[\w.@-]+(?:/[\w.@-]*\w)+|\b[\w-]{2,}\.[a-z]{1,5}\b"
+_TRUNKS = ("", "main", "master", "trunk", "develop", "dev")
 
 
 @dataclass(frozen=True)
 class WorkRecaller:
-    archive: Archive
-    is_running: Callable[[str], bool]  # of a chat
+    worklogs: Worklogs
 
-    def added_to(
-        self, recall: Recall, context: Context, message: Content, recent: Sequence[str] | None, given: Collection[str]
-    ) -> Recall:
-        person = context.person
-        if recall.cut_short or recall.degraded in (TOO_SLOW, FAILED) or not self._reads(context):
-            return recall
-        work, candidates = Work(self.archive.worklogs, person), Candidates.of(recall)
-        if not (work.turns or work.solved or (candidates.left_off and person.project)):
-            return recall
-        try:
-            text = clean_message(message, context.settings, from_user=True)
-        except TooLongError:
-            return recall
-        query = read_query(text, person)
-        own = self.archive.chats.last_messages(person, RECENT_MESSAGES)
-        is_first = not (own if recent is None else recent)
-        left_off = work.left_off(query, list(candidates.left_off), own, self.is_running)
-        found = work.for_message(text, query, is_first=is_first or not text)  # A compacted chat sends no message.
-        found += candidates.found if query.about_the_past else work.not_overtaken(candidates.found)
-        fuller = replace(candidates, left_off=left_off, found=found)
-        if fuller == candidates:
-            return recall
-        block = self._composed(fuller, context, given)
-        return replace(recall, body=block.body, matches=block.matches, parts=block.parts)
-
-    def for_call(self, context: Context, output: str, paths: Sequence[str]) -> Recall:
-        """In the middle of a turn: for what a command printed, and the files that are being edited."""
-        if not self._reads(context):
-            return Recall()
-        work = Work(self.archive.worklogs, context.person)
-        found = [*work.solutions(output), *work.traps_of(paths)]
-        return self._composed(Candidates(found=found), context, ())
-
-    def _reads(self, context: Context) -> bool:
-        return context.person.private and context.settings.injects and self.archive.chats.admit(context.claim)
-
-    def _composed(self, candidates: Candidates, context: Context, given: Collection[str]) -> Recall:
-        briefed, spent = self.archive.chats.briefing(context.person.chat)
-        in_prompt = briefed | set(map(fingerprint, given))
-        return compose(candidates, context.person, context.settings.context_tokens - spent, given=in_prompt)
+    def added_to(self, recall: Recall, context: Context, *_: object) -> Recall:
+        return replace(recall, matches=tuple(Work(self.worklogs, context.person).brief()))
 
 
 @dataclass
 class Work:
+    """For one turn. Nobody is given steps in a group."""
+
     worklogs: Worklogs
     person: Person
 
-    def for_message(self, message: str, query: Query, *, is_first: bool) -> list[Match]:
-        """A chat in a project starts with a brief. After that, only a strong match is worth a line."""
-        commands, traps = self._commands(), [match for match, _ in self._traps]
-        matches = [*self.solutions(message), *self.traps_of(re.findall(_PATH, message[:4_000]))]
-        matches += [match for match in commands if _is_about(query, match.record.text)][:MAX_FINDINGS]
-        matches += list(self._findings(query))[:MAX_FINDINGS]
-        if is_first and self.person.project:
-            matches += commands[:MAX_COMMANDS] + traps[:MAX_TRAPS]
-        return matches
+    def brief(self) -> list[Match]:
+        """What a chat in a project starts with."""
+        if not self.person.project:
+            return []
+        return self._commands[:MAX_COMMANDS] + [match for match, _ in self._traps[:MAX_TRAPS]]
+
+    def for_message(self, message: str, query: Query) -> list[Match]:
+        """Only a strong match is worth a line."""
+        matches = self.solutions(message)
+        if self.turns and not (matches or logged_errors(message)):
+            matches += self._described_errors(query)
+        matches += self.traps_of(re.findall(_PATH, message[:4_000]))
+        matches += [match for match in self._commands if _is_about(query, match.record.text)][:MAX_FINDINGS]
+        return matches + list(self._findings(query))[:MAX_FINDINGS]
+
+    def search(self, query: Query, filters: Filters, limit: int, tokens: float) -> list[Record]:
+        """For a deliberate look, in any project. A prompt and a reply are found as messages."""
+        terms, found = _particular(query) or query.terms, []
+        words = [term.starts[0] for term in terms]
+        for log in self.worklogs.holding(self.person, words, filters, 5 * limit) if words else ():
+            steps = steps_in(log.text)
+            own = [step for step in steps if step.kind not in ("branch", "task", "reply") and _held(terms, step.text)]
+            if own and len(_held(terms, log.text)) * 2 >= len(terms):
+                if count_tokens(log.text) > tokens:
+                    steps = [step for step in steps if step.kind == "task"] + steps[steps.index(own[0]) :]
+                found.append(replace(log, text=shorten(as_text(steps), tokens)))
+        return found[:limit]
 
     def solutions(self, text: str) -> list[Match]:
         """For the errors in a message or a command's output. Another project's count only if they match exactly."""
-        seen = signatures(text) if self.solved else []
+        met = self.worklogs.errors(self.person) if text else []
+        seen = signatures(text) if met else []
         words = {word for line in seen for word in line}
 
-        def recurs(known: Sequence[str], project: str) -> bool:
-            if not may_hold(words, known):
+        @cache
+        def recurs(known: str, project: str) -> bool:
+            if not may_hold(words, known.split()):
                 return False
-            return any(is_same(known, line, exactly=project != self.person.project) for line in seen)
+            return any(is_same(known.split(), line, exactly=project != self.person.project) for line in seen)
 
-        ids = [
-            name
-            for name, project, lines in self.solved
-            if any(recurs(one.split(), project) for one in lines.split("\n"))
-        ]
-        found: dict[tuple[str, ...], Match] = {}
+        ids = [name for name, project, lines in met if any(recurs(line, project) for line in lines.split("\n"))]
         logs = filter(self.person.sees, self.worklogs.with_ids(ids)) if ids else ()
-        for log in sorted(logs, key=lambda log: log.project != self.person.project):
-            steps = steps_in(log.text)
-            for fix in fixes_in(steps):
-                errors = [error for error in fix.errors if recurs(signature(error), log.project)]
-                if errors:
-                    where = "" if log.project == self.person.project else f" in {log.project or 'another chat'}"
-                    line = f'Solved{where}: "{shorten(errors[0], 30)}". {_how(fix, steps)}'
-                    found.setdefault(tuple(signature(errors[0])), _match(log, line, "same error"))
+        found: dict[str, Match] = {}
+        for log in sorted(logs, key=lambda log: log.project != self.person.project)[:MAX_TRIED]:
+            for known, match in self._solved_in(log, partial(recurs, project=log.project)):
+                found.setdefault(known, match)
         return list(found.values())[:MAX_ERRORS]
+
+    def _described_errors(self, query: Query) -> list[Match]:
+        """One that the message tells of in its own words. If it quotes a part of one, it has pasted another."""
+        terms = [term for term in _particular(query) if term.starts[0] not in USUAL]
+        quoted = _runs(signature(query.text))
+        for log, steps in self.turns:
+            errors = " ".join(texts_of(steps, "error"))
+            held = _held(terms, " ".join(texts_of(steps, "task", "failed", "error"))) if errors else []
+            is_about = len(held) >= max(3, len(terms) / 3) and len(_held(held, errors)) >= 2
+            if is_about and quoted.isdisjoint(_runs(signature(errors))):
+                return [match for _, match in self._solved_in(log, partial(_held, held))][:1]
+        return []
+
+    def _solved_in(self, log: Record, is_wanted: Callable[[str], object]) -> list[tuple[str, Match]]:
+        """By signature, the errors of this turn that went away, in it or in those that went on from it."""
+        steps = steps_in(log.text)
+        own = len(steps)
+        for later in self.worklogs.after(log, TURNS_TO_SOLVE):
+            more = steps_in(later.text)
+            if not (self.person.sees(later) and later.project == log.project and _goes_on(steps, more)):
+                break
+            steps += more
+        where = "" if log.project == self.person.project else f" in {log.project or 'another chat'}"
+        by_end = {}  # Of failures that ended together, the last leaves out most of what did not help.
+        for fix in fixes_in(steps):
+            for error in reversed(fix.errors) if fix.places.start < own else ():
+                known = " ".join(signature(error))
+                if is_wanted(known):
+                    line = f'Solved{where}: "{shorten(error, 30)}". {_how(fix, steps)}'
+                    by_end[fix.places.stop] = known, _match(log, line, "same error")
+        return list(by_end.values())
 
     def traps_of(self, paths: Sequence[str]) -> list[Match]:
         """A trap may be a folder's, and a path may be given whole or by its end."""
@@ -137,7 +145,10 @@ class Work:
         return [match for match, own in traps if any(meet(path, one) for path in paths for one in own)][:MAX_TRAPS]
 
     def not_overtaken(self, found: Sequence[Match]) -> list[Match]:
-        """Without a reply that reported on files which a later turn, found too and on its subject, edited again."""
+        """Without a reply that reported on files which a later turn, found too and on its subject, edited again.
+
+        Its prompt goes too if both gave a number, since that is a value which has been changed.
+        """
         names = {(match.record.session, match.record.turn) for match in found}
         turns = [(log, steps) for log, steps in self.turns if (log.session, log.turn) in names]
         overtaken = set()
@@ -145,6 +156,8 @@ class Work:
             edited = set(texts_of(steps, "edited"))
             if edited and edited <= set(texts_of(later, "edited")) and len(_subject(steps) & _subject(later)) >= 2:
                 overtaken.add((log.session, log.turn, "assistant"))
+                if all(re.search(r"\b\d+\b", "".join(texts_of(one, "task"))) for one in (steps, later)):
+                    overtaken.add((log.session, log.turn, "user"))
         return [one for one in found if (one.record.session, one.record.turn, one.record.role) not in overtaken]
 
     def left_off(
@@ -152,7 +165,7 @@ class Work:
     ) -> list[Match]:
         """The last task on this branch. `closing` is the end of the last chat, and `own` that of this one."""
         person = self.person
-        if not person.project:
+        if not (person.project and person.private):
             return closing
         has_subject = any(one.role == "user" and not read_query(one.text).is_vague for one in own)
         has_begun = has_subject or any(log.session == person.chat for log, _ in self.turns)
@@ -170,6 +183,8 @@ class Work:
         last_chat = [(log, steps) for log, steps in tasks if log.session == tasks[0][0].session]
         log, steps = next((task for task in last_chat if texts_of(task[1], "edited", "ended")), last_chat[0])
         is_named = _is_about(query, " ".join(texts_of(steps, "branch", "task")))
+        # A branch is made for a task, so a chat that begins on it is likely to go on with that.
+        is_named = is_named or (person.branch not in _TRUNKS and not own and texts_of(steps, "branch") != [])
         if not (query.picks_up or looks_back or is_named or texts_of(steps, "ended")):
             return closing
         later = [
@@ -192,9 +207,6 @@ class Work:
         return [(log, steps_in(log.text)) for log in dict.fromkeys(logs)]
 
     @cached_property
-    def solved(self) -> list[tuple[str, str, str]]:
-        return self.worklogs.solved(self.person)
-
     def _commands(self) -> list[Match]:
         """Those that passed where another had failed, with nothing edited between. Not scripts for one use."""
         found: dict[str, Match] = {}
@@ -202,8 +214,9 @@ class Work:
         for log, steps in self.turns:
             for fix in fixes_in([step for step in steps if step.kind in ("ran", "failed", "edited")]):
                 is_new = fix.failed not in found and fix.passed not in found and fix.failed not in passed_since
-                is_other = fix.failed != fix.passed and not re.search(_SCRIPT, fix.passed)
-                if is_new and is_other and not texts_of(fix.between, "edited"):
+                is_other = re.sub(r"\d{4,}", "", fix.failed) != re.sub(r"\d{4,}", "", fix.passed)  # Those are ids.
+                is_other = is_other and not re.search(_SCRIPT, fix.passed)
+                if fix.failed and is_new and is_other and not texts_of(fix.between, "edited"):
                     task = shorten("".join(texts_of(steps, "task")), 15)
                     line = f'For "{task}", `{fix.failed}` failed, and then `{fix.passed}` passed.'
                     found[fix.failed] = found[fix.passed] = _match(log, line, "command")
@@ -239,31 +252,57 @@ class Work:
                     yield _match(log, f"From the assistant's summary: {shorten(' '.join(sentences), 100)}", "summary")
 
 
+def _particular(query: Query) -> list[Term]:
+    return [term for term in query.terms if not (term.common or term.joins)]
+
+
+def _held(terms: Sequence[Term], text: str) -> list[Term]:
+    text = comparable(text)
+    return [term for term in terms if any(True for _ in term.places(text))]
+
+
 def _is_about(query: Query, text: str) -> bool:
     """Whether it holds at least half of what is particular to the message. One word of several must be a number."""
-    terms = [term for term in query.terms if not (term.common or term.joins)]
-    text = comparable(text)
-    held = [term for term in terms if any(True for _ in term.places(text))]
+    terms = _particular(query)
+    held = _held(terms, text)
     is_enough = len(held) >= min(2, len(terms)) or any(term.starts[0].isdigit() for term in held)
     return bool(held) and is_enough and len(held) * 2 >= len(terms)
 
 
 def _subject(steps: Sequence[Step]) -> set[str]:
-    terms = read_query(" ".join(texts_of(steps, "task", "reply"))).terms
-    return {term.starts[0] for term in terms if not (term.common or term.joins)}
+    return {term.starts[0] for term in _particular(read_query(" ".join(texts_of(steps, "task", "reply"))))}
+
+
+def _goes_on(earlier: Sequence[Step], later: Sequence[Step]) -> bool:
+    """Whether a turn runs what had failed, has no subject of its own, or has a word of the one before."""
+    if not set(texts_of(earlier, "failed")).isdisjoint(texts_of(later, "ran", "failed")):
+        return True
+    query = read_query("".join(texts_of(later, "task")))
+    before = " ".join(texts_of(earlier, "task", "failed", "error", "said", "reply"))
+    return query.is_vague or query.picks_up or bool(_held(_particular(query), before))
+
+
+def _runs(words: Sequence[str]) -> set[tuple[str, ...]]:
+    return {tuple(words[start : start + QUOTED_WORDS]) for start in range(len(words) - QUOTED_WORDS + 1)}
 
 
 def _how(fix: Fix, steps: Sequence[Step]) -> str:
-    said = " ".join(texts_of(fix.between, "said", "found")[:2])
+    """If it took another turn, the reply before that one commonly has the cause."""
+    turns = [place for place, step in enumerate(fix.between) if step.kind == "task"]
+    before, last = (fix.between[: turns[-1]], fix.between[turns[-1] :]) if turns else ((), fix.between)
+    said = " ".join(texts_of(before, "said", "found", "reply")[-2:])
     parts = [f'The assistant said: "{said}"'] if said else []
+    parts += [f'Next prompt: "{shorten(task, 25)}"' for task in texts_of(last, "task")]
+    said = " ".join(texts_of(last, "said", "found")[:2])
+    parts += [f'The assistant said: "{said}"'] if said else []
     edited = texts_of(fix.between, "edited")
     if edited:
         parts.append(f"Edited {', '.join(edited[:MAX_PATHS])}.")
     parts += [f"Ran `{command}`." for command in texts_of(fix.between, "ran")[-2:]]
     if fix.passed:
         parts.append(f"Then `{fix.passed}` passed.")
-    if not texts_of(steps[fix.places.stop :], "failed"):
-        parts += [f'Reply: "{shorten(reply, 60)}"' for reply in texts_of(steps, "reply")]
+    rest = [step for step in steps[fix.places[-1] :] if step.kind in ("failed", "reply", "ended")]
+    parts += [f'Reply: "{shorten(reply, 60)}"' for reply in texts_of(rest[:1], "reply")]
     return " ".join(parts)
 
 

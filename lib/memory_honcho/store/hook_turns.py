@@ -15,7 +15,6 @@ from ..model.records import Record
 from ..model.steps import RUNNING_SECONDS, Reading
 
 KEPT_SECONDS = 30 * 86_400  # A turn may wait for approval through a holiday. After this, its host was killed.
-DIGESTS_KEPT_SECONDS = 3_600
 LOCK_SECONDS = 2
 
 
@@ -26,7 +25,6 @@ class PendingTurn:
     marks: dict[str, Any]  # an `OpenTurn`, which holds no text
     stores: bool  # whether its replies are stored
     replies: list[str] = field(default_factory=list)  # fingerprints of those that have been
-    redactor: dict[str, Any] = field(default_factory=dict)  # a blurred `Redactor`
 
 
 class HookTurns:
@@ -44,20 +42,6 @@ class HookTurns:
         path = self._path(pending.prompt.session, pending.prompt.turn)
         # A power cut ends the turn too, so there is nothing to wait for the disk for.
         replace_file(path, [json.dumps(asdict(pending), ensure_ascii=False).encode()], durable=False)
-
-    def keep_digests(self, session: str, turn: str, redactor: dict[str, Any] | None) -> None:
-        """The exact `Redactor` of a session's running turn. A guess can be tried against it, so it goes early."""
-        path = self._path(session, "", "digests")
-        if redactor:
-            replace_file(path, [json.dumps({turn: redactor}).encode()], durable=False)
-        else:
-            remove_file(path)
-
-    def redactor(self, pending: PendingTurn) -> dict[str, Any]:
-        path = self._path(pending.prompt.session, "", "digests")
-        with storage_errors(path), suppress(FileNotFoundError, ValueError, LookupError):
-            return dict(json.loads(path.read_bytes())[pending.prompt.turn])
-        return pending.redactor
 
     def link(self, session: str, turn: str, call: str) -> None:
         """Note the turn of a tool call, for the process that will know only the call's id."""
@@ -112,8 +96,7 @@ class HookTurns:
     def expire(self) -> None:
         for path in self._files("*"):
             with storage_errors(path), suppress(FileNotFoundError):
-                kept = DIGESTS_KEPT_SECONDS if path.suffix == ".digests" else KEPT_SECONDS
-                if abs(time.time() - path.stat().st_mtime) > kept:
+                if abs(time.time() - path.stat().st_mtime) > KEPT_SECONDS:
                     remove_file(path)
 
     def scrub(self, survivors: Callable[[Sequence[Record]], list[Record]]) -> None:

@@ -79,15 +79,15 @@ _CHATS = (
         session TEXT PRIMARY KEY, fingerprints TEXT NOT NULL, tokens INTEGER NOT NULL)""",
 )
 _STEPS = (
-    # A record's columns. `solved` has a line for each error that the turn made go away: its signature.
+    # A record's columns. `errors` has a line for each error that the turn met: its signature.
     """CREATE TABLE worklogs (
         row INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, at REAL NOT NULL, peer TEXT NOT NULL,
         role TEXT NOT NULL, person TEXT NOT NULL, conversation TEXT NOT NULL, audience TEXT NOT NULL,
-        turn TEXT NOT NULL, project TEXT NOT NULL, session TEXT NOT NULL, solved TEXT NOT NULL, text TEXT NOT NULL)""",
-    "CREATE INDEX worklogs_by_session ON worklogs (session)",
+        turn TEXT NOT NULL, project TEXT NOT NULL, session TEXT NOT NULL, errors TEXT NOT NULL, text TEXT NOT NULL)""",
+    "CREATE INDEX worklogs_by_session ON worklogs (session, at)",
     "CREATE INDEX worklogs_by_turn ON worklogs (turn)",
     "CREATE INDEX worklogs_in_project ON worklogs (person, project, at)",
-    "CREATE INDEX worklogs_solving ON worklogs (person, project, id, solved) WHERE solved != ''",
+    "CREATE INDEX worklogs_with_errors ON worklogs (person, project, id, errors) WHERE errors != ''",
 )
 _GIVEN = (
     # `store/given.py` describes both. AUTOINCREMENT: a page that is still open must not come to name another block.

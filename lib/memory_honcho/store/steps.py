@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
-from ..model.fixes import fixes_in, signature
+from ..model.fixes import signature
 from ..model.people import Person
 from ..model.records import FIELDS, Record, message_id
-from ..model.steps import SUMMARY_TURN, steps_in
+from ..model.steps import SUMMARY_TURN, steps_in, texts_of
 from . import tombstones
 from .database import LISTED, PAGE, Connection, Database, listed
+from .index import Filters
 
 _COLUMNS = ", ".join(FIELDS)
 _values = attrgetter(*FIELDS)
@@ -44,10 +45,9 @@ def _turn_is_erased(db: Connection, log: Record) -> bool:
 
 
 def _write(db: Connection, on_conflict: str, worklog: Record) -> bool:
-    errors = (error for fix in fixes_in(steps_in(worklog.text)) for error in fix.errors)
-    solved = "\n".join(" ".join(signature(error)) for error in errors)
-    query = f"INSERT OR {on_conflict} INTO worklogs ({_COLUMNS}, solved) VALUES ({'?, ' * len(FIELDS)} ?)"
-    return bool(db.execute(query, (*_values(worklog), solved)).rowcount)
+    errors = "\n".join(" ".join(signature(error)) for error in texts_of(steps_in(worklog.text), "error"))
+    query = f"INSERT OR {on_conflict} INTO worklogs ({_COLUMNS}, errors) VALUES ({'?, ' * len(FIELDS)} ?)"
+    return bool(db.execute(query, (*_values(worklog), errors)).rowcount)
 
 
 @dataclass(frozen=True)
@@ -80,14 +80,29 @@ class Worklogs:
 
     def latest(self, person: Person, count: int, *, solving: bool = False) -> list[Record]:
         """In the person's project, the last first."""
-        where = "person = ? AND project = ? AND (solved != '' OR NOT ?) ORDER BY at DESC LIMIT ?"
+        where = "person = ? AND project = ? AND (errors != '' OR NOT ?) ORDER BY at DESC LIMIT ?"
         return list(filter(person.sees, self._where(where, person.id, person.project, solving, count)))
 
-    def solved(self, person: Person) -> list[tuple[str, str, str]]:
-        """Of each that solved an error, in any project: its id, its project, and a signature on each line."""
-        return self.database.rows(
-            "SELECT id, project, solved FROM worklogs WHERE person = ? AND solved != ''", person.id
-        )
+    def after(self, worklog: Record, count: int) -> list[Record]:
+        """The next turns of its chat."""
+        where = "session = ? AND +person = ? AND at > ? AND turn != ? ORDER BY at LIMIT ?"
+        return self._where(where, worklog.session, worklog.person, worklog.at, SUMMARY_TURN, count)
+
+    def errors(self, person: Person) -> list[tuple[str, str, str]]:
+        """Of each that met an error, in any project: its id, its project, and a signature on each line."""
+        query = "SELECT id, project, errors FROM worklogs WHERE person = ? AND errors != ''"
+        return self.database.rows(query, person.id)
+
+    def holding(self, person: Person, words: Sequence[str], filters: Filters, count: int) -> list[Record]:
+        """Those with the most of these lower-case words first, and of them the last."""
+        held = "(SELECT total(instr(lower(text), value) > 0) FROM json_each(?))"
+        where = f"""person = ? AND ifnull(conversation = ?, 1) AND ifnull(at >= ?, 1) AND ifnull(at < ?, 1)
+                    ORDER BY {held} DESC, at DESC LIMIT ?"""
+        values = (person.id, filters.conversation, filters.since, filters.until, listed(words), count)
+        return list(filter(person.sees, self._where(where, *values)))
+
+    def count(self) -> int:
+        return int(self.database.column("SELECT count(*) FROM worklogs")[0])
 
     def _where(self, where: str, *values: object) -> list[Record]:
         return [Record(*row) for row in self.database.rows(f"SELECT {_COLUMNS} FROM worklogs WHERE {where}", *values)]

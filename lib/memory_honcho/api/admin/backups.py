@@ -229,4 +229,5 @@ class Backups:
 
 
 def _counts(archive: Archive) -> dict[str, int]:
-    return {name: count for name, count in archive.inventory.counts().items() if name != "conversations"}
+    counts = {name: count for name, count in archive.inventory.counts().items() if name != "conversations"}
+    return counts | {"worklogs": archive.worklogs.count()}

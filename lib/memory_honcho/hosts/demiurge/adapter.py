@@ -5,7 +5,7 @@ import json
 import re
 import time
 from asyncio import AbstractEventLoop
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,15 +13,17 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from ...api.memory import Memory
+from ...api.working import WorkingMemory
 from ...capture.builtin_outbox import enabled_channels
 from ...learning.agents import AgentModels, note_owner
 from ...learning.models import CALL_SECONDS, Completion
 from ...model.people import Origin
+from ...model.steps import Step, other_call
 from .. import NAMES
 from .origins import event_log, origin_of
 
-HISTORY_MESSAGES = 400  # enough for the longest tool loop
+HISTORY_MESSAGES = 800  # enough for the longest tool loop
+_COMMAND_RESULT = re.compile(r"exit_code: -?\d+\s*")
 
 
 @dataclass
@@ -64,6 +66,25 @@ def transcribe(
     if reply and answered[-1:] != [reply]:
         answered.append(reply)
     return "\n\n".join(asked), "\n\n".join(answered)
+
+
+def steps_of(messages: Sequence[Any]) -> Iterator[Step]:
+    """Of one turn's messages. A command that was refused, or that runs in the background, has no exit code."""
+    calls: dict[str, Any] = {}
+    for message in messages:
+        calls |= {call.get("id"): call.get("arguments") or {} for call in message.tool_calls}
+        if message.tool_calls:
+            yield Step("said", message.content or "")
+        if message.role != "tool":
+            continue
+        arguments, result = calls.get(message.tool_call_id, {}), _COMMAND_RESULT.match(message.content)
+        if message.tool_name == "terminal" and result:
+            kind = "failed" if message.is_error else "ran"
+            yield Step(kind, str(arguments.get("command")), message.content[result.end() :])
+        elif message.tool_name in ("write_file", "patch") and not message.is_error:
+            yield Step("edited", str(arguments.get("path") or ""))
+        else:
+            yield other_call(message.tool_name, arguments, message.content)
 
 
 def _prompt(turn: Any, opening: Opening) -> str:
@@ -119,7 +140,7 @@ def _escape_last(found: re.Match[str]) -> str:
 
 class DemiurgeAdapter:
     def __init__(self, home: Path, core: str) -> None:
-        self.memory = Memory(home, core)
+        self.memory = WorkingMemory(home, core)
         self._paths = self.memory.paths
         self._open: dict[str, Opening] = {}
 
@@ -150,8 +171,18 @@ class DemiurgeAdapter:
     def store(self, turn: Any, output: Any, history: Any) -> list[str]:
         origin = origin_of(turn.metadata, turn.session_id, output.workspace)
         opening, log = self._open.pop(turn.turn_id, Opening()), event_log(self._paths.home, turn.session_id)
-        asked, answered = transcribe(turn, opening, output.response_text, log, lambda: self._read(history))
+        read: list[Any] = []
+
+        def read_history() -> list[Any] | None:
+            messages = self._read(history, "tool")
+            read.extend(message for message in messages or () if message.turn_id == turn.turn_id)
+            return messages
+
+        asked, answered = transcribe(turn, opening, output.response_text, log, read_history)
         note_owner(self._paths, origin.session, "demiurge")
+        with self.memory.guard("keeping a turn's steps"):
+            steps = list(steps_of(read))
+            self.memory.keep_steps(origin, turn.turn_id, steps, asked, output.response_text or answered, at=opening.at)
         self.memory.remember(origin, [*opening.attachments, asked], answered, turn=turn.turn_id, asked_at=opening.at)
         return self.memory.notices(origin)
 
@@ -160,8 +191,8 @@ class DemiurgeAdapter:
         content = _SETS_OFF_REDACTION.sub(_escape_last, json.dumps(result, ensure_ascii=False))
         return {"content": content, "is_error": "error" in result}
 
-    def _read(self, history: Any) -> list[Any] | None:
+    def _read(self, history: Any, *more_roles: str) -> list[Any] | None:
         """The chat's last messages, or None if the host fails to give them, as when its database is busy."""
         with self.memory.guard("reading Demiurge's history"):
-            return list(history.recent_messages(HISTORY_MESSAGES, roles={"user", "assistant"}))
+            return list(history.recent_messages(HISTORY_MESSAGES, roles={"user", "assistant", *more_roles}))
         return None

@@ -19,7 +19,7 @@ from ...base.files import remove_file
 from ...learning.agents import AgentModels, note_owner
 from ...model.people import Origin
 from ...model.records import FactKind
-from ...model.steps import Step
+from ...model.steps import Step, other_call
 from ...recall.block import Recall
 from ...settings.paths import Paths
 from ...settings.sources import checked
@@ -59,7 +59,6 @@ class BuiltInMemory:
 
 
 def last_steps(messages: Sequence[dict[str, Any]]) -> list[Step]:
-    """None for a turn that called on memory to forget, since it may name what was forgotten."""
     turn = list(takewhile(lambda message: message.get("role") != "user", reversed(messages)))[::-1]
     results = {message.get("tool_call_id"): _object_in(message.get("content")) for message in turn}
     steps = []
@@ -69,8 +68,6 @@ def last_steps(messages: Sequence[dict[str, Any]]) -> list[Step]:
             steps.append(Step("said", message["content"]))
         for call in calls:
             arguments = _object_in(call["function"].get("arguments"))
-            if arguments.get("forget_ids"):
-                return []
             steps += _steps_of(call["function"].get("name"), arguments, results.get(call.get("id"), {}))
     return steps
 
@@ -83,7 +80,7 @@ def _steps_of(tool: object, arguments: dict[str, Any], result: dict[str, Any]) -
         return [Step("edited", str(arguments.get("path") or ""))]
     if tool == "delegate_task":
         return [Step("found", str(one.get("summary") or "")) for one in result.get("results") or ()]
-    return [Step("saw", "", str(result.get("content") or ""))]
+    return [other_call(tool, arguments, str(result.get("content") or ""))]
 
 
 def _object_in(text: object) -> dict[str, Any]:
@@ -196,9 +193,9 @@ class Provider:
             origin, (asked, at) = self._origin(session_id), self._asked
             note_owner(self._paths, origin.session, "hermes", self._model.name)
             turn, at = uuid.uuid4().hex, at if asked == user_content else None
-            self.memory.remember(origin, words, assistant_content, turn=turn, asked_at=at)
             with self.memory.guard("keeping a turn's steps"):
                 self.memory.keep_steps(origin, turn, last_steps(messages or ()), words, assistant_content, at=at)
+            self.memory.remember(origin, words, assistant_content, turn=turn, asked_at=at)
             self._tell(origin)
 
     def handle_tool_call(self, tool_name: str, args: object, **_more: Any) -> str:

@@ -11,22 +11,23 @@ import signal
 import sys
 import threading
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ...api.memory import Memory
+from ...api.working import WorkingMemory
 from ...base.threads import DOORS
 from ...cleaning.markup import is_silent
 from ...errors import ModelError
 from ...learning.agents import AgentModels, note_owner
 from ...learning.models import CALL_SECONDS, Completion, HostModel
 from ...model.people import Origin
+from ...model.steps import Step, other_call
 from ...settings.paths import Paths
 from .. import NAMES
 from .origins import Routing, origin_of
@@ -47,6 +48,7 @@ _HOSTS_OWN = re.compile(
 _TIMESTAMP = re.compile(r"\A\[[A-Za-z]{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]*\] *")
 _HISTORY_END = "[Current message - respond to this]\n"
 _DIRECTIVES = re.compile(r"\[\[\s*(?:reply_to[^\]\n]{0,200}|audio_as_voice\s*)\]\]")
+_EXIT = re.compile(r"\(Command exited with code \d+\)\Z")
 _SENDING = ("send", "reply", "thread-reply")
 _UNFINISHED = ("error", "aborted")
 
@@ -56,6 +58,7 @@ class Exchange:
     user: list[Part]
     assistant: str
     asked_at: float | None
+    messages: Sequence[Message] = field(default=(), compare=False)
 
 
 def own_words(text: str) -> str:
@@ -104,7 +107,22 @@ def new_exchange(messages: Sequence[Message], prompt: str, *, private: bool) -> 
     replies = (_DIRECTIVES.sub("", _text(message)).strip() for message in turn if message["role"] == "assistant")
     spoken = "\n\n".join(reply for reply, _ in groupby(replies) if reply and not is_silent(reply))
     at = turn[0].get("timestamp")
-    return Exchange(parts, spoken, at / 1000 if isinstance(at, int | float) else None)
+    return Exchange(parts, spoken, at / 1000 if isinstance(at, int | float) else None, turn)
+
+
+def steps_of(turn: Sequence[Message]) -> Iterator[Step]:
+    """A command that was refused, or that runs in the background, has no exit code."""
+    for message in turn:
+        if message.get("calls"):
+            yield Step("said", _text(message))
+        for call in message.get("calls", ()):
+            name, arguments, code = call["name"], call["arguments"], call.get("exitCode")
+            if name == "exec" and isinstance(code, int):
+                yield Step("failed" if code else "ran", str(arguments.get("command")), _EXIT.sub("", call["output"]))
+            elif name in ("write", "edit", "apply_patch") and call["worked"]:
+                yield from (Step("edited", path) for path in call["paths"])
+            else:
+                yield other_call(name, arguments, call["output"])
 
 
 def _text(message: Message) -> str:
@@ -125,8 +143,8 @@ def _agent(request: Request) -> str:
 class OpenClawAdapter:
     def __init__(self, paths: Paths, agents: Iterable[str] = ()) -> None:
         """Each of `agents` has the core of its own name. All others share that of `paths`."""
-        self.memory = Memory(paths.home, paths.core)
-        self.own = {agent: Memory(paths.home, agent) for agent in agents}
+        self.memory = WorkingMemory(paths.home, paths.core)
+        self.own = {agent: WorkingMemory(paths.home, agent) for agent in agents}
         self.memories = [self.memory, *self.own.values()]
 
     def recall(self, request: Request) -> dict[str, Any]:
@@ -144,6 +162,10 @@ class OpenClawAdapter:
         said = new_exchange(messages, request["prompt"], private=origin.kind == "private")
         if said:
             note_owner(memory.paths, origin.session, "openclaw", _agent(request))
+            with memory.guard("keeping a turn's steps"):
+                steps, prompt = list(steps_of(said.messages)), _text({"content": said.user})
+                reply = _text(said.messages[-1]) or said.assistant
+                memory.keep_steps(origin, request["turn"], steps, prompt, reply, at=said.asked_at)
             memory.remember(origin, said.user, said.assistant, turn=request["turn"], asked_at=said.asked_at)
         return {"notices": memory.notices(origin)}
 
@@ -156,7 +178,7 @@ class OpenClawAdapter:
         for memory in self.memories:
             memory.close()
 
-    def _memory(self, request: Request) -> Memory:
+    def _memory(self, request: Request) -> WorkingMemory:
         return self.own.get(_agent(request), self.memory)
 
     def _origin(self, request: Request) -> Origin:

@@ -5,6 +5,7 @@ import { Child } from "./child.js";
 import installed from "./installed.js"; // written by `memory-honcho install`
 
 const MAX_MESSAGES = 400; // enough for the longest tool loop
+const END_CHARS = 5000; // more than the child reads, so that it makes the cut
 const MAX_OPEN_RUNS = 1000;
 const CONTEXT = [
   ...["runId", "agentId", "sessionKey", "sessionId", "workspaceDir"],
@@ -48,14 +49,33 @@ function routing(api) {
   };
 }
 
-// Text, the kinds of attachments, and the `message` tool's calls that worked; no thinking, other calls or image data.
-function slim({ role, content, timestamp, stopReason }, worked) {
+// A call with how it ended, the paths that it edited and the two ends of its output; nothing that it wrote to a file.
+function slimCall(call, result) {
+  const given = call.arguments ?? {};
+  const texts = Array.isArray(result.content) ? result.content.map((part) => part?.text ?? "") : [];
+  const output = texts.join("\n");
+  const patched = [...String(given.input ?? "").matchAll(/^\*\*\* \w+ File: (.+)/gm)].map((found) => found[1]);
+  return {
+    name: call.name,
+    arguments: pick(given, ["command", "forget_ids", "delete_id"]),
+    paths: [given.path ?? given.file_path, ...patched].filter((path) => typeof path === "string"),
+    worked: !result.isError,
+    exitCode: result.details?.exitCode,
+    output: output.length > 2 * END_CHARS ? `${output.slice(0, END_CHARS)}\n${output.slice(-END_CHARS)}` : output,
+  };
+}
+
+// Text, the kinds of attachments, and the calls that have ended; no thinking or image data.
+function slim({ role, content, timestamp, stopReason }, results) {
   const parts = (Array.isArray(content) ? content : [{ type: "text", text: content }]).flatMap((part) => {
     if (part?.type === "text") return typeof part.text === "string" ? [part.text] : [];
     return role === "user" ? [pick(part, ["type", "mimeType"])] : [];
   });
-  const calls = Array.isArray(content) ? content.filter((part) => part?.name === "message" && worked.has(part.id)) : [];
-  return { role, content: parts, timestamp, stopReason, sent: calls.map((call) => pick(call.arguments, SENT)) };
+  const ended = Array.isArray(content) ? content.filter((part) => part?.name && results.has(part.id)) : [];
+  const sending = ended.filter((call) => call.name === "message" && !results.get(call.id).isError);
+  const sent = sending.map((call) => pick(call.arguments, SENT));
+  const calls = ended.map((call) => slimCall(call, results.get(call.id)));
+  return { role, content: parts, timestamp, stopReason, sent, calls };
 }
 
 // OpenClaw lends its model only within a scope that is still open: the gateway's, or else the running turn's.
@@ -85,7 +105,7 @@ function register(api) {
     if (!state.inGateway) child.complete = modelOf(api);
     const run = { context: pick(ctx, CONTEXT), prompt: event.currentUserMessage ?? event.prompt ?? "" };
     runs.delete(sessionOf(ctx));
-    runs.set(sessionOf(ctx), run);
+    runs.set(sessionOf(ctx), { ...run, began: Date.now() });
     if (runs.size > MAX_OPEN_RUNS) runs.delete(runs.keys().next().value);
     return child.recall({ ...run, config: routing(api) });
   });
@@ -96,14 +116,16 @@ function register(api) {
     if (!event.success) return;
     if (run) runs.delete(sessionOf(ctx));
     const spoken = (event.messages ?? []).filter((message) => ["user", "assistant"].includes(message?.role));
-    const results = (event.messages ?? []).filter((message) => message?.role === "toolResult" && !message.isError);
-    const worked = new Set(results.map((result) => result.toolCallId));
+    // Only this run's, since the chat's outputs may come to megabytes.
+    const answers = (event.messages ?? []).filter((message) => message?.role === "toolResult");
+    const latest = answers.filter((result) => !(result.timestamp < run?.began));
+    const results = new Map(latest.map((result) => [result.toolCallId, result]));
     await child.store({
       context: run?.context ?? pick(ctx, CONTEXT),
       config: routing(api),
       prompt: run?.prompt ?? "",
       turn: ctx?.runId ?? event.runId ?? randomUUID(),
-      messages: spoken.slice(-MAX_MESSAGES).map((message) => slim(message, worked)),
+      messages: spoken.slice(-MAX_MESSAGES).map((message) => slim(message, results)),
     });
   });
 
