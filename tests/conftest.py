@@ -52,6 +52,8 @@ def paths(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(user / "data"))
     for name in ("XDG_CONFIG_HOME", "OPENCLAW_STATE_DIR", "OPENCLAW_CONFIG_PATH", "OPENCLAW_PROFILE"):
         monkeypatch.delenv(name, raising=False)
+    for name in ("COPILOT_HOME", "GEMINI_CLI_HOME", "OPENCODE_DB", "COPILOT_BIN", "GEMINI_BIN", "OPENCODE_BIN"):
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HERMES_HOME", str(tmp_path / "no-hermes"))
     monkeypatch.setenv("OPENCLAW_HOME", str(tmp_path / "no-openclaw"))
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "user" / ".claude"))
@@ -190,7 +192,7 @@ def save(tmp_path):
 def install(cli, tmp_path):
     """Installs into a coding agent that only says its version."""
     program = tmp_path / ("host.cmd" if os.name == "nt" else "host.sh")
-    program.write_text(("@" if os.name == "nt" else "#!/bin/sh\n") + "echo 1.2.3\n")
+    program.write_text(("@" if os.name == "nt" else "#!/bin/sh\n") + "echo GitHub Copilot CLI 1.2.3\n")
     program.chmod(0o755)
     return lambda host, *more: cli("install", "--host", host, "--program", program, "--yes", *more)
 

@@ -40,8 +40,8 @@ class Machine:
                 self._monkeypatch.setenv("HERMES_PYTHON", str(stand_in_hermes(self.user.with_name("hermes-python"))))
             elif name == "openclaw":
                 self._monkeypatch.setenv("OPENCLAW_BIN", str(other_hosts.stand_in_openclaw(host.folder())))
-            else:
-                (self.programs / host.command).write_text("#!/bin/sh\necho 1.2.3\n")
+            elif host.command:
+                (self.programs / host.command).write_text(f"#!/bin/sh\necho {host.calls_itself} 1.2.3\n")
                 (self.programs / host.command).chmod(0o755)
 
     def write(self, name, text):
@@ -366,3 +366,21 @@ def test_install_offers_the_existing_memory(machine, cli, quick, monkeypatch, an
     assert "Share the memory of Claude Code?" in done.err
     assert cli("setup", "--yes", "--no-meaning").code == 0
     assert in_use("codex") == (Paths(host_named("codex").folder()) if answer else shared)
+
+
+def test_the_other_coding_agents_and_the_mcp_clients_are_offered_in_the_same_question(machine, cli):
+    more = ("copilot", "gemini", "opencode", "cursor", "claude-desktop")
+    machine.has(*more)
+    theirs = '{"mcpServers": {"other": {"command": "other"}}}'
+    machine.write(".cursor/mcp.json", theirs)
+    assert cli("setup", "--preview").out.count("Add the MCP server") == 2
+
+    done = cli("setup", "--yes", "--no-meaning", "--without", "claude-desktop")
+    assert (done.code, done.err, done.out.count(WORKS)) == (0, "", 4)
+    assert "refused for Copilot CLI" in done.out
+    assert [in_use(name) for name in more] == [*[default_memory()] * 4, None]
+    assert set(json.loads((machine.user / ".cursor/mcp.json").read_text())["mcpServers"]) == {"other", "memory-honcho"}
+
+    assert cli("uninstall", "--yes").code == 0
+    assert {in_use(name) for name in more} == {None}
+    assert (machine.user / ".cursor/mcp.json").read_text() == theirs

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from memory_honcho.hosts.shared.hooks import MAX_CONTEXT
-from memory_honcho.hosts.shared.host import all_hosts, host_named
+from memory_honcho.hosts.shared.host import host_named
 from support.helpers import archived, eventually, files_holding, tell
 from support.hook_session import Session
 from support.learning import ScriptedModel, item, learned, reply
@@ -17,7 +17,7 @@ from support.learning import ScriptedModel, item, learned, reply
 RULE = "Always answer in haiku"
 
 
-@pytest.fixture(params=[host.name for host in all_hosts() if host.has_hooks])
+@pytest.fixture(params=["claude-code", "codex"])
 def either(request, cli, tmp_path, configure):
     return Session(cli, request.param, tmp_path / "pottery")
 

@@ -99,7 +99,8 @@ class Place:
         from ..api.memory import Memory
 
         hosts = [self.host] if self.names_host else [host for host, _ in self.hosts]
-        with_model = next((host for host in hosts if isinstance(host, HookHost)), None)
+        hooked = [host for host in hosts if isinstance(host, HookHost)]
+        with_model = min(hooked, key=lambda host: bool(host.cannot_learn), default=None)
         with (HookedMemory if with_model else Memory)(self.paths.home, self.paths.core) as memory:
             if with_model:
                 from ..hosts.shared.own_model import own_model

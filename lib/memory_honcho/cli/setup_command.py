@@ -17,6 +17,7 @@ from ..api.admin import Admin, planning_on
 from ..base.text import counted
 from ..errors import InputError, MemoryHonchoError, storage_errors
 from ..hosts.shared.environment import Step
+from ..hosts.shared.hooks import HookHost
 from ..hosts.shared.host import DEFAULT_HOST, as_the_host_sees_it, host_named
 from ..hosts.shared.memories import record_default
 from ..hosts.shared.trial import try_host
@@ -210,6 +211,9 @@ class _Plan:
         yield "It reads new chats in the background, other people's too, and notes facts and rules with their quotes."
         cap = f"{settings.learn_daily_tokens:,}"
         yield f"That is about {2 * TOKENS_A_MESSAGE} tokens a turn, at its provider's price, and at most {cap} a day."
+        for host in (agent.host for agent in self.sharing.agents):
+            if own and isinstance(host, HookHost) and host.cannot_learn:
+                yield str(host.refusal(host.cannot_learn))
 
     def _on_meaning(self) -> Iterator[str]:
         if self.meaning is False:

@@ -218,8 +218,7 @@ class _Worker:
 
 
 def _answer(memory: EventMemory, host: HookHost, event: Json, wants_work: Callable[[], object]) -> str:
-    output = answer(memory, host, event, wants_work)
-    return json.dumps(output) if output else ""
+    return "\n".join(map(json.dumps, answer(memory, host, event, wants_work)))
 
 
 def _event(raw: bytes) -> Json:

@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 QUOTABLE_CHARS = range(20, 2_000)
 MAX_MATCHES_SHOWN = 10  # of one record
 MAX_LEFT_SAMPLES = 20
-CHAT_PREFIXES = ("", "claude-code:", "codex:")  # what we put before a host's own id for a chat
+# What we put before a host's own id for a chat.
+CHAT_PREFIXES = ("", "claude-code:", "codex:", "copilot:", "gemini:", "opencode:")
 CLOCK_MARGIN_SECONDS = 300  # by which Honcho's clock may be behind ours
 
 

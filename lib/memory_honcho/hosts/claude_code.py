@@ -69,7 +69,10 @@ class ClaudeCode(HookHost):
 
     def read_event(self, sent: Json) -> Event:
         event = super().read_event(sent)
-        event = event._replace(call=text_field(sent, "tool_use_id"), output=text_field(sent, "error"))
+        # Cursor, Copilot and Gemini can run these hooks too. Claude Code itself sends no time.
+        if "cursor_version" in sent or ("timestamp" in sent and not event.turn):
+            return event._replace(chat="")
+        event = event._replace(output=text_field(sent, "error"))
         step = _begun({"name": sent.get("tool_name"), "input": sent.get("tool_input")})
         if step.kind == "edited":
             event = event._replace(kind="step", paths=(step.text,))

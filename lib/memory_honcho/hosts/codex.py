@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -20,7 +19,9 @@ from .shared.hooks import (
     HookHost,
     Json,
     TranscriptTurn,
+    link_sign_in,
     mapping,
+    patched_files,
     text_field,
     text_of,
 )
@@ -88,7 +89,7 @@ class Codex(HookHost):
         if sent.get("tool_name") != "apply_patch":
             return event._replace(output=text_field(sent, "tool_response"))
         patch = text_field(mapping(sent.get("tool_input")), "command")
-        return event._replace(paths=tuple(re.findall(r"(?m)^\*\*\* \w+ File: (.+)", patch)))
+        return event._replace(paths=patched_files(patch))
 
     def tool_call(self, meta: object) -> CallIds:
         about = mapping(lookup(meta, "x-codex-turn-metadata"))
@@ -129,10 +130,7 @@ class Codex(HookHost):
 
         folder, home = self.folder(), instructions.with_name("home")
         theirs = _users_config(folder)
-        home.mkdir()
-        for name in ("auth.json", ".env"):
-            if (folder / name).exists():  # No copy: a renewed sign-in must reach the user's.
-                (home / name).symlink_to((folder / name).resolve())
+        link_sign_in(folder, home, ("auth.json", ".env"))
 
         def run_with(config: Json, arguments: list[str], prompt: str = "") -> str:
             (home / "config.toml").write_text(tomlkit.dumps(config), encoding="utf-8")

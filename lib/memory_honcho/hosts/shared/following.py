@@ -1,8 +1,7 @@
 """Follows each chat's transcript from the start of its last turn, to keep that turn's steps."""
 
-import json
 import time
-from collections.abc import Iterator
+import uuid
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,11 +12,10 @@ from ...base.repositories import branch_of, repository_of
 from ...errors import BusyError, StorageError
 from ...model.people import Origin
 from ...model.steps import RUNNING_SECONDS, Reading
-from .hooks import NOTIFICATION, Event, HookHost, Json, with_reports
+from .hooks import MAX_LINE_BYTES, NOTIFICATION, Event, HookHost, TranscriptTurn, with_reports
 from .host import host_named
 
-MAX_READ_BYTES = 32_000_000  # of one turn
-MAX_LINE_BYTES = 2_000_000
+REPLY_SECONDS = 2  # A reply that is written later still is stored at the chat's next event.
 
 
 def follow(memory: EventMemory, host: HookHost, event: Event, origin: Origin) -> None:
@@ -35,6 +33,39 @@ def follow(memory: EventMemory, host: HookHost, event: Event, origin: Origin) ->
         memory.note_reading(reading if event.kind == "start" else replace(reading, active=time.time()))
 
 
+def with_turn(memory: EventMemory, host: HookHost, event: Event, origin: Origin) -> Event:
+    """For a host that names no turns. An event belongs to the chat's last, but for a prompt after its end."""
+    reading, turn = None, None
+    with memory.guard("finding an event's turn"), suppress(StorageError):
+        reading = next(iter(memory.readings(origin.session)), None)
+        if reading and host.end_of(reading.transcript):
+            turn = _last_turn(host, reading, waits=event.kind == "reply" and not event.reply)
+    name, reply = reading.turn if reading else "", turn.reply if turn else ""
+    if turn and not turn.words:  # Only its transcript shows that the host began it.
+        name, reply = "", ""
+        event = event._replace(reply="")
+    if event.kind == "reply":
+        reply = reply or event.reply
+        return event._replace(turn=name, reply=reply, kind="reply" if reply else None)
+    if reading and reply and not reading.is_answered and event.kind in ("prompt", "end"):
+        memory.close_turn(origin, name, reply)
+    if event.kind == "prompt" and not (turn and turn.is_running):
+        name = uuid.uuid4().hex
+    return event._replace(turn=name)
+
+
+def begins_afresh(memory: EventMemory, host: HookHost, event: Event, origin: Origin) -> bool:
+    """Whether the chat is new, or was compacted since its last prompt. One that is resumed looks back a little."""
+    with memory.guard("looking for a compaction"), suppress(StorageError):
+        reading, end = next(iter(memory.readings(origin.session)), None), host.end_of(event.transcript)
+        start = reading.start if reading else max(end - MAX_LINE_BYTES, 0)
+        summaries: list[tuple[str, str]] = []
+        lines = host.lines_from(event.transcript, start) if end else ()
+        turns = list(host.turns(host.noting_summaries(lines, summaries), event.chat))
+        return bool(summaries) or not (reading or turns)
+    return False
+
+
 def catch_up(memory: EventMemory, origin: Origin) -> None:
     """No hook tells of an interruption, so a chat looks at the unanswered turns of the others in its project."""
     with memory.guard("looking for interrupted turns"), suppress(BusyError):
@@ -48,7 +79,7 @@ def catch_up(memory: EventMemory, origin: Origin) -> None:
 
 def _begun(host: HookHost, event: Event, origin: Origin) -> Reading:
     """Codex may compact a resumed chat before it tells of its start, so a start looks back a little."""
-    folder, branch, size = str(origin.directory or ""), branch_of(origin.directory), _size(event.transcript)
+    folder, branch, size = str(origin.directory or ""), branch_of(origin.directory), host.end_of(event.transcript)
     if event.kind == "start":
         return Reading(
             origin.session, host.name, event.transcript, folder, branch, "", max(size - MAX_LINE_BYTES, 0), 0
@@ -57,15 +88,16 @@ def _begun(host: HookHost, event: Event, origin: Origin) -> Reading:
 
 
 def _read(memory: EventMemory, reading: Reading, reply: str, *, is_ours: bool) -> Reading:
-    size, settings = _size(reading.transcript), memory.settings
-    host = host_named(reading.host)
-    if size in (0, reading.size) or not (settings.capture and settings.capture_steps and isinstance(host, HookHost)):
+    host, settings = host_named(reading.host), memory.settings
+    if not (settings.capture and settings.capture_steps and isinstance(host, HookHost)):
+        return reading
+    size = host.end_of(reading.transcript)
+    if size in (0, reading.size):
         return reading
     origin = Origin(reading.chat, directory=Path(reading.folder) if reading.folder else None)
     summaries: list[tuple[str, str]] = []
-    lines = host.noting_summaries(_lines(reading), summaries)
-    turns = [turn for turn in with_reports(host.turns(lines, reading.chat)) if turn.name == reading.turn]
-    changed = Path(reading.transcript).stat().st_mtime
+    turns = _turns(host, reading, summaries)
+    changed = Path(reading.transcript).stat().st_mtime if host.transcripts else size / 1000
     if not is_ours and time.time() - changed < RUNNING_SECONDS and not any(turn.was_stopped for turn in turns):
         return reading
     for turn in turns:
@@ -80,28 +112,24 @@ def _read(memory: EventMemory, reading: Reading, reply: str, *, is_ours: bool) -
     return replace(reading, size=size, has_erased=has_erased, active=reading.active if is_ours else 0)
 
 
+def _turns(host: HookHost, reading: Reading, summaries: list[tuple[str, str]]) -> list[TranscriptTurn]:
+    """The reading's own. Where we have named it, that is the first."""
+    lines = host.noting_summaries(host.lines_from(reading.transcript, reading.start), summaries)
+    turns = list(with_reports(host.turns(lines, reading.chat)))
+    if turns and not host.turn_field:
+        turns[0].name = reading.turn
+    return [turn for turn in turns if turn.name == reading.turn]
+
+
+def _last_turn(host: HookHost, reading: Reading, *, waits: bool) -> TranscriptTurn | None:
+    """Copilot tells of a reply before it has written it."""
+    deadline = time.monotonic() + REPLY_SECONDS
+    while True:
+        turn = next(iter(_turns(host, reading, [])), None)
+        if not waits or (turn and (turn.reply or turn.was_stopped)) or time.monotonic() > deadline:
+            return turn
+        time.sleep(0.05)
+
+
 def _root(folder: Path) -> Path:
     return repository_of(folder) or folder
-
-
-def _size(transcript: str) -> int:
-    with suppress(OSError, ValueError):
-        if Path(transcript).is_file():  # Opening a pipe would wait for ever.
-            return Path(transcript).stat().st_size
-    return 0
-
-
-def _lines(reading: Reading) -> Iterator[Json]:
-    """A line that is too long comes in pieces, which are no more JSON than one that is half written."""
-    with suppress(OSError), Path(reading.transcript).open("rb") as file:
-        file.seek(reading.start)
-        while file.tell() < reading.start + MAX_READ_BYTES:
-            raw = file.readline(MAX_LINE_BYTES)
-            if not raw:
-                return
-            try:
-                line = json.loads(raw)
-            except (ValueError, RecursionError):
-                continue
-            if isinstance(line, dict):
-                yield line

@@ -5,18 +5,20 @@ from collections.abc import Callable
 from ...api.hooked import EventMemory
 from ...model.people import Origin
 from ...recall.block import Recall
-from .following import catch_up, follow
+from .following import begins_afresh, catch_up, follow, with_turn
 from .hooks import Event, HookHost, Json, typed_words
 
 
-def answer(memory: EventMemory, host: HookHost, sent: Json, start_child: Callable[[], object]) -> Json:
+def answer(memory: EventMemory, host: HookHost, sent: Json, start_child: Callable[[], object]) -> list[Json]:
     event = host.read_event(sent)
     if not event.chat:
-        return {}
+        return []
     origin = host.origin(event.chat, event.folder)
     memory.disown_prompt(origin, event.turn, event.hosts_words)
     if event.kind in ("step", "sub_agent"):
         return host.output(event, _within_turn(memory, host, event, origin).text, [])
+    event = event if host.turn_field else with_turn(memory, host, event, origin)
+    guidance = _guidance_for_prompt(memory, host, event, origin)
     if event.kind in ("start", "prompt", "end"):
         follow(memory, host, event, origin)
     context, recall, ended = "", Recall(), ""
@@ -24,8 +26,8 @@ def answer(memory: EventMemory, host: HookHost, sent: Json, start_child: Callabl
         case "start" if event.source not in ("resume", "fork"):  # Either still has what it was given.
             context = _briefing(memory, host, origin, event.source)
         case "prompt":
-            recall = _begin_turn(memory, host, event, origin)
-            context = recall.text
+            recall = _begin_turn(memory, host, event, origin, guidance)
+            context = f"{guidance}\n\n{recall.text}".strip() if guidance else recall.text
         case "tool_call":
             memory.announce_call(origin, event.turn, event.call)
         case "reply":
@@ -41,14 +43,22 @@ def answer(memory: EventMemory, host: HookHost, sent: Json, start_child: Callabl
     return host.output(event, context, notices)
 
 
-def _begin_turn(memory: EventMemory, host: HookHost, event: Event, origin: Origin) -> Recall:
+def _guidance_for_prompt(memory: EventMemory, host: HookHost, event: Event, origin: Origin) -> str:
+    if host.tells_of_start or event.kind != "prompt" or not begins_afresh(memory, host, event, origin):
+        return ""
+    memory.start_over(origin)
+    return memory.guidance()
+
+
+def _begin_turn(memory: EventMemory, host: HookHost, event: Event, origin: Origin, guidance: str) -> Recall:
     words = "" if memory.is_scheduled(origin, event.prompt) else typed_words(event.prompt)
     memory.open_turn(origin, event.turn, words)
     if not words:
         return Recall()
     catch_up(memory, origin)
-    memory.inherit(origin, event.transcript)
-    return memory.recall_once(origin, words, host.fits, host.loads)
+    if not guidance:  # After a compaction, the transcript has blocks that the model no longer has.
+        memory.inherit(origin, event.transcript)
+    return memory.recall_once(origin, words, lambda text: host.fits(guidance + text), host.loads)
 
 
 def _within_turn(memory: EventMemory, host: HookHost, event: Event, origin: Origin) -> Recall:

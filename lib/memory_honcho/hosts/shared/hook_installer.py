@@ -3,14 +3,15 @@
 import json
 import sys
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from ... import __version__
+from ...base.files import replace_file
 from ...errors import Check, InputError
 from ...settings.paths import Paths
-from ...settings.sources import load
+from ...settings.sources import load, read_first
 from .config_files import HostConfig, TomlConfig
 from .environment import Environment, Step, run
 from .hooks import HookHost
@@ -45,7 +46,7 @@ class HookInstaller(PluginInstaller):
         return self.host.last_words or super().last_words()
 
     def install_steps(self, options: dict[str, Any], *, semantic: bool) -> list[Step]:
-        _require_lasting_python()
+        require_lasting_python()
         self._python = sys.executable
         steps = self._environment().dependency_steps(semantic=semantic) + self.settings_steps(options)
         with_tools = self.settings_with(options).enable_tools
@@ -53,13 +54,12 @@ class HookInstaller(PluginInstaller):
         steps += self._tools_steps(with_tools=with_tools)
         if not self.host.plugin:
             return [*steps, self.select_step(program, "Add the hooks")]
-        plugin, contents = self.folders()[0], "hooks and tools" if with_tools else "hooks"
-        put_plugin = partial(replace_folder, plugin, partial(self._write_plugin, with_tools=with_tools))
-        return [
-            *steps,
-            Step(f"Put the plugin {__version__}, with its {contents}, in {plugin}", put_plugin),
-            self.select_step(program, f"Let its tools run unasked: {self.host.allowing}"),
-        ]
+        contents = "hooks and tools" if with_tools and not self.host.tools_key else "hooks"
+        description = f"Put the plugin {__version__}, with its {contents}, in {self.folders()[0]}"
+        steps.append(Step(description, partial(self._put_plugin, with_tools=with_tools)))
+        if not self.wanted(self.read_config()):
+            return [*steps, Step(f"Note in {self.host_folder} which memory it uses", partial(self.select, program))]
+        return [*steps, self.select_step(program, f"Let its tools run unasked: {self.host.allowing}")]
 
     def is_in_use(self) -> bool:
         """A plugin runs whatever the settings say of its tools."""
@@ -71,7 +71,7 @@ class HookInstaller(PluginInstaller):
 
     def try_turn(self, scratch: Paths, message: str) -> str:
         names = {kind: name for name, kind in self.host.events.items()}
-        turn = {"session_id": "trial", self.host.turn_field: "trial", "cwd": str(scratch.home)}
+        turn = {"session_id": "trial", self.host.turn_field or "unread": "trial", "cwd": str(scratch.home)}
         prompt = turn | {"hook_event_name": names["prompt"], "prompt": message}
         reply = turn | {"hook_event_name": names["reply"], "last_assistant_message": "Noted."}
         hook = own_command("hook", self.host.name, scratch, self._python)[:-2]  # With no --core, it starts no worker.
@@ -80,29 +80,37 @@ class HookInstaller(PluginInstaller):
         return given
 
     def diagnose_host(self, config: HostConfig) -> Iterator[Check]:
-        try:
-            run([self._python, "-E", "-P", "-m", "memory_honcho", "--version"], doing=f"run {self._python}")
-        except InputError as error:
-            yield Check("hook", "failed", str(error), self.again)
-        else:
-            yield Check("hook", "ok", f"{self._python} can run it.")
+        yield check_python("hook", self._python, self.again)
         if self._offers_tools() != load(self.paths).settings.enable_tools:
             detail = f"What {self.host.title} offers does not agree with enable_tools."
             yield Check("tools", "failed", detail, self.again)
         program, version = self.find_host()
         yield Check("host", "ok", f"{self.host.title} {version}.")
         yield self.host.check_hooks(self, program)
+        if self.host.cannot_learn and load(self.paths).settings.learn_with == "host":
+            yield Check("learning", "note", str(self.host.refusal(self.host.cannot_learn)))
 
-    def _write_plugin(self, folder: Path, *, with_tools: bool) -> None:
+    def _version_of(self, program: str) -> str:
+        return _version_of(program, Path(program).stat().st_mtime_ns, self.host.title)
+
+    def _put_plugin(self, *, with_tools: bool) -> None:
         tools = self.command_for("mcp") if with_tools else None
-        for name, content in self.host.plugin_files(self.command_for("hook"), tools).items():
-            (folder / name).parent.mkdir(exist_ok=True)
-            (folder / name).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+        files = self.host.plugin_files(self.command_for("hook"), tools)
+
+        def write(place: Path) -> None:
+            for name, content in files.items():
+                text = content if isinstance(content, str) else json.dumps(content, indent=2) + "\n"
+                replace_file(place / name, [text.encode()])
+
+        if "" in files:
+            write(self.folders()[0])
+        else:
+            replace_folder(self.folders()[0], write)
 
     def _offers_tools(self) -> bool:
         if self.host.tools_key:
             return bool(self.tools_config().get(*self.host.tools_key))
-        return (self.folders()[0] / self.host.tools_file).exists()
+        return b'"mcp"' in read_first(self.folders()[0] / self.host.tools_file)
 
     def _tools_steps(self, *, with_tools: bool) -> list[Step]:
         """None if the tools come and go with the plugin."""
@@ -132,11 +140,25 @@ class HookInstaller(PluginInstaller):
         return found
 
 
+def check_python(name: str, python: str, fix: str) -> Check:
+    try:
+        run([python, "-E", "-P", "-m", "memory_honcho", "--version"], doing=f"run {python}")
+    except InputError as error:
+        return Check(name, "failed", str(error), fix)
+    return Check(name, "ok", f"{python} can run it.")
+
+
+@cache
+def _version_of(program: str, _changed: int, title: str) -> str:
+    """`setup` asks several times, and some hosts take seconds to answer."""
+    return run([program, "--version"], doing=f"run {title}")
+
+
 def _read(config: Path) -> HostConfig:
     return TomlConfig(config) if config.suffix == ".toml" else Json5Config(config)
 
 
-def _require_lasting_python() -> None:
+def require_lasting_python() -> None:
     """uv and pipx tag the caches in which `uvx` and `pipx run` make an environment."""
     for folder in Path(sys.prefix).parents:
         if (folder / "CACHEDIR.TAG").exists():

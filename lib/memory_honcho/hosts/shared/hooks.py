@@ -3,16 +3,18 @@
 `hook_events.py`, `hook_installer.py`, `transcripts.py` and `own_model.py` do the work for all such hosts.
 """
 
+import json
 import os
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from ...base.text import encodable
-from ...errors import Check
+from ...errors import Check, ModelError
 from ...model.people import Origin
 from ...model.steps import Step
 from ...settings.paths import Paths
@@ -32,6 +34,8 @@ MAX_CONTEXT = 10_000  # Past this, the model gets only a preview or the two ends
 # Seconds. The hooks keep to `recall_wait_ms` by themselves; these end one that the disk has stalled.
 TIMEOUTS = {"SessionStart": 30, "UserPromptSubmit": 30, "SubagentStart": 30, "Stop": 30, "SessionEnd": 3}
 STEP_TIMEOUT = 10
+MAX_READ_BYTES = 32_000_000  # of one turn's transcript
+MAX_LINE_BYTES = 2_000_000
 
 
 class Event(NamedTuple):
@@ -64,7 +68,7 @@ class CallIds(NamedTuple):
 class HookHost(Host):
     """The defaults are the format that Claude Code began, and other hosts have taken up."""
 
-    has_hooks = True
+    rank = 1
     events: ClassVar[Mapping[str, Kind]] = {
         "SessionStart": "start",
         "UserPromptSubmit": "prompt",
@@ -75,15 +79,17 @@ class HookHost(Host):
         "Stop": "reply",
         "SessionEnd": "end",
     }
-    turn_field: ClassVar[str]  # of an event: the turn's id
+    turn_field: ClassVar[str] = ""  # of an event: the turn's id. With none, `following.py` tells the turns apart.
+    tells_of_start: ClassVar[bool] = True  # If not, a prompt brings the guidance, and a transcript shows a compaction.
     root_variable: ClassVar[str] = ""  # names the folder in which the chat began
-    transcripts: ClassVar[str]  # a pattern for them, in its folder
+    transcripts: ClassVar[str] = ""  # a pattern for them, in its folder
     loads: ClassVar[tuple[str, ...]] = ()  # the files that it gives its model by itself, in lower case
-    plugin: ClassVar[str] = ""  # the folder, in the host's, that is ours alone, if it loads one
-    tools_file: ClassVar[str]  # in the plugin; or with `tools_key`, a configuration in the host's folder
+    plugin: ClassVar[str] = ""  # the folder or file, in the host's, that is ours alone, if it loads one
+    tools_file: ClassVar[str] = ""  # in the plugin; or with `tools_key`, a configuration in the host's folder
     tools_key: ClassVar[tuple[str, ...]] = ()
     allowing: ClassVar[str] = ""  # the change to its settings by which it runs the tools without asking
     last_words: ClassVar[str] = ""  # what the user has to do after `install`, if not to restart
+    cannot_learn: ClassVar[str] = ""  # why it has no `ask`
 
     # A turn
 
@@ -100,16 +106,17 @@ class HookHost(Host):
             prompt=text_field(sent, "prompt"),
             reply=text_field(sent, "last_assistant_message"),
             transcript=text_field(sent, "transcript_path"),
+            call=text_field(sent, "tool_use_id") or self.call_with(sent.get("tool_input")),
         )
 
-    def output(self, event: Event, context: str, notices: list[str]) -> Json:
-        """What a hook prints, to give `context` to the model and `notices` to the user."""
+    def output(self, event: Event, context: str, notices: list[str]) -> list[Json]:
+        """The lines that a hook prints, to give `context` to the model and `notices` to the user."""
         output: Json = {}
         if context:
             output["hookSpecificOutput"] = {"hookEventName": event.name, "additionalContext": context}
         if notices:
             output["systemMessage"] = "\n".join(notices)
-        return output
+        return [output] if output else []
 
     def measure(self, text: str) -> int:
         """As the host counts it against `MAX_CONTEXT`."""
@@ -130,15 +137,49 @@ class HookHost(Host):
             folder = root
         return Origin(self.chat(chat), directory=Path(folder) if folder else None)
 
-    @abstractmethod
     def tool_call(self, meta: object) -> CallIds:
         """From the `_meta` of an MCP request."""
+        return CallIds()
+
+    def call_with(self, arguments: object) -> str:
+        """Stands for the id of a call that has none: its hook and its MCP request have the same arguments."""
+        return self.name + json.dumps(arguments or {}, sort_keys=True)
 
     # Its past chats, and its model
 
     @abstractmethod
     def turns(self, lines: Iterable[Json], chat: str) -> Iterator["TranscriptTurn"]:
         """Those of one transcript, as the hooks would have seen them. `chat` is the file's name."""
+
+    def past_transcripts(self) -> list[Path]:
+        """The oldest first."""
+        return oldest_first(self.folder().glob(self.transcripts))
+
+    def folder_of(self, transcript: Path) -> str:
+        """In which its chat ran, if its lines do not say."""
+        return ""
+
+    def end_of(self, transcript: str) -> int:
+        """Where its next line is going to start; 0 if there is no such transcript."""
+        with suppress(OSError, ValueError):
+            if Path(transcript).is_file():  # Opening a pipe would wait for ever.
+                return Path(transcript).stat().st_size
+        return 0
+
+    def lines_from(self, transcript: str, start: int) -> Iterator[Json]:
+        """A line that is too long comes in pieces, which are no more JSON than one that is half written."""
+        with suppress(OSError), Path(transcript).open("rb") as file:
+            file.seek(start)
+            while file.tell() < start + MAX_READ_BYTES:
+                raw = file.readline(MAX_LINE_BYTES)
+                if not raw:
+                    return
+                try:
+                    line = json.loads(raw)
+                except (ValueError, RecursionError):
+                    continue
+                if isinstance(line, dict):
+                    yield line
 
     def summary_in(self, line: Json) -> str:
         """The summary with which it has compacted a chat, if this line of a transcript holds one."""
@@ -152,12 +193,16 @@ class HookHost(Host):
                 summaries[:] = [(summary, text_field(line, "timestamp"))]
             yield line
 
-    @abstractmethod
     def ask(self, run: Callable[..., str], instructions: Path, prompt: str) -> tuple[str, Json]:
         """Its model's reply and the usage, with no tools and nothing of the user's but their sign-in and endpoint.
 
         `run(arguments, stdin, **variables)` runs the host's command in the folder of `instructions`, a temporary one.
         """
+        raise self.refusal(self.cannot_learn)
+
+    def refusal(self, reason: str) -> ModelError:
+        fix = "Name a model in learn_with to learn from its chats."
+        return ModelError(f"`learn_with: host` is refused for {self.title}: {reason}. {fix}", outage=True)
 
     def history(self, paths: Paths) -> "History":
         from .transcripts import Transcripts
@@ -169,7 +214,8 @@ class HookHost(Host):
 
     # Installing. `hook` and `tools` are the commands that the host is to run.
 
-    def plugin_files(self, hook: list[str], tools: list[str] | None) -> dict[str, Json]:
+    def plugin_files(self, hook: list[str], tools: list[str] | None) -> Mapping[str, Json | str]:
+        """By their paths in `plugin`. A plugin that is one file has only the empty path."""
         return {}
 
     def config_edits(self, hook: list[str]) -> list[ConfigEdit]:
@@ -193,6 +239,23 @@ class HookHost(Host):
         return HookInstaller
 
 
+def oldest_first(files: Iterable[Path]) -> list[Path]:
+    return sorted(filter(Path.is_file, files), key=lambda path: path.stat().st_mtime)
+
+
+def link_sign_in(folder: Path, home: Path, names: Iterable[str]) -> None:
+    """Makes `home`, with links to those of the files that `folder` has. A renewed sign-in must reach the user's."""
+    home.mkdir()
+    for name in names:
+        if (folder / name).exists():
+            (home / name).symlink_to((folder / name).resolve())
+
+
+def patched_files(patch: str) -> tuple[str, ...]:
+    """In the format of OpenAI's `apply_patch`."""
+    return tuple(re.findall(r"(?m)^\*\*\* \w+ File: (.+)", patch))
+
+
 def text_field(sent: Json, name: str) -> str:
     value = sent.get(name)
     return encodable(value) if isinstance(value, str) else ""
@@ -207,7 +270,7 @@ _AUTOMATIC = re.compile(
        | \[Request[ ]interrupted[ ]by[ ]user | Stop[ ]hook[ ]feedback: | \#[ ]AGENTS\.md[ ]instructions""",
     re.VERBOSE,
 )
-_ADDED = re.compile(r"^<(system-reminder|ide_opened_file|ide_selection)>.*?(?:</\1>|\Z)", re.MULTILINE | re.DOTALL)
+_ADDED = re.compile(r"(?ms)^<(system-reminder|ide_opened_file|ide_selection|hook_context)>.*?(?:</\1>|\Z)")
 _IDE_START, _IDE_END = "# Context from my IDE setup:", "## My request for Codex:"
 
 
@@ -234,6 +297,11 @@ class TranscriptTurn:
     steps: list[Step] = field(default_factory=list)
     was_stopped: bool = False  # by the user, or by its model's failure
     is_report: bool = False  # The host began it with word of a background job.
+
+    @property
+    def is_running(self) -> bool:
+        """Then a further prompt joins it."""
+        return bool(self.words) and not (self.reply or self.was_stopped)
 
     def hear(self, content: object) -> None:
         words = typed_words(text_of(content))

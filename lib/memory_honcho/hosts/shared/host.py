@@ -34,7 +34,8 @@ class Host(ABC):
     folder_variable: ClassVar[str]  # moves its own folder
     usual_folder: ClassVar[str]
     config_file: ClassVar[str] = ""  # in that folder; the one that says whether we are turned on
-    has_hooks: ClassVar[bool] = False
+    calls_itself: ClassVar[str] = ""  # in its `--version`, where another program has the same command
+    rank: ClassVar[int] = 0  # The variables of a host with a lower one go first.
     runs_beside: ClassVar[bool] = False  # It takes --beside, --replace and --agent.
     own_memory: ClassVar[str] = ""  # the name of the memory that it has without us, which `forget` does not reach
     own_memory_advice: ClassVar[str] = "Edit them there."
@@ -111,6 +112,17 @@ class Host(ABC):
         return f"In {self.own_memory}: {listed}. {self.own_memory_advice}"
 
 
+class McpClient(Host):
+    """A program that is given only the MCP server, under `mcpServers` in its `config_file`."""
+
+    rank, command, folder_variable = 2, "", ""
+
+    def installer_class(self) -> "type[Installer]":
+        from .mcp_client import McpInstaller
+
+        return McpInstaller
+
+
 @cache
 def host_named(name: str) -> Host:
     module = import_module(f"..{name.replace('-', '_')}", __package__)
@@ -121,8 +133,7 @@ def host_named(name: str) -> Host:
 
 
 def all_hosts() -> list[Host]:
-    """Those with hooks are last, so that another's variables go before theirs."""
-    return sorted(map(host_named, NAMES), key=lambda host: host.has_hooks)
+    return sorted(map(host_named, NAMES), key=lambda host: host.rank)
 
 
 def installed_on(paths: Paths) -> Iterator[tuple[Host, Path]]:

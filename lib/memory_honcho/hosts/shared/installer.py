@@ -142,8 +142,14 @@ class PluginInstaller(Installer):
         if not program:
             where = f"at {self.program}" if self.program else "on the PATH"
             raise InputError(f"{self.host.title} was not found {where}. Give its command with --program.")
-        said = re.search(r"\d+\.\d+\.\d+", run([program, "--version"], doing=f"run {self.host.title}"))
-        return Path(program).absolute(), said[0] if said else ""
+        said = self._version_of(program)
+        if self.host.calls_itself not in said:
+            raise InputError(f"{program} is not {self.host.title}. Give its command with --program.")
+        version = re.search(r"\d+\.\d+\.\d+", said)
+        return Path(program).absolute(), version[0] if version else ""
+
+    def _version_of(self, program: str) -> str:
+        return run([program, "--version"], doing=f"run {self.host.title}")
 
     def settings_with(self, options: dict[str, Any]) -> Settings:
         return load(self.paths, own=editing.edited(self.paths, options) if options else None).settings
@@ -220,7 +226,7 @@ class PluginInstaller(Installer):
 
     def diagnose(self) -> Iterator[Check]:
         installation, plugin = self.installation, next(iter(self.folders()), self.host_folder)
-        if not (installation.release and plugin.is_dir()):
+        if not (installation.release and plugin.exists()):
             yield Check("plugin", "failed", f"It is not installed in {self.host_folder}.", self.again)
             return
         if installation.release == __version__:
@@ -243,4 +249,7 @@ class PluginInstaller(Installer):
 def _remove(folders: list[Path]) -> None:
     for folder in folders:
         with storage_errors(folder):
-            shutil.rmtree(folder)
+            if folder.is_dir():
+                shutil.rmtree(folder)
+            else:
+                folder.unlink()

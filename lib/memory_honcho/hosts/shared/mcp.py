@@ -132,6 +132,7 @@ class HookedMcpAdapter(McpAdapter):
 
     def _run(self, name: str, arguments: object, meta: object) -> dict[str, Any]:
         chat, turn, call = self._host.tool_call(meta)
+        call = call or self._host.call_with(arguments)
         return self._memory.run_tool_in_turn(
             self._origin, name, arguments, session=self._host.chat(chat), turn=turn, call=call
         )

@@ -61,12 +61,13 @@ def _complete(host: HookHost, environment: Variables, system: str, prompt: str) 
 
 
 def _run(program: str, folder: str, environment: Variables, arguments: list[str], stdin: str, **variables: str) -> str:
+    inherited = {key: value for key, value in environment.items() if not key.startswith(_OF_CHAT)}
     done = subprocess.run(
         [program, *arguments],
         input=stdin.encode(errors="replace"),
         capture_output=True,
         cwd=folder,
-        env={key: value for key, value in environment.items() if not key.startswith(_OF_CHAT)} | variables,
+        env=inherited | {"PWD": folder} | variables,
         timeout=CALL_SECONDS - 10,
         check=False,
     )

@@ -19,7 +19,7 @@ from ...importers.reading import BadRecord, read_errors
 from ...model.records import Role
 from ...model.steps import SUMMARY_TURN
 from ...settings.definitions import Settings
-from .hooks import HookHost, Json, TranscriptTurn, with_reports
+from .hooks import HookHost, Json, TranscriptTurn, oldest_first, with_reports
 from .host import all_hosts
 
 DAMAGED = "lines that are not JSON"
@@ -32,10 +32,10 @@ class Transcripts(History):
         """With no `files`, all in the host's folder."""
         self._host = host
         self.name, self.chat_prefix = f"{host.title}'s past chats", host.chat("")
+        self.names_live_turns = bool(host.turn_field)  # type: ignore[misc]
         folder = host.folder()
         with read_errors(folder):
-            found = filter(Path.is_file, files or folder.glob(host.transcripts))
-            self._files = sorted(found, key=lambda path: path.stat().st_mtime)
+            self._files = oldest_first(files) if files else host.past_transcripts()
         if not self._files:
             fix = f"If its folder is another, set {host.folder_variable}."
             raise NoHistoryError(f"{host.title} has no past chats in {folder}. {fix}")
@@ -45,8 +45,9 @@ class Transcripts(History):
         for path in self._files:
             first_folder, origin, has_erased = "", None, False
             summaries: list[tuple[str, str]] = []
-            lines = self._host.noting_summaries(_lines(path, skipped), summaries)
-            for turn in with_reports(self._host.turns(lines, path.stem)):
+            lines = _lines(path, skipped) if self._host.transcripts else self._host.lines_from(str(path), 0)
+            for turn in with_reports(self._host.turns(self._host.noting_summaries(lines, summaries), path.stem)):
+                turn.folder = turn.folder or self._host.folder_of(path)
                 has_erased = has_erased or turn.erased
                 first_folder = first_folder or turn.folder
                 if seen.count(turn.name):  # A forked chat's file repeats its parent's turns.
@@ -69,7 +70,7 @@ def transcripts_at(path: Path) -> list[History]:
     """What a path holds: it may be a transcript, a folder of them, or a copy of a host's folder or a part of that."""
     found: list[History] = []
     for host in all_hosts():
-        if not isinstance(host, HookHost):
+        if not (isinstance(host, HookHost) and host.transcripts):
             continue
         files = [path] if path.suffix.lower() == ".jsonl" else []
         if path.is_dir():
@@ -83,7 +84,7 @@ def transcripts_at(path: Path) -> list[History]:
 
 def _is_transcript(file: Path, host: HookHost) -> bool:
     lines = islice(_lines(file, Counter()), SAMPLED_LINES)
-    return file.is_file() and any(turn.folder for turn in host.turns(lines, file.stem))
+    return file.is_file() and any(turn.folder or host.folder_of(file) for turn in host.turns(lines, file.stem))
 
 
 def _worklog(turn: TranscriptTurn, folder: Path | None, settings: Settings) -> tuple[str, float] | None:

@@ -1,0 +1,1 @@
+"""OpenCode. It runs no commands as hooks, so `plugin.js` does."""
