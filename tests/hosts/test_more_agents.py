@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import sqlite3
+import subprocess
 import sys
 import time
 from contextlib import closing
@@ -442,3 +443,19 @@ def test_learning_with_copilots_model_is_refused_with_the_reason(install, cli, m
     memory.remember(Origin("copilot:1"), "My son reacts badly to peanuts", "Noted.")
     assert "hides its model's address" in cli("learn", "--yes").err
     assert "hides its model's address" in cli("doctor").out
+
+
+def test_copilot_may_fall_back_to_the_older_protocol_of_mcp(configure):
+    client = {"name": "copilot", "version": "1"}
+    newer = {"protocolVersion": "2026-07-28", "clientInfo": client, "clientCapabilities": {}}
+    requests = {
+        "server/discover": {"_meta": {f"io.modelcontextprotocol/{name}": value for name, value in newer.items()}},
+        "initialize": {"protocolVersion": "2025-11-25", "clientInfo": client, "capabilities": {}},
+    }
+    command = [sys.executable, "-m", "memory_honcho", "mcp", "--host", "copilot"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+        for method, params in requests.items():
+            request = {"jsonrpc": "2.0", "id": method, "method": method, "params": params}
+            print(json.dumps(request), file=server.stdin, flush=True)
+            answer = json.loads(server.stdout.readline())
+    assert answer["result"]["serverInfo"]["name"] == "memory-honcho"

@@ -37,6 +37,7 @@ class Copilot(HookHost):
     plugin = f"hooks/{FOLDER}.json"
     tools_file, tools_key = "mcp-config.json", ("mcpServers", FOLDER)
     allowing = "a hook approves each call"
+    shakes_hands_late = True
     cannot_learn = "it hides its model's address from hooks, so a chat could go to another provider than your own"
 
     def read_event(self, sent: Json) -> Event:
@@ -83,7 +84,7 @@ class Copilot(HookHost):
         return text_field(mapping(line.get("data")), "summaryContent") if is_summary else ""
 
     def plugin_files(self, hook: list[str], tools: list[str] | None) -> dict[str, Json | str]:
-        handler = {"type": "command", "command": shell_line(hook)}
+        handler: Json = {"type": "command", "command": shell_line(hook)}
         events = ("UserPromptSubmit", "SubagentStart", "Stop", "SessionEnd")
         hooks = {event: [handler | {"timeoutSec": TIMEOUTS[event]}] for event in events}
         hooks["PostToolUse"] = [handler | {"matcher": "Bash|Edit|Write", "timeoutSec": STEP_TIMEOUT}]

@@ -168,4 +168,10 @@ async def serve(memory: Memory, host: Host) -> None:
     else:
         server = _server(McpAdapter(memory))
     async with stdio_server() as (requests, replies):
-        await server.run(requests, replies, server.create_initialization_options())
+        options = server.create_initialization_options()
+        if isinstance(host, HookHost) and host.shakes_hands_late and not hasattr(Server, "call_tool"):
+            from mcp.server.runner import serve_loop  # Unlike `run`, it speaks only the protocol with a handshake.
+
+            await serve_loop(server, requests, replies, lifespan_state={}, init_options=options)
+        else:
+            await server.run(requests, replies, options)

@@ -53,7 +53,10 @@ class McpInstaller(PluginInstaller):
         server = StdioServerParameters(command=python, args=arguments)
 
         async def turn() -> str:
-            async with stdio_client(server, errlog=sys.__stderr__) as streams, ClientSession(*streams) as client:
+            async with (
+                stdio_client(server, errlog=sys.__stderr__ or sys.stderr) as streams,
+                ClientSession(*streams) as client,
+            ):
                 await client.initialize()
                 given = await client.call_tool("honcho_context", {})
                 await client.call_tool("honcho_remember", {"user": message, "assistant": "Noted."})
