@@ -488,6 +488,11 @@ def test_steps_are_searched_and_shown_to_the_operator_alone(start, memory, cli):
         (Origin("new"), {"until": "2020-01-01"}),
     ):
         assert memory.run_tool(origin, "honcho_search", {"query": "fixture rollback"} | more)["items"] == []
+    assert [one["id"] for one in cli("show", "steps", "--json").json["steps"]] == [found["id"]]
+    assert cli("show", "steps", "--project", "garden", "--json").json["steps"] == []
+    assert f"said: {CAUSE}" in cli("show", found["id"]).out
+    message = cli("show", "messages", "--json").json["messages"][0]
+    assert f"said: {CAUSE}" in cli("show", message["id"]).out
 
 
 @pytest.mark.parametrize(

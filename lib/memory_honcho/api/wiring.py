@@ -23,7 +23,6 @@ from ..recall.inquiry import Inquiry
 from ..recall.meaning import Embedding, Meaning
 from ..recall.noting import RecallNotes
 from ..recall.recaller import Recaller
-from ..recall.work import WorkRecaller
 from ..scheduler import Job, Scheduler, Written
 from ..settings.definitions import Settings
 from ..settings.paths import Paths
@@ -68,7 +67,6 @@ class Wiring:
         self.recaller = Recaller(
             archive, self.meaning, self.secrets, self.open_turns.open, self.hook_turns.is_running, guard
         )
-        self.work = WorkRecaller(archive.worklogs)
         self.notes = RecallNotes(health, archive)
         self.learner = Learner(writer, paths)
         self.tidier = Tidier(self.learner, writer)

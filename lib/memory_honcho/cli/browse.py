@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from ..api.admin import Admin
 from ..api.admin.browser import Listing
 from ..api.admin.notes import Detail
 from ..base.clock import when
@@ -26,7 +27,7 @@ _RECORD_COLUMNS = ("id", "date", "speaker", "text")
 _CONVERSATION_COLUMNS = ("conversation", "audience", "messages", "last", "peers", "title")
 
 MOST_SHOWN = 100
-SUBJECTS = ("facts", "peers", "conversations", "messages", "cards", "conclusions", "rejected", "recall")
+SUBJECTS = ("facts", "peers", "conversations", "messages", "steps", "cards", "conclusions", "rejected", "recall")
 
 
 def search(
@@ -34,13 +35,13 @@ def search(
     query: Annotated[str, typer.Argument(help="What to look for.")],
     peer: Peer = None,
     conversation: InConversation = None,
-    kind: Annotated[str | None, typer.Option("--kind", help="`message` or `conclusion`.")] = None,
+    kind: Annotated[str | None, typer.Option("--kind", help="`message`, `conclusion` or `worklog`.")] = None,
     since: Annotated[str | None, typer.Option("--since", help="The first date or time.")] = None,
     until: Annotated[str | None, typer.Option("--until", help="The last date or time.")] = None,
     limit: Limit = 20,
     as_json: AsJson = False,
 ) -> None:
-    """Search everybody's messages and conclusions. Honcho is asked about the operator, or about --peer."""
+    """Search everybody's messages, conclusions and steps. Honcho is asked about the operator, or about --peer."""
     with place.open() as memory:
         warm_up(memory.admin)
         found = memory.admin.search(
@@ -58,7 +59,7 @@ def show(
     peer: Peer = None,
     conversation: InConversation = None,
     project: Annotated[
-        str | None, typer.Option("--project", help="With `conversations` or `messages`: only this project's.")
+        str | None, typer.Option("--project", help="With `conversations`, `messages` or `steps`: only this project's.")
     ] = None,
     history: Annotated[bool, typer.Option("--history", help="With `facts`: also those that no longer hold.")] = False,
     limit: Limit = MOST_SHOWN,
@@ -75,6 +76,7 @@ def show(
                 _CONVERSATION_COLUMNS,
             ),
             "messages": (lambda: Listing(admin.messages(peer, conversation, limit, project=project)), _RECORD_COLUMNS),
+            "steps": (lambda: Listing(admin.steps(peer, conversation, limit, project=project)), _RECORD_COLUMNS),
             "cards": (lambda: admin.cards(peer), ("id", "peer", "card")),
             "conclusions": (lambda: admin.conclusions(peer, conversation, limit + 1), _RECORD_COLUMNS),
             "rejected": (lambda: Listing(admin.rejected()), ("id", "reason", "text")),
@@ -87,13 +89,24 @@ def show(
         elif subject.isalpha() and len(subject) < 20:
             raise InputError(f"{subject} is none of {', '.join(SUBJECTS)}, and no id.")
         else:
-            _show_detail(admin.detail(subject), as_json)
+            _show_record(admin, subject, as_json)
 
 
-def _show_detail(detail: Detail, as_json: bool) -> None:
+def _show_record(admin: Admin, record_id: str, as_json: bool) -> None:
+    steps = admin.steps_of(record_id)
+    detail = None if steps and steps.id == record_id else admin.detail(record_id)
     if as_json:
-        say_json({name: _as_json(part) for name, part in vars(detail).items()})
+        parts = vars(detail) if detail else {"record": steps}
+        say_json({name: _as_json(part) for name, part in (parts | {"steps": steps}).items()})
         return
+    if detail:
+        _show_detail(detail)
+    if steps:
+        say(f"\nSteps, {steps.id}:" if detail else f"{steps.id}, {steps.date}")
+        say(steps.text)
+
+
+def _show_detail(detail: Detail) -> None:
     record = detail.record
     traits = record.traits
     about = f": {_holds(record)}, by the {traits.author}" if traits else ""

@@ -12,12 +12,11 @@ from ..language.lexicon import detect
 from ..language.spelling import comparable, lower_words
 from ..model.fixes import QUOTED_WORDS, USUAL, Fix, fixes_in, is_same, logged_errors, may_hold, signature, signatures
 from ..model.match import Match
-from ..model.people import Context, Person
+from ..model.people import Person
 from ..model.records import Record
 from ..model.steps import Step, as_text, steps_in, texts_of
 from ..store.index import Filters
 from ..store.steps import Worklogs
-from .block import Recall
 from .query import Query, read_query
 from .terms import Term
 
@@ -39,14 +38,6 @@ _WARNS = (
 _SCRIPT = r"""<<|…| -[ce] ["']"""
 _PATH = r"[\w.@-]+(?:/[\w.@-]*\w)+|\b[\w-]{2,}\.[a-z]{1,5}\b"
 _TRUNKS = ("", "main", "master", "trunk", "develop", "dev")
-
-
-@dataclass(frozen=True)
-class WorkRecaller:
-    worklogs: Worklogs
-
-    def added_to(self, recall: Recall, context: Context, *_: object) -> Recall:
-        return replace(recall, matches=tuple(Work(self.worklogs, context.person).brief()))
 
 
 @dataclass
@@ -116,8 +107,8 @@ class Work:
                 return [match for _, match in self._solved_in(log, partial(_held, held))][:1]
         return []
 
-    def _solved_in(self, log: Record, is_wanted: Callable[[str], object]) -> list[tuple[str, Match]]:
-        """By signature, the errors of this turn that went away, in it or in those that went on from it."""
+    def fixes_of(self, log: Record) -> tuple[list[Fix], list[Step]]:
+        """For this turn's failures, and the steps that they are among: its own, and those that went on from it."""
         steps = steps_in(log.text)
         own = len(steps)
         for later in self.worklogs.after(log, TURNS_TO_SOLVE):
@@ -125,10 +116,15 @@ class Work:
             if not (self.person.sees(later) and later.project == log.project and _goes_on(steps, more)):
                 break
             steps += more
+        return [fix for fix in fixes_in(steps) if fix.places.start < own], steps
+
+    def _solved_in(self, log: Record, is_wanted: Callable[[str], object]) -> list[tuple[str, Match]]:
+        """Each with its error's signature."""
+        fixes, steps = self.fixes_of(log)
         where = "" if log.project == self.person.project else f" in {log.project or 'another chat'}"
         by_end = {}  # Of failures that ended together, the last leaves out most of what did not help.
-        for fix in fixes_in(steps):
-            for error in reversed(fix.errors) if fix.places.start < own else ():
+        for fix in fixes:
+            for error in reversed(fix.errors):
                 known = " ".join(signature(error))
                 if is_wanted(known):
                     line = f'Solved{where}: "{shorten(error, 30)}". {_how(fix, steps)}'
@@ -203,7 +199,7 @@ class Work:
         """The last first."""
         logs = self.worklogs.latest(self.person, TURNS_READ)
         if len(logs) == TURNS_READ:
-            logs += self.worklogs.latest(self.person, TURNS_READ, solving=True)
+            logs += self.worklogs.latest(self.person, TURNS_READ, with_errors=True)
         return [(log, steps_in(log.text)) for log in dict.fromkeys(logs)]
 
     @cached_property

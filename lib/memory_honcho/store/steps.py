@@ -1,4 +1,4 @@
-"""Worklogs. They have a table of their own, so nothing that reads records can send one to Honcho or to a learner."""
+"""Worklogs. They have a table of their own, so nothing that reads records can send one to Honcho."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -78,10 +78,16 @@ class Worklogs:
     def older_than(self, at: float) -> list[str]:
         return self.database.column("SELECT id FROM worklogs WHERE at < ?", at)
 
-    def latest(self, person: Person, count: int, *, solving: bool = False) -> list[Record]:
+    def latest(self, person: Person, count: int, *, with_errors: bool = False) -> list[Record]:
         """In the person's project, the last first."""
         where = "person = ? AND project = ? AND (errors != '' OR NOT ?) ORDER BY at DESC LIMIT ?"
-        return list(filter(person.sees, self._where(where, person.id, person.project, solving, count)))
+        return list(filter(person.sees, self._where(where, person.id, person.project, with_errors, count)))
+
+    def last(self, person: str | None, conversation: str | None, project: str | None, count: int) -> list[Record]:
+        where = (
+            "ifnull(person = ?, 1) AND ifnull(conversation = ?, 1) AND ifnull(project = ?, 1) ORDER BY at DESC LIMIT ?"
+        )
+        return self._where(where, person, conversation, project, count)
 
     def after(self, worklog: Record, count: int) -> list[Record]:
         """The next turns of its chat."""

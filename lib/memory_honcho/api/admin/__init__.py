@@ -118,6 +118,8 @@ class Admin:
         projects = ProjectBrowser(wiring, configuration)
         self.project_sizes = projects.project_sizes
         self.project_work = projects.project_work
+        self.steps = projects.steps
+        self.steps_of = projects.steps_of
         self.message_of_steps = projects.message_of_steps
         self.rename_project = projects.rename_project
 

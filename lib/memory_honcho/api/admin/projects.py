@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from ...base.text import one_line
 from ...errors import InputError
-from ...model.fixes import Fix, fixes_in, signature
+from ...model.fixes import Fix, signature
 from ...model.match import Match
-from ...model.people import Context, Person
+from ...model.people import Person, peer_named
 from ...model.records import Record
-from ...model.steps import steps_in, texts_of
-from ...recall.block import Recall
+from ...model.steps import SUMMARY_TURN, steps_in, texts_of
+from ...recall.work import Work
 from ...settings.sources import Configuration
 from ...store.projects import ProjectSize, relabel, sizes
 from ..wiring import Wiring
@@ -40,15 +40,28 @@ class ProjectBrowser:
         """The operator's, since nobody else's steps are kept."""
         settings, worklogs = self._configuration.settings, self._archive.worklogs
         person = Person(settings.peer_name, settings.ai_peer, "", private=True, operator=True, project=name)
-        block = self._wiring.work.added_to(Recall(), Context(settings, self._configuration.route, person), "", None, ())
-        brief = [match for match in block.matches if "left off" not in match.reasons]
+        work = Work(worklogs, person)
         solved: dict[tuple[str, ...], tuple[Record, Fix]] = {}
-        for log in worklogs.latest(person, TURNS_SHOWN, solving=True):
-            for fix in fixes_in(steps_in(log.text)):
+        for log in worklogs.latest(person, TURNS_SHOWN, with_errors=True):
+            for fix in work.fixes_of(log)[0]:
                 if fix.errors:
                     solved.setdefault(tuple(signature(fix.errors[0])), (log, fix))
         tasks = (log for log in worklogs.latest(person, TURNS_SHOWN) if texts_of(steps_in(log.text), "task"))
-        return ProjectWork(self._wiring.projects.folders(name), brief, list(solved.values()), next(tasks, None))
+        return ProjectWork(self._wiring.projects.folders(name), work.brief(), list(solved.values()), next(tasks, None))
+
+    def steps(
+        self, peer: str | None = None, conversation: str | None = None, limit: int = 100, *, project: str | None = None
+    ) -> list[Record]:
+        """The last worklogs, in order."""
+        person = peer_named(peer, self._configuration.settings)
+        conversation = self._archive.inventory.conversation_named(conversation) if conversation else None
+        return self._archive.worklogs.last(person, conversation, project, limit)[::-1]
+
+    def steps_of(self, record_id: str) -> Record | None:
+        """The worklog with this id, or that of this message's turn."""
+        worklogs = self._archive.worklogs
+        of_turn = [log for log in worklogs.of_messages([record_id]) if log.turn != SUMMARY_TURN]
+        return next(iter(worklogs.with_ids([record_id]) + of_turn), None)
 
     def message_of_steps(self, worklog: Record) -> str:
         """The id of the message that began its turn, if that is stored."""
