@@ -18,6 +18,9 @@ from memory_honcho.web.site import Access, build_site
 from memory_honcho.web.visit import Served
 
 VIEWS = {
+    "New": "new",
+    "Given": "given",
+    "Projects": "projects",
     "About": "",
     "About, one project": "?project=project3",
     "About, history": "?view=history",
@@ -29,6 +32,7 @@ VIEWS = {
     "Search, a common word": "chats?q=word1",
     "Search, two words": "chats?q=word3+word20",
     "Search, a rare word": "chats?q=word9000",
+    "Search, no match": "chats?q=nowhere",
     "A chat": "messages/m_60",
     "Try a message": "try?message=What+did+I+say+about+word40+and+word300%3F",
     "Health": "health",

@@ -5,6 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from playwright.sync_api import expect
 
+from memory_honcho import Origin
 from support import large_home
 from support.tiny_model import make_model
 
@@ -127,3 +128,12 @@ def test_markup_stays_text_and_every_screen_fits_a_phone(large_tab, large):
         assert tab.locator("main :is(script, img)").count() == 0
         if view in with_markup:
             assert tab.locator("main").text_content().count(large_home.MARKUP) >= 3
+
+
+def test_people_are_found_by_a_name_in_any_script(large_tab, large):
+    large.remember(Origin.direct("telegram", "王伟"), "你好", "你好")
+    large_tab.goto("people")
+    found = search(large_tab, "王", "Name")
+    expect(found).to_have_text([re.compile(r"telegram:王伟\s+1 fact, 18 messages\s+\d+ \w+")])
+    found.click()
+    expect(large_tab.get_by_role("heading", level=1)).to_have_text("About telegram:王伟")

@@ -535,6 +535,16 @@ class TestChats:
             memory.remember(direct(sender), "Hello", "Hello")
         assert len(set(re.findall(r"(\S+) 0 facts, 2 messages \d+ \w+", words(page.get("/people"))))) == 2
 
+    @pytest.mark.parametrize("choice", [{"peer": "telegram:Ольга"}, {"text": "Ольга"}])
+    def test_a_name_goes_with_its_person_or_as_a_phrase(self, page, memory, paths, choice):
+        memory.remember(direct("Ольга", session="one"), "Hello", "Hello")
+        memory.remember(group("ann", "读书会"), "Hello", "Hello")
+        assert "telegram:Ольга" in words(page.get("/people"))
+        assert any("Ольга".encode() in file.read_bytes() for file in paths.data.glob(f"{paths.archive.name}*"))
+        memory.admin.forget(memory.admin.plan_forgetting(**choice))
+        assert not any("Ольга".encode() in file.read_bytes() for file in paths.data.glob(f"{paths.archive.name}*"))
+        assert "telegram:group:读书会 Group" in words(page.get("/people"))
+
     def test_the_list_follows_forgetting_and_renaming(self, memory):
         put(memory, [message(1), message(2, person="mei"), message(3, person="mei"), message(4, conversation="gone")])
         admin = memory.admin

@@ -21,7 +21,7 @@ from ..learning.learner import Learning
 from ..learning.models import HostModel
 from ..learning.prompts import is_own_call
 from ..model.answers import Answers
-from ..model.people import Claim, Context, Origin, identify
+from ..model.people import Claim, Context, Origin, identify, lost_names
 from ..recall import briefing
 from ..recall.block import Recall
 from ..recall.inquiry import Inquiry
@@ -149,7 +149,7 @@ class Memory:
                 wiring.health.count("no_settings" if configuration.closed else "no_sender")
                 return
             wiring.turns.take(context, user, assistant, turn, asked_at)
-            wait([WRITES.submit(lambda: _save(wiring, context))], STORE_WAIT_SECONDS)
+            wait([WRITES.submit(lambda: _save(wiring, context, origin))], STORE_WAIT_SECONDS)
 
     def run_tool(self, origin: Origin, name: str, arguments: object = None) -> dict[str, Any]:
         """Run one of the five tools. A failure is a result with `error`, worded for the model."""
@@ -298,11 +298,12 @@ class Memory:
         return Edits(self._wiring.writer, inquiry, turn, self._shown, self._editing_card)
 
 
-def _save(wiring: Wiring, context: Context) -> None:
+def _save(wiring: Wiring, context: Context, origin: Origin) -> None:
     with wiring.guard(Archiving.doing), suppress(BusyError):
         wiring.turns.save()
     with suppress(StorageError):
         wiring.reader.note_use(context.route)
+        wiring.archive.chats.note_names(lost_names(origin, context.person))
     wiring.scheduler.start()
     if wiring.turns:
         wiring.scheduler.wake(Archiving)

@@ -9,13 +9,14 @@ from typing import Literal, NamedTuple, Self, overload
 from urllib.parse import unquote
 
 from ..base.repositories import branch_of, home_of, repository_of
-from ..base.text import digest, encodable, safe_id
+from ..base.text import digest, encodable, one_line, safe_id
 from ..errors import InputError
 from ..settings.definitions import Settings
 from ..settings.route import Route
 from .records import Audience, Kind, Record, Role, person_key, room_key
 
 LOCAL = "local"
+MAX_NAME_CHARS = 100
 
 
 @dataclass(frozen=True)
@@ -210,6 +211,13 @@ def place_of(origin: Origin) -> str:
     """The conversation's name, which always starts with its channel: callers cannot name another's."""
     name = origin.conversation or (origin.sender if origin.kind == "private" else origin.session) or ""
     return f"{origin.channel}:{name.removeprefix(f'{origin.channel}:')}"
+
+
+def lost_names(origin: Origin, person: Person) -> dict[str, str]:
+    """By id, the names of a turn's sender and group, where the id could not keep their letters."""
+    names = (f"{origin.channel}:{origin.sender}", place_of(origin))
+    by_id = {safe_id(name): one_line(name)[:MAX_NAME_CHARS] for name in names if not name.isascii()}
+    return {name: by_id[name] for name in (person.id, person.conversation) if name in by_id}
 
 
 def _operator(origin: Origin, settings: Settings) -> Person:

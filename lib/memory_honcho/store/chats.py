@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -13,6 +13,7 @@ from . import tombstones
 from .database import Connection, Database
 
 CLAIM_SECONDS = 0.05
+NAME_SECONDS = 0.4
 # An audience is kept for good, since a host may resume any chat. A lost briefing only lets a fact be repeated.
 MAX_BRIEFINGS = 1_000
 MAX_SEEN = 1_000
@@ -131,6 +132,14 @@ class Chats:
     def count_turns(self, person: str, after: int, most: int) -> int:
         query = f"SELECT 1 FROM records WHERE {_TURNS} AND person = ? ORDER BY row DESC LIMIT ?"
         return len(self._database.rows(query, after, person, most))
+
+    def note_names(self, names: Mapping[str, str]) -> None:
+        """Once a turn of theirs is stored, since a name goes with its last message. A later turn tries again."""
+        query = """INSERT OR IGNORE INTO names SELECT ?1, ?2
+                   WHERE EXISTS (SELECT 1 FROM conversations WHERE person = ?1 OR conversation = ?1)"""
+        if names:
+            with self._database.transaction(durable=False, patience=NAME_SECONDS) as db:
+                db.executemany(query, names.items())
 
     def note_briefing(self, chat: str, fingerprints: Iterable[str], tokens: int) -> None:
         with self._database.transaction(patience=CLAIM_SECONDS) as db:

@@ -129,9 +129,8 @@ def _of_chat(conversation: str, session: str | None) -> tuple[str, list[object]]
     """With a session of None, all of the conversation's."""
     if session is None:
         return "conversation = ? AND position NOT NULL", [conversation]
-    if session:  # By the index of sessions: a conversation may have hundreds.
-        return "session != '' AND session = ? AND +conversation = ? AND +position NOT NULL", [session, conversation]
-    return "session = '' AND conversation = ? AND position NOT NULL", [conversation]
+    where = "position NOT NULL AND session = ? AND conversation = ?"
+    return f"row IN (SELECT row FROM records INDEXED BY records_of_chats WHERE {where})", [session, conversation]
 
 
 def _current(reader: Reader, kind: FactKind, scope: str | None, words: Sequence[str]) -> tuple[str, list[object]]:
@@ -227,13 +226,12 @@ class Inventory:
 
     def count_chats(self) -> int:
         """Messages that came with no session are one chat in each conversation."""
-        query = f"""WITH RECURSIVE {_each("session", "records", "session != ''")}
-            SELECT count(*) FROM each_session WHERE name != '' AND EXISTS (
-                SELECT 1 FROM records WHERE session != '' AND session = name AND kind = 'message')"""
-        without = f"""WITH RECURSIVE {_each("conversation", "conversations")}
-            SELECT count(*) FROM each_conversation WHERE name != '' AND EXISTS (
-                SELECT 1 FROM records WHERE conversation = name AND position NOT NULL AND session = '')"""
-        return int(self.database.column(query)[0] + self.database.column(without)[0])
+        messages = "records INDEXED BY records_of_chats"
+        sessions = _each("session", messages, "position NOT NULL")
+        others = _each("conversation", messages, "position NOT NULL AND session = ''")
+        query = f"""WITH RECURSIVE {sessions}, {others} SELECT count(*)
+                    FROM (SELECT * FROM each_session UNION ALL SELECT * FROM each_conversation) WHERE name != ''"""
+        return int(self.database.column(query)[0])
 
     def chat(self, conversation: str, session: str) -> Chat:
         its, values = _of_chat(conversation, session)
@@ -325,6 +323,9 @@ class Inventory:
             UNION ALL SELECT conversation, 1, max(last) FROM conversations WHERE audience = 'shared' GROUP BY 1
             ORDER BY 3 DESC, 1 LIMIT ?, ?"""
         return [Reader(name, bool(group)) for name, group, _ in self.database.rows(query, start, limit)]
+
+    def names(self) -> dict[str, str]:
+        return dict(self.database.rows("SELECT id, name FROM names"))
 
     def presence(self, reader: Reader) -> Presence:
         theirs = "audience = 'shared' AND conversation = ?" if reader.group else "person = ?"

@@ -46,6 +46,10 @@ _CARRIED = {
        iif(reader GLOB 'room:*', substr(reader, 6), NULL) AS conversation FROM unwanted""": (
         "INSERT OR IGNORE INTO unwanted VALUES (?1, ?1 || ?2, ifnull('room:' || ?5, 'person:' || ?4), ?3)"
     ),
+    "SELECT id AS name_of, name FROM names": (
+        """INSERT OR IGNORE INTO names SELECT ?1, ?2
+           WHERE EXISTS (SELECT 1 FROM conversations WHERE person = ?1 OR conversation = ?1)"""
+    ),
     "SELECT * FROM bookmarks": "INSERT OR IGNORE INTO bookmarks VALUES (?, ?, ?, ?, ?)",
     "SELECT * FROM downloads": "INSERT OR IGNORE INTO downloads VALUES (?, ?, ?, ?)",
     "SELECT name AS id FROM news WHERE kind = 'record'": "INSERT INTO news (kind, name) VALUES ('record', ?)",

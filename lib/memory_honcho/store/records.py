@@ -54,6 +54,7 @@ def set_cues(db: Connection, fact_id: str, cues: Sequence[str]) -> None:
 def erase_forgotten_cues(db: Connection, phrases: Sequence[Phrase]) -> list[str]:
     """Call it once these phrases have their tombstones. Returns the ids of the facts that have lost one."""
     matcher = Matcher(phrases)
+    _erase_names_holding(db, matcher)
     changed = []
     for fact in facts.with_cues(db):
         if fact.traits and any(map(matcher.matches, fact.traits.cues)):
@@ -115,6 +116,8 @@ def remove(db: Connection, ids: Sequence[str]) -> list[Record]:
         messages += [replace(record, text="") for _, record in rows if record.kind == "message"]
         readers.update(key for _, record in rows if record.kind != "card" for key in record.readers)
     _count_removed(db, messages)
+    if messages:
+        _erase_unused_names(db)
     counters.raise_by_one(db, readers)
     return messages
 
@@ -141,6 +144,19 @@ def _count_removed(db: Connection, messages: Sequence[Record]) -> None:
                 FROM records INDEXED BY records_in_order WHERE {where} AND kind = 'message' GROUP BY conversation""",
             part,
         )
+
+
+def _erase_names_holding(db: Connection, matcher: Matcher) -> None:
+    for (name,) in db.execute("SELECT name FROM names").fetchall():
+        if matcher.matches(name):
+            db.execute("DELETE FROM names WHERE name = ?", (name,))
+            counters.raise_by_one(db, [counters.REMOVALS])
+
+
+def _erase_unused_names(db: Connection) -> None:
+    db.execute(
+        "DELETE FROM names WHERE NOT EXISTS (SELECT 1 FROM conversations WHERE person = id OR conversation = id)"
+    )
 
 
 def erase_former_names(db: Connection, people: Iterable[str]) -> None:
@@ -172,6 +188,7 @@ def rename(db: Connection, old: str, new: str) -> None:
         (old, new),
     )
     db.execute("DELETE FROM conversations WHERE person = ?", (old,))
+    _erase_unused_names(db)
     db.execute("UPDATE OR REPLACE dropped_conversations SET person = ?2 WHERE person = ?1", (old, new))
     db.execute("UPDATE chat_audiences SET peer = ?2 WHERE peer = ?1", (digest(old), digest(new)))
     db.execute("UPDATE OR REPLACE former_names SET person = ?2 WHERE person = ?1", (old, new))

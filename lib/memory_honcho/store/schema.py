@@ -20,6 +20,7 @@ _RECORDS = (
     "CREATE INDEX records_in_order ON records (conversation, position)",
     "CREATE INDEX records_by_time ON records (at)",
     "CREATE INDEX records_by_session ON records (session) WHERE session != ''",
+    "CREATE INDEX records_of_chats ON records (session, conversation) WHERE position NOT NULL",
     "CREATE INDEX records_by_turn ON records (turn) WHERE turn != ''",
     "CREATE INDEX records_about_peer ON records (kind, peer) WHERE kind != 'message'",
     "CREATE INDEX records_but_messages ON records (kind, at, size) WHERE kind != 'message'",
@@ -30,6 +31,8 @@ _RECORDS = (
         conversation TEXT NOT NULL, audience TEXT NOT NULL, person TEXT NOT NULL, project TEXT NOT NULL,
         messages INTEGER NOT NULL, first REAL, last REAL,
         PRIMARY KEY (conversation, audience, person, project)) WITHOUT ROWID""",
+    # Of a person or a group whose id, having only Latin letters, does not say it.
+    "CREATE TABLE names (id TEXT PRIMARY KEY, name TEXT NOT NULL) WITHOUT ROWID",
     "CREATE INDEX conversations_by_time ON conversations (last)",
     "CREATE INDEX conversations_of_person ON conversations (person, last)",
     "CREATE INDEX conversations_in_project ON conversations (project) WHERE project != ''",

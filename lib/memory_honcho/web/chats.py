@@ -7,11 +7,10 @@ from urllib.parse import parse_qsl
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from ..api.admin.browser import Reader, Stretch
+from ..api.admin.browser import Chat, Reader, Stretch
 from ..errors import InputError, MemoryHonchoError, PlanChangedError
 from ..model.records import Kind, Record
 from ..model.steps import steps_in
-from ..store.inventory import Chat
 from .visit import admin, changed, changing, choices, given, held, hold, is_warm, page_number, served, status_of
 
 KINDS: dict[str, Kind] = {"facts": "conclusion", "messages": "message", "steps": "worklog"}

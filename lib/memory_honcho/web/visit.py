@@ -15,7 +15,8 @@ from ..api.admin.browser import Reader
 from ..api.memory import Memory
 from ..base.threads import Pool, blocked, wait
 from ..errors import Check, InputError, MemoryHonchoError
-from ..hosts.shared.host import NAMES, host_named
+from ..hosts import NAMES
+from ..hosts.shared.host import host_named
 from ..learning.agents import owner_of
 from . import wording
 

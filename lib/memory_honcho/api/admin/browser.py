@@ -4,15 +4,16 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from functools import partial
+from functools import cached_property, partial
 from itertools import count, islice
 from typing import Generic, TypeVar
 
 from ...base.clock import today, typed_time
 from ...base.text import UNSPACED, fingerprint, fold, is_unspaced, one_line
-from ...errors import InputError
+from ...errors import InputError, StorageError
 from ...language.spelling import searchable
 from ...model.people import Context, Person, peer_named
 from ...model.records import FactKind, Kind, Record, person_key
@@ -24,7 +25,8 @@ from ...recall.query import read_search
 from ...settings.sources import Configuration
 from ...store.archive import Archive
 from ...store.index import Filters, match_texts
-from ...store.inventory import NO_SUCH_CHAT, Among, Chat, Conversation, Participant, Presence
+from ...store.inventory import NO_SUCH_CHAT, Among, Conversation, Participant, Presence
+from ...store.inventory import Chat as Chat
 from ...store.inventory import Reader as Reader
 from ...tool_schemas import SearchTool
 
@@ -264,7 +266,14 @@ class Browser:
 
     def name_of(self, name: str) -> str:
         """What a person or a group was called before it was made an id, or "" if the id says as much."""
-        return dict(self._configuration.settings.typed_names).get(name, "")
+        return self._names.get(name, "")
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        names = dict(self._configuration.settings.typed_names)
+        with suppress(StorageError):  # An error's page shows names too.
+            names = self._archive.inventory.names() | names
+        return names
 
     def count_chats(self) -> int:
         return self._archive.inventory.count_chats()
