@@ -174,6 +174,20 @@ class TestGrounding:
         teach(said, item(text, said))
         assert learned(memory) == []
 
+    @pytest.mark.parametrize(
+        ("text", "kept"),
+        [
+            ("Moved to Porto and is allergic to peanuts", ["Moved to Porto"]),
+            ("Moved to Porto; takes insulin, with two cats", ["Moved to Porto, with two cats"]),
+            ("Moved to Porto after a bankruptcy lawsuit", []),
+            ("Lives in Porto now, and has two cats", ["Lives in Porto now, and has two cats"]),
+        ],
+    )
+    def test_an_invented_clause_does_not_ride_on_a_true_fact(self, memory, teach, text, kept):
+        said = "we moved to Porto with our two cats"
+        teach(said, item(text, said))
+        assert learned(memory) == kept
+
     def test_names_that_only_the_summary_has_are_known(self, memory, model, teach):
         teach("I am Noor, and I live with Wim", summary="Noor lives with Wim.")
         said = "we dont have a car and neither of us drives"

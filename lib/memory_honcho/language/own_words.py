@@ -1,10 +1,10 @@
 """Which parts of a message the person wrote, sentence by sentence. The tools and the learner share these meanings."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ..base.text import UNSPACED, fold, one_line
-from .lexicon import detect
+from .lexicon import Language, detect
 from .spelling import lower_words
 
 MAX_CHARS = 4_000  # of each end of a message; the middle of a longer one is pasted
@@ -35,7 +35,7 @@ _CAPITAL = r"[A-ZÀ-ÞА-Я][^\W\d_]{2,}"
 _NAME = re.compile(rf"(?<=[\w,] ){_CAPITAL}|^{_CAPITAL}(?= (?:is|has|was) [a-z]|['’]s\b)")
 _ADDRESS = re.compile(r"\w@\w|[/~]\w+[/.]\w|[a-z]{2}\.[a-z]{2}")
 # A model may work these out from a date, or use them for the speaker.
-_NO_NAMES = """january february march april may june july august september october november december
+DERIVABLE_NAMES = """january february march april may june july august september october november december
     monday tuesday wednesday thursday friday saturday sunday user"""
 
 
@@ -111,8 +111,13 @@ def as_request(said: Sequence[str]) -> str:
     return " ".join(said).removesuffix(".").removesuffix("。")
 
 
+def names(text: str, spoken: Collection[Language] = ()) -> list[str]:
+    """None in German, where every noun has a capital. `spoken` is the writer's languages, if those are known."""
+    if any(language.code == "de" for language in spoken or detect(lower_words(text))):
+        return []
+    return [name for name in _NAME.findall(text) if fold(name) not in DERIVABLE_NAMES.split()]
+
+
 def names_in(text: str) -> str:
     """Its names, addresses and paths, none of which a model can have worked out for itself."""
-    nouns_have_capitals = any(language.code == "de" for language in detect(lower_words(text)))
-    names = [] if nouns_have_capitals else [name for name in _NAME.findall(text) if fold(name) not in _NO_NAMES.split()]
-    return " ".join([*names, *(word for word in text.split() if _ADDRESS.search(word))])
+    return " ".join([*names(text), *(word for word in text.split() if _ADDRESS.search(word))])

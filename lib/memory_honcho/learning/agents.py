@@ -28,7 +28,7 @@ class AgentModels:
         host, _, agent = owner.partition(":")
         if host == self.host:
             return self.model_of(agent)
-        return None if host in self.all_hosts else self.model_of("")
+        return None if self.knows(owner) else self.model_of("")
 
     def knows(self, owner: str) -> bool:
         return owner.partition(":")[0] in self.all_hosts

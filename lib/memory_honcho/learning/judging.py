@@ -13,7 +13,7 @@ from ..base.text import UNSPACED, count_tokens, digest, fingerprint, fold, one_l
 from ..cleaning import clean
 from ..language import own_words
 from ..language.lexicon import detect, is_function_word, languages
-from ..language.own_words import _NAME, _NO_NAMES, RARE_RANK, names_in, typed
+from ..language.own_words import DERIVABLE_NAMES, RARE_RANK, names, names_in, typed
 from ..language.spelling import comparable, lower_words, words_in
 from ..model.records import MAX_FACT_CHARS, Record, Role, Traits
 from ..model.steps import WORKLOG_ID_PREFIX
@@ -32,6 +32,7 @@ LEAST_QUOTE_TOKENS = 2  # Less, such as "I", is found anywhere.
 
 _WORD = rf"[{UNSPACED}]|\d+|[^\W\d_{UNSPACED}]+"
 _DATE = re.compile(r"\d{4}-\d\d(?:-\d\d)?")
+_BEFORE_CLAUSE = re.compile(r"(?=[,;] )|(?<![,;])(?= (?:and|but|because|e|y|et|und|и) )")
 _TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
 _SCRIPTS = ("a-z", "\u0370-\u03ff", "\u0400-\u052f", "\u0590-\u05ff", "\u0600-\u06ff", "\u0900-\u0dff", UNSPACED)
 
@@ -116,8 +117,8 @@ class Support:
         remembered = " ".join([batch.summary, *(fact.text for fact in all_facts)])
         known_names = [word for word in words_in(remembered) if word[0].isupper()]
         around = [*(fact.text for fact in known), *(f"{one.peer} {one.project}" for one in messages)]
-        self._theirs = stems(" ".join([*map(typed, said), *around, *known_names, _NO_NAMES]))
-        self._names = self._in_chat | stems(" ".join([*around, *known_names]))
+        self._theirs = stems(" ".join([*map(typed, said), *around, *known_names, DERIVABLE_NAMES]))
+        self._shown = self._in_chat | stems(" ".join([*around, *known_names]))
 
     def in_their_forms(self, text: str, quote: str) -> str:
         """For the checks: the text, with each word as the quote inflects it, such as Turku as Turussa."""
@@ -126,7 +127,7 @@ class Support:
             return text
         # A common word starts like too many names.
         rare = [one for one in words_in(quote) if all(own.rank(comparable(one)) > RARE_RANK for own in spoken)]
-        rare += _NAME.findall(quote)
+        rare += names(quote, spoken)
 
         def as_said(found: re.Match[str]) -> str:
             word = found[0]
@@ -167,12 +168,35 @@ class Support:
 
     def bears_out(self, text: str) -> bool:
         """It shares a word with the chat, and names nobody and nothing that is new."""
-        nouns_have_capitals = any(language.code == "de" for language in self._languages)
-        names = (
-            [] if nouns_have_capitals else [one for one in _NAME.findall(text) if fold(one) not in _NO_NAMES.split()]
-        )
-        telling = [word for word in words_in(text) if not is_function_word(comparable(word), list(self._languages))]
-        return stems(" ".join(names)) <= self._names and not self._in_chat.isdisjoint(stems(" ".join(telling)))
+        is_on_the_subject = not self._in_chat.isdisjoint(stems(" ".join(self._telling(text))))
+        return is_on_the_subject and stems(" ".join(names(text, self._languages))) <= self._shown
+
+    def less_invented_clauses(self, text: str, quote: str) -> str:
+        """Without each later clause that has nothing of the chat or of what is known."""
+        first, *later = _BEFORE_CLAUSE.split(text)
+        kept = [clause for clause in later if not self._is_invented(self.in_their_forms(clause, quote))]
+        return "".join([first, *kept])
+
+    def _is_invented(self, clause: str) -> bool:
+        words = self._telling(clause)
+        if re.search(r"\d", clause) or not all(map(self._is_new, words)):
+            return False
+        return len(words) > 1 or any(map(self._is_rare, words))
+
+    def invents_a_phrase(self, text: str) -> bool:
+        """To put a thing in other words takes a new word here and there, but not two rare ones in a row."""
+        is_invented = [self._is_new(word) and self._is_rare(word) for word in self._telling(text)]
+        return any(one and following for one, following in pairwise(is_invented))
+
+    def _telling(self, text: str) -> list[str]:
+        words = [word for word in words_in(text) if stems(word)]
+        return [word for word in words if not is_function_word(comparable(word), list(self._languages))]
+
+    def _is_new(self, word: str) -> bool:
+        return not word[0].isdigit() and self._shown.isdisjoint(stems(word))
+
+    def _is_rare(self, word: str) -> bool:
+        return all(language.rank(comparable(word)) > RARE_RANK for language in self._languages)
 
 
 class Judge:
@@ -276,6 +300,10 @@ class Judge:
         if self._support.is_foreign(text):
             return "another language"
         if not self._support.bears_out(self._support.in_their_forms(text, proposal.quote)):
+            return "unsupported"
+        if proposal.kind != "instruction":  # That has the person's own sentence.
+            text = self._support.less_invented_clauses(text, proposal.quote)
+        if self._support.invents_a_phrase(self._support.in_their_forms(text, proposal.quote)):
             return "unsupported"
         if len(self._new) >= MAX_FACTS:
             return "too many"
