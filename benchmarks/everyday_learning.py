@@ -16,6 +16,7 @@ from unittest.mock import patch
 from common import put, throwaway, warm_up
 from everyday import SENT, Person, origin, read_people, report
 from memory_honcho import Memory
+from memory_honcho.base.clock import today
 from memory_honcho.recall.block import PROFILE, REQUESTS
 from replies import Model, Replies, learning_by_hand, lines
 
@@ -52,6 +53,7 @@ def ask(memory: Memory, person: Person, totals: Counter[str]) -> list[str]:
     warm_up(memory)
     facts = memory.admin.facts()
     essential = [fact for fact in facts if fact.traits.essential]
+    labelled = lines(DATA / f"{person.name.removesuffix('-year')}-year.essential.jsonl")
     blocks, standing, missed = [], [], set()
     for number, message in enumerate(person.messages):
         place = origin(memory.paths.home / "projects", message.project, f"new-{person.name}-{number}")
@@ -68,8 +70,12 @@ def ask(memory: Memory, person: Person, totals: Counter[str]) -> list[str]:
     totals.update({"essential facts": len(essential), "essential facts not always given": len(missed)})
     totals.update({f"dropped as {reason}": count for reason, count in memory.admin.learning().dropped.items()})
     print(f"{person.name}: the standing parts have {fmean(standing):.0f} tokens, and at most {max(standing)}")
-    for fact in essential:
-        print(f"  essential, {'NOT always' if fact.text in missed else 'always'} given: {fact.text}")
+    for text in sorted(missed):
+        print(f"  marked as essential, but not always given: {text}")
+    for label in labelled:
+        if label["since"] <= today():
+            given = sum(any(word in block.casefold() for word in label["must"]) for block in blocks)
+            print(f"  labelled as essential: {' or '.join(label['must'])} is in {given} of {len(blocks)} blocks")
     return blocks
 
 

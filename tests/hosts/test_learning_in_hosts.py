@@ -2,10 +2,12 @@
 
 import json
 import subprocess
+from functools import partial
 
 import pytest
 
 from memory_honcho import Origin
+from memory_honcho.learning.prompts import OWN_CALL
 from support import other_hosts
 from support.helpers import archived, eventually, files_holding
 from support.learning import item, learned, let_chats_go_quiet
@@ -96,4 +98,25 @@ def test_openclaw_with_one_prompt_a_process(paths, cli, memory, homes, model):
     memory.remember(Origin("earlier"), SAID, "Noted.")
     let_chats_go_quiet(paths)
     run_openclaw(state, "agent", "--local", "--agent", "main", "--message", "Hello")
+    assert learned(memory) == [FACT]
+
+
+@needs_openclaw
+def test_what_a_quick_openclaw_leaves_is_learned_by_the_next(paths, cli, memory, homes, model, monkeypatch):
+    state = homes[1]
+    (state / "openclaw.json").write_text(json.dumps(other_hosts.openclaw_config(state, model)))
+    assert cli("install", "--host", "openclaw", "--program", OPENCLAW_BIN, "--yes").code == 0
+    ask = partial(run_openclaw, state, "agent", "--local", "--agent", "main", "--message")
+    ask(SAID)
+    assert (learned(memory), memory.admin.learning().waiting) == ([], 1)
+    let_chats_go_quiet(paths)
+    answer = model.answer
+
+    def after_learning(path, headers, request):
+        if OWN_CALL not in json.dumps(request):
+            eventually(lambda: learned(memory), 60)
+        return answer(path, headers, request)
+
+    monkeypatch.setattr(model, "answer", after_learning)
+    ask("Hello")
     assert learned(memory) == [FACT]

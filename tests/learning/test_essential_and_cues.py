@@ -7,6 +7,7 @@ import pytest
 
 from memory_honcho import Origin
 from support.helpers import direct, files_holding
+from support.learning import item, learned
 
 FACT = "Has wide feet"
 ALLERGY = "Allergic to penicillin"
@@ -58,6 +59,16 @@ class TestCues:
         assert cli("forget", "--text", "galoshes", "--yes").code == 0
         assert files_holding(paths.home, "galosh") == []
         assert [one["text"] for one in found(memory, "boots")] == [FACT]
+
+    @pytest.mark.parametrize("origin", [CHAT, direct("222")])
+    def test_forget_shows_a_word_that_only_a_cue_holds(self, memory, teach, cli, paths, origin):
+        teach("I have wide feet", item(FACT, "I have wide feet", cues=["galoshes"]), origin=origin)
+        assert files_holding(paths.home, "galosh")
+        shown = cli("forget", "--text", "galoshes", stdin="y\n").out
+        assert "This erases 1 cue" in shown
+        assert f"which stays: {FACT}" in shown
+        assert files_holding(paths.home, "galosh") == []
+        assert learned(memory) == [FACT]
 
     def test_an_import_brings_no_forgotten_cue_back(self, memory, import_fact, cli):
         memory.remember(CHAT, "I lost my galoshes", "Oh dear.")

@@ -54,12 +54,17 @@ def _show(name: str, heading: str, facts: Sequence[Record], as_json: bool) -> No
 def _as_json(run: Run) -> dict[str, object]:
     results = [as_row(result.fact) for result in run.results]
     outcome = {"read": len(run.read), "results": results, "dropped": run.dropped, "refusal": run.refusal}
-    return run.shelf._asdict() | outcome
+    return run.shelf._asdict() | outcome | {"left_to_host": run.is_left_to_host}
 
 
 def _report(runs: Sequence[Run], *, preview: bool) -> None:
     for run in runs:
-        say(f"{', '.join(filter(None, run.shelf))}: {counted(len(run.read), 'fact')} read")
+        name = ", ".join(filter(None, run.shelf))
+        if run.is_left_to_host:
+            fate = "there is no preview" if preview else "this is queued until the host has next learned from a chat"
+            say(f"{name}: only the running host can call its model, so {fate}.")
+            continue
+        say(f"{name}: {counted(len(run.read), 'fact')} read")
         for result in run.results:
             traits = result.fact.traits or Traits()
             say(f"  {traits.form} {result.fact.id}: {result.fact.text}")

@@ -185,7 +185,8 @@ class Support:
 
     def invents_a_phrase(self, text: str) -> bool:
         """To put a thing in other words takes a new word here and there, but not two rare ones in a row."""
-        is_invented = [self._is_new(word) and self._is_rare(word) for word in self._telling(text)]
+        words = [word for word in self._telling(text) if len(word) > 3]  # A shorter one may be an abbreviation.
+        is_invented = [self._is_new(word) and self._is_rare(word) for word in words]
         return any(one and following for one, following in pairwise(is_invented))
 
     def _telling(self, text: str) -> list[str]:
@@ -196,7 +197,8 @@ class Support:
         return not word[0].isdigit() and self._shown.isdisjoint(stems(word))
 
     def _is_rare(self, word: str) -> bool:
-        return all(language.rank(comparable(word)) > RARE_RANK for language in self._languages)
+        forms = {comparable(word), comparable(word).removesuffix("s")}
+        return all(language.rank(form) > RARE_RANK for language in self._languages for form in forms)
 
 
 class Judge:

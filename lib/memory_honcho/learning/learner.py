@@ -104,13 +104,13 @@ class Learner:
         batch = self._filled(batch, model, backlog, others, tokens * (1 - KNOWN_SHARE))
         facts = self._archive.facts.of_audience(batch.messages[0])
         known = _related(facts, batch, tokens * KNOWN_SHARE)
-        # Counted first, so that a batch that kills its process is given up too.
-        self._log.strike(batch, 1)
         try:
             reply = self.ask(model, prompts.to_learn(batch, known), len(batch.chats))
         except ModelError as error:
             self._blame(model, batch, error)
             return 0
+        # A reply that kills its process is given up too. A host that exits while it waits is no fault of the chat.
+        self._log.strike(batch, 1)
         judge = Judge(batch, known, facts, model.settings)
         added = self._writer.save_learned(judge.learned(reply))
         if added is None:
@@ -181,10 +181,10 @@ class Learner:
         if not isinstance(error, SpentError):
             self.spending.note_failure(model, error)
         if error.refusal:
-            self._log.strike(batch, STRIKES_A_TRY - 1)
+            self._log.strike(batch, STRIKES_A_TRY)
             return
-        if error.outage:
-            self._log.strike(batch, -1)
+        if not error.outage:
+            self._log.strike(batch, 1)
         raise error
 
     def _probe(self, model: LanguageModel, error: ModelError) -> ModelError:

@@ -19,6 +19,7 @@ from ..settings.definitions import AnyCase, Settings
 from ..settings.route import Server
 from ..store.archive import Archive
 from ..store.inventory import Among
+from ..store.state import StoredDocument
 from ..store.tidying import Result, Shelf, traits_of
 from ..store.writer import Writer
 from . import prompts
@@ -79,6 +80,11 @@ class Run:
     results: list[Result] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)  # changes, by reason
     refusal: str = ""  # why none of it is stored
+    is_left_to_host: bool = False
+
+
+class Asked(BaseModel):
+    shelves: set[str] = set()  # digests of those that a command has left to their hosts
 
 
 class Tidier:
@@ -87,30 +93,35 @@ class Tidier:
         self._writer = writer
         self._archive = writer.archive
         self._log = writer.archive.tidying
+        self._asked = StoredDocument(writer.archive.database, "tidying_asked", Asked, durable=True)
 
     def step(self, settings: Settings, ended: str) -> float | None:
         """As `Learner.step`, which calls it when no turn waits. A person whose chat has `ended` is idle at once."""
         waits = []
         spending = self._learner.spending
-        for shelf, model, facts in self.readable(settings, unread=ENOUGH_NEW):
-            if len(self._log.unread(facts)) < ENOUGH_NEW:
+        asked = self._asked.read().shelves
+        for shelf, model, facts in self.readable(settings, unread=0 if asked else ENOUGH_NEW):
+            is_asked = digest(*shelf) in asked
+            if not is_asked and len(self._log.unread(facts)) < ENOUGH_NEW:
                 continue
             latest = self._archive.inventory.conversations(Among(shelf.person), limit=1)
-            quiet = time.time() - latest[0].last if latest and not ended else QUIET_SECONDS
+            quiet = time.time() - latest[0].last if latest and not (ended or is_asked) else QUIET_SECONDS
             rest = spending.read().rest(model) if spending.allows(model) else SPENT_SECONDS
             seconds = max(QUIET_SECONDS - abs(quiet), rest)
             if seconds <= 0:
-                self.tidy(shelf, model, _fitting(facts, self._log.unread(facts), UNASKED_TOKENS), time.time())
+                chosen = facts if is_asked else _fitting(facts, self._log.unread(facts), UNASKED_TOKENS)
+                self.tidy(shelf, model, chosen, time.time())
+                if is_asked:
+                    with self._asked.edit() as left:
+                        left.shelves.discard(digest(*shelf))
                 return 0
             waits.append(seconds)
         return min(waits, default=None)
 
     def readable(self, settings: Settings, unread: int = 0) -> Iterator[tuple[Shelf, LanguageModel, list[Record]]]:
         """Each shelf, in parts by the model that may read them. The operator's own are given to any of their hosts."""
-        # What the assistant saved is in Honcho too, where another machine may change it unseen.
-        authors = ["learner"] if Server.of(settings) else ["learner", "model"]
         for shelf in self._log.shelves(unread=unread):
-            facts = self._log.current(shelf, authors)
+            facts = self._log.current(shelf, _authors(settings))
             is_operators = shelf.person == settings.peer_name and not shelf.room
             chats = dict.fromkeys(fact.session for fact in facts)
             models = {chat: self._learner.model(settings, chat, is_operators=is_operators) for chat in chats}
@@ -125,6 +136,18 @@ class Tidier:
             for agent, part in parts.items():
                 if len(part) >= LEAST_FACTS:
                     yield shelf, ours[agent], part
+
+    def left_to_hosts(self, settings: Settings, *, preview: bool) -> list[Run]:
+        """The shelves that no model of this process may read. Unless it is a preview, their hosts are asked to."""
+        if settings.learn_with != "host":
+            return []
+        ours = {shelf for shelf, _, _ in self.readable(settings)}
+        others = [shelf for shelf in self._log.shelves() if shelf not in ours]
+        left = [shelf for shelf in others if len(self._log.current(shelf, _authors(settings))) >= LEAST_FACTS]
+        if not preview:
+            with self._asked.edit() as asked:
+                asked.shelves = {digest(*shelf) for shelf in left}
+        return [Run(shelf, [], is_left_to_host=True) for shelf in left]
 
     def tidy(
         self, shelf: Shelf, model: LanguageModel, facts: Sequence[Record], at: float, *, preview: bool = False
@@ -159,6 +182,11 @@ class Tidier:
                 run.results = []
                 run.refusal = "Memory changed while the model read. Run it again."
         return run
+
+
+def _authors(settings: Settings) -> list[str]:
+    """What the assistant saved is in Honcho too, where another machine may change it unseen."""
+    return ["learner"] if Server.of(settings) else ["learner", "model"]
 
 
 def _fitting(facts: Sequence[Record], unread: Sequence[Record], tokens: float) -> list[Record]:

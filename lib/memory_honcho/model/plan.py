@@ -12,7 +12,7 @@ from .tombstones import NewTombstones, text_mark
 
 MAX_MESSAGE_SAMPLES = 200
 SAMPLE_CHARS = 100
-_ORDER = ("standing request", "fact", "card", "summary", "message", "worklog")
+_ORDER = ("standing request", "fact", "cue", "card", "summary", "message", "worklog")
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,12 @@ class Sample(NamedTuple):
     record: Record
     match: str  # such as `[sam]e`
     context: str  # or, with no match, the text or its start
+    is_cue: bool = False  # Then its fact stays.
 
     @property
     def noun(self) -> str:
+        if self.is_cue:
+            return "cue"
         if self.record.kind != "conclusion":
             return self.record.kind
         return "standing request" if self.record.traits and self.record.traits.kind == "instruction" else "fact"
@@ -116,6 +119,12 @@ class Plan:
             self.facts.append(record)
             self.tombstones.texts.append(text_mark(record))
         self.show(record, samples)
+
+    def show_cue(self, fact: Record, cue: str) -> None:
+        sample = Sample(fact, cue, f"It finds this fact, which stays: {one_line(fact.text)}", is_cue=True)
+        if sample not in self._lasting:
+            self.counts["cue"] += 1
+            self._lasting.append(sample)
 
     def show(self, record: Record, samples: Iterable[Sample] | None = None) -> None:
         self.counts[record.kind] += 1

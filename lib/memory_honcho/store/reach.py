@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
+from ..model.phrases import Matcher
 from ..model.plan import Plan
 from ..model.records import Record
 from ..model.steps import SUMMARY_TURN, worklog_id
@@ -111,6 +112,16 @@ def _include_moves(archive: Archive, plan: Plan, going: set[str]) -> None:
     plan.moved = [fact for fact in plan.moved if fact.id not in going]
 
 
+def _show_cues(archive: Archive, plan: Plan, going: set[str]) -> None:
+    """A phrase that only a cue holds takes that cue, and leaves its fact."""
+    stones = plan.tombstones
+    matcher = Matcher(stones.all_phrases)
+    for fact in archive.facts.all() if stones.all_phrases else ():
+        if fact.traits and fact.id not in going and (stones.until is None or fact.at <= stones.until):
+            for cue in filter(matcher.matches, fact.traits.cues):
+                plan.show_cue(fact, cue)
+
+
 def include_dependents(archive: Archive, plan: Plan, also_going: Collection[str] = ()) -> None:
     """A message takes with it its turn's steps, its chat's summary, and each fact that has no other source."""
     going = {*plan.ids, *also_going}
@@ -123,6 +134,7 @@ def include_dependents(archive: Archive, plan: Plan, also_going: Collection[str]
         if worklog.id not in going:
             plan.include(worklog)
     _include_moves(archive, plan, going)
+    _show_cues(archive, plan, going)
     for summary in archive.learning.summaries() if plan.chats else ():
         if (summary.conversation, summary.session) in plan.chats and summary.id not in plan.summaries:
             plan.include(summary)

@@ -29,13 +29,12 @@ class Tidying:
         settings = self._configuration.settings
         if not settings.learns:
             raise InputError("Learning is off. Choose a model with `memory-honcho config set learn_with host`.")
-        if not self._learner.model(settings):
-            raise InputError("Only the host has its model, and it tidies by itself. To do it now, name a model.")
         if not self._archive.exists():
             return []
         with self._learner.alone(-1):
             at = time.time()
-            return [self._tidier.tidy(*part, at, preview=preview) for part in self._tidier.readable(settings)]
+            left = self._tidier.left_to_hosts(settings, preview=preview)
+            return [self._tidier.tidy(*part, at, preview=preview) for part in self._tidier.readable(settings)] + left
 
     def undo_tidying(self, result_id: str | None = None, *, preview: bool = False) -> list[Record]:
         """Take back the last run, or the one that made this fact, and any later result that rests on it.
