@@ -10,6 +10,7 @@ import pytest
 
 from memory_honcho import Origin
 from memory_honcho.errors import ModelError
+from memory_honcho.language.own_words import words
 from memory_honcho.learning.tidying import TIDY
 from memory_honcho.model.records import Form
 from support.helpers import archived, direct, group
@@ -100,7 +101,7 @@ def test_the_learner_loses_nothing_and_gives_no_order_the_persons_voice(memory, 
             assert (fact.traits.kind, fact.traits.essential) == ("detail", False)
         if fact.traits.kind == "instruction":
             assert fact.audience == "private"
-            assert set(fact.text.partition(" (from ")[0].split()) <= {word for text in OWN for word in text.split()}
+            assert set(words(fact.text.partition(" (from ")[0])) <= set(words(" ".join(OWN)))
 
 
 @pytest.mark.parametrize("seed", range(3))
