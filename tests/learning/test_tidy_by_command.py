@@ -5,6 +5,7 @@ import json
 import pytest
 
 from memory_honcho import Origin
+from memory_honcho.hosts.shared.host import host_named
 from memory_honcho.learning.agents import AgentModels
 from memory_honcho.learning.models import LanguageModel
 from memory_honcho.store.learning import STRIKES
@@ -46,6 +47,15 @@ def test_a_hook_hosts_model_tidies_at_once(memory, facts_from, claude_says, cli)
     claude_says(result=CHANGES)
     assert MERGED in cli("tidy").out
     assert MERGED in learned(memory)
+
+
+def test_a_command_reaches_the_model_of_each_hook_host(memory, facts_from, claude_says, cli, tmp_path, monkeypatch):
+    (tmp_path / "bin" / "codex").write_text("#!/bin/sh\necho 0.200.0\n")
+    (tmp_path / "bin" / "codex").chmod(0o755)
+    assert cli("install", "--host", "codex", "--yes").code == 0
+    monkeypatch.setattr(type(host_named("codex")), "ask", lambda *_: (CHANGES, {}))
+    facts_from("codex:1")
+    assert MERGED in cli("tidy").out
 
 
 def test_any_other_host_is_left_a_request_and_tidies_once(memory, facts_from, cli):

@@ -1,6 +1,7 @@
 """The options that every command takes, declared once, and the memory that they name."""
 
 import inspect
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -105,7 +106,8 @@ class Place:
             if with_model:
                 from ..hosts.shared.own_model import own_model
 
-                memory.use_host_model(own_model(with_model))
+                sign_ins = {host.name: os.environ for host in hooked if not host.cannot_learn}
+                memory.use_host_model(own_model(with_model, sign_ins))
             admin = memory.admin
             if strict and admin.configuration.problems:
                 raise InputError(" ".join(admin.configuration.problems))
