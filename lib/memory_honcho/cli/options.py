@@ -106,7 +106,7 @@ class Place:
             if with_model:
                 from ..hosts.shared.own_model import own_model
 
-                sign_ins = {host.name: os.environ for host in hooked if not host.cannot_learn}
+                sign_ins = {host.name: dict(os.environ) for host in hooked if not host.cannot_learn}
                 memory.use_host_model(own_model(with_model, sign_ins))
             admin = memory.admin
             if strict and admin.configuration.problems:
