@@ -477,6 +477,44 @@ def test_steps_that_are_slow_to_read_do_not_hold_up_a_turn(start, memory, config
     assert recall.cut_short
 
 
+@pytest.mark.parametrize("shown_by", ["prompt", "output"])
+@pytest.mark.parametrize("way", ["open", "resumed", "forked", "imported"])
+def test_a_secret_stays_redacted_for_the_rest_of_its_chat(start, host, cli, paths, kept, configure, shown_by, way):
+    configure(capture=way != "imported")
+    chat, secret = start(host), "DB_PASSWORD=plum9Tart77"
+    if shown_by == "prompt":
+        chat.play(f"use {secret}")
+    else:
+        chat.play("look", [{"run": "cat .env", "output": secret, "exit": 0}], "It is plum9Tart77.")
+    if way == "resumed":
+        chat.end()
+        chat.send("SessionStart", source="resume")
+    if way == "forked":
+        chat = start(host)
+        chat.send("SessionStart", source="fork")
+    refused = {"run": "connect plum9Tart77", "output": "error: plum9Tart77 was refused", "exit": 1}
+    chat.play("try plum9Tart77 now", [refused], "No luck with plum9Tart77.")
+    chat.compact("We tried plum9Tart77.")
+    if way == "imported":
+        configure(capture=True)
+        assert cli("import", "--history", "--host", host).code == 0
+    assert "failed: connect [credential]\nerror: error: [credential] was refused" in kept()[0]
+    assert kept()[1] == "summary: We tried [credential]."
+    assert not files_holding(paths.home, "plum9Tart77")
+
+
+def test_only_its_own_turn_is_read_to_see_who_began_it(start, memory):
+    chat = start("claude-code")
+    chat.turn = "t1"
+    chat.message("user", "Check the kiln", promptSource="system")
+    for words, source in (("Check the kiln", "typed"), ("Check the oven", "system")):
+        chat.send("UserPromptSubmit", prompt=words)
+        chat.message("user", words, promptSource=source)
+        chat.reply("Done.")
+        chat.turn = "t2"
+    assert archived(memory) == ["Check the kiln", "Done."]
+
+
 def test_steps_are_searched_and_shown_to_the_operator_alone(start, memory, cli):
     start("codex").play("fix the stock test", FIXING)
     [found] = memory.run_tool(Origin("new"), "honcho_search", {"query": "fixture rollback"})["items"]

@@ -32,7 +32,7 @@ _WORK = ("ran", "failed", "read", "edited", "found", "summary")
 def worklog_text(
     steps: Sequence[Step],
     settings: Settings,
-    redactor: Redactor | None = None,
+    redactor: Redactor,
     *,
     prompt: str,
     reply: str,
@@ -42,7 +42,6 @@ def worklog_text(
     """Empty if the agent only talked, and not of an error. With no `reply`, the turn was cut off."""
     if not settings.capture_steps:
         return ""
-    redactor = redactor or Redactor()
     task = clean_message(prompt[:MAX_MESSAGE_CHARS], settings, from_user=True, redactor=redactor)
     cleaner = _Cleaner(settings, redactor, folder)
     done = [kept for step in steps[-MAX_STEPS:] for kept in cleaner.kept_of(step)]
@@ -55,8 +54,8 @@ def worklog_text(
     return as_text(_bounded(cleaner.shortened(whole)))
 
 
-def summary_text(summary: str, settings: Settings, redactor: Redactor | None = None) -> str:
-    cleaner = _Cleaner(settings, redactor or Redactor(), None)
+def summary_text(summary: str, settings: Settings, redactor: Redactor) -> str:
+    cleaner = _Cleaner(settings, redactor, None)
     return as_text(cleaner.shortened(list(cleaner.kept_of(Step("summary", summary))))) if settings.capture_steps else ""
 
 

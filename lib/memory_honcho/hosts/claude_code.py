@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -76,8 +75,6 @@ class ClaudeCode(HookHost):
         step = _begun({"name": sent.get("tool_name"), "input": sent.get("tool_input")})
         if step.kind == "edited":
             event = event._replace(kind="step", paths=(step.text,))
-        if event.chat and event.turn and event.kind in ("tool_call", "reply"):
-            event = event._replace(hosts_words=_own_prompt(Path(text_field(sent, "transcript_path")), event.turn))
         crons = sent.get("session_crons")
         if isinstance(crons, list):
             prompts = [text_field(mapping(cron), "prompt") for cron in crons]
@@ -123,6 +120,17 @@ class ClaudeCode(HookHost):
                 calls |= {text_field(block, "id"): _begun(block) for block in blocks if block.get("type") == "tool_use"}
         if turn:
             yield turn
+
+    def own_prompt(self, lines: Iterable[Json], turn: str) -> str:
+        """A prompt's event does not say so, and its line is written only after that hook has run.
+
+        `session_crons` gives warning of some, but leaves out those that outlast a session.
+        """
+        for line in lines:
+            if line.get("type") == "user" and line.get("promptId") == turn and "promptSource" in line:
+                content = text_field(mapping(line.get("message")), "content")
+                return typed_words(content) if line["promptSource"] == "system" else ""
+        return ""
 
     def summary_in(self, line: Json) -> str:
         if not line.get("isCompactSummary") or line.get("isSidechain"):
@@ -247,21 +255,6 @@ def _results(blocks: list[Json], calls: dict[str, Step], details: Json) -> Itera
             yield step._replace(output=output)
         elif not details.get("isAsync"):
             yield Step("found", text_of(details.get("content")) or output)
-
-
-def _own_prompt(transcript: Path, turn: str) -> str:
-    """The words with which Claude Code began this turn by itself, as for a schedule, if it did.
-
-    A prompt's event does not say so, and its line is written only after that hook has run. `session_crons` gives
-    warning of some, but leaves out those that outlast a session.
-    """
-    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError), transcript.open("rb") as lines:
-        name = turn.encode()
-        for line in (json.loads(raw) for raw in lines if name in raw and b'"promptSource"' in raw):
-            if line["type"] == "user" and line.get("promptId") == turn:
-                content = line["message"]["content"]
-                return typed_words(content) if line["promptSource"] == "system" and isinstance(content, str) else ""
-    return ""
 
 
 HOST = ClaudeCode()

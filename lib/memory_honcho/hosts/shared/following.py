@@ -20,6 +20,8 @@ REPLY_SECONDS = 2  # A reply that is written later still is stored at the chat's
 
 def follow(memory: EventMemory, host: HookHost, event: Event, origin: Origin) -> None:
     """Whatever goes wrong here costs the steps, and never the turn."""
+    if event.source == "fork":
+        memory.inherit_secrets(origin)
     with memory.guard("keeping a turn's steps"), suppress(StorageError):  # Storing the turn tells of a bad disk.
         reading = next(iter(memory.readings(origin.session)), None)
         if reading and event.kind == "reply":
@@ -64,6 +66,14 @@ def begins_afresh(memory: EventMemory, host: HookHost, event: Event, origin: Ori
         turns = list(host.turns(host.noting_summaries(lines, summaries), event.chat))
         return bool(summaries) or not (reading or turns)
     return False
+
+
+def disown_hosts_prompt(memory: EventMemory, host: HookHost, event: Event, origin: Origin) -> None:
+    if not (event.turn and event.kind in ("tool_call", "reply")):
+        return
+    with memory.guard("looking for a scheduled prompt"), suppress(StorageError):
+        start = next((reading.start for reading in memory.readings(origin.session)), 0)
+        memory.disown_prompt(origin, event.turn, host.own_prompt(host.lines_from(event.transcript, start), event.turn))
 
 
 def catch_up(memory: EventMemory, origin: Origin) -> None:

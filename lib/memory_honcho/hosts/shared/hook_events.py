@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ...api.hooked import EventMemory
 from ...model.people import Origin
 from ...recall.block import Recall
-from .following import begins_afresh, catch_up, follow, with_turn
+from .following import begins_afresh, catch_up, disown_hosts_prompt, follow, with_turn
 from .hooks import Event, HookHost, Json, typed_words
 
 
@@ -14,7 +14,7 @@ def answer(memory: EventMemory, host: HookHost, sent: Json, start_child: Callabl
     if not event.chat:
         return []
     origin = host.origin(event.chat, event.folder)
-    memory.disown_prompt(origin, event.turn, event.hosts_words)
+    disown_hosts_prompt(memory, host, event, origin)
     if event.kind in ("step", "sub_agent"):
         return host.output(event, _within_turn(memory, host, event, origin).text, [])
     event = event if host.turn_field else with_turn(memory, host, event, origin)
@@ -31,8 +31,8 @@ def answer(memory: EventMemory, host: HookHost, sent: Json, start_child: Callabl
         case "tool_call":
             memory.announce_call(origin, event.turn, event.call)
         case "reply":
+            follow(memory, host, event, origin)  # First, since an output may show that a word of the reply is a secret.
             memory.close_turn(origin, event.turn, event.reply)
-            follow(memory, host, event, origin)
             memory.note_scheduled(origin, list(event.scheduled))
         case "end":
             memory.end_session(origin)

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 from ...base.text import encodable
 from ...errors import Check, ModelError
 from ...model.people import Origin
-from ...model.steps import Step
+from ...model.steps import Step, other_call
 from ...settings.paths import Paths
 from .host import Host
 from .installation import ConfigEdit
@@ -53,7 +53,6 @@ class Event(NamedTuple):
     output: str = ""  # of a step: what a command printed
     paths: tuple[str, ...] = ()  # and the files that it edits
     call: str = ""  # the id of a call to one of our tools
-    hosts_words: str = ""  # with which, as is known only now, the host began the turn by itself
     scheduled: tuple[str, ...] = ()  # prompts that the host is going to send by itself
 
 
@@ -181,6 +180,10 @@ class HookHost(Host):
                     continue
                 if isinstance(line, dict):
                     yield line
+
+    def own_prompt(self, lines: Iterable[Json], turn: str) -> str:
+        """The words with which it began this turn by itself, as for a schedule, if its transcript shows that."""
+        return ""
 
     def summary_in(self, line: Json) -> str:
         """The summary with which it has compacted a chat, if this line of a transcript holds one."""
@@ -327,7 +330,7 @@ class TranscriptTurn:
 
     def note_call(self, name: object, arguments: object) -> None:
         self.go_on()
-        if str(name).endswith("honcho_conclude") and mapping(arguments).get("forget_ids"):
+        if other_call(name, mapping(arguments), "").kind == "erased":
             self.erased = True
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from ...base.clock import timestamp
 from ...base.text import encodable
 from ...capture.steps import summary_text, worklog_text
+from ...cleaning.redaction import Redactor
 from ...errors import InputError
 from ...importers.compact import CompactMap
 from ...importers.history import AUTOMATIC, History, NoHistoryError, PastTurn
@@ -43,13 +44,15 @@ class Transcripts(History):
     def turns(self, settings: Settings, skipped: Counter[str]) -> Iterator[PastTurn]:
         seen = CompactMap()
         for path in self._files:
-            first_folder, origin, has_erased = "", None, False
+            first_folder, origin, has_erased, redactor = "", None, False, Redactor()
             summaries: list[tuple[str, str]] = []
             lines = _lines(path, skipped) if self._host.transcripts else self._host.lines_from(str(path), 0)
             for turn in with_reports(self._host.turns(self._host.noting_summaries(lines, summaries), path.stem)):
                 turn.folder = turn.folder or self._host.folder_of(path)
                 has_erased = has_erased or turn.erased
                 first_folder = first_folder or turn.folder
+                place = self._host.origin(encodable(turn.chat), turn.folder, first_folder)
+                worklog = _worklog(turn, place.directory, settings, redactor)  # One that is left out has secrets too.
                 if seen.count(turn.name):  # A forked chat's file repeats its parent's turns.
                     continue
                 if not turn.words:
@@ -57,11 +60,10 @@ class Transcripts(History):
                 elif turn.erased:
                     skipped[ERASING] += 1
                 else:
-                    origin = self._host.origin(encodable(turn.chat), turn.folder, first_folder)
-                    worklog = _worklog(turn, origin.directory, settings)
-                    yield PastTurn(origin, turn.name, _messages(turn, path), turn.branch, turn.remote, worklog)
+                    origin, messages = place, _messages(turn, path)
+                    yield PastTurn(origin, turn.name, messages, turn.branch, turn.remote, worklog, redactor)
             for summary, at in summaries:
-                text = summary_text(summary, settings)
+                text = summary_text(summary, settings, redactor)
                 if origin and text and not has_erased:
                     yield PastTurn(origin, SUMMARY_TURN, [], worklog=(text, timestamp(at)))
 
@@ -87,9 +89,13 @@ def _is_transcript(file: Path, host: HookHost) -> bool:
     return file.is_file() and any(turn.folder or host.folder_of(file) for turn in host.turns(lines, file.stem))
 
 
-def _worklog(turn: TranscriptTurn, folder: Path | None, settings: Settings) -> tuple[str, float] | None:
+def _worklog(
+    turn: TranscriptTurn, folder: Path | None, settings: Settings, redactor: Redactor
+) -> tuple[str, float] | None:
     prompt = "\n\n".join(turn.words)
-    text = worklog_text(turn.steps, settings, prompt=prompt, reply=turn.reply, branch=turn.branch, folder=folder)
+    text = worklog_text(
+        turn.steps, settings, redactor, prompt=prompt, reply=turn.reply, branch=turn.branch, folder=folder
+    )
     return (text, timestamp(turn.asked_at)) if text else None
 
 
