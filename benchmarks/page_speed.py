@@ -1,4 +1,4 @@
-"""Each screen's CPU time at 100,000 messages and 5,000 facts, as a multiple of its time at 1,000 and 50."""
+"""Each screen's CPU time at 100,000 messages and 5,000 facts, and at a tenth and a hundredth of that."""
 
 import argparse
 import random
@@ -91,13 +91,14 @@ def main() -> None:
     since, until = (time.strftime("%Y-%m-%d", time.localtime(time.time() - days * 86400)) for days in (200, 193))
     with ExitStack() as stack:
         folder = arguments.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        pages = [stack.enter_context(page_on(messages, folder)) for messages in (1_000, 100_000)]
-        print("| Screen | 1,000 (ms) | 100,000 (ms) | Ratio |\n| --- | --- | --- | --- |")
+        pages = [stack.enter_context(page_on(messages, folder)) for messages in (1_000, 10_000, 100_000)]
+        print("| Screen | 1,000 (ms) | 10,000 (ms) | 100,000 (ms) | To 1,000 | To 10,000 |")
+        print("| --- | --- | --- | --- | --- | --- |")
         for name, view in VIEWS.items():
             view = view.format(since=since, until=until)
             times = [[milliseconds(view) for milliseconds in pages] for _ in range(arguments.rounds + 1)][1:]
-            small, large = map(median, zip(*times, strict=True))
-            print(f"| {name} | {small:.1f} | {large:.1f} | {large / small:.1f} |")
+            small, middle, large = map(median, zip(*times, strict=True))
+            print(f"| {name} | {small:.0f} | {middle:.0f} | {large:.0f} | {large / small:.1f} | {large / middle:.1f} |")
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ from memory_honcho.web.visit import Served
 from support.helpers import OPERATOR, archived, direct, eventually, files_holding, group, put, tell
 from support.learning import ScriptedModel, reply
 from support.learning import item as proposed
+from support.machines import settle
 
 OWN = "http://127.0.0.1:8123"
 MARKUP = '<script>alert(1)</script><img src=x onerror="alert(2)">'
@@ -431,6 +432,19 @@ class TestUndo:
             assert current() != before
             assert "<button>Undo" not in self.undo(page, shown).text
             assert current() == before
+
+    @pytest.mark.parametrize("change", [{"text": "Sails"}, {"text": "Swims", "kind": "detail", "essential": True}])
+    def test_another_machine_follows(self, server, machine, change):
+        laptop, desk = machine(), machine()
+        fact = laptop.admin.note("Swims")
+        settle(laptop, desk)
+        admin = laptop.admin
+        changed = admin.note(**change, replaces=[fact.id])
+        settle(laptop, desk)
+        assert [(one.text, one.traits) for one in desk.admin.facts()] == [(changed.text, changed.traits)]
+        laptop.admin.undo(admin.changes())
+        settle(laptop, desk)
+        assert [(one.text, one.traits) for one in desk.admin.facts()] == [(fact.text, fact.traits)]
 
     def test_a_pattern_comes_back_with_its_ground(self, page, memory):
         put(memory, [learned("Likes insects", message(2), form="pattern", grounds=("c_m_1",))])

@@ -187,7 +187,7 @@ class Notes:
                 raise InputError(f"“{fact.text}” has been saved again since, so nothing was undone.")
         terms = Terms.on(self._configuration.route)
         made = [facts[change.fact_id] for change in changes if not change.before]
-        if terms:  # Other machines may have them by now, and can be told only of an ending.
+        if terms:  # Other machines may have them by now, and have to be told.
             for fact in made:
                 self._writer.end_fact(fact, terms)
         elif made:
@@ -207,7 +207,7 @@ class Notes:
         restored = replace(fact, traits=traits, outdated=traits.ended_at is not None)
         terms = Terms.on(self._configuration.route)
         comes_back = now.ended_at is not None and traits.ended_at is None
-        # Honcho has deleted it, and to other machines an ending is final.
+        # Honcho has deleted it. What was learned, it only holds for the other machines.
         if comes_back and terms and traits.author != "learner":
             return self._writer.save_fact(replace(restored, id=new_id("conclusion")), [], terms, anew=True)
         self._writer.amend_fact(restored, terms)
