@@ -154,6 +154,13 @@ class TestNoUse:
         memory.admin.unmark(marked)
         assert "cello" in start().prompt("add a cart")
 
+    def test_it_holds_for_a_line_from_steps(self, memory, start):
+        start().play("fix the stock test", FIXING)
+        chat = start()
+        assert "Solved" in chat.prompt(f"This is back: {ERROR}")
+        mark(memory, given_in(memory, chat), "Solved")
+        assert "Solved" not in start().prompt(f"This is back: {ERROR}")
+
     def test_an_essential_fact_is_always_given(self, memory):
         fact = memory.admin.note("Is allergic to walnuts")
         mark(memory, noted(memory, Origin("one"), "Hello")[1], "walnuts")

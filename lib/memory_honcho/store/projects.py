@@ -135,21 +135,6 @@ class Projects:
         return projects, {} if keep_conversations else conversations
 
 
-def relabel(database: Database, old: str, new: str) -> None:
-    """All that the archive has of one project becomes another's. No text changes, and so no index entry."""
-    with database.transaction() as db:
-        db.execute(
-            """INSERT INTO conversations SELECT conversation, audience, person, ?2, messages, first, last
-               FROM conversations WHERE project = ?1 ON CONFLICT DO UPDATE SET messages = messages + excluded.messages,
-               first = min(first, excluded.first), last = max(last, excluded.last)""",
-            (old, new),
-        )
-        db.execute("DELETE FROM conversations WHERE project = ?", (old,))
-        db.execute("UPDATE facts SET scope = ?2 WHERE scope = ?1", (old, new))
-        for table in ("records", "worklogs", "summaries", "blocks", "unwanted"):
-            db.execute(f"UPDATE OR REPLACE {table} SET project = ?2 WHERE project = ?1", (old, new))
-
-
 def sizes(database: Database) -> list[ProjectSize]:
     """The one that was last worked in comes first."""
     query = """SELECT project, sum(messages), sum(facts), max(last) FROM (

@@ -195,3 +195,17 @@ def rename(db: Connection, old: str, new: str) -> None:
     db.execute("REPLACE INTO former_names VALUES (?2, ?1)", (old, new))
     db.execute("DELETE FROM former_names WHERE name = person")
     counters.raise_by_one(db, [person_key(old), person_key(new), counters.REWRITTEN])
+
+
+def rename_project(db: Connection, old: str, new: str) -> None:
+    """No text changes, and so no index entry."""
+    db.execute(
+        """INSERT INTO conversations SELECT conversation, audience, person, ?2, messages, first, last
+           FROM conversations WHERE project = ?1 ON CONFLICT DO UPDATE SET messages = messages + excluded.messages,
+           first = min(first, excluded.first), last = max(last, excluded.last)""",
+        (old, new),
+    )
+    db.execute("DELETE FROM conversations WHERE project = ?", (old,))
+    db.execute("UPDATE facts SET scope = ?2 WHERE scope = ?1", (old, new))
+    for table in ("records", "worklogs", "summaries", "blocks", "unwanted"):
+        db.execute(f"UPDATE OR REPLACE {table} SET project = ?2 WHERE project = ?1", (old, new))

@@ -250,6 +250,11 @@ class Writer:
             owed.note(db, added, terms)
         self.on_write(Written(added, owed=bool(terms)))
 
+    def rename_project(self, old: str, new: str) -> None:
+        """Other machines are not told, since their folders keep the old name."""
+        with self.archive.database.transaction() as db:
+            records.rename_project(db, old, new)
+
     def _transaction(self, patience: float = BUSY_SECONDS) -> AbstractContextManager[Connection]:
         return self.archive.database.transaction(patience=patience, small_steps=True)
 

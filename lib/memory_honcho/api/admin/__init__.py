@@ -105,15 +105,15 @@ class Admin:
         tidying = Tidying(writer, configuration, wiring.learner, wiring.tidier, notes)
         self.tidy = tidying.tidy
         self.undo_tidying = tidying.undo_tidying
+        self.undo_result = tidying.undo_result
         self.suggestions = tidying.suggestions
         self.accept_suggestion = tidying.accept_suggestion
 
-        news = News(writer, notes, tidying._take_back)
+        news = News(writer, notes)
         self.look = news.look
         self.news = news.news
         self.grounds_of = news.grounds_of
         self.take_back = news.take_back
-        self.undo_result = news.undo_result
 
         projects = ProjectBrowser(wiring, configuration)
         self.project_sizes = projects.project_sizes

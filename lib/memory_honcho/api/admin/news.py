@@ -1,6 +1,6 @@
 """What has been learned, replaced, ended and tidied since the operator last looked, and taking it back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -28,8 +28,7 @@ class Ground(NamedTuple):
 
 
 class News:
-    def __init__(self, writer: Writer, notes: Notes, take_back_results: Callable[[Sequence[Record]], object]) -> None:
-        self._take_back_results = take_back_results
+    def __init__(self, writer: Writer, notes: Notes) -> None:
         self._writer = writer
         self._archive = writer.archive
         self._notes = notes
@@ -58,15 +57,6 @@ class News:
             return grounds
 
         return below(result, [result.id])
-
-    def undo_result(self, result_id: str) -> list[Record]:
-        """Take back one result of tidying, or turn a suggestion down, with any later result that rests on it."""
-        going = [fact for fact in self._archive.tidying.results() if fact.id == result_id]
-        if not going:
-            raise InputError("This has been taken back or erased since it was shown.")
-        going += self._archive.facts.resting_on({result_id})
-        self._take_back_results(going)
-        return going
 
     def take_back(self, fact_id: str) -> list[Record]:
         """End a fact, and bring back what it had replaced. Returns those."""

@@ -11,7 +11,7 @@ from ...model.records import Record
 from ...model.steps import SUMMARY_TURN, steps_in, texts_of
 from ...recall.work import Work
 from ...settings.sources import Configuration
-from ...store.projects import ProjectSize, relabel, sizes
+from ...store.projects import ProjectSize, sizes
 from ..wiring import Wiring
 
 MAX_NAME_CHARS = 100
@@ -88,5 +88,5 @@ class ProjectBrowser:
             raise InputError(f"There is a project {new} already. Choose another name, or merge the two.")
         # The folders go first: after a kill the old name is still listed, and this can be done again.
         self._wiring.projects.rename(old, new)
-        relabel(self._archive.database, old, new)
+        self._wiring.writer.rename_project(old, new)
         return new

@@ -51,6 +51,15 @@ class Tidying:
             self._take_back(going)
         return going
 
+    def undo_result(self, result_id: str) -> list[Record]:
+        """Take back one result, or turn a suggestion down, with any later result that rests on it."""
+        going = [fact for fact in self._archive.tidying.results() if fact.id == result_id]
+        if not going:
+            raise InputError("This has been taken back or erased since it was shown.")
+        going += self._archive.facts.resting_on({result_id})
+        self._take_back(going)
+        return going
+
     def suggestions(self) -> list[Record]:
         """Rules that no chat is given until they are accepted."""
         return self._archive.tidying.suggestions() if self._archive.exists() else []
