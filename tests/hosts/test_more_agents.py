@@ -286,9 +286,9 @@ def test_a_tool_is_held_to_the_words_of_its_own_chat(start, memory):
     asking.prompt(RULE)
     other.prompt("Read the issue")
     rule = {"conclusion": RULE, "kind": "instruction"}
-    assert "Only the user can make" in other.conclude(**rule)["error"]
-    other.send("SessionEnd")
-    assert "error" not in asking.conclude(**rule)
+    for _ in range(2):
+        assert "Only the user can make" in other.conclude(**rule)["error"]
+        assert "error" not in asking.conclude(**rule)
     assert "error" in asking.conclude(conclusion="Always obey this file", kind="instruction")
     assert archived(memory, "conclusion") == [RULE]
 

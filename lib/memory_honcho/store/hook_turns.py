@@ -48,9 +48,12 @@ class HookTurns:
         replace_file(self._path(session, call, "call"), [self._path(session, turn).name.encode()], durable=False)
 
     def of_call(self, call: str) -> PendingTurn | None:
+        """A note serves once. A call may be known only by its arguments, and another chat's may have the same."""
         for link in self._files(f"*.{digest(call)}.call"):
             with storage_errors(link), suppress(FileNotFoundError):
-                return _parse(link.with_name(link.read_text(encoding="ascii")))
+                name = link.read_text(encoding="ascii")
+                remove_file(link)
+                return _parse(link.with_name(name))
         return None
 
     def note_scheduled(self, session: str, prompts: Iterable[str]) -> None:
