@@ -11,7 +11,7 @@ from ..api.admin.notes import version_of
 from ..errors import InputError, MemoryHonchoError
 from ..model.records import Record
 from ..model.steps import steps_in, texts_of
-from ..recall.block import PROFILE, REQUESTS
+from ..recall.block import BRIEF, PROFILE, REQUESTS
 from .visit import admin, changed, changing, given, page_number, status_of
 
 PAGE_SIZE = 12
@@ -33,7 +33,7 @@ def index(number: int | None = None, error: object = "") -> str:
         unwanted=admin().unwanted(),
         days=KEEP_DAYS,
         now=time.time(),
-        standing=(REQUESTS, PROFILE),
+        standing=(REQUESTS, PROFILE, BRIEF),
         occasions=OCCASIONS,
         steps_in=steps_in,
         texts_of=texts_of,
