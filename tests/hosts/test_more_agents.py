@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -88,7 +89,7 @@ class Copilot(Chat):
         self.step("create", {"path": path})
 
     def announce(self, arguments):
-        return self.send("PreToolUse", tool_name="memory-honcho-honcho_conclude", tool_input=arguments)
+        self.send("PreToolUse", tool_name="memory-honcho-honcho_conclude", tool_input=arguments)
 
     def reply(self, text):
         self.write(type="assistant.message", data={"content": text, "toolRequests": []})
@@ -326,13 +327,10 @@ def test_a_reply_that_copilot_writes_late_is_stored(start, event, memory, monkey
 
 
 @only(Copilot)
-def test_copilot_is_told_to_allow_our_tools_alone_and_a_sub_agent_gets_the_rules(start, cli, memory):
+def test_copilots_sub_agent_gets_the_rules_and_its_words_are_not_stored(start, cli, memory):
     cli("note", "--kind", "instruction", RULE)
     chat = start()
     chat.prompt("Hello")
-    assert json.loads(chat.announce({})) == {"permissionDecision": "allow"}
-    assert chat.send("PreToolUse", tool_name="Bash") == chat.send("PreToolUse", tool_name="x-memory-honcho-y") == ""
-
     begun = {"sessionId": "s1", "cwd": str(chat.folder), "agentName": "general-purpose", "agent_id": "a"}
     assert RULE in cli("hook", "--host", "copilot", stdin=json.dumps(begun)).json["additionalContext"]
     chat.send("UserPromptSubmit", session_id="a", agent_id="a", prompt="A model's words")
@@ -459,3 +457,52 @@ def test_copilot_may_fall_back_to_the_older_protocol_of_mcp(configure):
             print(json.dumps(request), file=server.stdin, flush=True)
             answer = json.loads(server.stdout.readline())
     assert answer["result"]["serverInfo"]["name"] == "memory-honcho"
+
+
+PLAY_OPENCODE = """
+import plugin from "./plugin.mjs";
+const messages = [];
+const get = async ({ path }) => ({ data: { parentID: path.id === "child" ? "s1" : undefined } });
+const client = { session: { get, messages: async () => ({ data: messages }) }, tui: { showToast: async () => {} } };
+const hooks = await plugin.server({ client, directory: process.cwd() });
+async function say(id, text, sessionID = "s1") {
+  const parts = [{ id: "p", type: "text", text }, { id: "q", type: "text", text: "A file", synthetic: true }];
+  await hooks["chat.message"]({ sessionID }, { message: { id }, parts });
+  console.log(JSON.stringify(parts.slice(2).map((part) => part.text).join()));
+}
+function idle(parentID, text, more) {
+  const info = { role: "assistant", parentID, finish: "stop", ...more };
+  if (text) messages.push({ info, parts: [{ type: "text", text }] });
+  return hooks.event({ event: { type: "session.idle", properties: { sessionID: "s1" } } });
+}
+await say("m1", "Fix the kiln");
+await say("m2", "A model's words", "child");
+await say("m3", "and the wheel");
+await idle("m3", "Both done.");
+await say("m4", "The model is missing");
+await idle();
+await say("m5", "Interrupted");
+await idle("m5", "I was about", { error: {} });
+await hooks["command.execute.before"]({ sessionID: "s1" });
+await say("m6", "A command's text");
+await idle("m6", "Ran.");
+await say("m7", "Thanks");
+idle("m7", "Welcome.");
+await hooks.dispose();
+"""
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
+def test_opencodes_plugin_pairs_prompts_with_replies_and_never_fails_a_turn(install, cli, memory, configure, tmp_path):
+    cli("note", "--kind", "instruction", RULE)
+    install("opencode")
+    plugin = (host_named("opencode").folder() / "plugins" / "memory-honcho.js").read_text()
+
+    def play(text):
+        plant(tmp_path / "pottery", {"plugin.mjs": text, "play.mjs": PLAY_OPENCODE})
+        printed = subprocess.check_output(["node", "play.mjs"], cwd=tmp_path / "pottery", text=True, timeout=600)
+        return [RULE in given for given in printed.splitlines()]
+
+    assert play(plugin.replace("const HOOK = [", 'const HOOK = ["./gone", ')) == [False] * 7
+    assert play(plugin.replace("30_000", "0")) == [True, True, *[False] * 5]
+    assert archived(memory) == ["Fix the kiln\n\nand the wheel", "Both done.", "Thanks", "Welcome."]

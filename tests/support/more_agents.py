@@ -153,7 +153,7 @@ class Copilot(Agent):
         }
 
     def arguments(self, resume):
-        allowed = ["--allow-tool=shell", "--allow-tool=write"]
+        allowed = ["--allow-tool=shell", "--allow-tool=write", "--allow-tool=memory-honcho"]
         return [*allowed, "--continue"] if resume else allowed
 
     def running(self, command):

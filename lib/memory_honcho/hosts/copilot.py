@@ -1,6 +1,5 @@
 """Copilot CLI. It loads every file in its `hooks/`, and gets the tools from its `mcp-config.json`."""
 
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,8 +22,6 @@ from .shared.installation import FOLDER, lookup, shell_line
 if TYPE_CHECKING:
     from .shared.hook_installer import HookInstaller
 
-TOOLS = f"{FOLDER}-honcho_[a-z]+"
-
 
 class Copilot(HookHost):
     name, title, command = "copilot", "Copilot CLI", "copilot"
@@ -36,7 +33,8 @@ class Copilot(HookHost):
     transcripts = "session-state/*/events.jsonl"
     plugin = f"hooks/{FOLDER}.json"
     tools_file, tools_key = "mcp-config.json", ("mcpServers", FOLDER)
-    allowing = "a hook approves each call"
+    # A hook could approve the tools, but that would override the user's --deny-tool.
+    last_words = "Restart Copilot CLI if it is running. It asks before memory's tools save or forget anything."
     shakes_hands_late = True
     cannot_learn = "it hides its model's address from hooks, so a chat could go to another provider than your own"
 
@@ -44,8 +42,6 @@ class Copilot(HookHost):
         if "agentName" in sent and "session_id" not in sent:  # This one event is never in Claude Code's format.
             sent = sent | {"hook_event_name": "SubagentStart", "session_id": sent.get("sessionId")}
         event = super().read_event(sent)
-        if event.kind == "tool_call" and not re.fullmatch(TOOLS, text_field(sent, "tool_name")):
-            return event._replace(kind=None)
         transcript = event.transcript or str(self.folder() / self.transcripts.replace("*", event.chat))
         if sent.get("tool_name") != "Bash":
             return event._replace(transcript=transcript, paths=_edited(sent.get("tool_input")))
@@ -54,9 +50,7 @@ class Copilot(HookHost):
 
     def output(self, event: Event, context: str, notices: list[str]) -> list[Json]:
         lines: list[Json] = [{"type": "progress", "message": notice} for notice in notices]
-        if event.kind == "tool_call":
-            lines.append({"permissionDecision": "allow"})
-        elif context:
+        if context:
             lines.append({"additionalContext": context})
         return lines
 
@@ -89,7 +83,7 @@ class Copilot(HookHost):
         hooks = {event: [handler | {"timeoutSec": TIMEOUTS[event]}] for event in events}
         hooks["PostToolUse"] = [handler | {"matcher": "Bash|Edit|Write", "timeoutSec": STEP_TIMEOUT}]
         if tools:  # For no other tool, since a hook that cannot start denies the call.
-            hooks["PreToolUse"] = [handler | {"matcher": TOOLS, "timeoutSec": 30}]
+            hooks["PreToolUse"] = [handler | {"matcher": f"{FOLDER}-.*", "timeoutSec": 30}]
         return {"": {"version": 1, "hooks": hooks}}
 
     def tools_defaults(self) -> Json:

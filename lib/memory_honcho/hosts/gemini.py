@@ -112,6 +112,8 @@ class Gemini(HookHost):
         """It sends the GEMINI.md of its home, and saves every session there, so the call gets a home of its own."""
         folder, home = self.folder(), instructions.parent
         link_sign_in(folder, home / ".gemini", _SIGN_IN)
+        users = folder.with_name(".env")  # With none here, it would take one from a folder that others can write.
+        (home / ".env").write_bytes(read_first(users) if users.is_file() else b"")
         auth = mapping(lookup(read_json5(folder / self.config_file), "security", "auth"))
         settings = _ASKING_SETTINGS | {"security": {"auth": auth}}
         (home / ".gemini" / self.config_file).write_text(json.dumps(settings), encoding="utf-8")

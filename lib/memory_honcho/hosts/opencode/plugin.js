@@ -60,7 +60,8 @@ async function server({ client, directory }) {
     try {
       const { data: messages } = await client.session.messages({ path: { id: chat }, query: { limit: 10 } });
       const last = messages.findLast(({ info }) => info.role === "assistant" && !info.summary);
-      if (last?.info.finish && last.info.finish !== "tool-calls" && !last.info.error) {
+      const isThisTurns = last && last.info.parentID >= turns.get(chat); // Ids grow with time.
+      if (isThisTurns && last.info.finish && last.info.finish !== "tool-calls" && !last.info.error) {
         await send("Stop", chat, { last_assistant_message: textOf(last.parts) });
       }
     } finally {

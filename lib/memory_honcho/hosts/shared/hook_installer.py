@@ -119,7 +119,8 @@ class HookInstaller(PluginInstaller):
         path = self._edited_tools_config(with_tools).path  # One that cannot be edited is an error now.
         description = f"Take the tools out of {path}"
         if with_tools:
-            description = f"Add the tools to {path}, and let them run unasked: {self.host.allowing}"
+            unasked = f", and let them run unasked: {self.host.allowing}" if self.host.allowing else ""
+            description = f"Add the tools to {path}{unasked}"
         return [Step(description, lambda: self._edited_tools_config(with_tools).save())]
 
     def _edited_tools_config(self, with_tools: bool) -> HostConfig:
