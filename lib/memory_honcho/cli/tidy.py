@@ -10,6 +10,7 @@ from ..errors import InputError
 from ..learning.tidying import Run
 from ..model.records import Record, Traits
 from .browse import as_row
+from .deliver import pass_on
 from .options import AsJson, Place
 from .output import say, say_json, table
 
@@ -41,6 +42,8 @@ def tidy(
             say_json({"runs": list(map(_as_json, admin.tidy(preview=preview)))})
         else:
             _report(admin.tidy(preview=preview), preview=preview)
+        if not (preview or suggestions):
+            pass_on(admin)
 
 
 def _show(name: str, heading: str, facts: Sequence[Record], as_json: bool) -> None:
