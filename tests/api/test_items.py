@@ -10,7 +10,7 @@ from memory_honcho import Origin
 from memory_honcho.base.text import count_tokens
 from memory_honcho.model.people import identify
 from memory_honcho.model.records import Traits
-from support.helpers import OPERATOR, archived, direct, files_holding, group, put, spawn
+from support.helpers import OPERATOR, archived, direct, files_holding, group, put, spawn, stop_jobs
 
 TASK = "Book dinner for the three of us"
 RULE = "Always answer in metric"
@@ -403,6 +403,7 @@ def test_explain_gives_each_parts_share_and_why_the_best_were_left_out(crowded, 
 def test_more_items_and_messages_add_no_work_to_the_standing_parts(crowded, steps, tmp_path, message, project):
     old, new = (Origin(name, directory=tmp_path if project else None) for name in ("old", "new"))
     person = identify(old, crowded.settings)
+    stop_jobs(crowded)  # Their steps would be counted too.
 
     def cost(numbers):
         said = [person.record(f"m_{n}", "message", "user", f"Rain, {n} drops") for n in numbers]
