@@ -3,7 +3,7 @@
 import pytest
 
 from memory_honcho.model.people import identify
-from support.helpers import direct, put
+from support.helpers import direct, put, stop_jobs
 
 ANA = direct("ana")
 ACTIONS = {
@@ -28,6 +28,7 @@ def test_unrelated_messages_add_no_work(memory, steps, action, talker):
         assert "error" not in str(ACTIONS[action](memory))
         return len(steps)
 
+    stop_jobs(memory)  # Their steps would be counted too.
     memory.remember(ANA, "My kiln monitor listens on port 8431", "Noted")
     chatter(memory, ANA, range(10))
     chatter(memory, talker, range(10, 20))
