@@ -119,7 +119,9 @@ class GivenBlocks:
                 [(last,)] = db.execute("SELECT ifnull(max(row), 0) FROM blocks")
                 is_stale = revision != counters.tombstones_so_far(db)
                 for line in block.lines:
-                    if line.kind == "worklog" and not is_stale:
+                    if is_stale:  # These words must not reach the file at all.
+                        line.copied, line.reasons = "", ()
+                    elif line.kind == "worklog":
                         line.worklogs = _worklogs_beside(db, line, block)
                 _insert(db, block)
                 if is_stale and any(line.part for line in block.lines):
