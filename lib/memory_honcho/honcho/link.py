@@ -216,7 +216,8 @@ class Honcho:
         rejected = list(outbox.rejected_lines())
         if rejected:
             detail = f"{counted(len(rejected), 'write')} set aside. The last: {rejected[-1].reason}"
-            fix = f"See `show rejected`. Retry with `flush --retry-rejected`, or delete {self._paths.rejected}."
+            retry = "Retry with `memory-honcho flush --retry-rejected`"
+            fix = f"See `memory-honcho show rejected`. {retry}, or delete {self._paths.rejected}."
             yield Check("rejects", "note", detail, fix)
 
     def check_server(self, configuration: Configuration) -> Iterator[Check]:

@@ -13,7 +13,6 @@ from . import tombstones
 from .database import Connection, Database
 
 CLAIM_SECONDS = 0.05
-NAME_SECONDS = 0.4
 # An audience is kept for good, since a host may resume any chat. A lost briefing only lets a fact be repeated.
 MAX_BRIEFINGS = 1_000
 MAX_SEEN = 1_000
@@ -135,11 +134,12 @@ class Chats:
 
     def note_names(self, names: Mapping[str, str]) -> None:
         """Once a turn of theirs is stored, since a name goes with its last message. A later turn tries again."""
-        query = """INSERT OR IGNORE INTO names SELECT ?1, ?2
-                   WHERE EXISTS (SELECT 1 FROM conversations WHERE person = ?1 OR conversation = ?1)"""
-        if names:
-            with self._database.transaction(durable=False, patience=NAME_SECONDS) as db:
-                db.executemany(query, names.items())
+        wanted = """SELECT ?1, ?2 WHERE ?1 NOT IN (SELECT id FROM names)
+                    AND EXISTS (SELECT 1 FROM conversations WHERE person = ?1 OR conversation = ?1)"""
+        for named in names.items():
+            if self._database.rows(wanted, *named):
+                with self._database.transaction(durable=False) as db:
+                    db.execute(f"INSERT INTO names {wanted}", named)
 
     def note_briefing(self, chat: str, fingerprints: Iterable[str], tokens: int) -> None:
         with self._database.transaction(patience=CLAIM_SECONDS) as db:
