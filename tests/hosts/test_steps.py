@@ -2,6 +2,8 @@
 
 import json
 import threading
+import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,6 +11,7 @@ from memory_honcho import Origin
 from memory_honcho.base.clock import today
 from memory_honcho.base.text import count_tokens
 from memory_honcho.hosts.hermes.adapter import last_steps
+from memory_honcho.hosts.shared import following
 from memory_honcho.model.steps import Step
 from memory_honcho.store.steps import Worklogs
 from support.helpers import archived, direct, files_holding
@@ -515,6 +518,18 @@ def test_only_its_own_turn_is_read_to_see_who_began_it(start, memory):
     assert archived(memory) == ["Check the kiln", "Done."]
 
 
+def test_a_scheduled_prompt_that_is_written_late_is_not_the_users(start, memory, monkeypatch):
+    chat = start("claude-code")
+    chat.play("Go")
+    chat.turn = "scheduled"
+    chat.send("UserPromptSubmit", prompt="Check the kiln")
+    clock = SimpleNamespace(time=time.time, monotonic=lambda: 0)
+    clock.sleep = lambda _: chat.message("user", "Check the kiln", promptSource="system")
+    monkeypatch.setattr(following, "time", clock)
+    chat.send("Stop", last_assistant_message="It is cold.")
+    assert archived(memory) == ["Go", "Done."]
+
+
 def test_steps_are_searched_and_shown_to_the_operator_alone(start, memory, cli):
     start("codex").play("fix the stock test", FIXING)
     [found] = memory.run_tool(Origin("new"), "honcho_search", {"query": "fixture rollback"})["items"]
@@ -526,6 +541,7 @@ def test_steps_are_searched_and_shown_to_the_operator_alone(start, memory, cli):
         (Origin("new"), {"until": "2020-01-01"}),
     ):
         assert memory.run_tool(origin, "honcho_search", {"query": "fixture rollback"} | more)["items"] == []
+    assert [one["id"] for one in cli("search", "rollback", "--json").json["items"]] == [found["id"]]
     assert [one["id"] for one in cli("show", "steps", "--json").json["steps"]] == [found["id"]]
     assert cli("show", "steps", "--project", "garden", "--json").json["steps"] == []
     assert f"said: {CAUSE}" in cli("show", found["id"]).out

@@ -121,16 +121,20 @@ class ClaudeCode(HookHost):
         if turn:
             yield turn
 
-    def own_prompt(self, lines: Iterable[Json], turn: str) -> str:
+    def own_prompt(self, lines: Iterable[Json], turn: str) -> str | None:
         """A prompt's event does not say so, and its line is written only after that hook has run.
 
         `session_crons` gives warning of some, but leaves out those that outlast a session.
         """
+        words = None
         for line in lines:
-            if line.get("type") == "user" and line.get("promptId") == turn and "promptSource" in line:
-                content = text_field(mapping(line.get("message")), "content")
-                return typed_words(content) if line["promptSource"] == "system" else ""
-        return ""
+            if line.get("type") == "user" and line.get("promptId") == turn:
+                words = ""
+                if line.get("promptSource") == "system":
+                    return typed_words(text_field(mapping(line.get("message")), "content"))
+                if "promptSource" in line:
+                    break
+        return words
 
     def summary_in(self, line: Json) -> str:
         if not line.get("isCompactSummary") or line.get("isSidechain"):

@@ -113,7 +113,7 @@ class Browser:
         inquiry = self._inquiry(peer_named(peer, self._configuration.settings), conversation)
         people = {inquiry.person.id, *(() if peer else (one.peer for one in self._archive.inventory.people()))}
         filters = Filters(call.kind, None, conversation, *call.period)
-        return _listing(inquiry, inquiry.search(query, filters, limit, list(map(person_key, people))))
+        return _listing(inquiry, inquiry.search_with_steps(query, filters, limit, list(map(person_key, people))))
 
     def peers(self, peer: str | None = None) -> list[Participant]:
         """Those with the most messages first."""

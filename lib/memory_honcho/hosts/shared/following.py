@@ -73,7 +73,13 @@ def disown_hosts_prompt(memory: EventMemory, host: HookHost, event: Event, origi
         return
     with memory.guard("looking for a scheduled prompt"), suppress(StorageError):
         start = next((reading.start for reading in memory.readings(origin.session)), 0)
-        memory.disown_prompt(origin, event.turn, host.own_prompt(host.lines_from(event.transcript, start), event.turn))
+        deadline = time.monotonic() + REPLY_SECONDS
+        while True:  # A quick model's call can come before the host has written the prompt's line.
+            words = host.own_prompt(host.lines_from(event.transcript, start), event.turn)
+            if words is not None or not host.end_of(event.transcript) or time.monotonic() > deadline:
+                break
+            time.sleep(0.05)
+        memory.disown_prompt(origin, event.turn, words or "")
 
 
 def catch_up(memory: EventMemory, origin: Origin) -> None:

@@ -181,8 +181,8 @@ class HookHost(Host):
                 if isinstance(line, dict):
                     yield line
 
-    def own_prompt(self, lines: Iterable[Json], turn: str) -> str:
-        """The words with which it began this turn by itself, as for a schedule, if its transcript shows that."""
+    def own_prompt(self, lines: Iterable[Json], turn: str) -> str | None:
+        """The words with which it began this turn by itself, as for a schedule. None until the turn is written."""
         return ""
 
     def summary_in(self, line: Json) -> str:
