@@ -530,6 +530,17 @@ def test_a_scheduled_prompt_that_is_written_late_is_not_the_users(start, memory,
     assert archived(memory) == ["Go", "Done."]
 
 
+@pytest.mark.parametrize("may_lack_it", [False, True])
+def test_a_fork_with_no_transcript_yet_gets_a_rule_unless_its_parent_surely_had_it(start, cli, may_lack_it):
+    if may_lack_it:
+        start("claude-code").play("hello")
+    cli("note", "--kind", "instruction", "Write tests with no mocks")
+    parent, fork = start("claude-code"), start("claude-code")
+    parent.write(type="attachment", attachment={"content": [parent.play("hello")]})
+    fork.send("SessionStart", source="fork", seconds_since_last_response=3_600)
+    assert ("no mocks" in fork.prompt("go on")) == may_lack_it
+
+
 def test_steps_are_searched_and_shown_to_the_operator_alone(start, memory, cli):
     start("codex").play("fix the stock test", FIXING)
     [found] = memory.run_tool(Origin("new"), "honcho_search", {"query": "fixture rollback"})["items"]

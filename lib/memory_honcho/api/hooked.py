@@ -87,18 +87,19 @@ class EventMemory(HookedMemory):
         with self.guard("starting a session"):
             self._wiring.archive.chats.note_briefing(origin.session, (), 0)
 
-    def inherit(self, origin: Origin, transcript: str) -> None:
-        """A forked chat has its parent's blocks in its transcript, and is not given their standing parts again."""
+    def inherit(self, origin: Origin, transcripts: Sequence[str]) -> None:
+        """A forked chat has its parent's blocks. It is not given the standing facts that all these transcripts hold."""
         archive = self._wiring.archive
         with self.guard("starting a session"), suppress(OSError, ValueError, BusyError):  # Then they are given again.
             person = self._person(origin)
-            if not (person and transcript) or archive.chats.briefing(origin.session)[0]:
+            if not (person and transcripts) or archive.chats.briefing(origin.session)[0]:
                 return
-            facts = chain(*briefing.standing(archive, person, self.settings.context_tokens))
-            with Path(transcript).open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as said:
-                given = [fact.fingerprint for fact in facts if said.find(_as_json_line(fact.record.text)) >= 0]
+            given = list(chain(*briefing.standing(archive, person, self.settings.context_tokens)))
+            for path in map(Path, transcripts):
+                with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as said:
+                    given = [fact for fact in given if said.find(_as_json_line(fact.record.text)) >= 0]
             if given:
-                archive.chats.note_briefing(origin.session, given, 0)
+                archive.chats.note_briefing(origin.session, [fact.fingerprint for fact in given], 0)
 
     def inherit_secrets(self, origin: Origin) -> None:
         with self.guard("starting a session"):

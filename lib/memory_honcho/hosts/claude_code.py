@@ -2,7 +2,9 @@
 
 import json
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,6 +33,8 @@ if TYPE_CHECKING:
     from .shared.hook_installer import HookInstaller
 
 PLUGIN = f"{FOLDER}@skills-dir"
+START_SECONDS = 60  # by which a hook may be late
+MAX_PARENTS = 20
 EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 TOOLS = f"mcp__plugin_{FOLDER}_memory"
 
@@ -75,6 +79,8 @@ class ClaudeCode(HookHost):
         step = _begun({"name": sent.get("tool_name"), "input": sent.get("tool_input")})
         if step.kind == "edited":
             event = event._replace(kind="step", paths=(step.text,))
+        if event.source == "fork":
+            event = event._replace(parents=_possible_parents(event.transcript, sent.get("seconds_since_last_response")))
         crons = sent.get("session_crons")
         if isinstance(crons, list):
             prompts = [text_field(mapping(cron), "prompt") for cron in crons]
@@ -259,6 +265,19 @@ def _results(blocks: list[Json], calls: dict[str, Step], details: Json) -> Itera
             yield step._replace(output=output)
         elif not details.get("isAsync"):
             yield Step("found", text_of(details.get("content")) or output)
+
+
+def _possible_parents(transcript: str, quiet_seconds: object) -> tuple[str, ...]:
+    """A fork has no transcript until after its first prompt, and of its parent is told only when that last replied."""
+    if not (transcript and isinstance(quiet_seconds, int | float)):
+        return ()
+    replied = time.time() - quiet_seconds
+    with suppress(OSError, ValueError):
+        changed = {str(path): path.stat().st_mtime for path in Path(transcript).parent.glob("*.jsonl")}
+        later = tuple(path for path, at in changed.items() if at > replied - START_SECONDS and path != transcript)
+        if len(later) <= MAX_PARENTS:
+            return later
+    return ()
 
 
 HOST = ClaudeCode()

@@ -22,6 +22,7 @@ def follow(memory: EventMemory, host: HookHost, event: Event, origin: Origin) ->
     """Whatever goes wrong here costs the steps, and never the turn."""
     if event.source == "fork":
         memory.inherit_secrets(origin)
+        memory.inherit(origin, event.parents)
     with memory.guard("keeping a turn's steps"), suppress(StorageError):  # Storing the turn tells of a bad disk.
         reading = next(iter(memory.readings(origin.session)), None)
         if reading and event.kind == "reply":

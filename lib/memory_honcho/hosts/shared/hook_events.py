@@ -57,7 +57,7 @@ def _begin_turn(memory: EventMemory, host: HookHost, event: Event, origin: Origi
         return Recall()
     catch_up(memory, origin)
     if not guidance:  # After a compaction, the transcript has blocks that the model no longer has.
-        memory.inherit(origin, event.transcript)
+        memory.inherit(origin, [event.transcript])
     return memory.recall_once(origin, words, lambda text: host.fits(guidance + text), host.loads)
 
 

@@ -53,6 +53,7 @@ class Event(NamedTuple):
     output: str = ""  # of a step: what a command printed
     paths: tuple[str, ...] = ()  # and the files that it edits
     call: str = ""  # the id of a call to one of our tools
+    parents: tuple[str, ...] = ()  # of a fork: transcripts, one of which is its parent's
     scheduled: tuple[str, ...] = ()  # prompts that the host is going to send by itself
 
 
