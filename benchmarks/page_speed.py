@@ -12,8 +12,9 @@ from pathlib import Path
 from statistics import median
 
 from common import drop_own_settings
-from memory_honcho import Memory
+from memory_honcho import Memory, Origin
 from memory_honcho.model.records import Record, Traits
+from memory_honcho.recall.noting import RecallNotes
 from memory_honcho.web.site import Access, build_site
 from memory_honcho.web.visit import Served
 
@@ -21,6 +22,7 @@ VIEWS = {
     "New": "new",
     "Given": "given",
     "Projects": "projects",
+    "A project": "project?name=project3",
     "About": "",
     "About, one project": "?project=project3",
     "About, history": "?view=history",
@@ -68,6 +70,9 @@ def page_on(messages: int, folder: Path) -> Iterator[Callable[[str], float]]:
         records = iter(()) if memory.paths.archive.exists() else history(messages)
         while chunk := list(islice(records, 5_000)):
             memory._wiring.writer.copy_in(chunk, None)
+        for chat in range(20):
+            memory.recall(Origin(f"codex:now{chat}"), "What did I say about word40 and word300?")
+        memory._wiring.scheduler.run_now(RecallNotes, 60)
         access = Access()
         client = build_site(Served(memory), access).test_client()
         client.get(access.address(8123))

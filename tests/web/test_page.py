@@ -112,7 +112,7 @@ class TestAccess:
     def test_the_token_becomes_a_cookie_that_no_other_path_is_sent(self, memory):
         visitor = Visitor(memory)
         entered = visitor.enter()
-        assert entered.location == f"{visitor.access.path}/"
+        assert entered.location == f"{visitor.access.path}/new"
         assert {"HttpOnly", "SameSite=Strict", f"Path={visitor.access.path}/"} <= set(
             entered.headers["Set-Cookie"].split("; ")
         )

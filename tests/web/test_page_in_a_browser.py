@@ -19,7 +19,7 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 VIEWS = [
     *("", "?who=person:mei", "?who=person:layla", "?view=history", "people", "facts/new", "facts/c_demo3_2"),
     *("chats", "chats?q=dinner", "chats/book-club", "forget?conversation=home", "try?message=dinner"),
-    "health",
+    *("health", "new", "given", "projects", "project?name=orchard"),
 ]
 UNLABELLED = """[...document.querySelectorAll('input:not([type=hidden]), select, textarea, button, a')]
     .filter(one => !(one.labels?.length || one.matches('a, button') && one.textContent.trim())).length"""
@@ -66,6 +66,7 @@ def tab_to(tab, name):
 def test_a_newcomer_corrects_a_fact_with_the_keyboard_alone(tab, demo):
     tab.goto(demo)
     assert "token" not in tab.url
+    expect(tab.get_by_role("heading", level=1)).to_have_text("What is new")
     tab_to(tab, "Edit Plays the cello")
     tab.keyboard.press("Enter")
     expect(tab.get_by_label("What to remember")).to_be_focused()
@@ -112,6 +113,7 @@ def test_every_view_fits_a_phone_is_labelled_and_fetches_nothing_from_elsewhere(
 
 def test_right_to_left_text_and_the_dark_scheme(tab, demo):
     tab.goto(demo)
+    tab.get_by_role("link", name="About").click()
     tab.get_by_text("Switch person").click()
     tab.get_by_role("link", name="layla").click()
     expect(tab.locator(".text").first).to_have_css("direction", "rtl")
@@ -131,7 +133,7 @@ def test_another_local_server_gets_no_cookie_and_its_page_reads_nothing(tab, dem
             self.end_headers()
 
     tab.goto(demo)
-    base = tab.url
+    base = demo.partition("?")[0]
     assert tab.context.cookies()
     with ThreadingHTTPServer(("127.0.0.1", 0), Neighbour) as neighbour:
         spawn(lambda: neighbour.serve_forever(0.01))
@@ -177,6 +179,7 @@ def test_typed_text_is_saved_after_a_restart(tab, memory, paths):
     tell(memory, "Hello")
     with running("ui", "--home", paths.home) as first:
         tab.goto(first)
+        tab.get_by_role("link", name="About").click()
         tab.get_by_role("link", name="Add something").click()
         tab.get_by_label("What to remember").fill("Keeps bees")
     with running("ui", "--home", paths.home) as second:

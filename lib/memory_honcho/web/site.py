@@ -72,8 +72,8 @@ class Access:
         if reads and self._takes(request.args.get("token", "")):
             session["invited"] = True
             if is_from_elsewhere:  # A web terminal, say. A redirect would still be its request, and a refresh is ours.
-                return Response("<!doctype html><title>Memory</title>", headers={"Refresh": f"0; url={self.path}/"})
-            return redirect(f"{self.path}/", 303)
+                return Response("<!doctype html><title>Memory</title>", headers={"Refresh": f"0; url={self.path}/new"})
+            return redirect(f"{self.path}/new", 303)
         if is_from_elsewhere:
             return _refusal(_FROM_ELSEWHERE)
         return None if session.get("invited") else _refusal(_NOT_INVITED)
