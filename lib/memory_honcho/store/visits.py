@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from ..model.records import Record
 from . import facts
-from .database import LISTED, Database, listed
+from .database import BUSY_SECONDS, LISTED, Database, listed
+from .health import JOB_SECONDS
 from .state import StoredDocument
 
 Happening = Literal["learned", "replaced", "ended", "tidied"]
@@ -61,7 +62,7 @@ class Visits:
                     visits.before = visits.latest
                 visits.latest = now
 
-            document.change(note)
+            document.change(note, BUSY_SECONDS if anew else JOB_SECONDS)
         return document.read().before or Since.days_ago(FIRST_VISIT_DAYS)
 
     def facts(self, happening: Happening, since: Since, start: int, limit: int) -> tuple[list[Record], int]:
