@@ -10,7 +10,9 @@ cd "$(dirname "$0")/.."
 folder="${WINE_TEST_FOLDER:-${XDG_CACHE_HOME:-$HOME/.cache}/memory-honcho-wine}"
 python="$folder/python"
 version=3.11 # Later ones ask Windows for its version in a way that crashes Wine 8.
-export WINEPREFIX="$folder/prefix" WINEARCH=win64 WINEDEBUG=-all WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe,winedbg.exe="
+export WINEPREFIX="$folder/prefix" WINEARCH=win64 WINEDEBUG=-all
+# Microsoft's C runtime comes with this Python, and Wine's lacks functions that numpy calls. The rest would open windows.
+export WINEDLLOVERRIDES="ucrtbase=native,builtin;mscoree,mshtml,winemenubuilder.exe,winedbg.exe="
 
 need() {
     if ! command -v "$1" >/dev/null; then
@@ -41,10 +43,10 @@ C
 fi
 
 packages="$python/Lib/site-packages"
-uv export --quiet --no-emit-project --no-hashes |
+uv export --quiet --no-hashes |
     uv pip install --quiet --target "$packages" --python-platform windows --python-version "$version" \
-        --only-binary :all: --no-compile-bytecode --requirements -
-echo "Z:$PWD/lib" >"$packages/memory_honcho.pth" # Wine's drive Z: is the root folder.
+        --no-compile-bytecode --requirements -
+echo "Z:$PWD/lib" >"$packages/checkout.pth" # Wine's drive Z: is the root folder.
 
 export WINEPATH="Z:$python;Z:$python/Library/bin"
 # Python cannot start on a file or a terminal that Wine hands down, but it can on pipes.

@@ -10,6 +10,7 @@ from memory_honcho.hosts.demiurge.origins import origin_of
 from memory_honcho.model.people import Origin, identify
 from memory_honcho.settings.definitions import Settings
 from support.helpers import direct
+from support.platforms import needs_git
 
 
 def viewer_of(metadata, **settings):
@@ -47,6 +48,7 @@ def test_session_strategy(tmp_path, strategy, session):
     assert identify(direct("111"), settings).conversation == identify(direct("111"), Settings()).conversation
 
 
+@needs_git
 def test_a_worktree_shares_its_repositorys_session(tmp_path):
     git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", "-C", tmp_path / "garden"]
     (tmp_path / "garden").mkdir()

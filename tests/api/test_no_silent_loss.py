@@ -7,6 +7,7 @@ import pytest
 from memory_honcho import Origin
 from support.doors import damaged, dropped, heard, locked, put_in_place, run_python, stored, waiting_folder
 from support.helpers import OPERATOR, direct, eventually, files_holding
+from support.platforms import needs_mode_bits
 
 REASONS = ("too_long", "no_settings", "no_sender", "other_audience", "overflow", "failed")
 
@@ -52,6 +53,7 @@ def test_a_turn_that_waits_is_archived_by_whatever_comes_next(one_waits, open_me
     assert stored(cli)[:2] == ["Before", "My kayak is orange"]
 
 
+@needs_mode_bits
 def test_a_turn_that_waits_is_readable_only_by_its_owner(one_waits, paths):
     folder = waiting_folder(paths)
     assert [path.name for path in (folder, *folder.iterdir()) if path.stat().st_mode & 0o077] == []

@@ -1,5 +1,10 @@
-"""Windows' refusals, simulated."""
+"""Windows' ways, simulated. `scripts/test_in_wine.sh` runs the whole suite on its Python."""
 
+import json
+import os
+import shutil
+import subprocess
+import sys
 import time
 from datetime import datetime
 from pathlib import Path
@@ -8,7 +13,8 @@ import pytest
 
 from memory_honcho.base import clock, files
 from memory_honcho.errors import StorageError
-from support.helpers import OPERATOR
+from memory_honcho.hosts.shared import installation
+from support.helpers import OPERATOR, eventually
 
 
 class Note(files.Document):
@@ -96,3 +102,36 @@ def test_an_early_turn_is_found_by_an_early_date(windows_time, memory, since):
     found = memory.run_tool(OPERATOR, "honcho_search", {"query": "bees", "since": since})
     assert "I keep bees." in str(found)
     assert "1969-12-31" in str(found)
+
+
+@pytest.mark.skipif(not shutil.which("pwsh"), reason="pwsh is not on PATH")
+def test_powershell_passes_on_each_word_of_a_hook_and_its_event(monkeypatch, tmp_path):
+    monkeypatch.setattr(installation, "WINDOWS", True)
+    python = tmp_path / "Ann O'Neil" / "python"
+    python.parent.mkdir()
+    python.symlink_to(sys.executable)
+    words = ["--home", r"C:\Users\Ann O'Neil\$HOME", r"C:\a.b\c-d", "D’Arcy;(x)&`y", "@a", "a,b", "007", "1kb", "记忆"]
+    echo = "import json, sys; print(json.dumps([*sys.argv[1:], input()]))"
+    line = installation.shell_line([str(python), "-E", "-P", "-c", echo, *words])
+    quiet = {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"}
+    printed = subprocess.check_output(["pwsh", "-NoProfile", "-Command", line], input=b"event", env=os.environ | quiet)
+    assert json.loads(printed) == [*words, "event"]
+
+
+def test_real_hooks_their_worker_and_a_pipe_keep_every_script(server, paths, tmp_path):
+    said, folder = "My kayak is called 海豚 🛶", tmp_path / "Zoë's 陶器"
+    folder.mkdir()
+
+    def send(event, chat, **fields):
+        fields |= {"hook_event_name": event, "session_id": chat, "turn_id": "t", "cwd": str(folder)}
+        command = installation.own_command("hook", "codex", paths)
+        return subprocess.check_output(command, input=json.dumps(fields, ensure_ascii=False).encode(), cwd=folder)
+
+    send("UserPromptSubmit", "first", prompt=said)
+    send("Stop", "first", last_assistant_message="Noted.")
+    send("SessionEnd", "first")
+    eventually(lambda: said in server.texts(), 120)
+    answer = json.loads(send("UserPromptSubmit", "second", prompt="What is my kayak called?"))
+    assert said in answer["hookSpecificOutput"]["additionalContext"]
+    search = [sys.executable, "-m", "memory_honcho", "search", "kayak"]
+    assert said in subprocess.check_output(search, env=os.environ | {"LC_ALL": "C.UTF-8"}).decode()

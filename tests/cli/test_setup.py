@@ -1,7 +1,6 @@
 """`setup` on a machine with stand-ins for Claude Code, Codex and Hermes. What it installs in them is real."""
 
 import json
-import os
 import shutil
 import tomllib
 
@@ -17,9 +16,8 @@ from memory_honcho.settings.sources import load
 from support import other_hosts
 from support.fake_server import FakeServer
 from support.helpers import archived, files_holding
+from support.platforms import stand_in_program
 from support.tiny_model import make_model
-
-pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-ins are shell scripts")
 
 HOSTS = ("claude-code", "codex", "hermes")
 WORKS = "a trial turn was stored, and recall reached it."
@@ -41,8 +39,7 @@ class Machine:
             elif name == "openclaw":
                 self._monkeypatch.setenv("OPENCLAW_BIN", str(other_hosts.stand_in_openclaw(host.folder())))
             elif host.command:
-                (self.programs / host.command).write_text(f"#!/bin/sh\necho {host.calls_itself} 1.2.3\n")
-                (self.programs / host.command).chmod(0o755)
+                stand_in_program(self.programs / host.command, f"{host.calls_itself} 1.2.3")
 
     def write(self, name, text):
         (self.user / name).parent.mkdir(parents=True, exist_ok=True)
@@ -54,7 +51,7 @@ class Machine:
 
 def stand_in_hermes(folder):
     """With the two modules of Hermes that the plugin imports."""
-    [packages] = other_hosts.stand_in_hermes(folder).glob("lib/*/site-packages")
+    [packages] = other_hosts.stand_in_hermes(folder).rglob("site-packages")
     (packages / "agent").mkdir()
     (packages / "agent" / "memory_provider.py").write_text("class MemoryProvider: pass")
     home = "import os, pathlib\nget_hermes_home = lambda: pathlib.Path(os.environ['HERMES_HOME'])"

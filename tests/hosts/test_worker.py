@@ -23,7 +23,8 @@ from support.helpers import archived, eventually, files_holding, tell
 from support.tiny_model import FACTS, make_model
 from support.workers import is_held, listening
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="they look at processes through /proc")
+if sys.platform != "linux":
+    pytest.skip("they look at processes through /proc", allow_module_level=True)
 
 KAYAK = FACTS[0]
 TURN = ["Where is my kayak?", "Noted."]

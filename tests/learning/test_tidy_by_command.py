@@ -11,6 +11,7 @@ from memory_honcho.learning.models import LanguageModel
 from memory_honcho.store.learning import STRIKES
 from support import other_hosts
 from support.learning import change, item, learned, let_chats_go_quiet, reply
+from support.platforms import stand_in_program
 
 FACTS = ["Has a cat called Miso", "The cat Miso is twelve", *(f"Keeps box {number}" for number in range(6))]
 MERGED = "Has a cat called Miso, who is twelve"
@@ -24,13 +25,9 @@ def claude_says(tmp_path, monkeypatch, cli):
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     (tmp_path / "bin").mkdir()
 
-    def program(name, printed):
-        (tmp_path / "bin" / name).write_text(f"#!/bin/sh\nprintf %s '{printed}'\n")
-        (tmp_path / "bin" / name).chmod(0o755)
-
-    program("claude", "2.1.0")
+    stand_in_program(tmp_path / "bin" / "claude", "2.1.0")
     assert cli("install", "--host", "claude-code", "--yes").code == 0
-    return lambda **fields: program("claude", json.dumps({"usage": {}} | fields))
+    return lambda **fields: stand_in_program(tmp_path / "bin" / "claude", json.dumps({"usage": {}} | fields))
 
 
 @pytest.fixture
@@ -50,8 +47,7 @@ def test_a_hook_hosts_model_tidies_at_once(memory, facts_from, claude_says, cli)
 
 
 def test_a_command_reaches_the_model_of_each_hook_host(memory, facts_from, claude_says, cli, tmp_path, monkeypatch):
-    (tmp_path / "bin" / "codex").write_text("#!/bin/sh\necho 0.200.0\n")
-    (tmp_path / "bin" / "codex").chmod(0o755)
+    stand_in_program(tmp_path / "bin" / "codex", "0.200.0")
     assert cli("install", "--host", "codex", "--yes").code == 0
     monkeypatch.setattr(type(host_named("codex")), "ask", lambda *_: (CHANGES, {}))
     facts_from("codex:1")

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from memory_honcho import Memory
+from support.platforms import WINDOWS
 from support.released import BO, CY, DATA, FIXTURES, ILKA, command, in_group, json_lines, released_home, run
 
 EXPORT = json_lines((FIXTURES / "export.jsonl").read_text("utf-8"))
@@ -281,8 +282,9 @@ def test_install_finds_the_host_where_it_was(fake, monkeypatch):
     monkeypatch.setenv("PATH", "")
     Path("home/agents/assistant").mkdir(parents=True)
     Path("home/agents/assistant/agent.yaml").touch()
-    venv.create("demiurge", symlinks=True)
+    venv.create("demiurge", symlinks=not WINDOWS)
     package = Path(sysconfig.get_path("purelib", "venv", {"base": "demiurge"}), "demiurge-0.8.0.dist-info")
     package.mkdir()
     (package / "METADATA").write_text("Name: demiurge\nVersion: 0.8.0\n")
-    assert str(Path("demiurge/bin/python").absolute()) in run("install", "--preview")[1]
+    python = Path("demiurge", "Scripts/python.exe" if WINDOWS else "bin/python")
+    assert str(python.absolute()) in run("install", "--preview")[1]

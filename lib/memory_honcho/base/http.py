@@ -34,8 +34,8 @@ def proxy_for(address: str) -> Proxy | None:
     exempt = proxies.get("no", "").lower().replace(",", " ").split()
     if any(_covers(entry, host, port) for entry in exempt) or proxy_bypass(host):
         return None
-    names = (name for name in (f"{scheme}_proxy", *os.environ) if name.lower() == f"{scheme}_proxy")
-    variable = next((name for name in names if os.environ.get(name)), "the system's settings")
+    names = [name for name, value in os.environ.items() if value and name.lower() == f"{scheme}_proxy"]
+    variable = max(names, default="the system's settings")  # The one in lower case wins.
     return Proxy(variable, url if "://" in url else f"http://{url}")
 
 

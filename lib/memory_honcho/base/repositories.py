@@ -50,7 +50,8 @@ def birth(folder: Path) -> str:
     except OSError:
         return ""
     # An inode alone will not do: that of a deleted folder is given to the next.
-    born = _linux_birth(folder) if sys.platform == "linux" else getattr(status, "st_birthtime", 0)
+    created = status.st_ctime if sys.platform == "win32" else 0  # There, `st_birthtime` came with Python 3.12.
+    born = _linux_birth(folder) if sys.platform == "linux" else getattr(status, "st_birthtime", created)
     return f"{status.st_ino}:{born}" if born else ""
 
 

@@ -43,8 +43,10 @@ def main(arguments: "Sequence[str] | None" = None) -> int:
     from ..errors import InputError, MemoryHonchoError, storage_errors
     from .app import build
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # A console may not have every script.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A terminal may not have every script. Windows' has, but its pipes and files default to a code page.
+            stream.reconfigure(encoding="utf-8" if sys.platform == "win32" else None, errors="replace")
     try:
         option = arguments[0].partition("=")[0] if arguments else ""
         if option in ("--host", "--home", "--core"):

@@ -199,7 +199,7 @@ def _follow(turn: TranscriptTurn, item: Json, at: str) -> None:
 def _steps(item: Json) -> Iterator[Step]:
     command, code = item.get("command"), item.get("exit_code")
     if command and isinstance(command, list) and isinstance(code, int):
-        line = command[-1] if command[1:2] in (["-lc"], ["-c"]) else " ".join(map(str, command))
+        line = command[-1] if command[-2:-1] in (["-lc"], ["-c"], ["-Command"]) else " ".join(map(str, command))
         yield Step("failed" if code else "ran", str(line), text_field(item, "aggregated_output"))
     if item.get("status") == "completed":
         yield from (Step("edited", path) for path in mapping(item.get("changes")))

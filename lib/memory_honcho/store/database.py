@@ -6,7 +6,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from typing import Any
 
 from ..base.files import lock, make_folder, remove_file
@@ -174,15 +174,16 @@ class Database:
         self._folder.require()
         was_emptied = not self._file_now() and self._create()
         file = self._file_now()
-        db = self._connect(patience)
-        if schema.pending(db, self.path):
-            has_to_wait = upgrade.is_due(db) and not may_upgrade
-            db.close()  # Whoever migrates may need to be alone with the file.
-            if has_to_wait:
-                raise BusyError(self.path)
-            self._migrate(patience)
-            db = self._connect(patience)
-        db.secret = secret_at(self._paths.secret)
+        with ExitStack() as on_failure:  # Windows cannot move a damaged file aside while it is open.
+            db = on_failure.enter_context(closing(self._connect(patience)))
+            if schema.pending(db, self.path):
+                if upgrade.is_due(db) and not may_upgrade:
+                    raise BusyError(self.path)
+                db.close()  # Whoever migrates may need to be alone with the file.
+                self._migrate(patience)
+                db = on_failure.enter_context(closing(self._connect(patience)))
+            db.secret = secret_at(self._paths.secret)
+            on_failure.pop_all()
         db.file = file or self._file_now()
         if was_emptied or (self._file and not file):
             self._on_swap(f"{self.path} was empty or missing, so a new archive has begun. Restore a backup, or import.")

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ..base.files import lock, remove_drafts, remove_file, replace_file
+from ..base.files import lock, patiently, remove_drafts, remove_file, replace_file
 from ..base.text import digest, fingerprint
 from ..errors import storage_errors
 from ..model.records import Record
@@ -79,7 +79,7 @@ class HookTurns:
         readings = []
         for path in self._files("*.reading") if session is None else [self._path(session, "", "reading")]:
             with storage_errors(path), suppress(FileNotFoundError, ValueError, TypeError):
-                readings.append(Reading(**json.loads(path.read_bytes())))
+                readings.append(Reading(**json.loads(patiently(path.read_bytes))))
         return readings
 
     def is_running(self, session: str) -> bool:
@@ -130,6 +130,6 @@ class HookTurns:
 
 def _parse(path: Path) -> PendingTurn | None:
     with storage_errors(path), suppress(FileNotFoundError, ValueError, LookupError, TypeError):
-        fields = json.loads(path.read_bytes())
+        fields = json.loads(patiently(path.read_bytes))
         return PendingTurn(**fields | {"prompt": Record(**fields["prompt"])})
     return None

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from ..base.files import FORMAT_VERSION, refuse_newer, remove_drafts, replace_file
+from ..base.files import FORMAT_VERSION, patiently, refuse_newer, remove_drafts, remove_file, replace_file
 from ..errors import storage_errors
 from ..model.people import Claim
 from ..model.records import Record, Terms
@@ -45,11 +45,11 @@ class WaitingTurns:
         """None for a file that is damaged. Another process may be taking them too, which stores none twice."""
         for path in map(self._folder.joinpath, self._names()):
             with storage_errors(path), suppress(FileNotFoundError):
-                yield path, _parse(path.read_bytes(), path)
+                yield path, _parse(patiently(path.read_bytes), path)
 
     def remove(self, path: Path) -> None:
         with storage_errors(path):
-            path.unlink(missing_ok=True)
+            remove_file(path)
 
     def remove_drafts(self) -> None:
         remove_drafts(self._folder / "*")

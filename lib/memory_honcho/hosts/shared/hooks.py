@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
+from ...base.files import WINDOWS
 from ...base.text import encodable
 from ...errors import Check, ModelError
 from ...model.people import Origin
@@ -251,9 +252,10 @@ def oldest_first(files: Iterable[Path]) -> list[Path]:
 def link_sign_in(folder: Path, home: Path, names: Iterable[str]) -> None:
     """Makes `home`, with links to those of the files that `folder` has. A renewed sign-in must reach the user's."""
     home.mkdir()
+    link = Path.hardlink_to if WINDOWS else Path.symlink_to  # There, a symbolic link takes a privilege.
     for name in names:
         if (folder / name).exists():
-            (home / name).symlink_to((folder / name).resolve())
+            link(home / name, (folder / name).resolve())
 
 
 def patched_files(patch: str) -> tuple[str, ...]:

@@ -1,12 +1,13 @@
 """What `install` leaves in a host: where the memory is, what to put back, and the command that the host runs."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from ...base.files import Document, JsonFile
+from ...base.files import WINDOWS, Document, JsonFile
 from ...settings.paths import DEFAULT_CORE, Paths
 
 FOLDER = "memory-honcho"  # ours, in a host's own
@@ -26,10 +27,21 @@ def own_command(name: str, host: str, paths: Paths, python: str = sys.executable
 
 
 def shell_line(command: list[str]) -> str:
-    import shlex
-    import subprocess
+    """For a hook. On Windows, hosts give it to PowerShell, which runs a quoted program only after `&`."""
+    return f"& {shell_words(command)}" if WINDOWS else shell_words(command)
 
-    return subprocess.list2cmdline(command) if sys.platform == "win32" else shlex.join(command)
+
+def shell_words(words: list[str]) -> str:
+    import shlex
+
+    return " ".join(map(_for_powershell if WINDOWS else shlex.quote, words))
+
+
+def _for_powershell(word: str) -> str:
+    if re.fullmatch(r"-{0,2}[A-Za-z][\w-]*|[A-Za-z]:[\w\\.-]+", word):
+        return word
+    doubled = re.sub("['‘’‚‛]", r"\g<0>\g<0>", word)  # It takes each of these for a quotation mark.
+    return f"'{doubled}'"
 
 
 class ConfigEdit(BaseModel):

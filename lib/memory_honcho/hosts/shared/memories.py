@@ -9,7 +9,7 @@ from pathlib import Path
 from ...settings.paths import DEFAULT_CORE, Choice, Paths, choice_file, own_home
 from ...settings.sources import SettingsReader
 from .host import DEFAULT_HOST, Host, all_hosts, host_named, installed_on
-from .installation import installation_file, shell_line
+from .installation import installation_file, shell_words
 from .variables import HOME_VARIABLE, combined, lent, unlent
 
 # A command that one of our messages suggests. `setup` is about the whole machine.
@@ -125,7 +125,7 @@ def flags_for(paths: Paths) -> str:
     if paths == (memory_meant(None, None, None) or settled_default()):
         return ""
     core = [] if paths.core == DEFAULT_CORE else ["--core", paths.core]
-    return " " + shell_line(["--home", str(paths.home), *core])
+    return " " + shell_words(["--home", str(paths.home), *core])
 
 
 def addressed(message: object, paths: Paths) -> str:

@@ -1,0 +1,19 @@
+"""What differs on Windows."""
+
+import os
+import shutil
+
+import pytest
+
+WINDOWS = os.name == "nt"
+
+needs_mode_bits = pytest.mark.skipif(WINDOWS, reason="Windows has no mode bits")
+needs_git = pytest.mark.skipif(not shutil.which("git"), reason="git is not on the PATH")
+
+
+def stand_in_program(path, printed):
+    """A command that prints one line. Returns its file, which on Windows has an ending."""
+    program = path.with_suffix(".cmd") if WINDOWS else path
+    program.write_text(f"@echo {printed}\n" if WINDOWS else f"#!/bin/sh\nprintf '%s\\n' '{printed}'\n")
+    program.chmod(0o755)
+    return program
