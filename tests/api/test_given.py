@@ -174,8 +174,11 @@ class TestNoUse:
         with type(memory)(tmp_path / "other") as other:
             other.admin.note("Plays the cello")
             mark(other, noted(other, Origin("one"), "Hello")[1], "cello")
+            noted(other, Origin("later"), "Hello")
             other.close(60)
+        assert documents(other.paths)
         memory.admin.merge(other.paths)
+        assert not documents(other.paths)
         assert [fact.text for fact in memory.admin.unwanted().values()] == ["Plays the cello"]
         assert "cello" not in memory.recall(Origin("two"), "Hello").text
 

@@ -317,6 +317,7 @@ class Merging:
         archive.remove_what_the_upgrade_left()
         archive.cached_profiles.rewrite(lambda _profile: None)
         archive.chats.clear_briefings()
+        archive.given.scrub()
         theirs.health.clear_recall()
         self._move_files(theirs.paths, "backups")
         self._move_files(theirs.paths, "pending")
