@@ -127,7 +127,10 @@ class OpenCode(Agent):
         local = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": f"{model.url}/v1", "apiKey": "made-up"}}
         providers = {"local": local | {"models": {"stand-in": {}}}}
         config = {"model": "local/stand-in", "provider": providers, "enabled_providers": ["local"]}
-        plant(home, {".config/opencode/opencode.json": config})
+        # Before it loads any plugin, it waits to install a package that ours does not use. This says that it has.
+        locked = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
+        files = {"opencode.json": config, "package-lock.json": locked, "node_modules/.keep": ""}
+        plant(home / ".config" / "opencode", files)
 
     def arguments(self, resume):
         return ["run", "--continue"] if resume else ["run"]
