@@ -4,7 +4,7 @@ import copyreg
 import random
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from unittest.mock import patch
@@ -13,6 +13,7 @@ import numpy as np
 
 import chat_recall
 import everyday
+import everyday_learning
 from common import OFF_TOPIC, put, read_locomo, throwaway, warm_up
 from memory_honcho import Origin
 from memory_honcho.language.lexicon import Language, languages
@@ -24,11 +25,11 @@ from memory_honcho.recall.finding import Usage
 from memory_honcho.recall.meaning import DEFAULT_MODEL
 from memory_honcho.recall.query import Query, read_query
 from memory_honcho.recall.ranking import match_features
-from memory_honcho.recall.retrieval import Retrieval
+from memory_honcho.recall.retrieval import Retrieval, still_true
 from memory_honcho.settings.definitions import Settings
 from memory_honcho.store.index import Filters
 
-SETS = ("short", "everyday", "prefeval", "beam", "locomo")
+SETS = ("short", "everyday", "learned", "prefeval", "beam", "locomo")
 HERE = Path(__file__).parent
 # Two kinds of message that need nothing. The benchmarks' own off-topic ones are never fitted to.
 UNRELATED, OFF = "unrelated", "off-topic"
@@ -114,7 +115,8 @@ def trials(history: History) -> Iterator[Trial]:
             lines: dict[int, str] = {}
             for with_model, closeness in ((False, None), (True, by_meaning)):
                 retrieval = Retrieval(archive, search, query, closeness, deliberate=False, project=case.project)
-                matches, usage = retrieval.found, retrieval.usage
+                matches = still_true(archive, replace(person, project=case.project), retrieval.found, history=True)[0]
+                usage = retrieval.usage
                 for match in matches:
                     if match.row not in lines:
                         lines[match.row] = retrieval.excerpt(match, LINE_TOKENS).record.text if case.needs else ""
@@ -124,7 +126,7 @@ def trials(history: History) -> Iterator[Trial]:
 def _unrelated(chance: random.Random, count: int, projects: Sequence[str] = ("",)) -> list[Case]:
     texts = chance.sample(UNRELATED_TEXTS, count)
     cases = [Case(text, project=chance.choice(projects), kind=UNRELATED) for text in texts]
-    return cases + [Case(text, kind=OFF) for text in chance.sample(OFF_TOPIC, int(count * 1.3))]
+    return cases + [Case(text, kind=OFF) for text in chance.sample(OFF_TOPIC, min(count, len(OFF_TOPIC)))]
 
 
 def _holds(wanted: str, text: str) -> bool:
@@ -157,7 +159,13 @@ def _short(chance: random.Random) -> Iterator[History]:
             yield History(records, cases + _unrelated(chance, min(size, 20)), time.time())
 
 
-def _everyday(chance: random.Random) -> Iterator[History]:
+def _with_facts(person: everyday.Person) -> list[Record]:
+    """Their messages, and the facts that the learner's recorded replies make of them."""
+    with everyday_learning.lived(person.chats, everyday_learning.replay(person.name, [])) as memory:
+        return [*memory.admin.messages(limit=len(person.chats)), *memory.admin.facts(history=True)]
+
+
+def _everyday(chance: random.Random, *, learned: bool) -> Iterator[History]:
     for person in everyday.read_people(HERE / "everyday"):
         cases = []
         for message in person.messages:
@@ -166,9 +174,8 @@ def _everyday(chance: random.Random) -> Iterator[History]:
                 harms = [partial(everyday._holds, alternatives=fact) for fact in message.must_not]
                 cases.append(Case(message.text, needs, harms, message.project, message.kind))
         projects = sorted({message.project for message in person.messages})
-        yield History(
-            person.records(Path("/")), cases + _unrelated(chance, len(UNRELATED_TEXTS), projects), everyday.SENT
-        )
+        records = _with_facts(person) if learned else person.records(Path("/"))
+        yield History(records, cases + _unrelated(chance, len(UNRELATED_TEXTS), projects), everyday.SENT)
 
 
 def _chats(name: str, checkout: Path, chance: random.Random) -> Iterator[History]:
@@ -179,14 +186,14 @@ def _chats(name: str, checkout: Path, chance: random.Random) -> Iterator[History
                 partial(chat_recall.is_recalled, passage) for passage in chat_recall.key_passages(question, rarity)
             ]
             cases.append(Case(question.text, needs, kind=question.kind))
-        yield History(chat_recall.records(history), cases + _unrelated(chance, 15), history.asked_at.timestamp())
+        yield History(chat_recall.records(history), cases + _unrelated(chance, 25), history.asked_at.timestamp())
 
 
 def _locomo(path: Path, chance: random.Random) -> Iterator[History]:
     for dialogue in read_locomo(path):
         cases = [Case(one.text, [partial(_holds, text) for text in one.evidence]) for one in dialogue.questions]
         names = {"peer_name": dialogue.user, "ai_peer": dialogue.assistant}
-        yield History(dialogue.records, cases + _unrelated(chance, 30), time.time(), names)
+        yield History(dialogue.records, cases + _unrelated(chance, 50), time.time(), names)
 
 
 def read_set(name: str, beam: Path, prefeval: Path, locomo: Path) -> Iterator[History]:
@@ -195,4 +202,4 @@ def read_set(name: str, beam: Path, prefeval: Path, locomo: Path) -> Iterator[Hi
         return _chats(name, beam if name == "beam" else prefeval, chance)
     if name == "locomo":
         return _locomo(locomo, chance)
-    return _short(chance) if name == "short" else _everyday(chance)
+    return _short(chance) if name == "short" else _everyday(chance, learned=name == "learned")
