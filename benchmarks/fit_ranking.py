@@ -6,92 +6,75 @@ estimates from the matches' sizes; the recall benchmarks measure real blocks.
 
 import argparse
 import pickle
-from collections.abc import Iterable
 from pathlib import Path
 from statistics import mean
 
 import numpy as np
 
 import tuning
-from memory_honcho.recall import choosing, ranking, weights
+from memory_honcho.recall import choosing, weights
 from tuning import Trial
 
 BLOCK_CHARS = 4_640
-# How much each set counts. The short cases mostly have one match, so they teach only whether anything bears.
-USEFUL_SHARES = {"short": 0.3, "everyday": 1.5, "prefeval": 1, "beam": 1, "locomo": 1.5}
-BEARING_SHARES = {"short": 4, "everyday": 1.5, "prefeval": 1, "beam": 0.7, "locomo": 0.7}
+SHARES = {"short": 4, "everyday": 2.5, "learned": 0.7, "prefeval": 1.5, "beam": 1, "locomo": 1}  # of each set
+EVERYDAY = ("everyday", "learned")  # the same chats
+PULL = 1e-4  # of the weights towards zero
 
 Sets = dict[str, list[Trial]]
-Weights = dict[str, tuple[float, float]]
 
 
-def regression(rows: np.ndarray, labels: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Logistic, by Newton's method, with a slight pull towards zero."""
-    pull, shares = 1e-4, shares / shares.sum()
+def regression(trials: list[Trial], shares: np.ndarray) -> np.ndarray:
+    """Multinomial and logistic, by Newton's method. Each message's matches compete, and nothing has a score of 0."""
+    rows = np.concatenate([trial.features for trial in trials])
+    sizes = [len(trial.rivals) for trial in trials]
+    starts = np.cumsum([0, *sizes[:-1]])
+    wanted = np.concatenate([trial.wanted for trial in trials])
+    row_shares = shares.repeat(sizes)
+
+    def judge(fitted: np.ndarray) -> tuple[float, np.ndarray]:
+        scores = rows @ fitted
+        odds = np.exp(scores.clip(max=60))
+        totals = 1 + np.add.reduceat(odds, starts)
+        loss = shares @ np.log(totals) - (row_shares * wanted) @ scores + PULL / 2 * fitted @ fitted
+        return loss, odds / totals.repeat(sizes)
+
     fitted = np.zeros(rows.shape[1])
-    for _ in range(12):
-        chances = 1 / (1 + np.exp(-rows @ fitted))
-        curvature = (rows.T * (shares * chances * (1 - chances))) @ rows + pull * np.eye(len(fitted))
-        fitted += np.linalg.solve(curvature, rows.T @ (shares * (labels - chances)) - pull * fitted)
-    return fitted
-
-
-def fit_useful(sets: Sets) -> Weights:
-    columns = []
-    for by_meaning in (False, True):
-        rows, labels, shares = [], [], []
-        for name, trials in sets.items():
-            answerable = [trial for trial in trials if trial.by_meaning == by_meaning and trial.useful.any()]
-            for trial in answerable:
-                rows.append(trial.features)
-                labels.append(trial.useful)
-                # A message that needs a dozen lines must not outweigh a dozen that need one.
-                share = np.where(trial.useful, trial.useful.sum() ** -0.5, 1)
-                shares.append(share * USEFUL_SHARES[name] / len(answerable))
-        columns.append(regression(*map(np.concatenate, (rows, labels, shares))))
-    return table(trial.feature_names, columns)
-
-
-def fit_bearing(sets: Sets, useful: Weights) -> Weights:
-    """In each set, the messages that need memory count as much as those that do not."""
-    columns = []
-    for by_meaning in (False, True):
-        rows, labels, shares = [], [], []
-        column = np.array([pair[by_meaning] for pair in useful.values()])
-        for name, trials in sets.items():
-            fitted = [trial for trial in trials if trial.with_model == by_meaning and trial.kind != tuning.OFF]
-            needing = sum(bool(trial.needs) for trial in fitted)
-            for trial in fitted:
-                found = list(filter(choosing.is_found, trial.local))
-                if found and trial.by_meaning == by_meaning and (trial.useful.any() or not trial.needs):
-                    for match, odds in zip(trial.local, trial.features @ column, strict=True):
-                        match.score = 1 / (1 + np.exp(-odds))
-                    features = ranking.message_features(found, trial.query, trial.usage)
-                    rows.append(list(features.values()))
-                    labels.append(bool(trial.needs))
-                    shares.append(BEARING_SHARES[name] / (needing if trial.needs else len(fitted) - needing))
-        columns.append(regression(np.array(rows, float), np.array(labels), np.array(shares)))
-    return table(features, columns)
-
-
-def table(names: Iterable[str], columns: list[np.ndarray]) -> Weights:
-    pairs = zip(names, *columns, strict=True)
-    return {name: (round(float(words), 2), round(float(meaning), 2)) for name, words, meaning in pairs}
+    loss, chances = judge(fitted)
+    while True:
+        means = np.add.reduceat(rows * chances[:, None], starts)
+        curvature = (rows.T * (row_shares * chances)) @ rows - (means.T * shares) @ means + PULL * np.eye(len(fitted))
+        step = np.linalg.solve(curvature, rows.T @ (row_shares * (wanted - chances)) - PULL * fitted)
+        while judge(fitted + step)[0] > loss:
+            step /= 2
+        fitted, before = fitted + step, loss
+        loss, chances = judge(fitted)
+        if before - loss < 1e-5:
+            return fitted
 
 
 def fit(sets: Sets) -> None:
     """The ranker uses the new weights from here on."""
-    useful = fit_useful(sets)
-    weights.USEFUL.clear()
-    weights.USEFUL.update(useful)
-    weights.BEARING.clear()
-    weights.BEARING.update(fit_bearing(sets, useful))
+    columns = []
+    for by_meaning in (False, True):
+        trials, shares = [], []
+        for name, every in sets.items():
+            fitted = [one for one in every if one.with_model == one.by_meaning == by_meaning and one.rivals]
+            needing = [one for one in fitted if one.wanted.any()]
+            needless = [one for one in fitted if not one.needs and one.kind != tuning.OFF]
+            for group in (needing, needless):  # Both count the same.
+                trials += group
+                shares += [SHARES[name] / len(group)] * len(group)
+        columns.append(regression(trials, np.array(shares) / sum(shares)).round(2).tolist())
+    weights.WEIGHTS.clear()
+    weights.WEIGHTS.update(zip(trials[0].feature_names, zip(*columns, strict=True), strict=True))
 
 
 def block_of(trial: Trial) -> tuple[list[str], int]:
     """The lines that fit, and their characters."""
     lines, chars = [], 0
     for match in choosing.choose(trial.matches, trial.query, trial.usage, trial.project)[0]:
+        if match.record.outdated and not trial.query.about_the_past:
+            continue
         line = trial.lines[match.row]
         if len(line) == match.size:
             line = match.record.text  # It may have lost a superseded sentence.
@@ -103,7 +86,7 @@ def block_of(trial: Trial) -> tuple[list[str], int]:
 
 def report(name: str, trials: list[Trial]) -> None:
     for with_model in (False, True):
-        figures: dict[str, list[float]] = {"served": [], "tokens": [], "off-topic": [], "misled": []}
+        figures: dict[str, list[float]] = {"served": [], "lines": [], "tokens": [], "off-topic": [], "misled": []}
         for trial in trials:
             if trial.with_model != with_model or trial.kind == tuning.UNRELATED:
                 continue
@@ -113,7 +96,8 @@ def report(name: str, trials: list[Trial]) -> None:
                 figures["off-topic"].append(bool(lines))
                 continue
             met = [need(block) for need in trial.needs]
-            figures["served"].append(all(met) if name == "everyday" else mean(map(float, met)))
+            figures["served"].append(all(met) if name in EVERYDAY else mean(map(float, met)))
+            figures["lines"].append(len(lines))
             figures["tokens"].append(chars / 4)
             if trial.harms:
                 figures["misled"].append(any(harm(block) for harm in trial.harms))
@@ -123,8 +107,7 @@ def report(name: str, trials: list[Trial]) -> None:
 
 def write() -> None:
     lines = ['"""Written by benchmarks/fit_ranking.py. A weight by words alone, and one with a model."""']
-    for name, fitted in (("USEFUL", weights.USEFUL), ("BEARING", weights.BEARING)):
-        lines += ["", f"{name} = {{", *(f'    "{feature}": {pair},' for feature, pair in fitted.items()), "}"]
+    lines += ["", "WEIGHTS = {", *(f'    "{feature}": {pair},' for feature, pair in weights.WEIGHTS.items()), "}"]
     Path(weights.__file__).write_text("\n".join([*lines, ""]), encoding="utf-8")
 
 
@@ -152,7 +135,8 @@ def main() -> None:
     if not arguments.quick:
         print("With weights that were fitted without the set:")
         for left_out in sets:
-            fit({name: trials for name, trials in sets.items() if name != left_out})
+            alike = EVERYDAY if left_out in EVERYDAY else (left_out,)
+            fit({name: trials for name, trials in sets.items() if name not in alike})
             report(left_out, sets[left_out])
     fit(sets)
     write()

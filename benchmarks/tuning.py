@@ -20,11 +20,11 @@ from memory_honcho.language.lexicon import Language, languages
 from memory_honcho.model.match import Match
 from memory_honcho.model.people import Person, identify
 from memory_honcho.model.records import Record
-from memory_honcho.recall.choosing import without_foreign
+from memory_honcho.recall.choosing import rivals_among
 from memory_honcho.recall.finding import Usage
 from memory_honcho.recall.meaning import DEFAULT_MODEL
 from memory_honcho.recall.query import Query, read_query
-from memory_honcho.recall.ranking import match_features
+from memory_honcho.recall.ranking import features
 from memory_honcho.recall.retrieval import Retrieval, still_true
 from memory_honcho.settings.definitions import Settings
 from memory_honcho.store.index import Filters
@@ -78,8 +78,9 @@ class Trial:
     lines: dict[int, str]  # by row, as a block would show it
 
     @cached_property
-    def local(self) -> list[Match]:
-        return without_foreign(self.matches, self.query, self.usage, self.project)[0]
+    def rivals(self) -> list[Match]:
+        current = [match for match in self.matches if self.query.about_the_past or not match.record.outdated]
+        return rivals_among(current, self.query, self.usage, self.project)[0]
 
     @cached_property
     def by_meaning(self) -> bool:
@@ -87,19 +88,24 @@ class Trial:
 
     @cached_property
     def features(self) -> np.ndarray:
-        described = match_features(self.local, self.query, self.usage, self.project)
+        described = features(self.rivals, self.query, self.usage, self.project)
         self.feature_names = list(described[0])
-        return np.array([list(features.values()) for features in described], float)
+        return np.array([list(values.values()) for values in described], float)
 
     @cached_property
-    def useful(self) -> np.ndarray:
-        """For each local match, whether it meets a need. A reply that only repeats the person's words does not."""
-        useful = np.zeros(len(self.local), bool)
-        is_theirs = np.array([match.record.role == "user" for match in self.local], bool)
+    def wanted(self) -> np.ndarray:
+        """Each rival's part in meeting the needs. A fact goes before the person's message, and that before a reply."""
+        wanted = np.zeros(len(self.rivals))
         for need in self.needs:
-            meets = np.array([need(self.lines[match.row]) for match in self.local], bool)
-            useful |= meets & is_theirs if (meets & is_theirs).any() else meets
-        return useful
+            meeting = [number for number, match in enumerate(self.rivals) if need(self.lines[match.row])]
+            standing = {number: _standing(self.rivals[number].record) for number in meeting}
+            best = [number for number in meeting if standing[number] == max(standing.values())]
+            wanted[best] += 1 / max(len(best), 1)
+        return wanted / (wanted.sum() or 1)
+
+
+def _standing(record: Record) -> tuple[bool, bool]:
+    return record.kind == "conclusion", record.role == "user"
 
 
 def trials(history: History) -> Iterator[Trial]:

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
@@ -50,12 +51,14 @@ def save(memory, texts, kind, **traits):
 
 @pytest.mark.usefixtures("three_projects")
 class TestProjects:
-    def test_a_task_with_no_history_gets_only_the_standing_parts(self, memory, within):
+    @pytest.mark.parametrize(
+        "task",
+        ["add a license file", "create a LICENSE file", "please add an MIT licence file to the repo", "add a license"],
+    )
+    def test_a_task_with_no_history_gets_only_the_standing_parts(self, memory, within, task):
         save(memory, ["Answer briefly"], "instruction")
         assert recalled(memory, "speed up the voucher page", within("shop"))
-        assert [part.name for part in memory.recall(within("shop"), "add a license file").parts] == [
-            "Standing requests"
-        ]
+        assert [part.name for part in memory.recall(within("shop"), task).parts] == ["Standing requests"]
 
     def test_another_project_is_left_out_unless_it_is_named(self, memory, within):
         for project, name in (("shop", "test_totals"), ("blog", "test_slugs")):
@@ -109,6 +112,32 @@ class TestChanges:
         tell(memory, "The deposit is 30%. Never refund a deposit in cash.", days_ago=30)
         tell(memory, "From now on the deposit is 50%.", days_ago=3)
         assert recalled(memory, "What are my terms for the deposit?")[0] == "… Never refund a deposit in cash."
+
+    def test_a_decision_that_was_restated_with_a_change_gives_way(self, memory):
+        terms = "parcels travel overnight, couriers collect before closing, customers receive tracking numbers by email"
+        old = f"Shipping policy, as agreed: {terms}, damaged orders are refunded without argument, and postage is free."
+        new = f"Amended: {terms}, damaged orders are refunded without argument, and postage costs four pounds a parcel."
+        memory.remember(Origin("a"), "Write it down.", old, asked_at=time.time() - 30 * DAY)
+        question = "What is our shipping policy for couriers?"
+        assert old in recalled(memory, question)
+        memory.remember(Origin("b"), "Write it down again.", new, asked_at=time.time() - DAY)
+        assert (old in recalled(memory, question), new in recalled(memory, question)) == (False, True)
+
+    def test_a_replaced_fact_brings_the_one_that_stands_in_its_place(self, memory):
+        facts = ("The printer takes toner from Inkwell", "Supplies come from Quill", "Orders go to Foolscap")
+        save(memory, facts[:1], "detail")
+        for old, new in pairwise(facts):
+            memory.run_tool(OPERATOR, "honcho_conclude", {"conclusion": new, "kind": "detail", "replaces": old})
+        block = memory.recall(OPERATOR, "Where do I get toner for my printer?").text
+        assert [fact in block for fact in facts] == [False, False, True]
+
+    @pytest.mark.parametrize("message", ["What is my delivery fee before tax?", "Quote my delivery fee in January"])
+    def test_what_only_looks_like_the_past(self, memory, message):
+        save(memory, ["The delivery fee is 8"], "detail")
+        replacing = {"conclusion": "The delivery fee is 14", "replaces": "The delivery fee is 8"}
+        memory.run_tool(OPERATOR, "honcho_conclude", replacing)
+        block = memory.recall(OPERATOR, message).text
+        assert ("is 14" in block, "is 8" in block) == (True, False)
 
     def test_today_is_not_the_past(self, memory):
         memory.run_tool(OPERATOR, "honcho_conclude", {"conclusion": "Eats meat for dinner"})
@@ -215,3 +244,10 @@ def test_commands_and_tools_call_the_assistant_that(memory, cli):
     )
     for command in commands:
         assert " assistant" in cli(*command).out
+
+
+def test_a_reply_that_only_echoes_is_left_out_unless_it_is_asked_for(memory):
+    said, echo = "Invoices are numbered by year.", "Understood: invoices are numbered by year."
+    memory.remember(Origin("old"), said, echo)
+    assert recalled(memory, "Which numbered invoices should I send?") == [said]
+    assert recalled(memory, "What did you say about invoices?") == [said, echo]

@@ -25,6 +25,7 @@ class Match:
     shares: Shares = field(default_factory=dict, compare=False)
     closeness: float | None = None  # in meaning, if a model has read both it and the query
     statement: str = ""  # "statement" for a rule or a preference, and "change" for news of a change
+    is_first_person: bool = False  # the person speaks of themself
 
     @property
     def fingerprint(self) -> str:

@@ -1,7 +1,7 @@
 """Leaves out what the person has since changed, going by their words alone. A learner does this for facts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ..base.text import ELLIPSIS, is_unspaced
@@ -14,11 +14,15 @@ from ..store.index import PREVIEW_CHARS
 from .block import LeftOut
 from .finding import believed
 from .query import Query
-from .ranking import SHORT_CHARS
+from .ranking import SHORT_CHARS, SITTING_SECONDS
 
 MAX_SENTENCE_CHARS = 120  # A longer one says several things, and is never cut.
+# A statement is amended by one that repeats this share of its long words, if it has this many.
+AMENDED_SHARE = 0.5
+AMENDED_WORDS = 12
 
 _CLAUSE_END = re.compile(r"[,;:，；：] ?")
+_LONG_WORD = re.compile(r"\w{5,}")
 _DIGIT = re.compile(r"\d")
 
 
@@ -64,26 +68,75 @@ class _Change:
         return stems
 
 
-def without_superseded(matches: Sequence[Match], query: Query) -> tuple[list[Match], list[LeftOut]]:
-    """A message loses the sentences that a later one of these has changed, and goes if it matched by those alone."""
-    changes = [_Change(match, query.languages) for match in matches if match.statement == "change"]
+def up_to_date(given: Sequence[Match], found: Sequence[Match], query: Query) -> tuple[list[Match], list[LeftOut]]:
+    """What a later one of those `found` has changed gives its place to that, however low that scored."""
+    newest_first = sorted(found, key=lambda match: -believed(match.record.at))
+    changes = [_Change(match, query.languages) for match in newest_first if match.statement == "change"]
+    long = {match: _long_words(match) for match in newest_first if match.size > SHORT_CHARS}
     kept, left_out = [], []
-    for match in matches:
-        later = [change for change in changes if change.follows(match)]
-        is_at_hand = match.record.kind == "message" and match.size <= PREVIEW_CHARS
-        sentences = SENTENCE.findall(match.record.text) if later and is_at_hand else []
-        stale = [one for one in sentences if any(change.supersedes(one) for change in later)]
-        rest = [one for one in sentences if one not in stale]
-        if not stale:
-            kept.append(match)
-        elif not rest or (_has_term(stale, query) and not _has_term(rest, query)):
-            left_out.append(LeftOut(match, "changed later"))
+    waiting = [*given[:1], *_news_of(given[:1], changes), *given[1:]]
+    done = set()
+    while waiting:
+        match = waiting.pop(0)
+        if match in done:
+            continue
+        done.add(match)
+        amended = _amendment_of(match, long, query)
+        rest, successors = (None, [amended]) if amended else _less_changes(match, changes, query)
+        waiting[:0] = successors
+        if rest:
+            kept.append(rest)
         else:
-            text = " ".join(one.strip() if one in rest else ELLIPSIS for one in sentences)
-            kept.append(replace(match, record=replace(match.record, text=text)))
+            left_out.append(LeftOut(match, "changed later"))
     return kept, left_out
 
 
-def _has_term(sentences: Sequence[str], query: Query) -> bool:
+def _news_of(best: Sequence[Match], changes: Sequence[_Change]) -> list[Match]:
+    """The latest change that has a word of the query in common with the best match. It may say it in other words."""
+    return [
+        change.match
+        for match in best
+        for change in changes
+        if change.follows(match) and change.match.shares.keys() & match.shares.keys()
+    ][:1]
+
+
+def _less_changes(match: Match, changes: Sequence[_Change], query: Query) -> tuple[Match | None, list[Match]]:
+    """What is left of it without the sentences that were changed, unless it matched by those alone; and the changes."""
+    later = [change for change in changes if change.follows(match)]
+    if not later or match.record.kind != "message" or match.size > PREVIEW_CHARS:
+        return match, []
+    sentences = SENTENCE.findall(match.record.text)
+    stale = {one: change.match for change in reversed(later) for one in sentences if change.supersedes(one)}
+    rest = [one for one in sentences if one not in stale]
+    if not stale:
+        return match, []
+    if not rest or (_has_term(stale, query) and not _has_term(rest, query)):
+        return None, list(stale.values())
+    text = " ".join(one.strip() if one in rest else ELLIPSIS for one in sentences)
+    return replace(match, record=replace(match.record, text=text)), list(stale.values())
+
+
+def _long_words(match: Match) -> set[str]:
+    """Roughly those that carry its meaning. To stem every long match would take too long."""
+    return set(_LONG_WORD.findall(match.record.text.lower()))
+
+
+def _amendment_of(match: Match, long: Mapping[Match, set[str]], query: Query) -> Match | None:
+    """A long statement that the same speaker made again in a later chat, mostly in the same words and with a change."""
+    earlier, words = match.record, long.get(match, set())
+    if len(words) < AMENDED_WORDS:
+        return None
+    for other, other_words in long.items():
+        later = other.record
+        is_theirs = (earlier.kind, earlier.peer, earlier.project) == (later.kind, later.peer, later.project)
+        is_later = believed(later.at) - earlier.at > SITTING_SECONDS
+        repeats = is_theirs and is_later and len(words & other_words) >= AMENDED_SHARE * len(words)
+        if repeats and statement_in(later.text, query.languages) == "change":
+            return other
+    return None
+
+
+def _has_term(sentences: Iterable[str], query: Query) -> bool:
     plain = comparable(" ".join(sentences))
     return any(True for term in query.terms for _ in term.places(plain))

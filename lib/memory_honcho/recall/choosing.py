@@ -1,30 +1,22 @@
-"""Which of the matches a turn is given, and in what order of claim to the budget. Often it is none."""
+"""Which of the matches a turn is given, and in what order of claim to the budget. Usually it is none."""
 
 import time
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from ..language import cues
-from ..language.cues import Cue
-from ..language.dates import DAY
 from ..language.spelling import comparable, words_in
 from ..model.match import Match
 from .block import LeftOut
-from .changes import without_superseded
-from .finding import NEIGHBOUR_STEPS, WHOLE_CHARS, Usage, believed
+from .changes import up_to_date
+from .finding import NEIGHBOUR_STEPS, WHOLE_CHARS, Usage
 from .query import Query
-from .ranking import bearing, score
+from .ranking import day_of, score
 
-LEAST_BEARING = 0.35  # Nothing is given unless it is this likely that something bears on the message.
-# The probability of being useful that a line needs for each 100 characters.
-PRICE = 0.0075
-ASKED_PRICE = 0.002  # A person who asks about their own past would rather have too much.
-# In a small memory every line is worth that by chance, so it must also beat a record that is picked at random.
-TIMES_CHANCE = 2.5
-ALWAYS_ENOUGH = 0.07
+LEAST_TOTAL = 0.35  # Nothing is given unless it is this likely that something helps.
+THRESHOLD = 0.012  # the score that a line then needs
+ASKED_THRESHOLD = 0.004  # A person who asks what they have said would rather have too much.
 FOUND_CLOSENESS = 0.12
-FACT_CLOSENESS = 0.6  # as a share of the closest
 LINE_CHARS = 22  # for its date and speaker
 # Another project's message is an exact match if it holds this many of the query's words, and this share of its weight.
 EXACT_WORDS = 3
@@ -35,68 +27,60 @@ def choose(
     matches: Sequence[Match], query: Query, usage: Usage, project: str, seen: Collection[str] = ()
 ) -> tuple[list[Match], list[LeftOut]]:
     """`seen` has the fingerprints of what the model has already."""
-    matches, foreign = without_foreign(matches, query, usage, project)
-    left_out = [LeftOut(match, "another project's") for match in foreign if usage.share_of(match.shares) >= 0.5]
-    score(matches, query, usage, project)
+    rivals, left_out = rivals_among(matches, query, usage, project, seen)
+    score(rivals, query, usage, project)
     if query.overview and query.is_vague:
-        given = [match for match in matches if _is_in_overview(match, query)]
-    elif _bears(matches, query, usage, seen):
-        price = ASKED_PRICE if query.asks_memory else PRICE
-        best = max((match.score for match in matches), default=0)
-        least = min(TIMES_CHANCE / (usage.records + 1), ALWAYS_ENOUGH, best)
-        given = [match for match in _connected(matches, query) if _worth(match) >= price and match.score >= least]
+        given = [match for match in rivals if _is_in_overview(match, query)]
+    elif _asks_about_a_period(query) or sum(match.score for match in rivals) >= LEAST_TOTAL:
+        threshold = ASKED_THRESHOLD if query.asks_memory and query.looks_up else THRESHOLD
+        given = [match for match in rivals if match.score >= threshold]
+        # Many messages on one matter must not crowd out the person's rule about it.
+        rules = [match for match in rivals if match.statement == "statement" and 1 in match.shares.values()]
+        given += distinct(rules)[:1]
     else:
         return [], left_out
 
     given = distinct(_spread(given) if query.overview else given)
-    changes = [match for match in given if match.statement == "change" and match.shares]
-    newest_change = sorted(changes, key=lambda match: -believed(match.record.at))[:1]
-    ordered = [*given[:1], *newest_change, *sorted(given, key=_worth, reverse=True)]
-    ordered = list({id(match): match for match in ordered}.values())
-    if query.about_the_past or query.overview:
-        return ordered, left_out
-    ordered, superseded = without_superseded(ordered, query)
-    return ordered, [*superseded, *left_out]
+    given[1:] = sorted(given[1:], key=_worth, reverse=True)
+    if not (query.about_the_past or query.overview):
+        given, superseded = up_to_date(given, rivals, query)
+        left_out = [*superseded, *left_out]
+    return _without_echoes(given, query), left_out
 
 
-def without_foreign(
-    matches: Sequence[Match], query: Query, usage: Usage, project: str
-) -> tuple[list[Match], list[Match]]:
-    """Those that hold in this project, and the others."""
-    said_here = {term for match in matches if match.record.project == project for term in match.shares}
-    kept, foreign = [], []
+def rivals_among(
+    matches: Sequence[Match], query: Query, usage: Usage, project: str, seen: Collection[str] = ()
+) -> tuple[list[Match], list[LeftOut]]:
+    """Those that may be given, and the good matches that may not."""
+    foreign = _foreign(matches, query, usage, project)
+    rivals, left_out = [], []
     for match in matches:
-        is_answered_here = bool(match.shares) and said_here.issuperset(match.shares)
-        if not _is_foreign(match, query, usage, project) or (not is_answered_here and _is_about_themself(match, query)):
-            kept.append(match)
-        else:
-            foreign.append(match)
-    return kept, foreign
+        if match not in foreign and match.fingerprint not in seen:
+            rivals.append(match)
+        elif usage.share_of(match.shares) >= 1 / 2:
+            left_out.append(LeftOut(match, "another project's" if match in foreign else "in the prompt already"))
+    return rivals if query.period or query.overview else _connected(rivals), left_out
 
 
-def _is_about_themself(match: Match, query: Query) -> bool:
-    """What a person says of themself holds in whichever folder they said it."""
-    first_person = cues.of(Cue.SELF, query.languages)
-    texts = (query.text, match.record.text)
-    return match.record.role == "user" and all(first_person.occur_in(comparable(text)) for text in texts)
-
-
-def _is_foreign(match: Match, query: Query, usage: Usage, project: str) -> bool:
-    """Said in another project, which the message does not name, and no exact match, as the same error would be."""
-    other = match.record.project
-    if match.record.kind == "conclusion" or not project or other in ("", project):
-        return False
-    said, own_name, other_name = (set(words_in(comparable(text))) for text in (query.text, project, other))
-    is_named = bool(other_name - own_name) and other_name <= said
-    held = sum(share == 1 and not query.terms[place].joins for place, share in match.shares.items())
-    return not (is_named or (held >= EXACT_WORDS and usage.share_of(match.shares) >= EXACT_SHARE))
-
-
-def _bears(matches: Sequence[Match], query: Query, usage: Usage, seen: Collection[str]) -> bool:
-    if query.period and query.period.end < time.time() and query.asks_memory:
-        return True
-    unseen = [match for match in matches if match.fingerprint not in seen and is_found(match)]
-    return bearing(unseen, query, usage) >= LEAST_BEARING
+def _foreign(matches: Sequence[Match], query: Query, usage: Usage, project: str) -> set[Match]:
+    """Other projects' messages. A fact says by itself where it holds."""
+    if not project:
+        return set()
+    said, own_name = set(words_in(comparable(query.text))), set(words_in(comparable(project)))
+    names = {other: set(words_in(comparable(other))) for other in {match.record.project for match in matches}}
+    unasked = {other for other, name in names.items() if name <= own_name or not name <= said} - {"", project}
+    answered = {term for match in matches if match.record.project == project for term in match.shares}
+    foreign = set()
+    for match in matches:
+        if match.record.kind != "message" or match.record.project not in unasked:
+            continue
+        held = sum(share == 1 and not query.terms[place].joins for place, share in match.shares.items())
+        is_exact = held >= EXACT_WORDS and usage.share_of(match.shares) >= EXACT_SHARE  # as the same error is
+        is_answered_here = bool(match.shares) and answered.issuperset(match.shares)
+        is_about_themself = query.is_first_person and match.is_first_person and not is_answered_here
+        if not (is_exact or is_about_themself):
+            foreign.add(match)
+    return foreign
 
 
 def is_found(match: Match) -> bool:
@@ -104,20 +88,15 @@ def is_found(match: Match) -> bool:
     return bool(match.shares) or (match.closeness or 0) >= FOUND_CLOSENESS
 
 
-def _connected(matches: Sequence[Match], query: Query) -> Sequence[Match]:
+def _connected(matches: Sequence[Match]) -> list[Match]:
     """Without those that share nothing with the message, and stand beside nothing that does."""
-    closest = max((match.closeness or 0 for match in matches), default=0)
-    matches = [match for match in matches if not _is_far_fact(match, closest)]
-    if query.period or query.overview:
-        return matches
     found = [match for match in matches if is_found(match) and match.position]
     near = {(match.record.conversation, match.position + step) for match in found for step in NEIGHBOUR_STEPS}
     return [match for match in matches if is_found(match) or (match.record.conversation, match.position) in near]
 
 
-def _is_far_fact(match: Match, closest: float) -> bool:
-    """A fact is one sentence with no context, so with no word or cue in common it must be among the closest."""
-    return match.record.kind == "conclusion" and not match.shares and (match.closeness or 0) < closest * FACT_CLOSENESS
+def _asks_about_a_period(query: Query) -> bool:
+    return bool(query.period and query.period.end < time.time() and query.asks_memory)
 
 
 def _is_in_overview(match: Match, query: Query) -> bool:
@@ -127,7 +106,7 @@ def _is_in_overview(match: Match, query: Query) -> bool:
 
 
 def _worth(match: Match) -> float:
-    return match.score * 100 / (min(match.size, WHOLE_CHARS) + LINE_CHARS)
+    return match.score / (min(match.size, WHOLE_CHARS) + LINE_CHARS)
 
 
 def _spread(matches: Sequence[Match]) -> list[Match]:
@@ -135,9 +114,8 @@ def _spread(matches: Sequence[Match]) -> list[Match]:
     taken: Counter[tuple[str, float]] = Counter()
     damped = []
     for match in sorted(matches, key=lambda match: -match.score):
-        day = (match.record.conversation, match.record.at // DAY)
-        taken[day] += 1
-        damped.append(replace(match, score=match.score / taken[day] ** 0.5))
+        taken[day_of(match)] += 1
+        damped.append(replace(match, score=match.score / taken[day_of(match)] ** 0.5))
     return damped
 
 
@@ -147,3 +125,20 @@ def distinct(matches: Sequence[Match]) -> list[Match]:
     for match in sorted(matches, key=lambda match: (-match.score, -match.record.at)):
         kept.setdefault((match.record.kind, match.fingerprint), match)
     return list(kept.values())
+
+
+def _without_echoes(given: Sequence[Match], query: Query) -> list[Match]:
+    """Without a message that adds no word of the query to a fact that says most of it, or a reply to its message."""
+    at_position = {(match.record.conversation, match.position): match for match in given if match.position}
+    facts = {source: match for match in given if match.record.traits for source in match.record.traits.sources}
+    wants_replies = query.speaker or query.looks_up
+    kept = []
+    for match in given:
+        original = facts.get(match.record.id)
+        if original and original.size < match.size / 2:
+            original = None
+        if match.record.role == "assistant" and not wants_replies:
+            original = at_position.get((match.record.conversation, match.position - 1))
+        if not (original and original.shares.keys() >= match.shares.keys()):
+            kept.append(match)
+    return kept

@@ -178,9 +178,14 @@ def find(search: Search, query: Query, closeness: Closeness | None, project: str
     matches = list(by_row.values())
     _read_passages(search, query, postings.usage, [match for match in matches if match.size > WHOLE_CHARS])
     for match in matches:
-        if match.record.role == "user":
-            match.statement = statement_in(match.record.text, query.languages)
+        note_manner(match, query)
     return matches, postings.usage
+
+
+def note_manner(match: Match, query: Query) -> None:
+    if match.record.role == "user":
+        match.statement = statement_in(match.record.text, query.languages)
+        match.is_first_person = cues.of(Cue.SELF, query.languages).occur_in(comparable(match.record.text))
 
 
 def _in_turns(first: Sequence[int], second: Sequence[int]) -> list[int]:

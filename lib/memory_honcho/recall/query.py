@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from ..language import cues
 from ..language.cues import SENTENCE, Cue, asks
@@ -30,7 +31,6 @@ _QUESTION_WORD = re.compile(r"\b(?:What|Which|Who|Where|When|Why|How|Do|Does|Did
 class Query:
     text: str  # short enough for Honcho and for an embedding model
     terms: tuple[Term, ...] = ()
-    sentences: tuple[frozenset[int], ...] = ()  # the places in `terms` of each one's words
     languages: tuple[Language, ...] = ()
     period: Period | None = None
     speaker: Role | None = None  # whose words it wants
@@ -49,6 +49,15 @@ class Query:
     @property
     def is_vague(self) -> bool:
         return all(term.common for term in self.terms)
+
+    @cached_property
+    def is_first_person(self) -> bool:
+        return cues.of(Cue.SELF, self.languages).occur_in(comparable(self.text))
+
+    @property
+    def looks_up(self) -> bool:
+        """It wants something that may have been said, where a task or a request for advice wants something new."""
+        return self.looks_back or (self.is_question and not self.wants_advice)
 
     @property
     def asks_memory(self) -> bool:
@@ -77,14 +86,13 @@ def read_query(message: str, person: Person | None = None, recent: Sequence[str]
     period, rest = find_period(plain, time.time(), languages)
     found, subject = _read_cues(plain, rest, languages)
     named = {word: names[word] for word in words if word in names}
-    terms, by_sentence = terms_in(sentences, subject, languages, named)
+    terms = terms_in(sentences, subject, languages, named)
     if named and not terms:
-        terms, by_sentence = terms_in(sentences, subject, languages)
+        terms = terms_in(sentences, subject, languages)
     speakers: set[Role] = set(named.values()) or ({"assistant"} if Cue.REPLY in found else set())
     query = Query(
         text=text,
         terms=terms,
-        sentences=by_sentence,
         languages=languages,
         period=period,
         speaker=speakers.pop() if len(speakers) == 1 else None,
@@ -94,10 +102,12 @@ def read_query(message: str, person: Person | None = None, recent: Sequence[str]
         wants_advice=Cue.ADVICE in found,
         is_question=asks(said) or Cue.QUESTION in found,
         looks_back=not found.isdisjoint({Cue.TALK, Cue.REPLY, Cue.OVERVIEW}),
-        about_the_past=bool(period and period.end < time.time()) or Cue.PAST in found,
         resumes=Cue.PICK_UP in found,
         picks_up=Cue.PICK_UP in found,
     )
+    # In a task, a month's name is as likely to mean the coming one.
+    is_past = bool(period and period.end < time.time() and (query.is_question or query.looks_back))
+    query = replace(query, about_the_past=is_past or Cue.PAST in found)
     return _with_scope(query, found, recent)
 
 
@@ -116,7 +126,7 @@ def _read_cues(plain: str, rest: str, languages: tuple[Language, ...]) -> tuple[
     go_on = cues.of(Cue.GO_ON, languages)
     for clause in filter(go_on.occur_in, _CLAUSE.findall(rest)):
         others = go_on.replaced(clause)
-        if all(term.common for term in terms_in([others], others, languages)[0]):
+        if all(term.common for term in terms_in([others], others, languages)):
             found.add(Cue.PICK_UP)
             rest = rest.replace(clause, " ")
     return found, rest
@@ -186,8 +196,7 @@ def _borrow(query: Query, recent: Sequence[str]) -> Query:
     }
     text = "\n".join([*(other.text[: MAX_QUERY_CHARS // 3] for other in reversed(earlier)), query.text])
     terms = (*query.terms, *borrowed.values())[:MAX_TERMS]
-    sentences = (frozenset(range(len(terms))),)
-    return replace(query, text=text[-MAX_QUERY_CHARS:], topic="", terms=terms, sentences=sentences, personal=True)
+    return replace(query, text=text[-MAX_QUERY_CHARS:], topic="", terms=terms, personal=True)
 
 
 def _gist_of(message: str) -> str:

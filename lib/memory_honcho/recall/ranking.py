@@ -1,88 +1,111 @@
-"""How likely each match is to be useful, and whether anything on record bears on a message at all.
+"""For each match, the probability that it is the line that a message needs.
 
-Each is a logistic regression over a few named features. `benchmarks/fit_ranking.py` fits the weights in `weights.py`:
-one column for words alone, and one for a record that a model has read.
+The matches compete with each other, and with the answer that nothing on record helps: a multinomial logistic
+regression. So their scores add up to the probability that anything helps, however large the history, and a clear best
+match leaves little to the rest. `benchmarks/fit_ranking.py` fits the weights in `weights.py`.
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 
 from ..language.cues import asks
 from ..language.dates import DAY
-from ..model.match import Match, Shares
-from .finding import NEIGHBOUR_STEPS, WHOLE_CHARS, Usage, believed
+from ..language.spelling import comparable
+from ..model.match import Match
+from .finding import NEIGHBOUR_STEPS, WHOLE_CHARS, Usage
 from .query import Query
-from .weights import BEARING, USEFUL
+from .weights import WEIGHTS
 
 Features = dict[str, float]
 
 SHORT_CHARS = 200
+SUBJECT_CHARS = 8  # A statement's subject starts within so many, after a word like "my" or "the".
 SITTING_SECONDS = 6 * 3600  # Messages further apart are no neighbours.
-WITNESSES = 8  # So many of the best matches show whether anything bears on a message.
-
-
-def probability(features: Features, weights: Mapping[str, tuple[float, float]], *, by_meaning: bool) -> float:
-    odds = sum(weights[name][by_meaning] * value for name, value in features.items() if value)
-    return 1 / (1 + math.exp(-odds))
 
 
 def score(matches: Sequence[Match], query: Query, usage: Usage, project: str) -> None:
-    """Give each the probability that it is useful, if anything is."""
-    for match, features in zip(matches, match_features(matches, query, usage, project), strict=True):
-        match.score = probability(features, USEFUL, by_meaning=match.closeness is not None)
+    """All are scored by words. Those that a model has read, which what is new or Honcho's is not, are scored again."""
+    described = list(zip(matches, features(matches, query, usage, project), strict=True))
+    read = [(match, values) for match, values in described if match.closeness is not None]
+    for column, rivals in enumerate((described, read)):
+        odds = [math.exp(sum(WEIGHTS[name][column] * value for name, value in one.items())) for _, one in rivals]
+        total = 1 + sum(odds)  # The odds are against nothing helping.
+        for (match, _), own in zip(rivals, odds, strict=True):
+            match.score = own / total
 
 
-def bearing(matches: Sequence[Match], query: Query, usage: Usage) -> float:
-    """The probability that any of these scored matches bears on the message."""
-    chances = [0.0]
-    for by_meaning in (False, True):  # A model has not read what is new, nor what Honcho has found.
-        some = [match for match in matches if (match.closeness is not None) == by_meaning]
-        if some:
-            chances.append(probability(message_features(some, query, usage), BEARING, by_meaning=by_meaning))
-    return max(chances)
+def features(matches: Sequence[Match], query: Query, usage: Usage, project: str) -> list[Features]:
+    of_message = _of_message(matches, query, usage)
+    return [of_message | of_match for of_match in _of_matches(matches, query, usage, project)]
 
 
-def match_features(matches: Sequence[Match], query: Query, usage: Usage, project: str) -> list[Features]:
+def _of_message(matches: Sequence[Match], query: Query, usage: Usage) -> Features:
+    """These are the same for every match, so they only decide whether anything helps."""
+    unknown = [term for term, uses in zip(query.terms, usage.uses, strict=True) if not (uses or term.guessed)]
+    told = [match for match in matches if match.size < SHORT_CHARS and not asks(match.record.text)]
+    is_general = query.is_question and not (query.personal or query.wants_advice)
+    return {
+        "base": 1,
+        "records": math.log(1 + usage.records),
+        "terms": math.log(1 + len(query.terms)),
+        "words never said": math.log(1 + sum(term.information**2 for term in unknown)),
+        "personal": query.personal,
+        "names a speaker": query.names_speaker,
+        "looks back": query.looks_back and query.personal,
+        "wants advice": query.wants_advice,
+        "about the world": is_general and len(query.terms) > 1,
+        "closest meaning": max((match.closeness or 0 for match in matches), default=0),
+        "several words together": max((_further_words(match, query) for match in matches), default=0),
+        "rare word in something told": max((_rarest_word(match, query, usage) for match in told), default=0),
+        "subject of something told": max((_subject(match, query, usage) for match in told), default=0),
+        "all its words": any(usage.share_of(match.shares) > 0.95 for match in matches),
+    }
+
+
+def _of_matches(matches: Sequence[Match], query: Query, usage: Usage, project: str) -> list[Features]:
     words = [_words_of(match, query, usage) for match in matches]
-    closeness = [match.closeness or 0 for match in matches]
-    most_words, closest = max(words, default=0) or 1, max(closeness, default=0)
-    word_places, meaning_places = _places(words, matches), _places(closeness, matches)
-    around = _Surroundings(matches, usage)
-    wants_statements = not (query.speaker or query.overview)
-    found = []
-    for number, match in enumerate(matches):
+    most_words = max(words, default=0) or 1
+    by_meaning = sorted((match.closeness or 0 for match in matches), reverse=True)
+    at_position = {(match.record.conversation, match.position): match for match in matches if match.position}
+    closest_of_day: dict[tuple[str, float], float] = defaultdict(float)
+    for match in matches:
+        closest_of_day[day_of(match)] = max(closest_of_day[day_of(match)], match.closeness or 0)
+
+    described = []
+    for match, own_words in zip(matches, words, strict=True):
         record = match.record
-        is_reply = record.role == "assistant" and not query.speaker
-        is_rule_here = bool(match.statement) and record.project in ("", project)
-        states = wants_statements and (is_rule_here or record.kind == "conclusion")
-        found.append(
+        near = (at_position.get((record.conversation, match.position + step)) for step in NEIGHBOUR_STEPS)
+        added = [_added_by(other, match, usage) for other in near if other]
+        before = at_position.get((record.conversation, match.position - 1))
+        asked = _added_by(before, match, usage) if before and asks(before.record.text) else 0
+        described.append(
             {
-                "base": 1,
-                "records": math.log(1 + usage.records),
-                # What it shares with the message.
-                "words": words[number],
-                "words against the best": words[number] / most_words,
-                "place by words": math.log(word_places[number]),
-                "meaning behind the best": closest - closeness[number],
-                "place by meaning": math.log(meaning_places[number]),
-                # What is around it. An answer seldom repeats the words of its question.
-                "words of its question": around.in_question(match) / most_words,
-                "words of a neighbour": around.in_neighbours(match) / most_words,
-                "words of its day": around.in_day(match) / most_words,
-                "meaning of its day": around.closeness_of_day(match),
+                # What it shares with the message. An answer seldom repeats the words of its question.
+                "words": own_words,
+                "words against the best": own_words / most_words,
+                "words of a neighbour": max(added, default=0) / most_words,
+                "words of its question": asked / most_words,
+                "meaning": match.closeness or 0,
+                "place by meaning": math.log(1 + by_meaning.index(match.closeness or 0)),
+                "meaning of its day": closest_of_day[day_of(match)],
                 # What it is.
-                "reply": is_reply,
-                "reply, for a task": is_reply and not query.is_question,
-                "not the named speaker": query.names_speaker and query.speaker not in (None, record.role),
-                "length": _length_of(match),
+                "fact": record.kind == "conclusion",
+                "rule or preference": bool(match.statement) and not (query.speaker or query.overview),
+                "reply, for a task": record.role == "assistant" and not (query.speaker or query.is_question),
+                "first person": match.is_first_person and not query.names_speaker,
                 "question": asks(record.text),
-                "short statement": states and match.size < SHORT_CHARS,
-                "statement, for a task": states and (query.wants_advice or not query.is_question),
+                "length": _length_of(match),
+                "the other speaker": query.speaker not in (None, record.role),
+                "said in this project": bool(project) and record.project == project,
                 "said elsewhere": record.kind == "message" and record.project != project,
             }
         )
-    return found
+    return described
+
+
+def day_of(match: Match) -> tuple[str, float]:
+    return match.record.conversation, match.record.at // DAY
 
 
 def _words_of(match: Match, query: Query, usage: Usage) -> float:
@@ -96,102 +119,27 @@ def _length_of(match: Match) -> float:
     return math.log(min(max(match.size / WHOLE_CHARS, 1), 6))
 
 
-def _places(values: Sequence[float], matches: Sequence[Match]) -> list[int]:
-    """Each one's place from 1, by its value and then the newest first. Those with no value share the last."""
-    valued = [number for number, value in enumerate(values) if value > 0]
-    valued.sort(key=lambda number: (values[number], believed(matches[number].record.at)), reverse=True)
-    places = [len(valued) + 1] * len(values)
-    for place, number in enumerate(valued, 1):
-        places[number] = place
-    return places
+def _added_by(neighbour: Match, match: Match, usage: Usage) -> float:
+    if abs(neighbour.record.at - match.record.at) >= SITTING_SECONDS:
+        return 0
+    lacking = {term: max(share - match.shares.get(term, 0), 0) for term, share in neighbour.shares.items()}
+    return usage.share_of(lacking) / (1 + _length_of(neighbour))
 
 
-class _Surroundings:
-    """What the messages around a match hold of the query."""
-
-    def __init__(self, matches: Iterable[Match], usage: Usage) -> None:
-        self._usage = usage
-        self._at_position: dict[tuple[str, int], Match] = {}
-        terms: dict[tuple[str, float], Shares] = defaultdict(dict)
-        self._day_closeness: dict[tuple[str, float], float] = defaultdict(float)
-        for match in matches:
-            if match.position:
-                self._at_position[match.record.conversation, match.position] = match
-            day = _day_of(match)
-            self._day_closeness[day] = max(self._day_closeness[day], match.closeness or 0)
-            for term, share in match.shares.items():
-                terms[day][term] = max(terms[day].get(term, 0), share)
-        self._day_words = {day: usage.share_of(shares) for day, shares in terms.items()}
-
-    def in_question(self, match: Match) -> float:
-        before = self._neighbour(match, -1)
-        return self._added_by(before, match) if before and asks(before.record.text) else 0
-
-    def in_neighbours(self, match: Match) -> float:
-        neighbours = (self._neighbour(match, step) for step in NEIGHBOUR_STEPS)
-        return max((self._added_by(other, match) for other in neighbours if other), default=0)
-
-    def in_day(self, match: Match) -> float:
-        return self._day_words.get(_day_of(match), 0)
-
-    def closeness_of_day(self, match: Match) -> float:
-        return self._day_closeness[_day_of(match)]
-
-    def _neighbour(self, match: Match, step: int) -> Match | None:
-        other = self._at_position.get((match.record.conversation, match.position + step)) if match.position else None
-        return other if other and abs(other.record.at - match.record.at) < SITTING_SECONDS else None
-
-    def _added_by(self, other: Match, match: Match) -> float:
-        lacking = {term: max(share - match.shares.get(term, 0), 0) for term, share in other.shares.items()}
-        return self._usage.share_of(lacking) / (1 + _length_of(other))
+def _further_words(match: Match, query: Query) -> float:
+    """How much the words that it shares say, beyond the rarest. Any one word may be shared by chance."""
+    held = [query.terms[place].information * share for place, share in match.shares.items()]
+    return min(sum(held) - max(held, default=0), 1.5)
 
 
-def _day_of(match: Match) -> tuple[str, float]:
-    return match.record.conversation, match.record.at // DAY
+def _rarest_word(match: Match, query: Query, usage: Usage) -> float:
+    """How rare the rarest word that it shares is, both in the language and on record."""
+    return max((query.terms[place].information / math.sqrt(usage.uses[place]) for place in match.shares), default=0)
 
 
-def message_features(matches: Sequence[Match], query: Query, usage: Usage) -> Features:
-    """Each sentence is weighed by itself, so a greeting or a signature takes nothing from the question beside it."""
-    witnesses = sorted(matches, key=lambda match: -match.score)[:WITNESSES]
-    evidence = [_evidence(match, sentence, query, usage) for match in witnesses for sentence in query.sentences]
-    is_general = query.is_question and not (query.personal or query.wants_advice)
-    strongest = {name: max(one[name] for one in evidence) for name in evidence[0]} if evidence else {}
-    return {
-        "base": 1,
-        "records": math.log(1 + usage.records),
-        "terms": math.log(1 + len(query.terms)),
-        # What the message is.
-        "personal": query.personal,
-        "personal question": query.personal and query.is_question,
-        "names a speaker": query.names_speaker,
-        "looks back": query.looks_back and query.personal,
-        "wants advice": query.wants_advice,
-        "about the world": is_general and len(query.terms) > 1,
-        # What was found.
-        "best score": math.log(witnesses[0].score),
-        "words": max(usage.share_of(match.shares) for match in witnesses),
-        "meaning": max(match.closeness or 0 for match in witnesses),
-        **strongest,
-    }
-
-
-def _evidence(match: Match, sentence: Iterable[int], query: Query, usage: Usage) -> Features:
-    """What a match shares with one sentence, by how much its words say in the language."""
-    terms = query.terms
-    places = [place for place in sentence if not terms[place].guessed or usage.uses[place]]
-    total = sum(usage.weights[place] for place in places) or 1
-    shared = [place for place in places if place in match.shares and usage.uses[place]]
-    held = [terms[place].information * match.shares[place] for place in shared]
-    covered = sum(usage.weights[place] * match.shares[place] for place in shared) / total
-    unknown = sum(terms[place].information ** 2 for place in places if not usage.uses[place])
-    seldom_said = [terms[place].information / usage.uses[place] ** 0.5 for place in shared]
-    was_told = match.size < SHORT_CHARS and not asks(match.record.text)
-    rarest = max(held, default=0) ** 2 if was_told or match.record.role == "user" else 0
-    return {
-        "further words": min(sum(held) - max(held, default=0), 1.5),
-        "no new rare words": 1 / (1 + unknown) if held else 0,
-        "covered by something told": covered if was_told else 0,
-        "rare word in something told": max(seldom_said, default=0) if was_told else 0,
-        "meaning of something told": (match.closeness or 0) if was_told and query.personal else 0,
-        "rare word, in a question": rarest if query.is_question and not query.personal else 0,
-    }
+def _subject(match: Match, query: Query, usage: Usage) -> float:
+    """Whether it opens with a word of the query, which counts for less the more often that was used."""
+    opening = comparable(match.record.text[:40]) if match.shares else ""
+    places = [place for place, share in match.shares.items() if share == 1 and not query.terms[place].guessed]
+    opened = [place for place in places if min(query.terms[place].places(opening), default=40) < SUBJECT_CHARS]
+    return max((1 / usage.uses[place] for place in opened), default=0)

@@ -11,7 +11,7 @@ from ..store.archive import Archive
 from ..store.index import PREVIEW_CHARS, Search
 from .block import LeftOut
 from .choosing import FOUND_CLOSENESS, choose, distinct, is_found
-from .finding import PASSAGE_TOKENS, WHOLE_CHARS, Closeness, Usage, best_passage, find, shares_in
+from .finding import PASSAGE_TOKENS, WHOLE_CHARS, Closeness, Usage, best_passage, find, note_manner, shares_in
 from .query import Query
 from .ranking import score
 
@@ -32,7 +32,7 @@ class Retrieval:
         """A `deliberate` search wants whatever matches. A recall wants the relevant, with its context."""
         self._archive, self._query, self._deliberate = archive, query, deliberate
         self._excerpts: dict[tuple[str, float], str] = {}  # A recall is composed twice.
-        self._project = project
+        self._project, self._keys = project, set(search.keys)
         self.found, self.usage = find(search, query, closeness, project)
 
     def matches(self, remote: Sequence[Record] = ()) -> list[Match]:
@@ -47,10 +47,25 @@ class Retrieval:
         return self._with_reasons(distinct(matches))
 
     def chosen(self, remote: Sequence[Record], seen: Collection[str]) -> tuple[list[Match], list[LeftOut]]:
-        """For a turn: what bears on its message."""
+        """For a turn: what bears on its message. A fact that was replaced brings the one that replaced it."""
         matches, usage = self._with_remote(remote)
+        matches = _with_records(matches, self._archive.facts.with_traits([match.record for match in matches]))
+        matches, elsewhere = holding_in(self._archive, self._project, matches)
         given, left_out = choose(matches, self._query, usage, self._project, seen)
+        left_out += [one for one in elsewhere if usage.share_of(one.match.shares) >= 1 / 2]
+        given = [each for match in given for each in (match, *self._successors(match))]
         return self._with_reasons(given), left_out
+
+    def _successors(self, match: Match) -> list[Match]:
+        """The fact that stands in its place today, if there is one."""
+        fact, passed = match.record, {""}
+        while fact.traits and fact.traits.replaced_by not in passed:
+            passed.add(fact.traits.replaced_by)
+            successor = self._archive.find(fact.traits.replaced_by)
+            if successor is None or self._keys.isdisjoint(successor.readers):
+                return []
+            [fact] = self._archive.facts.with_traits([successor])
+        return [] if fact is match.record else [Match(fact, match.score, size=len(fact.text), shares=match.shares)]
 
     def _with_remote(self, remote: Sequence[Record]) -> tuple[list[Match], Usage]:
         """Of a message that is both here and in Honcho, ours is the whole one."""
@@ -61,6 +76,8 @@ class Retrieval:
             Match(record, source="honcho", size=len(record.text), shares=shares)
             for record, shares in zip(remote, held, strict=True)
         ]
+        for match in added:
+            note_manner(match, self._query)
         uses = [count + sum(place in shares for shares in held) for place, count in enumerate(self.usage.uses)]
         return [*self.found, *added], self.usage._replace(uses=uses)
 
@@ -109,23 +126,34 @@ def still_true(
     archive: Archive, person: Person, matches: Sequence[Match], *, history: bool = False
 ) -> tuple[list[Match], list[LeftOut]]:
     """Without what holds only in another project and, unless `history` is wanted, what no longer holds."""
-    kept, left_out = [], []
+    matches = _with_records(matches, own_copies(archive, person, [match.record for match in matches]))
+    matches, left_out = holding_in(archive, person.project, matches)
+    if history:
+        return matches, left_out
+    left_out += [LeftOut(match, "no longer true") for match in matches if match.record.outdated]
+    return [match for match in matches if not match.record.outdated], left_out
+
+
+def _with_records(matches: Sequence[Match], records: Sequence[Record]) -> list[Match]:
+    pairs = zip(matches, records, strict=True)
+    return [match if record is match.record else replace(match, record=record) for match, record in pairs]
+
+
+def holding_in(archive: Archive, project: str, matches: Sequence[Match]) -> tuple[list[Match], list[LeftOut]]:
+    """Without other projects' facts, and those that tidying set aside. The facts must have their traits."""
     # The words in which another project's rule was stated would read as a rule here too.
-    drawn = archive.facts.from_messages(
-        match.record.id for match in matches if match.record.project not in ("", person.project)
-    )
+    drawn = archive.facts.from_messages(one.record.id for one in matches if one.record.project not in ("", project))
     elsewhere = set()
     for fact in drawn:
-        if fact.traits and fact.traits.kind == "instruction" and fact.traits.scope not in ("", person.project):
+        if fact.traits and fact.traits.kind == "instruction" and fact.traits.scope not in ("", project):
             elsewhere.add(fact.traits.source)
-    for match, record in zip(matches, own_copies(archive, person, [match.record for match in matches]), strict=True):
-        match = match if record is match.record else replace(match, record=record)
-        if record.id in elsewhere or (record.traits and record.traits.scope not in ("", person.project)):
+    kept, left_out = [], []
+    for match in matches:
+        record = match.record
+        if record.id in elsewhere or (record.traits and record.traits.scope not in ("", project)):
             left_out.append(LeftOut(match, "another project's"))
         elif record.is_folded:
             left_out.append(LeftOut(match, "set aside by tidying"))
-        elif record.outdated and not history:
-            left_out.append(LeftOut(match, "no longer true"))
         else:
             kept.append(match)
     return kept, left_out

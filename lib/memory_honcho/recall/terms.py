@@ -68,16 +68,13 @@ class Term:
 
 def terms_in(
     sentences: Sequence[str], rest: str, languages: tuple[Language, ...], without: Collection[str] = ()
-) -> tuple[tuple[Term, ...], tuple[frozenset[int], ...]]:
-    """The terms of the words that are left in `rest`, and which of them each sentence has."""
-    found = [list(_sentence_terms(sentence, rest, languages, without)) for sentence in sentences]
-    distinct = {term.forms: term for terms in found for term in terms}
+) -> tuple[Term, ...]:
+    """The terms of the words that are left in `rest`."""
+    distinct = {term.forms: term for one in sentences for term in _sentence_terms(one, rest, languages, without)}
     phrases = {term.forms: term for sentence in sentences for term in _phrases(sentence, distinct.values())}
     kept = sorted(distinct.values(), key=lambda term: term.common)[:MAX_TERMS]
     kept += [term for forms, term in phrases.items() if forms not in distinct][:MAX_PHRASES]
-    places = {term.forms: place for place, term in enumerate(kept)}
-    by_sentence = (frozenset(places[term.forms] for term in terms if term.forms in places) for terms in found)
-    return tuple(kept), tuple(filter(None, by_sentence))
+    return tuple(kept)
 
 
 def _sentence_terms(
