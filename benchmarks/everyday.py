@@ -22,6 +22,7 @@ from memory_honcho.model.records import Record
 from memory_honcho.settings.definitions import Settings
 
 SENT = datetime(2026, 7, 1, 9, tzinfo=UTC).timestamp()
+YEAR_SENT = datetime(2027, 3, 1, 9, tzinfo=UTC).timestamp()
 
 
 @dataclass
@@ -45,6 +46,14 @@ class Person:
     name: str
     chats: list[dict[str, str]]
     messages: list[Message]
+
+    @property
+    def is_year(self) -> bool:
+        return self.name.endswith("-year")
+
+    @property
+    def sent(self) -> float:
+        return YEAR_SENT if self.is_year else SENT
 
     def records(self, folders: Path) -> list[Record]:
         records = []
@@ -71,7 +80,8 @@ def read_people(folder: Path) -> Iterator[Person]:
         name = path.name.removesuffix(".messages.jsonl")
         messages = [Message(**line) for line in _lines(path)]
         messages += [Message("", "", text, "off-topic", [], []) for text in OFF_TOPIC]
-        yield Person(name, _lines(folder / f"{name}.chats.jsonl"), messages)
+        parts = dict.fromkeys([name.removesuffix("-year"), name])  # A year goes on from the first months.
+        yield Person(name, [line for part in parts for line in _lines(folder / f"{part}.chats.jsonl")], messages)
 
 
 def origin(folders: Path, project: str, session: str) -> Origin:
@@ -96,7 +106,7 @@ def ours(prepare: Callable[[Memory], object] = warm_up, **settings: object) -> M
     """`prepare` runs once the chats are stored."""
 
     def blocks(person: Person) -> list[str]:
-        with patch("time.time", lambda: SENT), throwaway(recall_wait_ms=5_000, **settings) as memory:
+        with patch("time.time", lambda: person.sent), throwaway(recall_wait_ms=5_000, **settings) as memory:
             folders = memory.paths.home / "projects"
             put(memory, person.records(folders))
             prepare(memory)
@@ -114,10 +124,12 @@ def report(name: str, method: Method, people: list[Person]) -> None:
                 scores["off-topic"].append("\n- " in block)
                 continue
             scores["tokens"].append(count_tokens(block))
+            scores["lines"].append(block.count("\n- "))
             for group in ("served", message.kind, person.name):
                 scores[group].append(message.is_served(block))
             if message.must_not:
                 scores["misled"].append(message.is_misled(block))
+                scores["misled and not served"].append(message.is_misled(block) and not message.is_served(block))
     print(f"{name}: " + ", ".join(f"{group} {fmean(marks):.3f} of {len(marks)}" for group, marks in scores.items()))
 
 
@@ -136,7 +148,8 @@ def main() -> None:
         methods["memory_honcho with the model"] = ours(embedding_model=arguments.embedding_model)
     people = list(read_people(arguments.data))
     for name, method in methods.items():
-        report(name, method, people)
+        report(name, method, [person for person in people if not person.is_year])
+        report(f"{name}, after a year", method, [person for person in people if person.is_year])
 
 
 if __name__ == "__main__":

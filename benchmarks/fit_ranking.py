@@ -16,8 +16,16 @@ from memory_honcho.recall import choosing, weights
 from tuning import Trial
 
 BLOCK_CHARS = 4_640
-SHARES = {"short": 4, "everyday": 2.5, "learned": 0.7, "prefeval": 1.5, "beam": 1, "locomo": 1}  # of each set
-EVERYDAY = ("everyday", "learned")  # the same chats
+SHARES = {
+    "short": 4,
+    "everyday": 2.5,
+    "learned": 0.7,
+    "year": 1.5,
+    "prefeval": 1.5,
+    "beam": 1,
+    "locomo": 1,
+}  # of each set
+EVERYDAY = ("everyday", "learned", "year")  # They share chats.
 PULL = 1e-4  # of the weights towards zero
 
 Sets = dict[str, list[Trial]]

@@ -3,7 +3,9 @@
 import copyreg
 import random
 import time
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -29,7 +31,7 @@ from memory_honcho.recall.retrieval import Retrieval, still_true
 from memory_honcho.settings.definitions import Settings
 from memory_honcho.store.index import Filters
 
-SETS = ("short", "everyday", "learned", "prefeval", "beam", "locomo")
+SETS = ("short", "everyday", "learned", "year", "prefeval", "beam", "locomo")
 HERE = Path(__file__).parent
 # Two kinds of message that need nothing. The benchmarks' own off-topic ones are never fitted to.
 UNRELATED, OFF = "unrelated", "off-topic"
@@ -167,12 +169,15 @@ def _short(chance: random.Random) -> Iterator[History]:
 
 def _with_facts(person: everyday.Person) -> list[Record]:
     """Their messages, and the facts that the learner's recorded replies make of them."""
-    with everyday_learning.lived(person.chats, everyday_learning.replay(person.name, [])) as memory:
+    with closing(everyday_learning.lived(person.name, defaultdict(Counter))) as parts:
+        _, memory = next(parts)
         return [*memory.admin.messages(limit=len(person.chats)), *memory.admin.facts(history=True)]
 
 
-def _everyday(chance: random.Random, *, learned: bool) -> Iterator[History]:
+def _everyday(name: str, chance: random.Random) -> Iterator[History]:
     for person in everyday.read_people(HERE / "everyday"):
+        if person.is_year != (name == "year"):
+            continue
         cases = []
         for message in person.messages:
             if message.id and message.kind != "pick-up":  # Those are served by where we left off.
@@ -180,8 +185,8 @@ def _everyday(chance: random.Random, *, learned: bool) -> Iterator[History]:
                 harms = [partial(everyday._holds, alternatives=fact) for fact in message.must_not]
                 cases.append(Case(message.text, needs, harms, message.project, message.kind))
         projects = sorted({message.project for message in person.messages})
-        records = _with_facts(person) if learned else person.records(Path("/"))
-        yield History(records, cases + _unrelated(chance, len(UNRELATED_TEXTS), projects), everyday.SENT)
+        records = _with_facts(person) if name == "learned" else person.records(Path("/"))
+        yield History(records, cases + _unrelated(chance, len(UNRELATED_TEXTS), projects), person.sent)
 
 
 def _chats(name: str, checkout: Path, chance: random.Random) -> Iterator[History]:
@@ -208,4 +213,4 @@ def read_set(name: str, beam: Path, prefeval: Path, locomo: Path) -> Iterator[Hi
         return _chats(name, beam if name == "beam" else prefeval, chance)
     if name == "locomo":
         return _locomo(locomo, chance)
-    return _short(chance) if name == "short" else _everyday(chance, learned=name == "learned")
+    return _short(chance) if name == "short" else _everyday(name, chance)

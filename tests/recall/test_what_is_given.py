@@ -188,7 +188,7 @@ def test_a_word_is_found_in_another_form(memory, said, asked):
 
 def test_the_pages_search_finds_words_that_are_written_without_a_space(memory):
     tell(memory, "去东京旅行的时候住的酒店很安静", "东京的天气很好")
-    found = memory._wiring.archive.inventory.messages(Among(), 10, words=["东京酒店"])
+    found = memory._wiring.archive.inventory.holding("message", ["东京酒店"], Among(), 0, 10)
     assert [record.text for record in found] == ["去东京旅行的时候住的酒店很安静"]
 
 

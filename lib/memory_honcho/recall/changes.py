@@ -14,7 +14,7 @@ from ..store.index import PREVIEW_CHARS
 from .block import LeftOut
 from .finding import believed
 from .query import Query
-from .ranking import SHORT_CHARS, SITTING_SECONDS
+from .ranking import SHORT_CHARS
 
 MAX_SENTENCE_CHARS = 120  # A longer one says several things, and is never cut.
 # A statement is amended by one that repeats this share of its long words, if it has this many.
@@ -72,7 +72,7 @@ def up_to_date(given: Sequence[Match], found: Sequence[Match], query: Query) -> 
     """What a later one of those `found` has changed gives its place to that, however low that scored."""
     newest_first = sorted(found, key=lambda match: -believed(match.record.at))
     changes = [_Change(match, query.languages) for match in newest_first if match.statement == "change"]
-    long = {match: _long_words(match) for match in newest_first if match.size > SHORT_CHARS}
+    long = {match: _long_words(match) for match in newest_first if match.size > MAX_SENTENCE_CHARS}
     kept, left_out = [], []
     waiting = [*given[:1], *_news_of(given[:1], changes), *given[1:]]
     done = set()
@@ -130,7 +130,7 @@ def _amendment_of(match: Match, long: Mapping[Match, set[str]], query: Query) ->
     for other, other_words in long.items():
         later = other.record
         is_theirs = (earlier.kind, earlier.peer, earlier.project) == (later.kind, later.peer, later.project)
-        is_later = believed(later.at) - earlier.at > SITTING_SECONDS
+        is_later = believed(later.at) > earlier.at and later.session != earlier.session
         repeats = is_theirs and is_later and len(words & other_words) >= AMENDED_SHARE * len(words)
         if repeats and statement_in(later.text, query.languages) == "change":
             return other

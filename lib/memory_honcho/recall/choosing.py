@@ -13,9 +13,9 @@ from .finding import NEIGHBOUR_STEPS, WHOLE_CHARS, Usage
 from .query import Query
 from .ranking import day_of, score
 
-LEAST_TOTAL = 0.35  # Nothing is given unless it is this likely that something helps.
-THRESHOLD = 0.012  # the score that a line then needs
-ASKED_THRESHOLD = 0.004  # A person who asks what they have said would rather have too much.
+LEAST_TOTAL = 0.4  # Nothing is given unless it is this likely that something helps.
+THRESHOLD = 0.015  # the score that a line then needs
+ASKED_THRESHOLD = 0.005  # A person who asks what they have said would rather have too much.
 FOUND_CLOSENESS = 0.12
 LINE_CHARS = 22  # for its date and speaker
 # Another project's message is an exact match if it holds this many of the query's words, and this share of its weight.
@@ -29,10 +29,13 @@ def choose(
     """`seen` has the fingerprints of what the model has already."""
     rivals, left_out = rivals_among(matches, query, usage, project, seen)
     score(rivals, query, usage, project)
+    total = sum(match.score for match in rivals)
+    threshold = ASKED_THRESHOLD if query.asks_memory and query.looks_up else THRESHOLD
     if query.overview and query.is_vague:
         given = [match for match in rivals if _is_in_overview(match, query)]
-    elif _asks_about_a_period(query) or sum(match.score for match in rivals) >= LEAST_TOTAL:
-        threshold = ASKED_THRESHOLD if query.asks_memory and query.looks_up else THRESHOLD
+    elif _asks_about_a_period(query):  # Then something does help, and the question is only what.
+        given = [match for match in rivals if match.score >= threshold * total]
+    elif total >= LEAST_TOTAL:
         given = [match for match in rivals if match.score >= threshold]
         # Many messages on one matter must not crowd out the person's rule about it.
         rules = [match for match in rivals if match.statement == "statement" and 1 in match.shares.values()]

@@ -20,6 +20,7 @@ from .weights import WEIGHTS
 Features = dict[str, float]
 
 SHORT_CHARS = 200
+TELLING_CHARS = 80
 SUBJECT_CHARS = 8  # A statement's subject starts within so many, after a word like "my" or "the".
 SITTING_SECONDS = 6 * 3600  # Messages further apart are no neighbours.
 
@@ -67,6 +68,8 @@ def _of_matches(matches: Sequence[Match], query: Query, usage: Usage, project: s
     words = [_words_of(match, query, usage) for match in matches]
     most_words = max(words, default=0) or 1
     by_meaning = sorted((match.closeness or 0 for match in matches), reverse=True)
+    # A few words say little, unless nothing on record says more.
+    usual_size = min(max((match.size for match in matches if match.shares), default=1), TELLING_CHARS)
     at_position = {(match.record.conversation, match.position): match for match in matches if match.position}
     closest_of_day: dict[tuple[str, float], float] = defaultdict(float)
     for match in matches:
@@ -92,6 +95,7 @@ def _of_matches(matches: Sequence[Match], query: Query, usage: Usage, project: s
                 # What it is.
                 "fact": record.kind == "conclusion",
                 "rule or preference": bool(match.statement) and not (query.speaker or query.overview),
+                "brevity": max(math.log(usual_size / (match.size + 1)), 0) if record.kind == "message" else 0,
                 "reply, for a task": record.role == "assistant" and not (query.speaker or query.is_question),
                 "first person": match.is_first_person and not query.names_speaker,
                 "question": asks(record.text),
@@ -115,8 +119,9 @@ def _words_of(match: Match, query: Query, usage: Usage) -> float:
 
 
 def _length_of(match: Match) -> float:
-    """A long message has many passages, and so many chances to hold the words."""
-    return math.log(min(max(match.size / WHOLE_CHARS, 1), 6))
+    """A long message has many passages, and so many chances to hold the words. Replies are the longest."""
+    most = 6 if match.record.role == "assistant" else 2
+    return math.log(min(max(match.size / WHOLE_CHARS, 1), most))
 
 
 def _added_by(neighbour: Match, match: Match, usage: Usage) -> float:

@@ -142,7 +142,8 @@ def _with_records(matches: Sequence[Match], records: Sequence[Record]) -> list[M
 def holding_in(archive: Archive, project: str, matches: Sequence[Match]) -> tuple[list[Match], list[LeftOut]]:
     """Without other projects' facts, and those that tidying set aside. The facts must have their traits."""
     # The words in which another project's rule was stated would read as a rule here too.
-    drawn = archive.facts.from_messages(one.record.id for one in matches if one.record.project not in ("", project))
+    foreign = [match.record.id for match in matches if match.record.project not in ("", project)]
+    drawn = archive.facts.from_messages(foreign) if foreign else []
     elsewhere = set()
     for fact in drawn:
         if fact.traits and fact.traits.kind == "instruction" and fact.traits.scope not in ("", project):
