@@ -5,15 +5,14 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from ..language.spelling import comparable, words_in
 from ..model.match import Match
 from .block import LeftOut
 from .changes import up_to_date
 from .finding import NEIGHBOUR_STEPS, WHOLE_CHARS, Usage
 from .query import Query
-from .ranking import day_of, score
+from .ranking import day_of, projects_wanted, score
 
-LEAST_TOTAL = 0.4  # Nothing is given unless it is this likely that something helps.
+LEAST_TOTAL = 0.35  # Nothing is given unless it is this likely that something helps.
 THRESHOLD = 0.015  # the score that a line then needs
 ASKED_THRESHOLD = 0.005  # A person who asks what they have said would rather have too much.
 FOUND_CLOSENESS = 0.12
@@ -69,13 +68,11 @@ def _foreign(matches: Sequence[Match], query: Query, usage: Usage, project: str)
     """Other projects' messages. A fact says by itself where it holds."""
     if not project:
         return set()
-    said, own_name = set(words_in(comparable(query.text))), set(words_in(comparable(project)))
-    names = {other: set(words_in(comparable(other))) for other in {match.record.project for match in matches}}
-    unasked = {other for other, name in names.items() if name <= own_name or not name <= said} - {"", project}
+    wanted = {"", *projects_wanted(matches, query, project)}
     answered = {term for match in matches if match.record.project == project for term in match.shares}
     foreign = set()
     for match in matches:
-        if match.record.kind != "message" or match.record.project not in unasked:
+        if match.record.kind != "message" or match.record.project in wanted:
             continue
         held = sum(share == 1 and not query.terms[place].joins for place, share in match.shares.items())
         is_exact = held >= EXACT_WORDS and usage.share_of(match.shares) >= EXACT_SHARE  # as the same error is

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from ..language.cues import asks
 from ..language.dates import DAY
-from ..language.spelling import comparable
+from ..language.spelling import comparable, words_in
 from ..model.match import Match
 from .finding import NEIGHBOUR_STEPS, WHOLE_CHARS, Usage
 from .query import Query
@@ -20,7 +20,8 @@ from .weights import WEIGHTS
 Features = dict[str, float]
 
 SHORT_CHARS = 200
-TELLING_CHARS = 80
+TELLING_CHARS = 60
+WHOLE_SHARE = 0.95  # of a query's words, which is no chance
 SUBJECT_CHARS = 8  # A statement's subject starts within so many, after a word like "my" or "the".
 SITTING_SECONDS = 6 * 3600  # Messages further apart are no neighbours.
 
@@ -60,7 +61,7 @@ def _of_message(matches: Sequence[Match], query: Query, usage: Usage) -> Feature
         "several words together": max((_further_words(match, query) for match in matches), default=0),
         "rare word in something told": max((_rarest_word(match, query, usage) for match in told), default=0),
         "subject of something told": max((_subject(match, query, usage) for match in told), default=0),
-        "all its words": any(usage.share_of(match.shares) > 0.95 for match in matches),
+        "all its words": any(usage.share_of(match.shares) > WHOLE_SHARE for match in matches),
     }
 
 
@@ -70,6 +71,7 @@ def _of_matches(matches: Sequence[Match], query: Query, usage: Usage, project: s
     by_meaning = sorted((match.closeness or 0 for match in matches), reverse=True)
     # A few words say little, unless nothing on record says more.
     usual_size = min(max((match.size for match in matches if match.shares), default=1), TELLING_CHARS)
+    wanted = projects_wanted(matches, query, project)
     at_position = {(match.record.conversation, match.position): match for match in matches if match.position}
     closest_of_day: dict[tuple[str, float], float] = defaultdict(float)
     for match in matches:
@@ -78,6 +80,7 @@ def _of_matches(matches: Sequence[Match], query: Query, usage: Usage, project: s
     described = []
     for match, own_words in zip(matches, words, strict=True):
         record = match.record
+        is_reply = record.role == "assistant" and not query.speaker
         near = (at_position.get((record.conversation, match.position + step)) for step in NEIGHBOUR_STEPS)
         added = [_added_by(other, match, usage) for other in near if other]
         before = at_position.get((record.conversation, match.position - 1))
@@ -96,16 +99,24 @@ def _of_matches(matches: Sequence[Match], query: Query, usage: Usage, project: s
                 "fact": record.kind == "conclusion",
                 "rule or preference": bool(match.statement) and not (query.speaker or query.overview),
                 "brevity": max(math.log(usual_size / (match.size + 1)), 0) if record.kind == "message" else 0,
-                "reply, for a task": record.role == "assistant" and not (query.speaker or query.is_question),
+                "reply": is_reply,
+                "reply, for a task": is_reply and not query.is_question,
                 "first person": match.is_first_person and not query.names_speaker,
                 "question": asks(record.text),
-                "length": _length_of(match),
+                "length": 0 if query.speaker == record.role or own_words > WHOLE_SHARE else _length_of(match),
                 "the other speaker": query.speaker not in (None, record.role),
                 "said in this project": bool(project) and record.project == project,
-                "said elsewhere": record.kind == "message" and record.project != project,
+                "said elsewhere": record.kind == "message" and record.project not in wanted,
             }
         )
     return described
+
+
+def projects_wanted(matches: Sequence[Match], query: Query, project: str) -> set[str]:
+    """This one, and those that the message names."""
+    said, own_name = set(words_in(comparable(query.text))), set(words_in(comparable(project)))
+    names = {other: set(words_in(comparable(other))) for other in {match.record.project for match in matches}}
+    return {project, *(other for other, name in names.items() if name <= said and not name <= own_name)}
 
 
 def day_of(match: Match) -> tuple[str, float]:
@@ -119,9 +130,8 @@ def _words_of(match: Match, query: Query, usage: Usage) -> float:
 
 
 def _length_of(match: Match) -> float:
-    """A long message has many passages, and so many chances to hold the words. Replies are the longest."""
-    most = 6 if match.record.role == "assistant" else 2
-    return math.log(min(max(match.size / WHOLE_CHARS, 1), most))
+    """A long message has many passages, and so many chances to hold the words."""
+    return math.log(min(max(match.size / WHOLE_CHARS, 1), 6))
 
 
 def _added_by(neighbour: Match, match: Match, usage: Usage) -> float:
