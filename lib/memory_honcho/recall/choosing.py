@@ -16,6 +16,7 @@ LEAST_TOTAL = 0.35  # Nothing is given unless it is this likely that something h
 THRESHOLD = 0.015  # the score that a line then needs
 ASKED_THRESHOLD = 0.005  # A person who asks what they have said would rather have too much.
 FOUND_CLOSENESS = 0.12
+FACT_CLOSENESS = 0.6  # as a share of the closest
 LINE_CHARS = 22  # for its date and speaker
 # Another project's message is an exact match if it holds this many of the query's words, and this share of its weight.
 EXACT_WORDS = 3
@@ -90,6 +91,9 @@ def is_found(match: Match) -> bool:
 
 def _connected(matches: Sequence[Match]) -> list[Match]:
     """Without those that share nothing with the message, and stand beside nothing that does."""
+    # A fact is one sentence with no context, so with no word or cue in common it must be among the closest.
+    least = FACT_CLOSENESS * max((match.closeness or 0 for match in matches), default=0)
+    matches = [one for one in matches if one.record.kind != "conclusion" or one.shares or (one.closeness or 0) >= least]
     found = [match for match in matches if is_found(match) and match.position]
     near = {(match.record.conversation, match.position + step) for match in found for step in NEIGHBOUR_STEPS}
     return [match for match in matches if is_found(match) or (match.record.conversation, match.position) in near]
