@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from ..language.cues import asks
 from ..model.match import Match
 from .block import LeftOut
 from .changes import up_to_date
@@ -133,7 +134,8 @@ def distinct(matches: Sequence[Match]) -> list[Match]:
 
 def _without_echoes(given: Sequence[Match], query: Query) -> list[Match]:
     """Without a message that adds no word of the query to a fact that says most of it, or a reply to its message."""
-    at_position = {(match.record.conversation, match.position): match for match in given if match.position}
+    told = [match for match in given if match.position and not asks(match.record.text)]  # An answer is no echo.
+    at_position = {(match.record.conversation, match.position): match for match in told}
     facts = {source: match for match in given if match.record.traits for source in match.record.traits.sources}
     wants_replies = query.speaker or query.looks_up
     kept = []
