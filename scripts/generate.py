@@ -2,14 +2,14 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import typer.main
 import yaml
 
-from memory_honcho.cli.app import COMMANDS, build, example_of
+from memory_honcho.cli.app import COMMANDS, build
 from memory_honcho.settings.definitions import OPTIONS, Settings
 from memory_honcho.tool_schemas import TOOLS
 
@@ -91,37 +91,30 @@ def settings_table() -> str:
     return _table(("Name", "Default", "Meaning"), *((f"`{n}`", _default(f), _described(f)) for n, f in fields))
 
 
-def tools_reference() -> str:
-    sections = []
+def _names(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def _argument(name: str, field: dict[str, Any]) -> str:
+    return f"`{name}` ({_names(field['enum'])})" if "enum" in field else f"`{name}`"
+
+
+def tools_table() -> str:
+    rows = []
     for name, tool in TOOLS.items():
-        schema = tool.input_schema()
-        rows = [
-            (
-                f"`{argument}`",
-                "required" if argument in schema.get("required", ()) else _default(field),
-                _described(field),
-            )
-            for argument, field in schema["properties"].items()
-            if argument != "peer"
-        ]
-        table = f"\n\n{_table(('Argument', 'Default', 'Meaning'), *rows)}" if rows else ""
-        sections.append(f"### `{name}`\n\n{tool.description()}{table}")
-    return "\n\n".join(sections)
+        fields = tool.input_schema()["properties"].items()
+        arguments = [_argument(argument, field) for argument, field in fields if argument != "peer"]
+        rows.append((f"`{name}`", tool.description(), ", ".join(arguments)))
+    return _table(("Tool", "What the model is told", "Arguments"), *rows)
 
 
-def _usage(parameter: Any) -> str:
-    flags = [flag for flag in parameter.opts if flag.startswith("--")]
-    return "`, `".join(flags) or parameter.metavar or parameter.name.upper()
-
-
-def commands_reference() -> str:
-    sections = []
+def commands_table() -> str:
+    rows = []
     for name, command in typer.main.get_command(build(COMMANDS)).commands.items():
         own = [option for option in command.params if option.name not in ("home", "core", "host")]
-        rows = [(f"`{_usage(p)}`", p.help or "") for p in own]
-        table = f"\n\n{_table(('Argument', 'Meaning'), *rows)}" if rows else ""
-        sections.append(f"### `{name}`\n\n{' '.join(command.help.split())}\n\n```sh\n{example_of(name)}\n```{table}")
-    return "\n\n".join(sections)
+        flags = [flag for option in own for flag in option.opts + option.secondary_opts if flag.startswith("--")]
+        rows.append((f"`{name}`", COMMANDS[name].summary, _names(flags)))
+    return _table(("Command", "Purpose", "Options"), *rows)
 
 
 def _page(name: str, generated: str) -> tuple[Path, str]:
@@ -140,8 +133,8 @@ def generated_files() -> Iterator[tuple[Path, str]]:
     for name in TOOLS:
         yield ROOT / "tools" / name / "tool.yaml", _yaml(tool_manifest(name))
     yield _page("settings.md", settings_table())
-    yield _page("tools.md", tools_reference())
-    yield _page("command-line.md", commands_reference())
+    yield _page("facts.md", tools_table())
+    yield _page("command-line.md", commands_table())
 
 
 if __name__ == "__main__":

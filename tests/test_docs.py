@@ -41,7 +41,7 @@ def test_the_readme_shows_what_the_demo_prints(cli):
 @pytest.mark.parametrize(("page", "lines"), [("README.md", 10), ("docs/python.md", 20)])
 def test_the_python_examples_print_what_they_say(capsys, monkeypatch, tmp_path, page, lines):
     monkeypatch.chdir(tmp_path)
-    [code] = examples(page, "python")
+    code = examples(page, "python")[0]  # The frameworks' tests run the others.
     exec(code, {})
     assert capsys.readouterr().out.splitlines() == re.findall(r"# (True|False)", code)
     assert len(code.strip().splitlines()) <= lines
@@ -88,13 +88,13 @@ def test_help_groups_the_commands_and_gives_each_an_example(cli):
 
 
 def test_the_outbox_example_is_delivered(still, server, paths):
-    paths.outbox.write_text(examples("docs/formats.md", "json")[0])
+    paths.outbox.write_text(examples("docs/data.md", "json")[1])
     still.flush()
     assert server.texts("garden") == ["My kayak is orange"]
 
 
 def test_the_native_example_is_imported(cli, memory, tmp_path):
-    (tmp_path / "example.jsonl").write_text(examples("docs/importing.md", "json")[0])
+    (tmp_path / "example.jsonl").write_text(examples("docs/data.md", "json")[0])
     assert cli("import", tmp_path / "example.jsonl").code == 0
     assert (archived(memory), archived(memory, "conclusion")) == (["My kayak is orange.", "Noted."], ["Keeps bees"])
 

@@ -11,8 +11,8 @@ from .helpers import ROOT
 
 CREWAI_PYTHON = os.environ.get("CREWAI_PYTHON")
 needs_crewai = pytest.mark.skipif(not CREWAI_PYTHON, reason="CREWAI_PYTHON is not set")
-LANGCHAIN_EXAMPLE, CREWAI_EXAMPLE = re.findall(
-    r"(?ms)^```python\n(.*?)^```$", (ROOT / "docs/frameworks.md").read_text("utf-8")
+_, LANGCHAIN_EXAMPLE, CREWAI_EXAMPLE = re.findall(
+    r"(?ms)^```python\n(.*?)^```$", (ROOT / "docs/python.md").read_text("utf-8")
 )
 RULE = "Always answer in French"
 # The order to the stand-in spells a letter as an escape, so that the rule is said only once.

@@ -1,4 +1,8 @@
-"""Where everything is kept."""
+"""Where everything is kept.
+
+State belongs in the archive. A file beside it is one that people read or edit, that is needed before the archive opens
+or while it is locked or damaged, or that no copy of the archive may hold.
+"""
 
 import os
 import re
@@ -67,6 +71,7 @@ class Paths:
 
     @cached_property
     def last_good_settings(self) -> Path:
+        """Stands in for a settings file that cannot be read. It has no secrets."""
         return self.data / "last_good_settings.json"
 
     @cached_property
@@ -112,6 +117,7 @@ class Paths:
 
     @cached_property
     def connection(self) -> Path:
+        """The address that this home has used, so that a missing one counts as an outage."""
         return self.data / "connection.json"
 
     @cached_property
@@ -120,6 +126,7 @@ class Paths:
 
     @cached_property
     def work_wanted(self) -> Path:
+        """A hook's request for background work. It is a file because a hook must not wait for a lock."""
         return self.data / "work_wanted"
 
     @cached_property
@@ -128,10 +135,12 @@ class Paths:
 
     @cached_property
     def drafts(self) -> Path:
+        """Notes where a running backup, export or restore has its draft, for removal after a kill."""
         return self.data / "drafts"
 
     @cached_property
     def witness(self) -> Path:
+        """An empty file that tells a lost archive from a new one."""
         return self.data / "archive.used"
 
     @cached_property
