@@ -48,6 +48,7 @@ uv export --quiet --no-hashes |
         --no-compile-bytecode --requirements -
 echo "Z:$PWD/lib" >"$packages/checkout.pth" # Wine's drive Z: is the root folder.
 
+WINEDLLOVERRIDES+=";mountmgr.sys=" # Asking it for the volume makes each stat three times as slow.
 export WINEPATH="Z:$python;Z:$python/Library/bin"
 # Python cannot start on a file or a terminal that Wine hands down, but it can on pipes.
 true | wine "$python/python.exe" -m pytest "$@" 2>&1 | cat

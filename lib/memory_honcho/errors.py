@@ -90,10 +90,11 @@ def storage_errors(path: object = None) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise StorageError(
-            f"Cannot use {path or error.filename or 'a file'}: {error.strerror or type(error).__name__}. "
-            "Check the folder's free space and permissions."
-        ) from error
+        fix = "Check the folder's free space and permissions."
+        if getattr(error, "winerror", 0) == 32:  # a sharing violation
+            fix = "Stop the agents that use this memory, and try again."
+        cause = error.strerror or type(error).__name__
+        raise StorageError(f"Cannot use {path or error.filename or 'a file'}: {cause}. {fix}") from error
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,11 @@
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from memory_honcho.base import clock, files
 from memory_honcho.errors import StorageError
 from memory_honcho.hosts.shared import installation
 from support.helpers import OPERATOR, eventually
+from support.platforms import WINDOWS
 
 
 class Note(files.Document):
@@ -135,3 +138,14 @@ def test_real_hooks_their_worker_and_a_pipe_keep_every_script(server, paths, tmp
     assert said in answer["hookSpecificOutput"]["additionalContext"]
     search = [sys.executable, "-m", "memory_honcho", "search", "kayak"]
     assert said in subprocess.check_output(search, env=os.environ | {"LC_ALL": "C.UTF-8"}).decode()
+
+
+@pytest.mark.skipif(not WINDOWS, reason="only Windows refuses to move an open file")
+def test_a_damaged_archive_that_is_held_open_is_restored_once_it_is_free(cli, paths, tmp_path):
+    cli("note", "Keeps bees")
+    cli("backup", tmp_path / "copy")
+    paths.archive.write_bytes(b"ruined" * 1000)
+    with closing(sqlite3.connect(paths.archive)):
+        assert "Stop the agents" in cli("restore", tmp_path / "copy", "--yes").err
+    assert cli("restore", tmp_path / "copy", "--yes").code == 0
+    assert "Keeps bees" in cli("search", "bees").out

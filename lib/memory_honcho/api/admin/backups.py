@@ -161,7 +161,7 @@ class Backups:
             for ending in ("-wal", "-shm", ""):
                 damaged = Path(f"{self._paths.archive}{ending}")
                 if damaged.exists():
-                    damaged.replace(f"{kept}{ending}")
+                    put_in_place(damaged, Path(f"{kept}{ending}"), durable=False)
         # Were this restore killed, the next one would need them.
         Writer(self._archive).erase(Plan(tombstones=NewTombstones(copies=stones)), is_news=False)
 
