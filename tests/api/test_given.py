@@ -1,17 +1,23 @@
 """What turns were given, what is new, and projects, through `memory.admin` and the hooks. The chats are invented."""
 
 import json
+import random
 import sqlite3
 import time
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 from memory_honcho import Origin
-from memory_honcho.errors import InputError
-from memory_honcho.recall import noting
+from memory_honcho.api import hooked
+from memory_honcho.errors import BusyError, InputError
+from memory_honcho.model.people import Person
+from memory_honcho.model.records import Traits
+from memory_honcho.recall import briefing
 from memory_honcho.store import given, visits
-from support.helpers import direct, eventually, files_holding, tell
+from memory_honcho.store.state import MOMENT_SECONDS
+from support.helpers import direct, eventually, files_holding, put, tell
 from support.transcripts import Chat, check_out
 
 ERROR = "E   shop.errors.StockLocked: shelf 12 is locked by worker w_8f31ac"
@@ -26,7 +32,7 @@ LETTER = "A long letter. " * 200 + "The spare key is\nunder the <b>zeppelin</b>.
 
 @pytest.fixture(autouse=True)
 def patient(configure, monkeypatch):
-    monkeypatch.setattr(noting, "JOB_SECONDS", 60)
+    monkeypatch.setattr(hooked, "MOMENT_SECONDS", 60)
     configure(recall_wait_ms=60_000)
 
 
@@ -121,6 +127,45 @@ class TestBlocks:
             block = memory.recall(Origin("new"), "What colour is my kayak?").text
             assert "orange" in block
         assert eventually(lambda: [turn.text for turn in memory.admin.given()] == [block])
+
+    def test_a_hook_waits_only_a_moment_to_write_its_note(self, memory, start, monkeypatch):
+        memory.admin.note("Answer in metric units", kind="instruction")
+        monkeypatch.setattr(hooked, "MOMENT_SECONDS", MOMENT_SECONDS)
+        waits = []
+
+        def locked(blocks, _blocks, _days, patience):
+            waits.append(patience)
+            raise BusyError(blocks.database.path)
+
+        monkeypatch.setattr(given.GivenBlocks, "add", locked)
+        assert "metric" in start().prompt("add a cart")
+        assert eventually(lambda: waits)
+        assert set(waits) == {MOMENT_SECONDS}
+
+    def test_health_has_the_time_of_the_last_and_none_of_its_words(self, memory):
+        memory.admin.note("Answer in metric units", kind="instruction")
+        _, turn = noted(memory, Origin("one"), "Hello")
+        assert eventually(lambda: memory.admin.status().last_recall == turn.block.at)
+        memory.close(20)
+        assert "metric" not in str(memory._wiring.archive.database.rows("SELECT * FROM state"))
+
+    def test_a_full_block_is_the_same_though_few_facts_are_read(self, memory, configure, monkeypatch):
+        configure(context_tokens=400, recall_wait_ms=60_000)
+        said = memory.admin.note("Is allergic to walnuts", essential=True)
+        chance = random.Random(0)
+        brief = replace(said, id="c_brief", text="Ship with make", traits=Traits(author="learner", form="brief"))
+        kinds = ["instruction"] * 4 + ["profile"] * 90
+        facts = [
+            replace(said, id=f"c_{n}", text=f"Fact {n}{' is so' * chance.randrange(2, 12)}", traits=Traits(kind))
+            for n, kind in enumerate(kinds)
+        ]
+        put(memory, [brief, *facts])
+        person = Person(said.person, "", said.conversation, private=True)
+        assert len(briefing.standing(memory._wiring.archive, person, 400).matches) < 50
+        block = memory.recall(Origin(), "Hello").text
+        assert all(part in block for part in ("walnuts", "Ship with make", "More of the profile"))
+        monkeypatch.setattr(briefing, "MAX_MISFITS", 1_000)
+        assert memory.recall(Origin(), "Hello").text == block
 
     def test_hooks_note_what_they_print_also_within_a_turn(self, memory, paths, start, cli):
         memory.admin.note("Answer in metric units", kind="instruction")

@@ -1,11 +1,13 @@
 """The screens at a year's size, in the system's Chromium."""
 
 import re
+import threading
 from urllib.parse import parse_qs, urlsplit
 
 from playwright.sync_api import expect
 
 from memory_honcho import Origin
+from memory_honcho.store.inventory import Inventory
 from support import large_home
 from support.tiny_model import make_model
 
@@ -85,6 +87,35 @@ def test_a_search_finds_by_meaning(large_tab, large, configure, tmp_path):
     large.admin.warm_up()
     large_tab.goto("chats")
     expect(search(large_tab, "canoe")).to_have_text([re.compile("Owns an orange kayak")])
+
+
+def test_steps_are_found_by_the_meaning_of_their_turn(large_tab, large, configure, tmp_path):
+    configure(embedding_model=make_model(tmp_path / "model", "dead lifeless", "cello violin", "bees hives"))
+    large.admin.warm_up()
+    large_tab.goto("chats?kind=steps&project=天气")
+    search(large_tab, "lifeless").first.click()
+    expect(large_tab.locator("details[open]")).to_contain_text("Remove dead code")
+
+
+def test_a_fix_is_a_button_and_slow_checks_show_their_progress(large_tab, large, monkeypatch):
+    tab, go_on = large_tab, threading.Event()
+    with large._wiring.archive.database.transaction() as db:
+        db.execute("INSERT INTO words (words) VALUES ('delete-all')")
+    tab.goto("health")
+    tab.get_by_role("button", name="Run the checks").press("Enter")
+    expect(tab.get_by_role("heading", level=1)).to_have_text("1 check failed", timeout=120_000)
+
+    rebuild = Inventory.rebuild_index
+    monkeypatch.setattr(Inventory, "rebuild_index", lambda inventory: go_on.wait(120) and rebuild(inventory))
+    try:
+        tab.get_by_role("button", name="Rebuild the index").press("Enter")
+        expect(tab.get_by_role("progressbar")).to_be_visible()
+        expect(tab.get_by_role("status")).to_contain_text("s so far")
+    finally:
+        go_on.set()
+    expect(tab.locator("dt", has_text="Index")).to_contain_text("OK", timeout=120_000)
+    expect(tab.get_by_role("button", name="Check again")).to_be_visible(timeout=120_000)
+    assert large.admin.find("zeppelin").items
 
 
 def test_a_chat_has_its_host_and_project_with_steps_folded_and_code_as_code(large_tab):

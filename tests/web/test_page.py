@@ -13,7 +13,7 @@ import pytest
 from jinja2 import MemcachedBytecodeCache
 
 from memory_honcho import Origin
-from memory_honcho.api.admin.browser import CHAT_PAGE_SIZE, KIND_PAGE_SIZE
+from memory_honcho.api.admin.browser import CHAT_PAGE_SIZE, KIND_PAGE_SIZE, Reader
 from memory_honcho.errors import BusyError, Check
 from memory_honcho.hosts.shared.staging import LIB, copy_folder
 from memory_honcho.model.records import Record, Traits
@@ -177,9 +177,10 @@ class TestAbout:
 
     def test_only_what_was_learned_lately_is_new(self, page, memory):
         put(memory, [learned("Keeps bees", message(1), at=MARCH - 1e8), learned("Rows", message(2))])
-        assert "Keeps bees" in words(page.get())
-        assert "Keeps bees" not in (new := words(page.get(view="new")))
-        assert "Rows" in new
+        shown = words(page.get())
+        assert "Keeps bees Learned" in shown
+        assert "Rows New Learned" in shown
+        assert [fact.text for fact in memory.admin.newly_known(Reader("owner")).items] == ["Rows"]
 
     def test_each_reader_and_project_has_its_own(self, page, memory):
         memory.admin.note("Use tabs", project="orchard")

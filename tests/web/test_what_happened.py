@@ -101,6 +101,12 @@ def test_what_was_learned_replaced_and_tidied_is_undone_and_a_suggestion_answere
     }.items():
         press(tab, button)
         says(tab, news)
+        if " : " in button:  # An answer can be undone, and given again.
+            press(tab, "Undo")
+            says(tab, "Undone")
+            assert "chess examples" not in block(large)
+            press(tab, button)
+            says(tab, news)
     expect(tab.locator("#learned, #replaced, #tidied, #suggestions")).to_have_count(0)
     assert {fact.text for fact in large.admin.facts()} == {*facts, "Use chess examples"}
     assert "Use chess examples" in block(large)

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +25,9 @@ from ..recall.noting import RecallNotes
 from ..scheduler import Job
 from ..store.counters import ERASURES
 from ..store.hook_turns import PendingTurn
+from ..store.state import MOMENT_SECONDS
 from .memory import Memory
+from .wiring import Wiring
 from .working import WorkingMemory
 
 Fits = Callable[[str], bool]
@@ -94,7 +95,7 @@ class EventMemory(HookedMemory):
             person = self._person(origin)
             if not (person and transcripts) or archive.chats.briefing(origin.session)[0]:
                 return
-            given = list(chain(*briefing.standing(archive, person, self.settings.context_tokens)))
+            given = briefing.standing(archive, person, self.settings.context_tokens).matches
             for path in map(Path, transcripts):
                 with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as said:
                     given = [fact for fact in given if said.find(_as_json_line(fact.record.text)) >= 0]
@@ -267,6 +268,11 @@ class EventMemory(HookedMemory):
     @staticmethod
     def _runs(job: Job) -> bool:
         return isinstance(job, Archiving | RecallNotes)
+
+    def _new_wiring(self) -> Wiring:
+        wiring = super()._new_wiring()
+        wiring.notes.patience = MOMENT_SECONDS  # The turn is worth more than its note.
+        return wiring
 
     def _cleaned(self, person: Person, words: str) -> str:
         with self._wiring.secrets.of(person) as redactor:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..api.admin import Admin
-from ..api.admin.given import OCCASIONS, GivenTurn, why
+from ..api.admin.given import OCCASIONS, GivenTurn
 from ..base.clock import when
 from ..base.text import one_line, shorten
 from .output import say, say_json, table
@@ -33,8 +33,7 @@ def _print(turns: Sequence[GivenTurn]) -> None:
         say(turn.text or "Nothing was given.")
         if turn.lines:
             rows = (
-                (one.line.id if one.record else one.line.source, why(one.line), shorten(one.text, 10))
-                for one in turn.lines
+                (one.line.id if one.record else one.line.source, one.why, shorten(one.text, 10)) for one in turn.lines
             )
             table(rows, ("source", "why", "line"))
         say("")
@@ -43,7 +42,7 @@ def _print(turns: Sequence[GivenTurn]) -> None:
 def _as_json(turn: GivenTurn) -> dict[str, object]:
     block = turn.block
     lines = [
-        one.line.model_dump(include={"part", "id", "kind", "source"}) | {"text": one.text, "why": why(one.line)}
+        one.line.model_dump(include={"part", "id", "kind", "source"}) | {"text": one.text, "why": one.why}
         for one in turn.lines
     ]
     about = block.model_dump(include={"chat", "person", "project", "occasion", "degraded"})

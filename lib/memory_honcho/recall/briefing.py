@@ -1,7 +1,7 @@
 """What a chat is told whatever its words are: how to use memory, standing requests, the profile, where we left off."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from typing import TYPE_CHECKING
@@ -13,7 +13,7 @@ from ..model.people import Context, Person
 from ..model.records import Record, Role
 from ..settings.definitions import Settings
 from ..store.archive import Archive
-from .block import Candidates, compose
+from .block import LINE_SHARE, MAX_MISFITS, MIN_LINE_TOKENS, STANDING_SHARE, Candidates, compose
 from .query import Query
 from .retrieval import own_copies
 
@@ -69,26 +69,53 @@ def cached_profile(archive: Archive, context: Context, cached: Answers) -> str:
     return shown.body
 
 
-def standing(archive: Archive, person: Person, tokens: int) -> tuple[list[Match], list[Match]]:
-    """The standing requests and the profile. An essential fact is in one of them, whatever its kind."""
+class _Room:
+    """Tells when enough facts have been read to fill a part. It counts less than the block will, so none is missed."""
+
+    def __init__(self, tokens: float, budget: int, unwanted: Collection[str]) -> None:
+        self.left = tokens
+        self._longest = max(budget * LINE_SHARE, MIN_LINE_TOKENS)
+        self._unwanted = unwanted
+        self._seen: set[str] = set()
+        self._misfits = 0
+
+    def goes_on(self, fact: Record) -> bool:
+        if self._misfits >= MAX_MISFITS:
+            return False
+        if fact.id in self._unwanted or fact.text in self._seen or _is_brief(fact):
+            return True
+        self._seen.add(fact.text)
+        cost = min(count_tokens(fact.text), self._longest)
+        if cost <= self.left:
+            self.left -= cost
+            self._misfits = 0
+        else:
+            self._misfits += 1
+        return True
+
+
+def standing(archive: Archive, person: Person, tokens: int, unwanted: Collection[str] = ()) -> Candidates:
+    """The standing requests, the profile and the brief. An essential fact is in one of the first two."""
     limit = tokens // LEAST_LINE_TOKENS + 1
-    facts = [*archive.facts.essential(person), *archive.facts.standing(person, "profile", limit)]
+    facts = archive.facts.essential(person)
+    room = _Room(tokens, tokens, unwanted)
     if person.private:
-        facts += archive.facts.standing(person, "instruction", limit)
+        facts += archive.facts.standing(person, "instruction", limit, room.goes_on)
+    room = _Room(tokens * STANDING_SHARE - (tokens - room.left), tokens, unwanted)
+    facts += archive.facts.standing(person, "profile", limit, room.goes_on)
     requests, profile = [], []
     for fact in dict.fromkeys(facts):
         match = Match(fact, 1, "archive", ("standing",))
         if fact.traits and fact.traits.kind == "instruction":
             requests.append(match)
-        else:
+        elif not _is_brief(fact):
             profile.append(match)
-    return requests, profile
+    brief = [Match(fact, 1, "archive", ("brief",)) for fact in archive.facts.brief(person)]
+    return Candidates(requests, profile, brief=brief)
 
 
-def is_brief(match: Match) -> bool:
-    """Whether tidying wrote this fact of the profile for its project's brief. An essential one is always given."""
-    traits = match.record.traits
-    return bool(traits and traits.form == "brief" and not traits.essential)
+def _is_brief(fact: Record) -> bool:
+    return bool(fact.traits and fact.traits.form == "brief" and not fact.traits.essential)
 
 
 def left_off(archive: Archive, person: Person, query: Query) -> list[Match]:

@@ -35,6 +35,7 @@ class RecallNotes(Job):
 
     health: Health
     archive: Archive
+    patience: float = JOB_SECONDS  # for the archive's lock
     _waiting: deque[Given] = field(default_factory=deque)
 
     def add(self, recall: Recall, person: Person, asked: str, occasion: str) -> None:
@@ -42,17 +43,16 @@ class RecallNotes(Job):
             self._waiting.append(Given(recall, person, asked, occasion, time.time()))
 
     def run(self, configuration: Configuration, stopping: Stopping) -> None:
-        self.health.save_counts()
         waiting = list(self._waiting.copy())
-        if not waiting:
-            return
-        days = min(KEEP_DAYS, configuration.settings.keep_days or KEEP_DAYS)
-        self.archive.given.add([(self._block(given), given.recall.revision) for given in waiting], days, JOB_SECONDS)
-        for _ in waiting:
+        if waiting:
+            days = min(KEEP_DAYS, configuration.settings.keep_days or KEEP_DAYS)
+            blocks = [(self._block(given), given.recall.revision) for given in waiting]
+            self.archive.given.add(blocks, days, self.patience)
+        for given in waiting:
             self._waiting.popleft()
-        last = next((given.recall for given in reversed(waiting) if given.recall), None)
-        if last:
-            self.health.note_recall(last.text, lambda: self.archive.counters.revision().anybody == last.revision)
+            if given.recall:
+                self.health.note_recall(given.at)
+        self.health.save(self.patience)
 
     def _block(self, given: Given) -> Block:
         recall, person = given.recall, given.person

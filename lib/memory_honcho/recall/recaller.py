@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import filterfalse
 from typing import TYPE_CHECKING, TypeVar
 
 from ..base.guard import Guard
@@ -19,7 +18,7 @@ from ..store.given import mark_of
 from ..store.index import Filters
 from ..store.secrets import ChatSecrets
 from .block import CUT_SHORT, MAX_LEFT_OUT, OVERFLOW, Candidates, LeftOut, Recall, compose
-from .briefing import card_matches, from_honcho, is_brief, left_off, standing
+from .briefing import card_matches, from_honcho, left_off, standing
 from .meaning import Meaning
 from .query import Query, read_query
 from .retrieval import Retrieval, still_true
@@ -63,6 +62,11 @@ class Recaller:
         problems = [TOO_MANY] if OVERFLOW in recall.body.splitlines() else []
         self.guard.report(f"fitting the block of {context.person.key}", *problems)
         return recall
+
+    def always(self, context: Context, asker: "Asker | None") -> Recall:
+        """What a chat's first block holds whatever the message is. It neither searches nor asks Honcho."""
+        turn = _TurnRecall(self, context, asker)
+        return turn.standing_alone("") if turn.read_standing("", ()) else Recall()
 
     def for_call(self, context: Context, output: str, paths: Sequence[str]) -> Recall:
         """In the middle of a turn: for what a command printed, and the files that are being edited."""
@@ -161,9 +165,8 @@ class _TurnRecall:
         self._given = briefed | set(map(fingerprint, given))
         self._tokens = tokens = self._context.settings.context_tokens - briefing_tokens
         self._unwanted = archive.given.unwanted(person)
-        self._requests, profile = standing(archive, person, tokens)
-        self._brief = list(filter(is_brief, profile))
-        self._profile = list(filterfalse(is_brief, profile))
+        facts = standing(archive, person, tokens, self._unwanted)
+        self._requests, self._profile, self._brief = facts.requests, facts.profile, facts.brief
         return True
 
     def standing_alone(self, problem: str) -> Recall:
@@ -266,7 +269,7 @@ class _TurnRecall:
         unwanted = [match for match in candidates.matches if mark_of(match) in self._unwanted]
         left_out = [*(LeftOut(match, "marked as no use here") for match in unwanted), *left_out]
         candidates = candidates.only(lambda match: match not in unwanted)
-        candidates = replace(candidates, cut_short=self._cut_short or not searched)
+        candidates = replace(candidates, cut_short=self._cut_short or bool(degraded and not searched))
         if searched:
             excerpt = self._retrieval.excerpt
             recall = compose(candidates, person, self._tokens, given=self._given, recent=self._recent, excerpt=excerpt)

@@ -4,8 +4,10 @@ import json
 import math
 import sqlite3
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 from ..base.clock import today
@@ -208,11 +210,22 @@ def unlink(db: sqlite3.Connection, messages: Iterable[str]) -> None:
 class Facts:
     database: Database
 
-    def standing(self, person: Person, kind: FactKind, limit: int) -> list[Record]:
-        """Those that hold here and now: the operator's first, then the most recently confirmed."""
+    def standing(
+        self, person: Person, kind: FactKind, limit: int, goes_on: Callable[[Record], bool] = bool
+    ) -> list[Record]:
+        """Those that hold here and now, while `goes_on`: the operator's first, then the most recently confirmed."""
         test, value = _of_reader(person)
         where = f"{test} AND facts.kind = ? AND {CURRENT} AND scope IN ('', ?) ORDER BY {_RANK} LIMIT ?"
-        return list(filter(person.sees, self._where(where, value, kind, today(), person.project, limit)))
+        values = value, kind, today(), person.project, limit
+        with self.database.connect() as db, closing(db.execute(f"{_SELECT} WHERE {where}", values)) as rows:
+            return list(takewhile(goes_on, filter(person.sees, map(_fact, rows))))
+
+    def brief(self, person: Person) -> list[Record]:
+        """Those that tidying wrote for a project's brief, in the order of `standing`."""
+        test, value = _of_reader(person)
+        where = f"""row IN (SELECT row FROM facts WHERE form != '' AND form = 'brief') AND +{test} AND NOT essential
+                    AND facts.kind = 'profile' AND {CURRENT} AND scope IN ('', ?) ORDER BY {_RANK}"""
+        return list(filter(person.sees, self._where(where, value, today(), person.project)))
 
     def essential(self, person: Person) -> list[Record]:
         """Those of any kind that hold here and now, in the order of `standing`."""

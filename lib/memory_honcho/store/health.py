@@ -4,9 +4,7 @@ A turn neither waits for these notes nor fails by them, and they go on working w
 """
 
 import random
-import time
 import uuid
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -53,7 +51,7 @@ class State(BaseModel):
     rejects_told: int = 0
     counters: dict[str, int] = {}
     counted_marks: list[str] = []  # A mark is removed only after its count is saved, and must not count twice.
-    last_recall: str = ""
+    last_recall: str = ""  # only as an earlier release left it, until the next block or erasure
     last_recall_at: float = 0
 
 
@@ -89,9 +87,9 @@ class Health:
             self._state.change_later(add_one)
         self.retry()
 
-    def save_counts(self) -> None:
+    def save(self, patience: float) -> None:
         with suppress(BusyError):
-            self._state.save(JOB_SECONDS)
+            self._state.save(patience)
 
     def retry(self) -> None:
         """Save what the archive has not taken, if it will take it at once."""
@@ -153,17 +151,18 @@ class Health:
         if self.read().outage:
             self._state.change(end, JOB_SECONDS)
 
-    def note_recall(self, block: str, still_true: Callable[[], bool]) -> None:
-        """`still_true` is asked under the archive's lock, so that no erasure can come between it and the write."""
-        with suppress(BusyError), self._state.edit(JOB_SECONDS) as state:
-            if still_true():
-                state.last_recall = block
-                state.last_recall_at = time.time()
+    def note_recall(self, at: float) -> None:
+        """That a turn got a block. It is written with the next save."""
+
+        def note(state: State) -> None:
+            state.last_recall = ""
+            state.last_recall_at = at
+
+        self._state.change_later(note)
 
     def clear_recall(self) -> None:
         with self._state.edit() as state:
             state.last_recall = ""
-            state.last_recall_at = 0
 
     def untold(self) -> list[str]:
         """One notice when an outage starts, one when it ends, and one for each batch of rejects."""

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from ..model.records import Record
 from . import facts
-from .database import BUSY_SECONDS, LISTED, Database, listed
+from .database import BUSY_SECONDS, Database
 from .health import JOB_SECONDS
 from .state import StoredDocument
 
@@ -18,16 +18,16 @@ FIRST_VISIT_DAYS = 7
 PAUSE_SECONDS = 1_800  # A look after a longer one begins another visit.
 
 # A fact that is learned from an old chat has that chat's date. So where it can, its row tells that it is new.
-_AFTER_ROW = "row > :row"
-_AFTER_TIME = "row IN (SELECT row FROM records WHERE kind != 'message' AND kind = 'conclusion' AND at >= :at)"
+_AFTER_ROW = "row > ?"
+_AFTER_TIME = "row IN (SELECT row FROM records WHERE kind != 'message' AND kind = 'conclusion' AND at >= ?)"
 _ARRIVED = "{is_new} AND author IN ('learner', 'model') AND form = '' AND ended_at IS NULL"
 _REPLACES = """(SELECT 1 FROM facts AS old WHERE old.replaced_by != ''
     AND old.replaced_by = (SELECT id FROM records WHERE records.row = facts.row))"""
 _WHERE: dict[Happening, str] = {
     "learned": f"{_ARRIVED} AND NOT EXISTS {_REPLACES}",
     "replaced": f"{_ARRIVED} AND EXISTS {_REPLACES}",
-    "ended": "(ended_at IS NOT NULL OR until != '') AND ended_at > :at AND replaced_by = '' AND form = ''",
-    "tidied": "form != '' AND form != 'suggestion' AND author != 'operator' AND run > :at",
+    "ended": "(ended_at IS NOT NULL OR until != '') AND ended_at > ? AND replaced_by = '' AND form = ''",
+    "tidied": "form != '' AND form != 'suggestion' AND author != 'operator' AND run > ?",
 }
 
 
@@ -65,12 +65,21 @@ class Visits:
             document.change(note, BUSY_SECONDS if anew else JOB_SECONDS)
         return document.read().before or Since.days_ago(FIRST_VISIT_DAYS)
 
-    def facts(self, happening: Happening, since: Since, start: int, limit: int) -> tuple[list[Record], int]:
-        """Some of them, the last first, and how many there are."""
+    def count(self, happening: Happening, since: Since) -> int:
         if not self.database.has_contents():
-            return [], 0
-        where = _WHERE[happening].format(is_new=_AFTER_TIME if since.row is None else _AFTER_ROW)
+            return 0
+        where, mark = _where(happening, since)
+        return int(self.database.column(f"SELECT count(*) FROM facts WHERE {where}", mark)[0])
+
+    def facts(self, happening: Happening, since: Since, start: int, limit: int) -> list[Record]:
+        """The last first."""
+        where, mark = _where(happening, since)
+        rows = f"SELECT row FROM facts WHERE {where} ORDER BY +row DESC LIMIT ?, ?"
         with self.database.connect() as db:
-            rows = [row for (row,) in db.execute(f"SELECT row FROM facts WHERE {where}", since.model_dump())]
-            shown = sorted(rows, reverse=True)[start : start + limit]
-            return facts.read(db, f"row IN {LISTED} ORDER BY row DESC", listed(shown)), len(rows)
+            return facts.read(db, f"row IN ({rows}) ORDER BY row DESC", mark, start, limit)
+
+
+def _where(happening: Happening, since: Since) -> tuple[str, float]:
+    if since.row is not None and happening in ("learned", "replaced"):
+        return _WHERE[happening].format(is_new=_AFTER_ROW), since.row
+    return _WHERE[happening].format(is_new=_AFTER_TIME), since.at

@@ -1,7 +1,7 @@
 """About: what memory believes of a person or a group, and the forms that put it right."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, partial
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -21,8 +21,7 @@ from .visit import (
     chosen_reader,
     given,
     held,
-    host_of,
-    name_of,
+    latest_as_seen,
     operator,
     page_number,
     served,
@@ -39,8 +38,6 @@ _KINDS: tuple[FactKind, ...] = ("instruction", *_GROUP_KINDS)
 _FILTERS = ("view", "project", "everywhere", "q", "page", *_KINDS)
 
 screen = Blueprint("about", __name__)
-screen.add_app_template_global(name_of)
-screen.add_app_template_global(host_of)
 
 
 @dataclass(frozen=True)
@@ -86,17 +83,6 @@ def list_address(reader: Reader, **more: Any) -> str:
     return url_for("about.index", who=who(reader), **(filters | more))
 
 
-def _always_given(reader: Reader, shown: str, project: str) -> set[str] | None:
-    """The facts that a block holds whatever the message is. None if that cannot be told."""
-    if project != shown:  # Each project has a block of its own, and making them all would be slow.
-        return None
-    try:
-        recall = admin().try_message("", reader, project)
-    except MemoryHonchoError:
-        return None
-    return None if recall.degraded and not recall.parts else {match.record.id for match in recall.matches}
-
-
 @screen.get("/")
 def index() -> str:
     own = admin()
@@ -105,20 +91,20 @@ def index() -> str:
     project = given("project")
     query = given("q") or ""
     scope = "" if given("everywhere") else project
-    new = own.newly_known(reader, scope, page_number() if view == "new" else 1)
     shown: dict[str, object] = {}
     if view == "history":
         shown["past"] = own.once_known(reader, scope, page_number(), query)
     elif view == "honcho" and not reader.group:
         shown["derived"] = own.conclusions(reader.name, limit=MAX_FROM_HONCHO)
-    elif view != "new":
+    else:
         view = None
         kinds = _GROUP_KINDS if reader.group else _KINDS
         shown["known"] = {kind: own.known(reader, kind, scope, page_number(kind), query) for kind in kinds}
         shown["card"] = [] if reader.group or project or query else own.card_lines(reader.name)
-        shown["given_in"] = cache(partial(_always_given, reader, project or ""))
+        with suppress(MemoryHonchoError):  # Only this project's: each has a block of its own.
+            shown["given"] = own.always_given(reader, project or "")
     menu = dict.fromkeys([operator(), *own.readers(size=SHORT_MENU).items])
-    return render_template("about.html", reader=reader, view=view, scope=scope, new=new, menu=menu, **shown)
+    return render_template("about.html", reader=reader, view=view, scope=scope, menu=menu, **shown)
 
 
 @screen.get("/people")
@@ -146,7 +132,7 @@ def save(fact_id: str = "") -> ResponseReturnValue:
     form = FactForm(chosen_reader(), **typed, essential=bool(given("essential")), fact=None)
     try:
         form = replace(form, fact=admin().latest(fact_id) if fact_id else None)
-        if fact_id and not _is_as_seen(form.fact):
+        if fact_id and not latest_as_seen(fact_id):
             return form.show(status=409, stale=True)
         saved = _save(form)
     except MemoryHonchoError as error:
@@ -159,7 +145,7 @@ def end(fact_id: str) -> ResponseReturnValue:
     current = admin().latest(fact_id)
     if not current:
         raise InputError("This has been ended or erased since you opened it, so nothing was changed.")
-    if not _is_as_seen(current):
+    if not latest_as_seen(fact_id):
         return FactForm.of(current).show("This has changed since you opened it, so it was not ended.", 409)
     changing().end(current.id)
     return changed("Ended. It stays in History.", list_address(reader_of(current)))
@@ -200,10 +186,6 @@ def undo(key: str) -> ResponseReturnValue:
     step["undo"](changing())
     served().held.pop(("undo", key), None)
     return changed("Undone.", step["address"])
-
-
-def _is_as_seen(current: Record | None) -> bool:
-    return current is not None and version_of(current) == request.form.get("version")
 
 
 def _save(form: FactForm) -> Record:

@@ -10,7 +10,6 @@ from flask.typing import ResponseReturnValue
 from ..api.admin.browser import Chat, Reader, Stretch
 from ..errors import InputError, MemoryHonchoError, PlanChangedError
 from ..model.records import Kind, Record
-from ..model.steps import steps_in
 from .visit import admin, changed, changing, choices, given, held, hold, is_warm, page_number, served, status_of
 
 KINDS: dict[str, Kind] = {"facts": "conclusion", "messages": "message", "steps": "worklog"}
@@ -49,9 +48,6 @@ def chat(conversation: str) -> str:
     return render_template(
         "chat.html", stretch=stretch, session=session, thread=_thread(stretch), learned=learned, query=given("q")
     )
-
-
-screen.add_app_template_filter(steps_in)
 
 
 def _thread(stretch: Stretch) -> list[Record]:
@@ -102,7 +98,7 @@ def erase() -> ResponseReturnValue:
     except PlanChangedError as error:
         return _preview(choice, error, 409)
     for kind, key in list(served().held):
-        if kind == "phrase":  # Or Back would show it again.
+        if kind in ("phrase", "undo"):  # Either may hold the words, and Back would show a phrase again.
             served().held.pop((kind, key), None)
     outcome = {"counts": plan.counts, "remains": [*admin().what_remains(plan), *served().in_hosts(choice.get("text"))]}
     return changed("", url_for(".done", key=hold("outcome", outcome)))

@@ -5,14 +5,12 @@ import time
 from flask import Blueprint, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from ..api.admin.browser import Page
-from ..api.admin.given import KEEP_DAYS, MAX_BLOCKS, OCCASIONS, Mark, can_mark, why
-from ..api.admin.notes import version_of
+from ..api.admin.browser import paged
+from ..api.admin.given import KEEP_DAYS, OCCASIONS, Mark
 from ..errors import InputError, MemoryHonchoError
 from ..model.records import Record
-from ..model.steps import steps_in, texts_of
 from ..recall.block import BRIEF, PROFILE, REQUESTS
-from .visit import admin, changed, changing, given, page_number, status_of
+from .visit import admin, changed, changing, given, latest_as_seen, page_number, status_of
 
 PAGE_SIZE = 12
 
@@ -22,24 +20,17 @@ screen = Blueprint("given", __name__)
 @screen.get("/given")
 @screen.get("/given/<int(max=9007199254740992):number>")
 def index(number: int | None = None, error: object = "") -> str:
-    page = min(max(page_number(), 1), MAX_BLOCKS)
-    turns = admin().given(PAGE_SIZE + 1, (page - 1) * PAGE_SIZE)
-    shown = admin().given_turn(number) if number else next(iter(turns), None)
+    turns = paged(page_number(), PAGE_SIZE, lambda start, limit: admin().given(limit, start))
     return render_template(
         "given.html",
-        turns=Page(turns[:PAGE_SIZE], page, len(turns) > PAGE_SIZE),
-        shown=shown,
+        turns=turns,
+        shown=admin().given_turn(number) if number else next(iter(turns.items), None),
         error=error,
         unwanted=admin().unwanted(),
         days=KEEP_DAYS,
         now=time.time(),
         standing=(REQUESTS, PROFILE, BRIEF),
         occasions=OCCASIONS,
-        steps_in=steps_in,
-        texts_of=texts_of,
-        why=why,
-        can_mark=can_mark,
-        version_of=version_of,
     )
 
 
@@ -67,7 +58,7 @@ def unmark() -> ResponseReturnValue:
 
 
 def _as_seen() -> Record:
-    fact = admin().latest(given("id") or "")
-    if not fact or version_of(fact) != given("version"):
+    fact = latest_as_seen(given("id") or "")
+    if not fact:
         raise InputError("This fact has been changed or ended since it was shown, so nothing was done.")
     return fact

@@ -5,8 +5,10 @@ from typing import get_args
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from ..api.admin import Admin
 from ..api.admin.news import Happening, Since
 from ..base.text import counted
+from ..errors import InputError
 from .visit import admin, changed, changing, page_number
 
 PERIODS = {7: "7 days", 30: "30 days"}
@@ -69,8 +71,20 @@ def untidy(fact_id: str) -> ResponseReturnValue:
 
 @screen.post("/new/<fact_id>/answer")
 def answer(fact_id: str) -> ResponseReturnValue:
+    own = changing()
+    suggestion = next((one for one in own.suggestions() if one.id == fact_id), None)
+    if not suggestion:
+        raise InputError("This has been answered or erased since it was shown.")
     if request.form.get("answer") == "yes":
-        changing().accept_suggestion(fact_id)
-        return changed("It is a standing request now.", _back())
-    changing().undo_result(fact_id)
-    return changed("Turned down. It will not be suggested again.", _back())
+        own.accept_suggestion(fact_id)
+        news = "It is a standing request now."
+    else:
+        own.undo_result(fact_id)
+        news = "Turned down. It will not be suggested again."
+    changes = own.changes()
+
+    def ask_again(later: Admin) -> None:
+        later.undo(changes)
+        later.suggest_again(suggestion)
+
+    return changed(news, _back(), ask_again)

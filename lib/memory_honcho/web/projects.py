@@ -7,7 +7,6 @@ from flask.typing import ResponseReturnValue
 
 from ..errors import InputError, MemoryHonchoError
 from ..model.records import FactKind
-from ..model.steps import steps_in, texts_of
 from .visit import admin, changed, changing, given, operator, page_number, status_of
 
 screen = Blueprint("projects", __name__)
@@ -35,8 +34,6 @@ def project(error: object = "") -> str:
         work=own.project_work(name),
         into=sizes.get(request.args.get("into", "")),
         error=error,
-        steps_in=steps_in,
-        texts_of=texts_of,
     )
 
 

@@ -10,9 +10,13 @@ from waitress import create_server
 from werkzeug.exceptions import HTTPException
 from werkzeug.wrappers import Response as AnyResponse
 
+from ..api.admin.given import why
+from ..api.admin.notes import version_of
 from ..base.text import counted
 from ..errors import InputError, MemoryHonchoError
-from ..hosts.shared.memories import addressed, flags_for
+from ..hosts.shared.memories import addressed
+from ..model.steps import steps_in, texts_of
+from ..recall.block import BRIEF
 from . import about, chats, given, health, news, projects, visit, wording
 
 HOST = "127.0.0.1"
@@ -117,8 +121,9 @@ def build_site(served: visit.Served, access: Access) -> Flask:
     templates.filters.update(short=wording.short, day=wording.day, hour=wording.hour, cut=wording.cut)
     templates.filters.update(counted=counted, who=visit.who)
     templates.globals.update(wording=wording, here=visit.here, admin=visit.admin, invented=served.invented)
-    paths = served.memory.paths
-    templates.globals.update(flags=partial(flags_for, paths), addressed=partial(addressed, paths=paths))
+    templates.globals.update(flags=visit.flags, addressed=partial(addressed, paths=served.memory.paths))
+    templates.globals.update(name_of=visit.name_of, host_of=visit.host_of, version_of=version_of, why=why)
+    templates.globals.update(steps_in=steps_in, texts_of=texts_of, BRIEF=BRIEF)
     return site
 
 

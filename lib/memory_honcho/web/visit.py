@@ -12,12 +12,15 @@ from werkzeug.wrappers import Response
 
 from ..api.admin import Admin
 from ..api.admin.browser import Reader
+from ..api.admin.notes import version_of
 from ..api.memory import Memory
 from ..base.threads import Pool, blocked, wait
 from ..errors import Check, InputError, MemoryHonchoError
 from ..hosts import NAMES
 from ..hosts.shared.host import host_named
+from ..hosts.shared.memories import flags_for
 from ..learning.agents import owner_of
+from ..model.records import Record
 from . import wording
 
 MAX_CHOICES = 200  # people and groups in a menu
@@ -120,6 +123,19 @@ def given(name: str) -> str | None:
 
 def page_number(name: str = "page") -> int:
     return request.args.get(name, 1, int)
+
+
+def latest_as_seen(fact_id: str) -> Record | None:
+    """The fact, unless it has changed since the form was shown."""
+    fact = admin().latest(fact_id)
+    return fact if fact and version_of(fact) == request.form.get("version") else None
+
+
+def flags() -> str:
+    """What a command needs to reach this memory. To tell, every host has to be looked for."""
+    if "flags" not in g:
+        g.flags = flags_for(served().memory.paths)
+    return str(g.flags)
 
 
 def operator() -> Reader:

@@ -6,9 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ..api.admin.browser import NEW_DAYS
 from ..base.clock import local_time, today
-from ..model.match import Match
 from ..model.records import Record
-from ..recall.block import LEFT_OFF, PROFILE, REQUESTS
 
 KINDS = {
     "instruction": ("Standing request", "How to be served. Given first, whatever the message."),
@@ -24,12 +22,6 @@ TITLE_CHARS = 80
 _CODE = re.compile(
     r"(?ms)\n{0,2}^[ ]*(?P<fence>```+)[^`\n]*\n(?P<block>.*?)(?:\n[ ]*(?P=fence)[ ]*$\n{0,2}|\Z)|`(?P<code>[^`\n]+)`"
 )
-
-_ALWAYS = {
-    REQUESTS: "Given in every turn",
-    PROFILE: "Given in every turn",
-    LEFT_OFF: "From the end of the last chat",
-}
 
 
 def short(name: str) -> str:
@@ -102,15 +94,3 @@ def lines_with(text: str, spans: Sequence[tuple[int, int]]) -> str:
 def title(text: str) -> str:
     """A chat's, from its summary or its first message."""
     return cut(" ".join(text[: 4 * TITLE_CHARS].split()), TITLE_CHARS)
-
-
-def why(match: Match, part: str) -> str:
-    if part in _ALWAYS:
-        return _ALWAYS[part]
-    if match.reasons == ("neighbour",):
-        return "Next to a message that matches"
-    if match.reasons == ("standing",) or match.record.kind == "card":
-        return "Part of the profile"
-    if match.reasons == ("overview",):
-        return "Part of an overview"
-    return f"Matches: {', '.join(match.reasons)}" if match.reasons else "Honcho found it relevant"

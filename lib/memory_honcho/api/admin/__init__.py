@@ -81,6 +81,7 @@ class Admin:
         self.warm_up = trials.warm_up
         self.explain = trials.explain
         self.try_message = trials.try_message
+        self.always_given = trials.always_given
 
         self._merging = merging = Merging(wiring, _keep_copy)
         self.plan_merge = merging.plan_merge
@@ -108,6 +109,7 @@ class Admin:
         self.undo_result = tidying.undo_result
         self.suggestions = tidying.suggestions
         self.accept_suggestion = tidying.accept_suggestion
+        self.suggest_again = tidying.suggest_again
 
         news = News(writer, notes)
         self.look = news.look

@@ -33,7 +33,7 @@ from ...tool_schemas import SearchTool
 T = TypeVar("T")
 
 PAGE_SIZE = 20
-KIND_PAGE_SIZE = 10  # Three kinds share a screen.
+KIND_PAGE_SIZE = 10
 CHAT_PAGE_SIZE = 40
 MAX_PAGE = 1_000_000
 MAX_WORDS = 20
@@ -139,8 +139,8 @@ class Browser:
         """The latest first. With `by_chat`, each of their chats apart."""
         among = self._among(peer, project, since, until)
         if by_chat:
-            return _page(page, size, lambda start, limit: [*self._archive.inventory.chats(among, start, limit)])
-        return _page(page, size, lambda start, limit: self._archive.inventory.conversations(among, start, limit))
+            return paged(page, size, lambda start, limit: [*self._archive.inventory.chats(among, start, limit)])
+        return paged(page, size, lambda start, limit: self._archive.inventory.conversations(among, start, limit))
 
     def messages(
         self, peer: str | None = None, conversation: str | None = None, limit: int = 100, *, project: str | None = None
@@ -164,9 +164,11 @@ class Browser:
         """All on this machine that holds all of the words, or is close to them `by_meaning`. The best first."""
         among = self._among(peer, project, since, until)
         close = self._close_to(query, among) if by_meaning else {}
+        if close and "worklog" in kinds:
+            close |= self._steps_of(close)
         close = {record: closeness for record, closeness in close.items() if record.kind in kinds}
         found = self._ranked(_words(query), kinds, among, close)
-        return _page(page, PAGE_SIZE, lambda start, limit: list(islice(found, start, start + limit)))
+        return paged(page, PAGE_SIZE, lambda start, limit: list(islice(found, start, start + limit)))
 
     def _ranked(
         self, words: Sequence[str], kinds: Sequence[Kind], among: Among, close: Mapping[Record, float]
@@ -192,6 +194,12 @@ class Browser:
         nearest = closeness.nearest(RANKED_TOGETHER) if closeness else {}
         rows = [row for row in nearest if nearest[row] >= FOUND_CLOSENESS]
         return {record: min(nearest[row], 1) for row, record in inventory.in_rows(rows, among).items()}
+
+    def _steps_of(self, close: Mapping[Record, float]) -> dict[Record, float]:
+        """Steps have no vectors. They are found by what was asked and answered in their turn, and come after it."""
+        turns = {(one.session, one.turn): close[one] for one in sorted(close, key=close.__getitem__)}
+        logs = self._archive.worklogs.of_messages(record.id for record in close)
+        return {log: turns[log.session, log.turn] / 2 for log in logs if (log.session, log.turn) in turns}
 
     def matching(self, query: str, text: str) -> list[tuple[int, int]]:
         """Where a text holds the words that `find` looks for: in any of their forms, or else inside other words."""
@@ -250,7 +258,7 @@ class Browser:
         )
 
     def learned_in(self, conversation: str, page: int = 1, session: str | None = None) -> Page[Record]:
-        return _page(page, PAGE_SIZE, partial(self._archive.inventory.items_from, conversation, session))
+        return paged(page, PAGE_SIZE, partial(self._archive.inventory.items_from, conversation, session))
 
     def people(self, query: str = "", page: int = 1) -> Page[Presence]:
         """As `readers`, with how much each has, and only those whose name, id or sender holds `query`."""
@@ -261,7 +269,7 @@ class Browser:
             return any(fold(query) in fold(name) for name in (reader.name, self.name_of(reader.name), *senders))
 
         readers = [reader for reader in inventory.readers(0, -1) if not query or is_wanted(reader)]
-        shown = _page(page, PAGE_SIZE, lambda start, limit: [*map(inventory.presence, readers[start : start + limit])])
+        shown = paged(page, PAGE_SIZE, lambda start, limit: [*map(inventory.presence, readers[start : start + limit])])
         return replace(shown, total=len(readers))
 
     def name_of(self, name: str) -> str:
@@ -280,7 +288,7 @@ class Browser:
 
     def readers(self, page: int = 1, size: int = PAGE_SIZE) -> Page[Reader]:
         """People and groups, the latest to speak first."""
-        return _page(page, size, self._archive.inventory.readers)
+        return paged(page, size, self._archive.inventory.readers)
 
     def projects(self, reader: Reader | None = None) -> list[str]:
         """Everybody's, or those in which a person has an item of its own."""
@@ -291,18 +299,16 @@ class Browser:
     ) -> Page[Record]:
         """The items that hold now, with all words of `query`. A `project` of "" means those that hold everywhere."""
         chosen = reader, kind, project, _words(query)
-        total = self._archive.inventory.count_current(*chosen)
-        page = min(page, math.ceil(total / KIND_PAGE_SIZE))  # The last page may just have been emptied.
-        shown = _page(page, KIND_PAGE_SIZE, partial(self._archive.inventory.current_items, *chosen))
-        return replace(shown, total=total)
+        inventory = self._archive.inventory
+        return counted_page(page, inventory.count_current(*chosen), partial(inventory.current_items, *chosen))
 
     def once_known(self, reader: Reader, project: str | None = None, page: int = 1, query: str = "") -> Page[Record]:
         """The items that have been replaced, ended or have run out, the last to go first."""
-        return _page(page, PAGE_SIZE, partial(self._archive.inventory.past_items, reader, project, _words(query)))
+        return paged(page, PAGE_SIZE, partial(self._archive.inventory.past_items, reader, project, _words(query)))
 
     def newly_known(self, reader: Reader, project: str | None = None, page: int = 1) -> Page[Record]:
         since = time.time() - NEW_DAYS * 86400
-        return _page(page, PAGE_SIZE, partial(self._archive.inventory.new_items, reader, since, project))
+        return paged(page, PAGE_SIZE, partial(self._archive.inventory.new_items, reader, since, project))
 
     def card_lines(self, peer: str) -> list[str]:
         """A person's card as it was last seen. It makes no request."""
@@ -379,11 +385,17 @@ def _aptness(record: Record, phrase: str) -> float:
     return score
 
 
-def _page(number: int, size: int, read: Callable[[int, int], list[T]]) -> Page[T]:
+def paged(number: int, size: int, read: Callable[[int, int], list[T]]) -> Page[T]:
     """One more is read than is shown: counting them all would take longer the more there are."""
     number = min(max(number, 1), MAX_PAGE)
     items = read((number - 1) * size, size + 1)
     return Page(items[:size], number, len(items) > size)
+
+
+def counted_page(number: int, total: int, read: Callable[[int, int], list[T]]) -> Page[T]:
+    """Of one of several lists on a screen."""
+    number = min(number, math.ceil(total / KIND_PAGE_SIZE))  # The last page may just have been emptied.
+    return replace(paged(number, KIND_PAGE_SIZE, read), total=total) if total else Page([], total=0)
 
 
 def _listing(inquiry: Inquiry, records: Iterable[Record]) -> Listing[Record]:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from ...cleaning.markup import CLOSE, OPEN
 from ...errors import InputError
 from ...learning.agents import owner_of
+from ...model.match import Match
 from ...model.records import Record
 from ...recall.noting import text_of
 from ...settings.paths import Paths
 from ...store.archive import Archive
 from ...store.given import KEEP_DAYS as KEEP_DAYS
-from ...store.given import MAX_BLOCKS as MAX_BLOCKS
 from ...store.given import Block, Line
 from ...store.given import Mark as Mark
 from ...store.health import Health
@@ -29,6 +29,7 @@ OCCASIONS = {
 # The reasons that are ours. Any other is a word of the message.
 _REASONS = {
     "standing": "Always given",
+    "brief": "Given at the start of each chat in its project",
     "left off": "The end of earlier work",
     "neighbour": "Next to a message that matches",
     "overview": "Part of an overview",
@@ -47,6 +48,15 @@ class GivenLine(NamedTuple):
     text: str
     record: Record | None  # its source, as that stands now
     is_unwanted: bool
+
+    @property
+    def why(self) -> str:
+        return why(self.line, self.line.kind)
+
+    @property
+    def can_mark(self) -> bool:
+        record = self.record
+        return bool(self.line.mark and record and not (record.traits and record.traits.essential))
 
 
 @dataclass
@@ -112,7 +122,7 @@ class Given:
     def mark_unwanted(self, number: int, name: str) -> Mark:
         """No later block has this line, for that turn's reader in that project or outside all. A search finds it."""
         turn = self.given_turn(number)
-        if not any(one.line.mark == name and can_mark(one) for one in turn.lines):
+        if not any(one.line.mark == name and one.can_mark for one in turn.lines):
             raise InputError("That line cannot be marked: it is essential, or is no longer stored.")
         mark = Mark(name, turn.block.reader, turn.block.project)
         self._archive.given.mark(mark)
@@ -137,18 +147,14 @@ def _sources(archive: Archive, ids: list[str]) -> dict[str, Record]:
     return {record.id: record for record in records}
 
 
-def why(line: Line) -> str:
+def why(line: Line | Match, kind: str) -> str:
+    """Why it was chosen. `kind` is its record's."""
     words = [reason for reason in line.reasons if reason not in _REASONS]
     words = [word for word in words if " " not in word or not set(word.split()) <= set(words)]
     reasons = [f"Matches: {', '.join(words)}"] if words else []
     reasons += [_REASONS[reason] for reason in line.reasons if reason in _REASONS]
     if reasons:
         return ". ".join(reasons)
-    if line.kind == "card":
+    if kind == "card":
         return _REASONS["standing"]
     return "Not kept" if line.source == "archive" else "Honcho found it relevant"
-
-
-def can_mark(given: GivenLine) -> bool:
-    record = given.record
-    return bool(given.line.mark and record and not (record.traits and record.traits.essential))

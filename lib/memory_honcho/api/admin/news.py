@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from ...base.clock import today
@@ -13,10 +14,8 @@ from ...store.visits import Happening as Happening
 from ...store.visits import Since as Since
 from ...store.visits import Visits
 from ...store.writer import Writer
-from .browser import Page
+from .browser import Page, counted_page
 from .notes import Change, Notes, version_of
-
-PAGE_SIZE = 10
 
 
 class Ground(NamedTuple):
@@ -37,9 +36,8 @@ class News:
 
     def news(self, happening: Happening, since: Since, page: int = 1) -> Page[Record]:
         """Everybody's."""
-        page = min(max(page, 1), 1_000_000)
-        found, total = self._visits.facts(happening, since, (page - 1) * PAGE_SIZE, PAGE_SIZE)
-        return Page(found, page, total > page * PAGE_SIZE, total)
+        visits = self._visits
+        return counted_page(page, visits.count(happening, since), partial(visits.facts, happening, since))
 
     def grounds_of(self, result: Record) -> list[Ground]:
         """What tidying made it from, down to the person's words."""

@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ...errors import InputError
 from ...learning.learner import Learner
 from ...learning.tidying import Run, Tidier
-from ...model.records import Record, Terms
+from ...model.records import Record, Terms, new_id
 from ...settings.sources import Configuration
 from ...store.tidying import traits_of
 from ...store.writer import Writer
@@ -72,6 +73,11 @@ class Tidying:
                 self._take_back([one])
                 return request
         raise InputError(f"There is no suggestion {suggestion_id}. `memory-honcho tidy --suggestions` lists them.")
+
+    def suggest_again(self, suggestion: Record) -> None:
+        """Bring back one that was answered, unless its words or its grounds have been erased. Its id is spent."""
+        again = replace(suggestion, id=new_id("conclusion"))
+        self._writer.copy_in([again], Terms.on(self._configuration.route))
 
     def _take_back(self, results: Sequence[Record]) -> None:
         self._writer.take_back([fact.id for fact in results], Terms.on(self._configuration.route), as_shown=True)

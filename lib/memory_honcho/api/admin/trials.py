@@ -65,17 +65,26 @@ class Trials:
 
     def try_message(self, message: str, reader: Reader, project: str = "") -> Recall:
         """As `explain`, for the first turn of a session in a person's or a group's latest chat. It starts no job."""
-        configuration = self._configuration
-        if configuration.closed:
-            raise InputError(configuration.closed)
-        person, settings = person_of(reader, self._archive, configuration.settings, project), configuration.settings
-        deadline = time.monotonic() + settings.recall_wait_ms / 1000
-        context = Context(settings, configuration.route, person, deadline=deadline)
+        context = self._context(reader, project)
         recall = self._recaller.recall(context, message, None, (), self._honcho.asker if self._honcho else None)
         if not message:
             return recall
-        recall = self._with_near_misses(recall, person, message)
-        return replace(recall, left_out=(*recall.left_out, *self._of_others(person, message)))
+        recall = self._with_near_misses(recall, context.person, message)
+        return replace(recall, left_out=(*recall.left_out, *self._of_others(context.person, message)))
+
+    def always_given(self, reader: Reader, project: str = "") -> dict[str, str]:
+        """The facts that a chat's first block holds whatever the message is: each id with its part's name."""
+        recall = self._recaller.always(self._context(reader, project), self._honcho.asker if self._honcho else None)
+        return {match.record.id: part.name for part in recall.parts for match in part.matches}
+
+    def _context(self, reader: Reader, project: str) -> Context:
+        configuration = self._configuration
+        if configuration.closed:
+            raise InputError(configuration.closed)
+        settings = configuration.settings
+        person = person_of(reader, self._archive, settings, project)
+        deadline = time.monotonic() + settings.recall_wait_ms / 1000
+        return Context(settings, configuration.route, person, deadline=deadline)
 
     def _of_others(self, person: Person, message: str) -> list[LeftOut]:
         """The facts that match, and that this speaker may not be told."""

@@ -13,7 +13,7 @@ from .installation import installation_file, shell_words
 from .variables import HOME_VARIABLE, combined, lent, unlent
 
 # A command that one of our messages suggests. `setup` is about the whole machine.
-_HINT = re.compile(r"`memory-honcho (?!setup)(?![^`]* --home )[^`]+(?=`)")
+_HINT = re.compile(r"`memory-honcho (?!setup(?! --meaning))(?![^`]* --home )[^`]+(?=`)")
 
 
 @dataclass(frozen=True)
