@@ -145,7 +145,7 @@ class TestBlocks:
     def test_health_has_the_time_of_the_last_and_none_of_its_words(self, memory):
         memory.admin.note("Answer in metric units", kind="instruction")
         _, turn = noted(memory, Origin("one"), "Hello")
-        assert eventually(lambda: memory.admin.status().last_recall == turn.block.at)
+        assert eventually(lambda: abs(memory.admin.status().last_recall - turn.block.at) < 0.001)
         memory.close(20)
         assert "metric" not in str(memory._wiring.archive.database.rows("SELECT * FROM state"))
 

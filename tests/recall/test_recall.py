@@ -290,11 +290,11 @@ class TestNotes:
             assert all(memory.recall(Origin("now"), "my sister?").degraded for _ in range(2))
         bugs.clear()
         blocks = [memory.recall(Origin("now"), question).text for question in ("my cat?", "my kiln?", "thanks")]
-        assert not memory._wiring.health.read().last_recall
+        assert not memory.admin.last_recall()[0]
         memory.close(20)
-        state = memory._wiring.health.read()
-        assert (state.last_recall, state.counters) == (blocks[1], {"recall_misses": 2})
-        assert FACTS[1] in state.last_recall
+        assert memory._wiring.health.read().counters == {"recall_misses": 2}
+        assert memory.admin.last_recall()[0] == blocks[1]
+        assert FACTS[1] in blocks[1]
 
     def test_a_block_that_waits_is_dropped_when_its_text_is_forgotten(self, memory, paths, cli):
         tell(memory, *FACTS)

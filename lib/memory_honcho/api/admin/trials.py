@@ -14,6 +14,7 @@ from ...recall.block import LeftOut, Recall
 from ...recall.inquiry import Inquiry
 from ...recall.meaning import Meaning
 from ...recall.recaller import Recaller
+from ...recall.retrieval import holding_in
 from ...scheduler import Progress, unwatched
 from ...settings.route import Route
 from ...settings.sources import Configuration
@@ -100,8 +101,10 @@ class Trials:
         inquiry = Inquiry(self._archive, self._meaning, Context(self._configuration.settings, Route(), person), None)
         is_full = any(one.reason == "no room" for one in recall.left_out)  # Then a weak match is no near miss.
         reason = "too weak a match" if self._configuration.settings.injects else "turns get no block"
-        for record in () if is_full else inquiry.search(message, Filters(), len(recall.matches) + MAX_LEFT_OUT):
-            left_out.setdefault(record.id, LeftOut(Match(record, 0, "archive"), reason))
+        found = [] if is_full else inquiry.search(message, Filters(), len(recall.matches) + MAX_LEFT_OUT)
+        weak, barred = holding_in(self._archive, person.project, [Match(record, 0, "archive") for record in found])
+        for one in (*barred, *(LeftOut(match, reason) for match in weak)):
+            left_out.setdefault(one.match.record.id, one)
         for match in recall.matches:
             left_out.pop(match.record.id, None)
         ordered = sorted(left_out.values(), key=lambda one: one.reason == "no room")  # Many would hide the rest.
