@@ -365,6 +365,28 @@ def test_install_offers_the_existing_memory(machine, cli, quick, monkeypatch, an
     assert in_use("codex") == (Paths(host_named("codex").folder()) if answer else shared)
 
 
+@pytest.mark.parametrize("flags", [[], ["--yes", "--learn"]])
+def test_with_only_copilot_learning_stays_off_until_an_agent_has_a_model(machine, cli, quick, flags):
+    machine.has("copilot", "cursor")
+    done = cli("setup", "--no-meaning", *flags, stdin="\n")
+    assert (done.code, settings().learn_with) == (0, "off")
+    assert "No learning" in done.out
+    assert "Copilot CLI: it hides its model's address" in done.out
+    assert "Learn from chats" not in done.out + done.err
+    assert cli("doctor").code == 0
+
+    machine.has("claude-code")
+    assert "Learn from chats?" in cli("setup", stdin="\n\n").err
+    assert settings().learn_with == "host"
+
+
+def test_with_only_copilot_a_named_model_learns(machine, cli, quick):
+    machine.has("copilot")
+    named = "--option", "learn_with=small", "--option", "learn_base_url=http://127.0.0.1:1/v1"
+    assert "Learn from chats, with small" in cli("setup", "--yes", "--no-meaning", *named).out
+    assert settings().learn_with == "small"
+
+
 def test_the_other_coding_agents_and_the_mcp_clients_are_offered_in_the_same_question(machine, cli):
     more = ("copilot", "gemini", "opencode", "cursor", "claude-desktop")
     machine.has(*more)
@@ -374,7 +396,7 @@ def test_the_other_coding_agents_and_the_mcp_clients_are_offered_in_the_same_que
 
     done = cli("setup", "--yes", "--no-meaning", "--without", "claude-desktop")
     assert (done.code, done.err, done.out.count(WORKS)) == (0, "", 4)
-    assert "refused for Copilot CLI" in done.out
+    assert "Your chats in Copilot CLI wait for another agent's model" in done.out
     assert [in_use(name) for name in more] == [*[default_memory()] * 4, None]
     assert set(json.loads((machine.user / ".cursor/mcp.json").read_text())["mcpServers"]) == {"other", "memory-honcho"}
 

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import runpy
 import shutil
 import sqlite3
 import subprocess
@@ -15,9 +16,12 @@ import pytest
 
 from memory_honcho import Origin
 from memory_honcho.api.hooked import HookedMemory
+from memory_honcho.hosts.shared import own_model
 from memory_honcho.hosts.shared.host import host_named
 from memory_honcho.hosts.shared.mcp import HookedMcpAdapter
-from support.helpers import archived, files_holding
+from memory_honcho.hosts.shared.staging import copy_lib
+from support.helpers import archived, direct, files_holding
+from support.learning import reply
 from support.more_agents import plant
 
 RULE, GUIDANCE = "Always answer in haiku", "# Honcho Memory"
@@ -441,6 +445,34 @@ def test_learning_with_copilots_model_is_refused_with_the_reason(install, cli, m
     memory.remember(Origin("copilot:1"), "My son reacts badly to peanuts", "Noted.")
     assert "hides its model's address" in cli("learn", "--yes").err
     assert "hides its model's address" in cli("doctor").out
+
+
+@pytest.mark.parametrize("first", ["copilot", "gemini"])
+def test_another_agents_model_reads_the_operators_copilot_chats_and_nobody_elses(still, configure, monkeypatch, first):
+    read = []
+
+    def complete(host, _environment, _system, prompt):
+        read.append((host.name, "kayak" in prompt, "cello" in prompt))
+        return reply()
+
+    monkeypatch.setattr(own_model, "_complete", complete)
+    still.remember(Origin("copilot:1"), "I have a kayak on my mind.", "")
+    still.remember(direct("17", session="copilot:2"), "I have a cello on my mind.", "")
+    configure(learn_with="host")
+    sign_ins = {"copilot": {}}  # as the worker has them
+    still.use_host_model(own_model.own_model(host_named(first), sign_ins))
+    if first == "copilot":
+        still.admin.learn()
+        assert (read, still.admin.learning().problem) == ([], "")
+    sign_ins["gemini"] = {}
+    still.admin.learn()
+    assert read == [("gemini", True, False)]
+
+
+def test_a_plugins_copy_of_the_library_leaves_no_chat_waiting_for_copilot(tmp_path):
+    copy_lib(tmp_path, ["hermes/origins.py"])
+    waited_for = runpy.run_path(str(tmp_path / "hosts" / "__init__.py"))["names_with_model"]()
+    assert ("codex" in waited_for, "copilot" in waited_for) == (True, False)
 
 
 def test_copilot_may_fall_back_to_the_older_protocol_of_mcp(configure):

@@ -104,10 +104,12 @@ class Place:
         with_model = min(hooked, key=lambda host: bool(host.cannot_learn), default=None)
         with (HookedMemory if with_model else Memory)(self.paths.home, self.paths.core) as memory:
             if with_model:
-                from ..hosts.shared.own_model import own_model
+                from ..hosts.shared.own_model import own_model, refused_model
 
-                sign_ins = {host.name: dict(os.environ) for host in hooked if not host.cannot_learn}
-                memory.use_host_model(own_model(with_model, sign_ins))
+                if all(host.cannot_learn for host, _ in self.hosts):
+                    memory.use_host_model(refused_model(with_model))
+                else:
+                    memory.use_host_model(own_model(with_model, {host.name: dict(os.environ) for host in hooked}))
             admin = memory.admin
             if strict and admin.configuration.problems:
                 raise InputError(" ".join(admin.configuration.problems))

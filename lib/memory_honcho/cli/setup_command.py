@@ -149,6 +149,10 @@ class _Plan:
         self.learn, self.meaning, self.past = given.learn, given.meaning, given.past
         if self.learn is None and ("learn_with" in self.configuration.sources or earlier.learn is not None):
             self.learn = settings.learns
+        hosts = [agent.host for agent in self.sharing.agents]
+        self.lacks_model = bool(hosts) and not settings.learns and all(host.cannot_learn for host in hosts)
+        if self.lacks_model and self.learn:
+            self.learn = None  # It is asked again when there is a model.
         if self.meaning is None and (self.model or earlier.meaning is not None):
             self.meaning = bool(self.model) or earlier.downloading
         if self.past is None:
@@ -202,6 +206,12 @@ class _Plan:
                 yield agent, partial(agent.steps, agent.memory, meaning=bool(its_model))
 
     def _on_learning(self) -> Iterator[str]:
+        hosts = [agent.host for agent in self.sharing.agents]
+        if self.lacks_model:
+            yield "No learning, as no agent here has a model that can be asked."
+            yield from (f"{host.title}: {host.cannot_learn}." for host in hosts)
+            yield "To learn, name a model: --option learn_with=NAME --option learn_base_url=URL"
+            return
         if self.learn is False:
             yield "No learning. --learn turns it on."
             return
@@ -211,9 +221,9 @@ class _Plan:
         yield "It reads new chats in the background, other people's too, and notes facts and rules with their quotes."
         cap = f"{settings.learn_daily_tokens:,}"
         yield f"That is about {2 * TOKENS_A_MESSAGE} tokens a turn, at its provider's price, and at most {cap} a day."
-        for host in (agent.host for agent in self.sharing.agents):
+        for host in hosts:
             if own and isinstance(host, HookHost) and host.cannot_learn:
-                yield str(host.refusal(host.cannot_learn))
+                yield f"Your chats in {host.title} wait for another agent's model: {host.cannot_learn}."
 
     def _on_meaning(self) -> Iterator[str]:
         if self.meaning is False:
@@ -273,7 +283,7 @@ class _Plan:
         decided = self.earlier.hosts.keys() | self._given.hosts.keys()
         if self.sharing.merged or self.hosts.keys() - decided:
             self._ask_for_agents()
-        if self.learn is None:
+        if self.learn is None and not self.lacks_model:
             self.learn = confirm("Learn from chats?", default=True)
         if self.meaning is None:
             self.meaning = confirm("Search by meaning?", default=True)
@@ -329,7 +339,7 @@ class _Run:
         self._answers = Answers(
             hosts=plan.earlier.hosts | plan.hosts,
             joined=plan.earlier.joined,
-            learn=plan.learn is not False,
+            learn=plan.learn if plan.lacks_model else plan.learn is not False,
             meaning=plan.meaning is not False,
             downloading=plan.meaning is not False and not plan.model,
             past=True if plan.past is None and plan.has_past else plan.past,
@@ -381,7 +391,7 @@ class _Run:
 
     def _save_answers(self) -> None:
         settings, changes = load(self._paths).settings, dict(self._plan.options)
-        if self._answers.learn != settings.learns:
+        if bool(self._answers.learn) != settings.learns:
             changes.setdefault("learn_with", "host" if self._answers.learn else "off")
         if settings.embedding_model and not self._answers.meaning:
             changes["embedding_model"] = None

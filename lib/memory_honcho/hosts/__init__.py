@@ -12,3 +12,10 @@ _FOLDERS = [file.parent.name for file in _HERE.glob("*/description.py")]
 
 # As `--host` has them.
 NAMES = tuple(sorted(name.replace("_", "-") for name in _FILES + _FOLDERS))
+
+
+def names_with_model() -> list[str]:
+    """The hosts whose own model can learn from their chats."""
+    from .shared.host import all_hosts
+
+    return [host.name for host in all_hosts() if not host.cannot_learn]

@@ -18,7 +18,8 @@ class AgentModels:
     host: str
     # Takes the name of an agent or a profile, or "" for the usual one. Gives None if that is not running here.
     model_of: Callable[[str], HostModel | None]
-    all_hosts: Collection[str]  # The operator's chat in none of these, such as an export's, may be read by any.
+    # Those with a model. The operator's chat in none of these, such as an export's, may be read by any.
+    all_hosts: Collection[str]
 
     def __call__(self, system: str, prompt: str) -> str | Completion:
         model = self.model_of("")

@@ -19,7 +19,7 @@ from ...learning.agents import AgentModels, note_owner
 from ...learning.models import CALL_SECONDS, Completion
 from ...model.people import Origin
 from ...model.steps import Step, other_call
-from .. import NAMES
+from .. import names_with_model
 from .origins import event_log, origin_of
 
 HISTORY_MESSAGES = 800  # enough for the longest tool loop
@@ -153,7 +153,9 @@ class DemiurgeAdapter:
 
     def lend_model(self, ctx: Any, loop: AbstractEventLoop) -> None:
         if self.memory.settings.learn_with == "host":
-            self.memory.use_host_model(AgentModels("demiurge", lambda _agent: partial(complete, ctx, loop), NAMES))
+            self.memory.use_host_model(
+                AgentModels("demiurge", lambda _agent: partial(complete, ctx, loop), names_with_model())
+            )
 
     def recall(self, turn: Any, turn_input: Any, history: Any) -> tuple[str, str, list[str]]:
         """The block, the role to add it under, and notices."""

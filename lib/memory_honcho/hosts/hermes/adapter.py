@@ -24,7 +24,7 @@ from ...recall.block import Recall
 from ...settings.paths import Paths
 from ...settings.sources import checked
 from ...tool_schemas import TOOLS
-from .. import NAMES
+from .. import names_with_model
 from ..shared.installation import FOLDER, backup_copy, installation_file, own_command
 from . import NAME
 from .origins import origin_of, own_words
@@ -148,7 +148,9 @@ class Provider:
             if self._paths not in _open:
                 _open[self._paths] = MemoryBeside(self._paths.home, self._paths.core), set()
                 _models[self._paths] = {"": ProfileModel(self._hermes_home)}
-                _open[self._paths][0].use_host_model(AgentModels("hermes", _models[self._paths].get, NAMES))
+                _open[self._paths][0].use_host_model(
+                    AgentModels("hermes", _models[self._paths].get, names_with_model())
+                )
             memory, users = _open[self._paths]
             users.add(id(self))
             return memory
@@ -248,7 +250,7 @@ class Provider:
         is_new = self._model.name not in models
         models[self._model.name] = self._model
         if is_new:  # Its chats may be waiting.
-            memory.use_host_model(AgentModels("hermes", models.get, NAMES))
+            memory.use_host_model(AgentModels("hermes", models.get, names_with_model()))
 
     def _origin(self, session: str = "") -> Origin:
         session = session or self._session

@@ -29,7 +29,7 @@ from ...learning.models import CALL_SECONDS, Completion, HostModel
 from ...model.people import Origin
 from ...model.steps import Step, other_call
 from ...settings.paths import Paths
-from .. import NAMES
+from .. import names_with_model
 from .origins import Routing, origin_of
 
 Message = Mapping[str, Any]
@@ -231,7 +231,7 @@ def serve(adapter: OpenClawAdapter, requests: Iterable[bytes], replies: BinaryIO
         return partial(complete, agent or usual)
 
     for usual, memory in {"": adapter.memory, **adapter.own}.items():
-        memory.use_host_model(AgentModels("openclaw", partial(model_of, usual), NAMES))
+        memory.use_host_model(AgentModels("openclaw", partial(model_of, usual), names_with_model()))
     adapter.memory.guidance()  # It starts loading Honcho's SDK.
     send({})
     for line in requests:

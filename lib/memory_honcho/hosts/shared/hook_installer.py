@@ -87,8 +87,6 @@ class HookInstaller(PluginInstaller):
         program, version = self.find_host()
         yield Check("host", "ok", f"{self.host.title} {version}.")
         yield self.host.check_hooks(self, program)
-        if self.host.cannot_learn and load(self.paths).settings.learn_with == "host":
-            yield Check("learning", "note", str(self.host.refusal(self.host.cannot_learn)))
 
     def _version_of(self, program: str) -> str:
         return _version_of(program, Path(program).stat().st_mtime_ns, self.host.title)

@@ -91,7 +91,6 @@ class HookHost(Host):
     allowing: ClassVar[str] = ""  # the change to its settings by which it runs the tools without asking
     last_words: ClassVar[str] = ""  # what the user has to do after `install`, if not to restart
     shakes_hands_late: ClassVar[bool] = False  # It tries MCP's newer protocol, and the older if we are slow to start.
-    cannot_learn: ClassVar[str] = ""  # why it has no `ask`
 
     # A turn
 

@@ -37,6 +37,7 @@ class Host(ABC):
     calls_itself: ClassVar[str] = ""  # in its `--version`, where another program has the same command
     rank: ClassVar[int] = 0  # The variables of a host with a lower one go first.
     runs_beside: ClassVar[bool] = False  # It takes --beside, --replace and --agent.
+    cannot_learn: ClassVar[str] = ""  # why its own model cannot be asked to read its chats
     own_memory: ClassVar[str] = ""  # the name of the memory that it has without us, which `forget` does not reach
     own_memory_advice: ClassVar[str] = "Edit them there."
 
@@ -116,6 +117,7 @@ class McpClient(Host):
     """A program that is given only the MCP server, under `mcpServers` in its `config_file`."""
 
     rank, command, folder_variable = 2, "", ""
+    cannot_learn = "it is given only the tools"
 
     def installer_class(self) -> "type[Installer]":
         from .mcp_client import McpInstaller

@@ -13,7 +13,7 @@ from pathlib import Path
 from ...errors import ModelError
 from ...learning.agents import AgentModels
 from ...learning.models import CALL_SECONDS, Completion, HostModel
-from .. import NAMES
+from .. import names_with_model
 from .hooks import HookHost
 from .host import host_named
 from .installation import installation_file
@@ -31,17 +31,32 @@ class _Models(AgentModels):
 
     def for_owner(self, owner: str) -> HostModel | None:
         name = owner.partition(":")[0]
-        host = host_named(name) if name in self.sign_ins else None
+        host = host_named(name) if name in self.sign_ins and self.knows(owner) else None
         if isinstance(host, HookHost):
             return partial(_complete, host, self.sign_ins[name])
         return super().for_owner(owner)
 
 
-def own_model(host: HookHost, sign_ins: Mapping[str, Variables] | None = None) -> AgentModels:
+def own_model(host: HookHost, sign_ins: Mapping[str, Variables]) -> AgentModels:
     """`sign_ins` has, by host, the environment of its latest hook. Each of those hosts reads its own chats."""
-    if sign_ins is None:
-        sign_ins = {}
-    return _Models(host.name, lambda _agent: partial(_complete, host, dict(os.environ)), NAMES, sign_ins)
+
+    def usual(_agent: str) -> HostModel | None:
+        if not host.cannot_learn:
+            return partial(_complete, host, dict(os.environ))
+        others = [name for name in models.all_hosts if name in sign_ins]
+        return models.for_owner(others[0]) if others else None
+
+    models = _Models(host.name, usual, names_with_model(), sign_ins)
+    return models
+
+
+def refused_model(host: HookHost) -> HostModel:
+    """For a command, where no host of the memory has a model: it says why, since no later turn would learn."""
+
+    def refuse(_system: str, _prompt: str) -> str:
+        raise host.refusal(host.cannot_learn)
+
+    return refuse
 
 
 def _complete(host: HookHost, environment: Variables, system: str, prompt: str) -> Completion:

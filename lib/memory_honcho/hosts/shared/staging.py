@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from ...errors import storage_errors
-from .. import NAMES
+from .. import names_with_model
 
 LIB = Path(__file__).resolve().parents[2]
 # A wheel carries the slot files inside the lib; a checkout has them at its top.
@@ -28,7 +28,8 @@ def copy_lib(target: Path, modules: Iterable[str], without: Iterable[str] = ()) 
         for file in (module, module.with_name("__init__.py")):
             shutil.copyfile(LIB / "hosts" / file, target / "hosts" / file)
     # The copy cannot find the other hosts by looking.
-    (target / "hosts" / "__init__.py").write_text(f"NAMES = {NAMES!r}\n", encoding="utf-8")
+    source = f"def names_with_model():\n    return {names_with_model()!r}\n"
+    (target / "hosts" / "__init__.py").write_text(source, encoding="utf-8")
 
 
 def replace_folder(target: Path, fill: Callable[[Path], object]) -> None:
