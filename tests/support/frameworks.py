@@ -26,9 +26,13 @@ def variables_for(model):
 
 
 def run_crew(model, code):
+    return run_program(CREWAI_PYTHON, model, code)
+
+
+def run_program(python, model, code):
     """CrewAI has an environment of its own, which is made to load this checkout's library."""
     variables = os.environ | variables_for(model) | {"PYTHONPATH": str(ROOT / "lib")}
-    command = [CREWAI_PYTHON, "-c", textwrap.dedent(code)]
+    command = [python, "-c", textwrap.dedent(code)]
     ended = subprocess.run(
         command, env=variables, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300
     )

@@ -25,7 +25,7 @@ def _full_name(name, names):
     return name if name in names else next(one for one in names if one.endswith(name))
 
 
-def _chat_completions(text, call, tools):
+def _chat_completions(text, call, tools, *, streams=True):
     message, reason = {"role": "assistant", "content": text}, "stop"
     if call:
         name = _full_name(call[0], [tool["function"]["name"] for tool in tools])
@@ -34,6 +34,9 @@ def _chat_completions(text, call, tools):
         reason = "tool_calls"
     head = {"id": os.urandom(8).hex(), "object": "chat.completion.chunk", "created": 0, "model": "stand-in"}
     usage = {"prompt_tokens": TOKENS - 2, "completion_tokens": 2, "total_tokens": TOKENS}
+    if not streams:
+        choice = {"index": 0, "message": message, "finish_reason": reason}
+        return json.dumps(head | {"object": "chat.completion", "choices": [choice], "usage": usage})
     first = head | {"choices": [{"index": 0, "delta": message}]}
     last = head | {"choices": [{"index": 0, "delta": {}, "finish_reason": reason}], "usage": usage}
     return [json.dumps(first), json.dumps(last), "[DONE]"]
@@ -66,8 +69,10 @@ class Model(Loopback):
         if not (is_gemini or path.endswith("/chat/completions")):
             return self.NOT_FOUND
         call = self.calls.pop(0) if self.calls and request.get("tools") else None
-        protocol = _gemini if is_gemini else _chat_completions
-        chunks = protocol(self.REMARK if call else self.reply(request), call, request.get("tools"))
+        said = self.REMARK if call else self.reply(request), call, request.get("tools")
+        if not (is_gemini or request.get("stream")):
+            return 200, "application/json", _chat_completions(*said, streams=False)
+        chunks = _gemini(*said) if is_gemini else _chat_completions(*said)
         return 200, "text/event-stream", "".join(f"data: {chunk}\n\n" for chunk in chunks)
 
 
