@@ -86,3 +86,11 @@ def test_letting_others_pass_for_the_operator_is_asked_about(cli, configure, pat
     assert cli("config", "set", name, value, "--yes").code == 0
     assert in_doctor in " ".join(cli("doctor").out.split())
     assert cli("config", "set", "peers.telegram:17", "owner").code == 0
+
+
+@pytest.mark.parametrize("edit", ["capture_steps: flase\n", "capture_step: false\n", f"capture_steps: false\n{TYPO}"])
+def test_steps_are_off_from_an_edit_that_has_a_typo(memory, paths, edit):
+    assert memory.settings.capture_steps
+    paths.settings.write_text(paths.settings.read_text() + edit)
+    assert memory.settings.capture
+    assert not memory.settings.capture_steps

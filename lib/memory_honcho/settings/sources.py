@@ -40,7 +40,13 @@ _ROUTING = {
 # While one of these is wrong, learning is off: it could send the wrong text, to the wrong place, or spend too much.
 _LEARNING = {"learn_with", "learn_base_url", "learn_api_key", "learn_daily_tokens", "redact_secrets"}
 # While one of these is wrong, it takes the side that keeps and shows the least.
-_SAFE = {"capture": False, "redact_secrets": True, "unknown_senders": "per-sender", "machine_recall": False}
+SAFE = {
+    "capture": False,
+    "capture_steps": False,
+    "redact_secrets": True,
+    "unknown_senders": "per-sender",
+    "machine_recall": False,
+}
 # A last good secret is only known to have been set. With its source wrong, nothing is sent that would need it.
 _MASKED = {"api_key": "unknown", "headers": {}, "journal_secret": "unknown", "learn_api_key": "unknown"}
 # The built-in package keeps these in its config.yaml.
@@ -205,7 +211,7 @@ class _Resolution:
             return
         text = raw.replace(b"\0", b"").decode(errors="replace").lower()  # UTF-16 has a zero beside each letter.
         text = re.sub(r"(?m)(?:^|\s)#.*", "", text)
-        closed = {name: safe for name, safe in _SAFE.items() if _may_have_changed(name, last_good, text)}
+        closed = {name: safe for name, safe in SAFE.items() if _may_have_changed(name, last_good, text)}
         if "peers" in last_good:
             closed["peers"] = {sender: peer for sender, peer in last_good["peers"].items() if sender.lower() in text}
         but = "" if closed.get("capture", True) else ", but no turn is captured"
@@ -233,7 +239,7 @@ class _Resolution:
                 self._complain(problem, hold=name in _ROUTING)
                 if name in _LEARNING or setting_name(typed).startswith("learn"):
                     self._may_learn = False
-            stand_in = _SAFE.get(name, earlier.get(name))
+            stand_in = SAFE.get(name, earlier.get(name))
             if usable is not None:
                 taken[name] = usable
             elif stand_in is not None:
@@ -246,7 +252,7 @@ class _Resolution:
         self._drop_conflicts()
         self._check_learning()
         if self._closed:
-            self._values |= _SAFE | {"peers": {}}
+            self._values |= SAFE | {"peers": {}}
         settings = Settings.model_validate(self._values)
         if self._strays and settings.api_key and not settings.base_url:
             self._hold = self._hold or self._strays[0]  # It may have been meant as a self-hosted address.

@@ -22,7 +22,7 @@ from ...model.records import Record, Terms, Write
 from ...settings import editing
 from ...settings.definitions import Settings
 from ...settings.paths import DEFAULT_CORE, Choice, Paths
-from ...settings.sources import Configuration
+from ...settings.sources import SAFE, Configuration
 from ...store.archive import Archive
 from ...store.backups import copy_file
 from ...store.database import BUSY_SECONDS
@@ -34,13 +34,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 # Where the two differ, the value that shows and keeps less.
-_CLOSED = {
-    "capture": False,
-    "redact_secrets": True,
-    "unknown_senders": "per-sender",
-    "machine_recall": False,
-    "cross_session_search": False,
-}
+_CLOSED = SAFE | {"cross_session_search": False}
 _SERVER = ("base_url", "api_key", "headers", "workspace", "journal_secret", "mirror", "keep_days")
 _LISTS = ("private_conversations", "noise_patterns")
 
@@ -319,8 +313,8 @@ class Merging:
         archive.chats.clear_briefings()
         archive.given.scrub()
         theirs.health.clear_recall()
-        self._move_files(theirs.paths, "backups")
-        self._move_files(theirs.paths, "pending")
+        for folder in ("backups", "pending", "redacted"):
+            self._move_files(theirs.paths, folder)
         archive.inventory.compact()
 
     def _move_files(self, other: Paths, folder: str) -> None:

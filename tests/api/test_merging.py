@@ -248,3 +248,18 @@ def test_a_merge_can_be_undone_as_the_manual_says(still, other, cli):
     other.paths.merged_into.unlink()
     assert cli("restore", theirs, "--home", other.paths.home, "--yes").code == cli("restore", ours, "--yes").code == 0
     assert (archived(still), archived(other)) == (["My kayak is red"], ["My tent is blue"])
+
+
+def test_steps_stay_off_if_either_memory_kept_none(still, other):
+    editing.save(other.paths, {"capture_steps": False})
+    done = still.admin.merge(other.paths)
+    assert not still.settings.capture_steps
+    assert "capture_steps becomes false for all." in done.notes
+
+
+def test_a_chat_that_goes_on_after_a_merge_still_knows_its_secrets(still, other):
+    chat = Origin("codex:1")
+    other.remember(chat, "My password is Tr0ub4dor&3x", "")
+    still.admin.merge(other.paths)
+    still.remember(chat, "Try Tr0ub4dor&3x again", "")
+    assert archived(still) == ["My password is [credential]", "Try [credential] again"]
