@@ -5,6 +5,7 @@ import time
 import pytest
 
 from memory_honcho import Origin
+from memory_honcho.errors import InputError
 from support.doors import stored
 from support.helpers import OPERATOR, direct, group
 from support.learning import item, reply
@@ -152,3 +153,43 @@ def test_a_correction_keeps_the_end_date_unless_it_is_cleared(still):
     new = still.admin.note("Is staying in Naples", replaces=[old.id])
     assert new.traits.until == "2999-03-31"
     assert still.admin.note("Lives in Naples", replaces=[new.id], until="").traits.until == ""
+
+
+@pytest.mark.parametrize("by_tool", [False, True])
+def test_a_turn_is_erased_without_its_namesake_in_another_chat(still, cli, by_tool):
+    still.remember(Origin("first"), "The hallway is green", "A calm colour.", turn="1")
+    origin, said, began = Origin("second"), "I keep bees", time.time()
+    still.recall(origin, said)
+    fact = conclude(still, origin, conclusion=BEES)["id"]
+    still.remember(origin, said, "Noted.", turn="1", asked_at=began)
+    if by_tool:
+        still.recall(origin, "Forget that I keep bees")
+        conclude(still, origin, forget_ids=[fact])
+    else:
+        forget(still, id=fact, with_sources=True)
+    assert stored(cli) == ["The hallway is green", "A calm colour."]
+
+
+def test_a_chat_does_not_take_the_facts_that_came_from_no_chat(still):
+    still.remember(group("1"), "The picnic is by the weir", "Noted.")
+    [message, _] = still.admin.messages()
+    still.admin.note("The club meets on Fridays", group=message.conversation)
+    assert forget(still, chat=message.id).counts["message"] == 2
+    assert facts(still) == ["The club meets on Fridays"]
+
+
+@pytest.mark.parametrize("host", ["codex", "hermes", "openclaw"])
+def test_a_chat_is_found_by_the_id_that_any_host_shows(still, cli, host):
+    still.remember(Origin(f"{host}:abc"), "I keep bees", "")
+    still.remember(Origin(f"{host}:abcd"), "The hallway is green", "")
+    forget(still, chat="abc")
+    assert stored(cli) == ["The hallway is green"]
+
+
+def test_an_id_that_two_hosts_have_erases_nothing(still, cli):
+    still.remember(Origin("codex:1"), "I keep bees", "")
+    still.remember(Origin("gemini:1"), "The hallway is green", "")
+    with pytest.raises(InputError, match="codex:1, gemini:1"):
+        forget(still, chat="1")
+    forget(still, chat="gemini:1")
+    assert stored(cli) == ["I keep bees"]

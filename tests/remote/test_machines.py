@@ -423,7 +423,7 @@ def test_a_mirror_drops_at_once_what_honcho_deleted_for_an_erasure(server, machi
     laptop.tool("profile", card=["Name: Al"])
     settle(laptop, desk)
     assert desk.holds("card") == ["Name: Al"]
-    laptop.forget(id=laptop.memory._wiring.archive.inventory.cards_and_conclusions()[0].id)
+    laptop.forget(id=laptop.memory._wiring.archive.inventory.cards()[0].id)
     settle(laptop, desk)
     assert desk.holds("card") == [""]
 

@@ -21,6 +21,7 @@ from ..settings.definitions import Settings
 from ..settings.sources import Configuration
 from ..store.archive import Archive
 from ..store.reach import include_dependents, on_next_source
+from ..store.tidying import traits_of
 
 if TYPE_CHECKING:
     from ..honcho.link import Honcho
@@ -29,8 +30,6 @@ if TYPE_CHECKING:
 QUOTABLE_CHARS = range(20, 2_000)
 MAX_MATCHES_SHOWN = 10  # of one record
 MAX_LEFT_SAMPLES = 20
-# What we put before a host's own id for a chat.
-CHAT_PREFIXES = ("", "claude-code:", "codex:", "copilot:", "gemini:", "opencode:")
 CLOCK_MARGIN_SECONDS = 300  # by which Honcho's clock may be behind ours
 
 
@@ -114,15 +113,6 @@ class Planner:
         plan.tombstones.peers = plan.peers
         plan.tombstones.texts.append(text_mark(record))
 
-    def _keep_quotes_out(self, plan: Plan, record: Record) -> None:
-        quoted = Matcher.of(record.text)
-        for prompt in self.open_prompts:  # The tombstone would take these, so they are shown.
-            if prompt.id not in plan.ids and quoted.matches(prompt.text):
-                plan.include(prompt)
-        plan.tombstones.phrases = quoted.phrases
-        plan.tombstones.peers = plan.peers
-        plan.tombstones.texts.append(text_mark(record))
-
     def by_text(self, text: str, *, whole_word: bool | None) -> Plan:
         """Unless `whole_word` says otherwise, letters match whole words, and digits match anywhere."""
         text = encodable(text)
@@ -162,20 +152,29 @@ class Planner:
         message = self.archive.find(name)
         if message and not message.session:
             raise InputError(f"{name} came with no chat of its own. Use --conversation {message.conversation}.")
-        chats = [message.session] if message else [prefix + encodable(name) for prefix in CHAT_PREFIXES]
-        records = next(filter(None, map(self._of_chat, chats)), [])
-        if not records:
-            raise InputError(f"There is no chat {name}, so nothing was erased. Give the id of any message in it.")
+        records = self._of_chat(message.session if message else self._chat_named(encodable(name)))
         # A card was last written in some chat, but its lines come from any.
         plan = self._plan(record for record in records if record.kind != "card" and self._is_old(record))
         plan.people = sorted(plan.peers)
         began = min(record.at for record in records) - CLOCK_MARGIN_SECONDS
         plan.derived_since = dict.fromkeys(plan.conversations, began)
-        for fact in self.archive.inventory.cards_and_conclusions():
-            is_derived = fact.kind == "conclusion" and not fact.session and not fact.traits
+        for fact in self.archive.facts.all():
+            is_derived = not fact.session and traits_of(fact).author == "import"  # by Honcho, which names no chat
             if is_derived and fact.conversation in plan.derived_since and fact.at >= began:
                 plan.include(fact)
         return plan
+
+    def _chat_named(self, name: str) -> str:
+        """Our name for a chat is its host's, a colon, and the id that the host shows."""
+        chats = {*self.archive.chats.names(), *(prompt.session for prompt in self.open_prompts)}
+        if name in chats:
+            return name
+        found = sorted(chat for chat in chats if chat.partition(":")[2] == name)
+        if not found:
+            raise InputError(f"There is no chat {name}, so nothing was erased. Give the id of any message in it.")
+        if len(found) > 1:
+            raise InputError(f"{name} could be any of {', '.join(found)}. Give one of these.")
+        return found[0]
 
     def _of_chat(self, chat: str) -> list[Record]:
         stored = self.archive.inventory.of_chat(chat) + self.archive.worklogs.of_chat(chat)
@@ -197,8 +196,7 @@ class Planner:
         alone = Person(peer, self.settings.ai_peer, "", private=True).record("", "card", "user", encodable(line))
         sample = Sample(alone, "", one_line(line))
         plan = Plan()
-        records = self.archive.inventory.cards_and_conclusions()
-        for card in (one for one in records if one.kind == "card" and one.peer == peer):
+        for card in self.archive.inventory.cards(peer):
             kept = [one for one in card.text.splitlines() if fingerprint(one) != fingerprint(line)]
             if kept != card.text.splitlines():
                 plan.include(card, [sample])
@@ -254,7 +252,7 @@ class Planner:
         return plan
 
     def everything(self) -> Plan:
-        cards = {r.peer for r in self.archive.inventory.cards_and_conclusions() if r.kind == "card" and self._is_old(r)}
+        cards = {card.peer for card in self.archive.inventory.cards() if self._is_old(card)}
         plan = self._plan(self._records())
         plan.tombstones.marks.append(EVERYTHING_MARK)
         plan.people = sorted({self.settings.peer_name, *plan.peers, *cards})

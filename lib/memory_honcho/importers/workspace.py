@@ -203,7 +203,7 @@ class Workspace(Source):
                 self._placed(card, place), kind="conclusion", conversation=conversation_of(place[0], self._settings)
             )
             yield from (replace(fact, id=fact_id("", line), text=line) for line in lines)
-        elif archive and any(r.kind == "card" and r.peer == peer for r in archive.inventory.cards_and_conclusions()):
+        elif archive and archive.inventory.cards(peer):
             report.present += 1
         else:
             parts = self._sieve.survivors([replace(card, text=line) for line in lines])

@@ -68,6 +68,11 @@ class Chats:
     def ids_of(self, chat: str) -> list[str]:
         return self._database.column("SELECT id FROM records WHERE session = ? AND session != ''", chat)
 
+    def names(self) -> list[str]:
+        """Of all that have a record or steps."""
+        query = "SELECT session FROM records WHERE session != '' UNION SELECT session FROM worklogs WHERE session != ''"
+        return self._database.column(query)
+
     def has_audience(self, chat: str) -> bool:
         return bool(self._database.rows(_FIRST, chat))
 
@@ -118,11 +123,13 @@ class Chats:
         return self._database.records(where, message_id, before, before if after is None else after)
 
     def turns_of(self, message_ids: Iterable[str]) -> Iterator[Record]:
-        """Each message, and the other half of its turn."""
+        """Each message, and the other half of its turn. Another chat may have a turn of the same name."""
         for message_id in filter(None, message_ids):
             near = self.around(message_id, 1)
             for message in (one for one in near if one.id == message_id):
-                yield from (one for one in near if one is message or (one.turn and one.turn == message.turn))
+                for one in near:
+                    if one is message or (one.turn and (one.session, one.turn) == (message.session, message.turn)):
+                        yield one
 
     def speakers(self, after: int, since: float) -> list[str]:
         """Who has had a one-to-one turn on this machine, after that row and since that time."""

@@ -156,8 +156,10 @@ class Inventory:
     def with_ids(self, ids: Iterable[str]) -> list[Record]:
         return Facts(self.database).with_traits(self.database.records(f"id IN {LISTED} ORDER BY row", listed(ids)))
 
-    def cards_and_conclusions(self) -> list[Record]:
-        return self.database.records("kind != 'message' AND text != '' ORDER BY at DESC")
+    def cards(self, peer: str | None = None) -> list[Record]:
+        """Those that have any lines, the newest first."""
+        where = "kind != 'message' AND kind = 'card' AND ifnull(peer = ?, 1) AND text != '' ORDER BY at DESC"
+        return self.database.records(where, peer)
 
     def counts(self) -> dict[str, int]:
         [(messages, conversations)] = self.database.rows(

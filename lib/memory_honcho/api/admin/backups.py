@@ -213,13 +213,11 @@ class Backups:
         stones = staged.tombstones.lacking(current.tombstones.all())
         if stones:
             writer = Writer(staged)
-            cards = [one for one in staged.inventory.cards_and_conclusions() if one.kind == "card"]
+            cards = staged.inventory.cards()
             named, others = covered(staged, stones, server, spared=current.known)
             # A card that was replaced has a tombstone too, so the one that took its place is kept.
             peers = {card.peer for card in cards if card.id in named.ids}
-            newer = [
-                one for one in current.inventory.cards_and_conclusions() if one.kind == "card" and one.peer in peers
-            ]
+            newer = [card for card in current.inventory.cards() if card.peer in peers]
             going = Plan(ids=named.ids + others.ids, moved=others.moved, cards=others.cards)
             writer.erase(going, is_news=False)
             writer.add_records(newer, None)

@@ -322,12 +322,10 @@ class Browser:
         return dict(zip(dates[:-1], counts, strict=True))
 
     def cards(self, peer: str | None = None) -> Listing[Card]:
-        inquiry, only = (
-            self._inquiry(peer_named(peer, self._configuration.settings)),
-            peer_named(peer, self._configuration.settings),
-        )
-        person, records = inquiry.person, self._archive.inventory.cards_and_conclusions()
-        ours = (record for record in records if record.kind == "card" and only in (None, record.peer))
+        peer = peer_named(peer, self._configuration.settings)
+        inquiry = self._inquiry(peer)
+        person = inquiry.person
+        ours = self._archive.inventory.cards(peer)
         cards = {card.peer: Card(card.peer, card.id, card.text.splitlines()) for card in ours}
         profile = inquiry.answer(inquiry.ask(lambda honcho: honcho.card("user")))
         if lines := current_card(self._archive, person, "user", profile or inquiry.cached()):

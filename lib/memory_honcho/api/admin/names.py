@@ -57,8 +57,7 @@ class Names:
 
     def rename_peer(self, move: Move) -> None:
         """On this machine. Honcho keeps what it has under the old name, and is given the card under the new one."""
-        records = self._archive.inventory.cards_and_conclusions()
-        cards = [one for peer in (move.new, move.old) for one in records if (one.kind, one.peer) == ("card", peer)]
+        cards = self._archive.inventory.cards(move.new) + self._archive.inventory.cards(move.old)
         lines = {fingerprint(line): line for card in cards for line in card.text.splitlines()}
         merged = [
             replace(card, id=new_id("card"), peer=move.new, person=move.new, text="\n".join(lines.values()))
