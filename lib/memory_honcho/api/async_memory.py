@@ -41,7 +41,8 @@ class AsyncMemory:
 
     async def run(self, use: Callable[[Memory], T]) -> T:
         """Any other use, such as `await memory.run(lambda memory: memory.admin.status())`."""
-        self._running.add(task := DOORS.submit(lambda: use(self._memory)))
+        task = DOORS.submit(lambda: use(self._memory))
+        self._running.add(task)
         task.add_done_callback(self._running.discard)
         return await asyncio.shield(asyncio.wrap_future(task))
 

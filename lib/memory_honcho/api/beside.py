@@ -35,15 +35,16 @@ class MemoryBeside(WorkingMemory):
                 return
             edits, person = self._edits(wiring.inquiry(context)), context.person
             old = clean(old, context.settings)
-            items = [one for one in wiring.archive.facts.saying(person, [old]) if person.may_change(one)] if old else []
-            facts = [one for one in items if not (one.traits and one.traits.kind == "instruction")]
-            gone = [*self._imported(context, file, old), *(() if new else facts)]
+            facts = [one for one in wiring.archive.facts.saying(person, [old]) if person.may_change(one)] if old else []
+            gone = list(self._imported(context, file, old))
+            if not new:
+                gone += [one for one in facts if not (one.traits and one.traits.kind == "instruction")]
             if gone:
                 edits.erase(gone)
             if new:
                 with wiring.secrets.of(person) as redactor:
                     new = redactor.redact_repeats(new)
-                replaces = [one.id for one in items if not one.outdated]
+                replaces = [one.id for one in facts if not one.outdated]
                 call = ConcludeTool.parse({"conclusion": new, "kind": kind, "replaces": replaces or None})
                 edits.save(call, hosts_note=True)
 

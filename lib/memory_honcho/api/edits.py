@@ -1,4 +1,4 @@
-"""What a tool call may change: the speaker's own items, card and messages; a standing request only on their word."""
+"""What a tool call may change: the speaker's own facts, card and messages; a standing request only on their word."""
 
 import threading
 from collections.abc import Sequence
@@ -92,28 +92,30 @@ class Edits:
     def save(self, call: ConcludeTool, *, hosts_note: bool = False) -> Result:
         """The details in a host's own notes are the model's to revise."""
         person = self._person
-        if not (text := clean(call.conclusion or "", self._settings)):
+        text = clean(call.conclusion or "", self._settings)
+        if not text:
             raise InputError("conclusion: give the fact as a sentence.")
         if call.kind == "instruction" and not (person.private and call.role == "user"):
             raise InputError("A standing request can be saved only for the user, in a one-to-one chat.")
         if call.project is True and not person.project:
             raise InputError("project: this chat is in no project. Leave it out.")
-        old = [item for name in call.replaces or () for item in self._named(name)]
-        kind = call.kind or next((item.traits.kind for item in old if item.traits), "profile")
+        old = [fact for name in call.replaces or () for fact in self._named(name)]
+        kind = call.kind or next((fact.traits.kind for fact in old if fact.traits), "profile")
         scope = person.project if call.project is True else call.project or ""
         if call.project is None:
-            scope = next((item.traits.scope for item in old if item.traits), "")
+            scope = next((fact.traits.scope for fact in old if fact.traits), "")
         source = ""
         if self._warrant and kind == "instruction":
             text, source = self._warrant.own_sentence(text)
         traits = Traits(kind, scope, call.until or "", "model", source)
-        twins = [item for item in self._archive.facts.saying(person, [text]) if _holds_in(item, scope)]
-        if same := next((item.traits for item in twins), None):
+        twins = [fact for fact in self._archive.facts.saying(person, [text]) if _holds_in(fact, scope)]
+        same = twins[0].traits if twins else None
+        if same:
             traits = replace(traits, kind=call.kind or same.kind, until=call.until or same.until)
         is_known = bool(same and (same.kind, same.until) == (traits.kind, traits.until))
         # To save a fact again with another kind or last day is to end it as it was.
         ended = old if is_known else [*old, *twins]
-        if not (hosts_note and all(item.traits and item.traits.kind == "detail" for item in ended)):
+        if not (hosts_note and all(fact.traits and fact.traits.kind == "detail" for fact in ended)):
             self._check_ending(ended, text)
         kind, note = (traits.kind, "") if is_known else self._allowed_kind(traits.kind, text, ended)
         essential, why_not = self._allowed_essential(call, text, ended)
@@ -125,7 +127,7 @@ class Edits:
         result = {"id": saved.id, "peer": saved.peer, "conclusion": saved.text, "saved": True}
         if note or why_not:
             result["note"] = note or why_not
-        return result | ({"replaced": [item.text for item in old]} if old else {})
+        return result | ({"replaced": [fact.text for fact in old]} if old else {})
 
     def delete(self, shown_id: str) -> Result:
         if shown_id.startswith(MESSAGE_ID_PREFIX):
@@ -177,8 +179,10 @@ class Edits:
     def _edited(self, lines: list[str], call: ProfileTool) -> list[str]:
         for unwanted in self._lines(call.remove or ()):
             named = [line for line in lines if fingerprint(line) == fingerprint(unwanted)]
-            if not named and len(named := [line for line in lines if plain(unwanted) in plain(line)]) != 1:
-                raise InputError("remove: give one whole line of the card. Read the card to see its lines.")
+            if not named:
+                named = [line for line in lines if plain(unwanted) in plain(line)]
+                if len(named) != 1:
+                    raise InputError("remove: give one whole line of the card. Read the card to see its lines.")
             lines = [line for line in lines if line not in named]
         lines = list({fingerprint(line): line for line in [*lines, *self._lines(call.add or ())]}.values())
         if len(lines) > MAX_CARD_LINES:
@@ -186,10 +190,10 @@ class Edits:
         return lines
 
     def _named(self, name: str, kinds: Sequence[str] = ("conclusion",)) -> list[Record]:
-        """The block shows no ids, so an item may be named by its text."""
+        """The block shows no ids, so a fact may be named by its text."""
         person = self._person
-        found = [item for item in self._archive.facts.saying(person, [name]) if person.may_change(item)]
-        here = [item for item in found if item.traits and item.traits.scope in ("", person.project)]
+        found = [fact for fact in self._archive.facts.saying(person, [name]) if person.may_change(fact)]
+        here = [fact for fact in found if fact.traits and fact.traits.scope in ("", person.project)]
         return here or [self._own(name, kinds)]
 
     def _own(self, shown_id: str, kinds: Sequence[str]) -> Record:
@@ -211,21 +215,21 @@ class Edits:
             return
         if any(map(_is_request, ended)):
             self._warrant.own_sentence(text)
-        self._warrant.require_ending([item.text for item in ended], [text])
+        self._warrant.require_ending([fact.text for fact in ended], [text])
 
     def _allowed_kind(self, kind: FactKind, text: str, ended: Sequence[Record]) -> tuple[FactKind, str]:
         """With what to tell the model, if that is less than it asked for."""
         if kind == "instruction" and not self._warrant:
             return "profile", _UNCHECKED
-        if kind == "profile" and self._warrant and not self._warrant.bears_out(text, [item.text for item in ended]):
+        if kind == "profile" and self._warrant and not self._warrant.bears_out(text, [fact.text for fact in ended]):
             return "detail", _NOT_THEIRS
         return kind, ""
 
     def _allowed_essential(self, call: ConcludeTool, text: str, ended: Sequence[Record]) -> tuple[bool, str]:
         wanted = call.essential
         if wanted is None:
-            wanted = any(item.traits and item.traits.essential for item in ended)
-        if wanted and not (self._warrant and self._warrant.bears_out(text, [item.text for item in ended])):
+            wanted = any(fact.traits and fact.traits.essential for fact in ended)
+        if wanted and not (self._warrant and self._warrant.bears_out(text, [fact.text for fact in ended])):
             return False, _NOT_ESSENTIAL
         return wanted, ""
 
@@ -259,8 +263,8 @@ def _refuse_requests(records: Sequence[Record]) -> None:
         )
 
 
-def _holds_in(item: Record, scope: str) -> bool:
-    return bool(item.traits and item.traits.scope == scope and not item.outdated)
+def _holds_in(fact: Record, scope: str) -> bool:
+    return bool(fact.traits and fact.traits.scope == scope and not fact.outdated)
 
 
 def _is_request(record: Record) -> bool:

@@ -32,6 +32,10 @@ from .working import WorkingMemory
 
 Fits = Callable[[str], bool]
 
+# The worker waits for a job that is due this soon, and gives one round of work this long.
+HORIZON_SECONDS = 3
+ROUND_SECONDS = 600
+
 _changing_turn = threading.Lock()
 
 
@@ -84,7 +88,7 @@ class EventMemory(HookedMemory):
     _asks_honcho = False  # A prompt gets what the worker has last fetched.
 
     def start_over(self, origin: Origin) -> None:
-        """The model no longer sees what this session was given."""
+        """The model no longer sees what this chat was given."""
         with self.guard("starting a session"):
             self._wiring.archive.chats.note_briefing(origin.session, (), 0)
 
@@ -110,11 +114,11 @@ class EventMemory(HookedMemory):
 
     def recall_once(self, origin: Origin, message: str, fits: Fits, loaded: Sequence[str] = ()) -> Recall:
         """A block whose text `fits`, without what this chat has been given or has from the files named in `loaded`."""
-        sessions, in_files = self._wiring.archive.chats, []
+        chats, in_files = self._wiring.archive.chats, []
         with self.guard("reading what a host loads itself"):
             person = self._person(origin) if loaded else None
             if person:
-                in_files = [text for name in loaded for text in sessions.facts_from_file(name, person.project)]
+                in_files = [text for name in loaded for text in chats.facts_from_file(name, person.project)]
         recall, context = self._recall(origin, message, None, in_files)
         recall = self._once(origin, recall, fits)
         self._note(origin, recall, context, "message" if message else "compaction")
@@ -143,17 +147,16 @@ class EventMemory(HookedMemory):
         return Recall()
 
     def _once(self, origin: Origin, recall: Recall, fits: Fits) -> Recall:
-        sessions = self._wiring.archive.chats
+        chats = self._wiring.archive.chats
         with self.guard("fitting a recall"):
             person = None if fits(recall.text) else self._person(origin)
             if person:
                 recall = self._fitted(recall, person, fits)
             if recall:
-                given = sessions.briefing(origin.session)[0] | {
-                    fingerprint(match.record.text) for match in recall.matches
-                }
+                given, _ = chats.briefing(origin.session)
+                given.update(fingerprint(match.record.text) for match in recall.matches)
                 with suppress(BusyError):  # Then it is given once more.
-                    sessions.note_briefing(origin.session, given, 0)
+                    chats.note_briefing(origin.session, given, 0)
         return recall if fits(recall.text) else Recall()
 
     def open_turn(self, origin: Origin, turn: str, words: str) -> None:
@@ -251,7 +254,7 @@ class EventMemory(HookedMemory):
     def needs_child(self, ended: str = "") -> bool:
         """Asks for a round of background work, if there can be any. True unless a child is at work, and will see that.
 
-        A session that has `ended` is learned from without waiting for it to go quiet.
+        A chat that has `ended` is learned from without waiting for it to go quiet.
         """
         configuration, wanted = self._configuration(), self.paths.work_wanted
         with self.guard("asking for background work"), suppress(BusyError), storage_errors(wanted):
@@ -297,7 +300,9 @@ class EventMemory(HookedMemory):
             raise StorageError("This turn was not stored, as the disk would not take it. Check its free space.")
 
     def _fitted(self, recall: Recall, person: Person, fits: Fits) -> Recall:
-        candidates, tokens, fitted = Candidates.of(recall), float(self.settings.context_tokens), recall
+        candidates = Candidates.of(recall)
+        tokens = float(self.settings.context_tokens)
+        fitted = recall
         # A host counts characters or bytes, and how many of those make a token depends on the script.
         while fitted and not fits(fitted.text):
             tokens = min(tokens, sum(part.tokens for part in fitted.parts)) * 0.85
@@ -333,11 +338,6 @@ def _joined(first: PendingTurn | None, more: PendingTurn) -> PendingTurn:
     return replace(first, prompt=prompt, marks=marks, stores=more.stores)
 
 
-# It waits for a job that is due this soon, and gives one round of work this long.
-HORIZON_SECONDS = 3
-ROUND_SECONDS = 600
-
-
 class WorkerMemory(Memory):
     """For the process that runs the hooks' slow jobs, and stays to answer their events."""
 
@@ -365,8 +365,8 @@ class WorkerMemory(Memory):
                 remove_file(wanted)
                 self._wiring.honcho_on(self._configuration().route)
                 self._wiring.scheduler.run_all(HORIZON_SECONDS, ROUND_SECONDS)
-                for session in ended:
+                for chat in ended:
                     with self.guard(Learning.doing), suppress(BusyError):
-                        self.admin.learn_due(ended=session)
+                        self.admin.learn_due(ended=chat)
             return True
         return False

@@ -75,7 +75,8 @@ class Memory:
     @contextmanager
     def steady_settings(self) -> Iterator[Settings]:
         """Read the settings once, for all the calls that this thread makes within."""
-        earlier, self._steady.configuration = getattr(self._steady, "configuration", None), self._configuration()
+        earlier = getattr(self._steady, "configuration", None)
+        self._steady.configuration = self._configuration()
         try:
             yield self.settings
         finally:

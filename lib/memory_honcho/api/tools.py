@@ -57,9 +57,8 @@ class ToolCall:
         return result | ({"degraded": self._inquiry.degraded} if self._inquiry.degraded else {})
 
     def _profile(self, call: ProfileTool) -> Result:
-        profile = self._inquiry.answer(
-            self._inquiry.ask(lambda honcho: honcho.card(call.role))
-        ) or self._inquiry.cached(call.role)
+        asked = self._inquiry.ask(lambda honcho: honcho.card(call.role))
+        profile = self._inquiry.answer(asked) or self._inquiry.cached(call.role)
         return {"peer": self._person.peer_of(call.role), **self._card(call.role, profile)}
 
     def _card(self, role: Role, profile: "Profile | None") -> Result:
@@ -81,42 +80,38 @@ class ToolCall:
     def _context(self, call: ContextTool) -> Result:
         peer = self._person.peer_of(call.role)
         card = self._inquiry.ask(lambda honcho: honcho.card("assistant")) if call.role == "assistant" else None
-        profile = self._inquiry.answer(
-            self._inquiry.ask(lambda honcho: honcho.profile(role=call.role))
-        ) or self._inquiry.cached(call.role)
-        requests, *known = (self._items(kind, peer) for kind in get_args(FactKind))
+        asked = self._inquiry.ask(lambda honcho: honcho.profile(role=call.role))
+        profile = self._inquiry.answer(asked) or self._inquiry.cached(call.role)
+        requests, *known = (self._facts(kind, peer) for kind in get_args(FactKind))
         theirs = [Match(record, 1, "honcho") for record in profile.of_kind("conclusion")] if profile else []
         conclusions = [*chain(*known), *(match.record for match in still_true(self._archive, self._person, theirs)[0])]
         facts = {fingerprint(one.text): f"- {one_line(one.text)}" for one in conclusions if one not in requests}
         summaries = profile.of_kind("summary") if profile else []
-        if not summaries and (own := self._archive.learning.latest_summary(self._person)):
-            summaries = [own]
-        if not (self._inquiry.view or self._settings.learns):
-            self._inquiry.degraded = (
-                self._inquiry.degraded or f"{NO_HONCHO} Learning is off too, so nothing summarises or concludes."
-            )
+        summary = summaries[0] if summaries else self._archive.learning.latest_summary(self._person)
+        if not (self._inquiry.view or self._settings.learns or self._inquiry.degraded):
+            self._inquiry.degraded = f"{NO_HONCHO} Learning is off too, so nothing summarises or concludes."
         return {
             "peer": peer,
-            "summary": summaries[0].text if summaries else None,
+            "summary": summary.text if summary else None,
             "standing_requests": [request.text for request in requests],
             "representation": "\n".join(facts.values()),
             **self._card(call.role, self._inquiry.answer(card) or profile),
         }
 
-    def _items(self, kind: FactKind, peer: str) -> list[Record]:
-        items = self._archive.facts.standing(self._person, kind, MAX_SHOWN)
-        return [item for item in items if item.peer == peer][:MAX_FACTS_OF_A_KIND]
+    def _facts(self, kind: FactKind, peer: str) -> list[Record]:
+        facts = self._archive.facts.standing(self._person, kind, MAX_SHOWN)
+        return [fact for fact in facts if fact.peer == peer][:MAX_FACTS_OF_A_KIND]
 
     def _reasoning(self, call: ReasoningTool) -> Result:
-        if not (question := clean(call.query, self._settings)):
+        question = clean(call.query, self._settings)
+        if not question:
             raise InputError("query: give a question in your own words.")
         why_not = NO_HONCHO
         if self._inquiry.view and not self._inquiry.view.sees_whole_peer(call.role):
             why_not = "Honcho was not asked, because its answer could draw on what this chat may not read."
         elif self._inquiry.view:
-            answer = self._inquiry.answer(
-                self._inquiry.ask(lambda honcho: honcho.reason(question, call.reasoning_level))
-            )
+            asked = self._inquiry.ask(lambda honcho: honcho.reason(question, call.reasoning_level))
+            answer = self._inquiry.answer(asked)
             if answer:
                 return {"answer": answer, "reasoned": True}
             why_not = "Honcho's answer held something forgotten." if answer is None else "Honcho gave no answer."

@@ -122,6 +122,11 @@ class Chats:
                    AND (SELECT position FROM records WHERE id = ?1) + ?3 ORDER BY position"""
         return self._database.records(where, message_id, before, before if after is None else after)
 
+    def first_of_turn(self, chat: str, turn: str) -> str:
+        """The id of its first message, if any is stored."""
+        query = "SELECT id FROM records WHERE turn != '' AND turn = ? AND session = ? AND kind = 'message' ORDER BY row"
+        return next(iter(self._database.column(query, turn, chat)), "")
+
     def turns_of(self, message_ids: Iterable[str]) -> Iterator[Record]:
         """Each message, and the other half of its turn. Another chat may have a turn of the same name."""
         for message_id in filter(None, message_ids):

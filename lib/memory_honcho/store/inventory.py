@@ -15,7 +15,8 @@ from .cues import update_index
 from .database import COLUMNS, LISTED, PAGE, Database, listed
 from .facts import CURRENT, Facts
 
-_ITEMS_FIRST, _RECORDS_FIRST = "facts CROSS JOIN records", "records CROSS JOIN facts"
+_FACTS_FIRST = "facts CROSS JOIN records"
+_RECORDS_FIRST = "records CROSS JOIN facts"
 _WORKLOGS = f"SELECT {', '.join(FIELDS)} FROM worklogs"
 _FACTS_PROJECT = "ifnull(nullif(scope, ''), project)"
 _LISTABLE = "set_aside != 'folded' AND form != 'suggestion'"
@@ -263,7 +264,7 @@ class Inventory:
         if kind == "conclusion":
             where, values = among.as_sql(project=_FACTS_PROJECT)
             tables = "words(?) CROSS JOIN facts ON facts.row = words.rowid CROSS JOIN records"
-            return self._items(
+            return self._facts(
                 tables, f"{_LISTABLE} AND {where} ORDER BY words.rowid DESC", query, *values, start, limit
             )
         where, values = among.as_sql()
@@ -338,55 +339,52 @@ class Inventory:
 
     def projects(self, reader: Reader | None, limit: int) -> list[str]:
         of_chats = _each("project", "conversations", "project != ''")
-        of_items = _each("scope", "facts", "scope != ''")
+        of_facts = _each("scope", "facts", "scope != ''")
         if reader:
-            query = f"""WITH RECURSIVE {of_items} SELECT name FROM each_scope
+            query = f"""WITH RECURSIVE {of_facts} SELECT name FROM each_scope
                 WHERE EXISTS (SELECT 1 FROM facts WHERE scope != '' AND scope = name AND {_of(reader)}) LIMIT ?"""
             return self.database.column(query, reader.name, limit)
-        query = f"""WITH RECURSIVE {of_chats}, {of_items}
+        query = f"""WITH RECURSIVE {of_chats}, {of_facts}
             SELECT name FROM (SELECT * FROM each_project UNION SELECT * FROM each_scope) WHERE name != '' LIMIT ?"""
         return self.database.column(query, limit)
 
-    def current_items(
+    def current_facts(
         self, reader: Reader, kind: FactKind, scope: str | None, words: Sequence[str], start: int, limit: int
     ) -> list[Record]:
         """In the order in which a block takes them."""
         where, values = _current(reader, kind, scope, words)
         where += " ORDER BY author = 'operator' DESC, confirmed DESC"
-        return self._items(_ITEMS_FIRST, where, *values, start, limit)
+        return self._facts(_FACTS_FIRST, where, *values, start, limit)
 
     def count_current(self, reader: Reader, kind: FactKind, scope: str | None, words: Sequence[str]) -> int:
         where, values = _current(reader, kind, scope, words)
         return int(self.database.column(f"SELECT count(*) FROM facts WHERE {where}", *values)[0])
 
-    def past_items(
+    def past_facts(
         self, reader: Reader, scope: str | None, words: Sequence[str], start: int, limit: int
     ) -> list[Record]:
         holds, query = _holding(words)
         where = f"""(ended_at IS NOT NULL OR until != '') AND (ended_at IS NOT NULL OR until < ?) AND {_of(reader)}
                     AND ifnull(scope = ?, 1) AND {holds} ORDER BY ended_at DESC, row DESC"""
-        return self._items(_ITEMS_FIRST, where, today(), reader.name, scope, *query, start, limit)
+        return self._facts(_FACTS_FIRST, where, today(), reader.name, scope, *query, start, limit)
 
-    def new_items(self, reader: Reader, since: float, scope: str | None, start: int, limit: int) -> list[Record]:
+    def new_facts(self, reader: Reader, since: float, scope: str | None, start: int, limit: int) -> list[Record]:
         """What a model has saved or learned since then, the newest first."""
         where = f"""records.kind != 'message' AND records.kind = 'conclusion' AND at >= ? AND {_of(reader)}
                     AND author IN ('model', 'learner') AND ended_at IS NULL AND ifnull(scope = ?, 1) ORDER BY at DESC"""
-        return self._items(_RECORDS_FIRST, where, since, reader.name, scope, start, limit)
+        return self._facts(_RECORDS_FIRST, where, since, reader.name, scope, start, limit)
 
     def patterns(self) -> list[Record]:
-        return self._items(_ITEMS_FIRST, "form != '' AND form = 'pattern' AND ended_at IS NULL", 0, -1)
+        return self._facts(_FACTS_FIRST, "form != '' AND form = 'pattern' AND ended_at IS NULL", 0, -1)
 
-    def items_from(self, conversation: str, session: str | None, start: int, limit: int) -> list[Record]:
+    def facts_from(self, conversation: str, session: str | None, start: int, limit: int) -> list[Record]:
         if session:
             where = "session != '' AND session = ? AND +conversation = ? ORDER BY row DESC"
         else:
             where = "ifnull(session = ?, 1) AND conversation = ? AND position IS NULL ORDER BY row DESC"
-        return self._items(_RECORDS_FIRST, where, session, conversation, start, limit)
+        return self._facts(_RECORDS_FIRST, where, session, conversation, start, limit)
 
-    def sources_of(self, items: Sequence[Record]) -> list[Record]:
-        return self.database.records(f"id IN {LISTED}", listed(item.traits.source for item in items if item.traits))
-
-    def _items(self, tables: str, where: str, *values: object) -> list[Record]:
+    def _facts(self, tables: str, where: str, *values: object) -> list[Record]:
         rows = self.database.rows(f"SELECT {COLUMNS} FROM {tables} USING (row) WHERE {where} LIMIT ?, ?", *values)
         return Facts(self.database).with_traits([Record(*row) for row in rows])
 
@@ -426,9 +424,6 @@ class Inventory:
 
     def schema(self) -> str:
         return str(self.database.column("SELECT name FROM migrations ORDER BY rowid")[-1])
-
-    def is_intact(self) -> bool:
-        return self.database.column("PRAGMA integrity_check(1)") == ["ok"]
 
     def index_is_complete(self) -> bool:
         tokens = self.database.column("SELECT token FROM readers WHERE records > 0")

@@ -50,37 +50,30 @@ class Restoration:
     revision: int | None  # None if it cannot be read
 
 
+@dataclass
 class Backups:
-    def __init__(
-        self,
-        paths: Paths,
-        writer: Writer,
-        configuration: Configuration,
-        turns: TurnQueue,
-        health: Health,
-        guard: Guard,
-        honcho: "Honcho | None",
-    ) -> None:
-        self._paths = paths
-        self._writer = writer
-        self._configuration = configuration
-        self._turns = turns
-        self._health = health
-        self._guard = guard
-        self._honcho = honcho
-        self._archive = writer.archive
+    paths: Paths
+    writer: Writer
+    configuration: Configuration
+    turns: TurnQueue
+    health: Health
+    guard: Guard
+    honcho: "Honcho | None"
+
+    def __post_init__(self) -> None:
+        self.archive = self.writer.archive
 
     def backup(self, path: Path) -> Path:
         """Write one consistent file, while hosts run. It replaces only a backup, and only if nothing has been lost."""
         target = path.expanduser().resolve()
-        if target.is_relative_to(self._paths.data.parent.resolve()):
+        if target.is_relative_to(self.paths.data.parent.resolve()):
             raise InputError(f"{path} is among memory_honcho's own files. Give a path somewhere else.")
         if target.exists() and not backups.is_backup(target):
             raise InputError(f"{path} exists and is not a backup. Give the name of a new file.")
-        if not self._archive.exists():
-            unused = f"There is no memory in {self._paths.data} yet. Check --home, --core and --host."
-            raise InputError(self._archive.loss() or unused)
-        self._turns.save(BUSY_SECONDS)
+        if not self.archive.exists():
+            unused = f"There is no memory in {self.paths.data} yet. Check --home, --core and --host."
+            raise InputError(self.archive.loss() or unused)
+        self.turns.save(BUSY_SECONDS)
         self._write(target, self._pending)
         return target
 
@@ -93,7 +86,7 @@ class Backups:
         """What `restore` would do. It changes nothing."""
         if not path.expanduser().is_file():
             raise InputError(f"{path} is not a file. Give one that `memory-honcho backup` wrote.")
-        home = self._paths
+        home = self.paths
         with lock(home.backups / "restoring", 0), ExitStack() as stack:
             folder = stack.enter_context(drafting(home.drafts, home.backups / "restoring"))
             paths = Paths(folder, "backup")
@@ -101,13 +94,13 @@ class Backups:
             paths.archive.touch(0o600)
             shutil.copyfile(path.expanduser(), paths.archive)
             label = backups.unpack(paths.archive, path)
-            staged, current = self._beside(paths), self._archive
+            staged, current = self._beside(paths), self.archive
             stack.callback(staged.database.close)
             if label.secret not in (b"", current.secret):
                 staged.tombstones.reseal(label.secret)
             revision = self._revision()
             if backups.is_damaged(home.archive):
-                self._archive.database.close()
+                self.archive.database.close()
                 current = self._beside(Paths(folder, "salvage"))
                 stack.callback(current.database.close)
                 backups.salvage(home.archive, current.database)
@@ -116,9 +109,9 @@ class Backups:
 
     def restore(self, restoration: Restoration) -> Path:
         """Returns where what it has replaced is kept."""
-        archive = self._archive
-        kept = self._paths.backups / f"before-restore-{local_time(time.time()):%Y%m%d-%H%M%S-%f}"
-        editing.edited(self._paths, restoration.settings)  # Raises now, if it ever will.
+        archive = self.archive
+        kept = self.paths.backups / f"before-restore-{local_time(time.time()):%Y%m%d-%H%M%S-%f}"
+        editing.edited(self.paths, restoration.settings)  # Raises now, if it ever will.
 
         def refuse_if_stale() -> None:
             if self._revision() not in (restoration.revision, None):
@@ -132,54 +125,54 @@ class Backups:
         if restoration.replaces is None:
             refuse_if_stale()
             self._set_aside(kept, staged)
-        with self._honcho.frozen() if self._honcho else nullcontext(list[Write]()) as pending:
+        with self.honcho.frozen() if self.honcho else nullcontext(list[Write]()) as pending:
             backups.inherit(staged.database, archive.database)
             staged.counters.advance(LINEAGE, time.time_ns())
             backups.swap(staged.database, archive.database, bool if kept.exists() else keep_a_copy)
         archive.note_use()
-        editing.save(self._paths, restoration.settings)
-        self._health.clear_recall()
+        editing.save(self.paths, restoration.settings)
+        self.health.clear_recall()
         return kept
 
     def _beside(self, paths: Paths) -> Archive:
         """A scratch archive that seals its tombstones as this home does."""
-        replace_file(paths.secret, [self._archive.secret], durable=False)
-        return Archive(paths, self._guard.log)
+        replace_file(paths.secret, [self.archive.secret], durable=False)
+        return Archive(paths, self.guard.log)
 
     def _pending(self) -> list[Write]:
-        return self._honcho.undelivered_writes() if self._honcho else []
+        return self.honcho.undelivered_writes() if self.honcho else []
 
     def _revision(self) -> int | None:
         with suppress(StorageError):
-            return self._archive.counters.revision().anybody
+            return self.archive.counters.revision().anybody
         return None
 
     def _set_aside(self, kept: Path, staged: Archive) -> None:
         stones = staged.tombstones.all()
-        self._archive.database.close()
+        self.archive.database.close()
         with storage_errors():
             for ending in ("-wal", "-shm", ""):
-                damaged = Path(f"{self._paths.archive}{ending}")
+                damaged = Path(f"{self.paths.archive}{ending}")
                 if damaged.exists():
                     put_in_place(damaged, Path(f"{kept}{ending}"), durable=False)
         # Were this restore killed, the next one would need them.
-        Writer(self._archive).erase(Plan(tombstones=NewTombstones(copies=stones)), is_news=False)
+        Writer(self.archive).erase(Plan(tombstones=NewTombstones(copies=stones)), is_news=False)
 
     def _write(self, target: Path, pending: Callable[[], list[Write]]) -> None:
-        configuration = self._configuration
+        configuration = self.configuration
         values = configuration.settings.model_dump(mode="json", include=set(configuration.sources))
         settings = {name: None if name in SECRETS else value for name, value in values.items()}
-        with drafting(self._paths.drafts, target) as folder:
+        with drafting(self.paths.drafts, target) as folder:
             draft = folder / "backup"
             draft.touch(0o600)
-            backups.write(self._archive.database, draft, pending, settings)
+            backups.write(self.archive.database, draft, pending, settings)
             if target.exists():
                 self._refuse_to_lose(target, draft)
             put_in_place(draft, target)
 
     def _refuse_to_lose(self, earlier: Path, draft: Path) -> None:
         missing = backups.unexplained(earlier, draft)
-        lost = len(missing) - len(self._archive.tombstones.among(missing))
+        lost = len(missing) - len(self.archive.tombstones.among(missing))
         if lost:
             raise InputError(
                 f"{earlier} holds {counted(lost, 'record')} that this memory lacks and nobody erased, so it is left "
@@ -189,13 +182,13 @@ class Backups:
     def _prepared(self, staged: Archive, current: Archive, revision: int | None, label: backups.Label) -> Restoration:
         saved = label.settings or {}
         before = sum(_counts(staged).values())
-        replaces = _counts(current) if current is self._archive else None
+        replaces = _counts(current) if current is self.archive else None
         self._forget_again(staged, current)
-        counts, sources = _counts(staged), self._configuration.sources
+        counts, sources = _counts(staged), self.configuration.sources
         kept = {name for group in _CONNECTIONS if sources.keys() & set(group[:2]) for name in group}
         for name in saved.keys() & Settings.model_fields.keys() - {*SECRETS}:
             checked(name, saved[name])
-        now = self._configuration.settings.model_dump(mode="json", include=set(sources))
+        now = self.configuration.settings.model_dump(mode="json", include=set(sources))
         settings = {
             name: saved.get(name)
             for name in Settings.model_fields
@@ -206,7 +199,7 @@ class Backups:
         return Restoration(label.made_at, counts, forgotten, replaces, settings, keys, staged, revision)
 
     def _forget_again(self, staged: Archive, current: Archive) -> None:
-        server = self._configuration.route.server_id
+        server = self.configuration.route.server_id
         own = staged.tombstones.all()
         if own and not current.tombstones.lacking(own):
             backups.drop_made_erasures(staged.database)

@@ -81,20 +81,14 @@ class Card:
     card: list[str]
 
 
+@dataclass
 class Browser:
     """`peer` is a peer's name or a sender's, such as telegram:111."""
 
-    def __init__(
-        self,
-        archive: Archive,
-        configuration: Configuration,
-        inquire: Callable[[Context], Inquiry],
-        meaning: Meaning,
-    ) -> None:
-        self._archive = archive
-        self._configuration = configuration
-        self._inquire = inquire
-        self._meaning = meaning
+    archive: Archive
+    configuration: Configuration
+    inquire: Callable[[Context], Inquiry]
+    meaning: Meaning
 
     def search(
         self,
@@ -110,19 +104,15 @@ class Browser:
         """The best first. Honcho is asked about the operator, or about `peer`."""
         call = SearchTool.parse({"query": query, "kind": kind, "since": since, "until": until})
         conversation = self._conversation(conversation)
-        inquiry = self._inquiry(peer_named(peer, self._configuration.settings), conversation)
-        people = {inquiry.person.id, *(() if peer else (one.peer for one in self._archive.inventory.people()))}
+        inquiry = self._inquiry(self._peer(peer), conversation)
+        people = {inquiry.person.id, *(() if peer else (one.peer for one in self.archive.inventory.people()))}
         filters = Filters(call.kind, None, conversation, *call.period)
         return _listing(inquiry, inquiry.search_with_steps(query, filters, limit, list(map(person_key, people))))
 
     def peers(self, peer: str | None = None) -> list[Participant]:
         """Those with the most messages first."""
-        links = self._configuration.settings.peers
-        people = (
-            one
-            for one in self._archive.inventory.people()
-            if peer_named(peer, self._configuration.settings) in (None, one.peer)
-        )
+        links = self.configuration.settings.peers
+        people = (one for one in self.archive.inventory.people() if self._peer(peer) in (None, one.peer))
         return [replace(one, senders=tuple(name for name in links if links[name] == one.peer)) for one in people]
 
     def conversations(
@@ -139,15 +129,15 @@ class Browser:
         """The latest first. With `by_chat`, each of their chats apart."""
         among = self._among(peer, project, since, until)
         if by_chat:
-            return paged(page, size, lambda start, limit: [*self._archive.inventory.chats(among, start, limit)])
-        return paged(page, size, lambda start, limit: self._archive.inventory.conversations(among, start, limit))
+            return paged(page, size, lambda start, limit: list(self.archive.inventory.chats(among, start, limit)))
+        return paged(page, size, partial(self.archive.inventory.conversations, among))
 
     def messages(
         self, peer: str | None = None, conversation: str | None = None, limit: int = 100, *, project: str | None = None
     ) -> list[Record]:
         """The last ones, in order."""
-        among = Among(peer_named(peer, self._configuration.settings), project, self._conversation(conversation))
-        return self._archive.inventory.messages(among, limit)[::-1]
+        among = Among(self._peer(peer), project, self._conversation(conversation))
+        return self.archive.inventory.messages(among, limit)[::-1]
 
     def find(
         self,
@@ -174,7 +164,7 @@ class Browser:
         self, words: Sequence[str], kinds: Sequence[Kind], among: Among, close: Mapping[Record, float]
     ) -> Iterator[Record]:
         """The newest of each kind are ranked together, then the next newest, so a common word costs no more."""
-        inventory, seen = self._archive.inventory, set[Record]()
+        inventory, seen = self.archive.inventory, set[Record]()
         phrase = " ".join(words).casefold()
         for start in count(0, RANKED_TOGETHER) if words else ():
             holding = {one for kind in kinds for one in inventory.holding(kind, words, among, start, RANKED_TOGETHER)}
@@ -186,11 +176,11 @@ class Browser:
                 return
 
     def _close_to(self, text: str, among: Among) -> dict[Record, float]:
-        settings, inventory = self._configuration.settings, self._archive.inventory
+        settings, inventory = self.configuration.settings, self.archive.inventory
         if not settings.embedding_model:
             return {}
         people = [among.person] if among.person else [reader.name for reader in inventory.readers(0, -1)]
-        closeness = self._meaning.closeness(settings.embedding_model, read_search(text), list(map(person_key, people)))
+        closeness = self.meaning.closeness(settings.embedding_model, read_search(text), list(map(person_key, people)))
         nearest = closeness.nearest(RANKED_TOGETHER) if closeness else {}
         rows = [row for row in nearest if nearest[row] >= FOUND_CLOSENESS]
         return {record: min(nearest[row], 1) for row, record in inventory.in_rows(rows, among).items()}
@@ -198,7 +188,7 @@ class Browser:
     def _steps_of(self, close: Mapping[Record, float]) -> dict[Record, float]:
         """Steps have no vectors. They are found by what was asked and answered in their turn, and come after it."""
         turns = {(one.session, one.turn): close[one] for one in sorted(close, key=close.__getitem__)}
-        logs = self._archive.worklogs.of_messages(record.id for record in close)
+        logs = self.archive.worklogs.of_messages(record.id for record in close)
         return {log: turns[log.session, log.turn] / 2 for log in logs if (log.session, log.turn) in turns}
 
     def matching(self, query: str, text: str) -> list[tuple[int, int]]:
@@ -217,15 +207,15 @@ class Browser:
 
     def chat_of(self, record: Record) -> Chat | None:
         """That of a message or a worklog. None for steps in a chat of which no message is stored."""
-        message = self._archive.inventory.message_near(record) if record.kind == "worklog" else record
-        return self._archive.inventory.chat(message.conversation, message.session) if message else None
+        message = self.archive.inventory.message_near(record) if record.kind == "worklog" else record
+        return self.archive.inventory.chat(message.conversation, message.session) if message else None
 
     def stretch(self, conversation: str, *, last: int | None = None, around: str | None = None) -> Stretch:
         """The end of a conversation, or of its part up to the position `last`.
 
         With the id of a message or a worklog, the part `around` it, and only of its own chat.
         """
-        archive, inventory = self._archive, self._archive.inventory
+        archive, inventory = self.archive, self.archive.inventory
         logs = archive.worklogs.with_ids([around]) if around else []
         centre = inventory.message_near(logs[0]) if logs else archive.find(around or "")
         position = inventory.position_of(centre.id) if centre else None
@@ -258,11 +248,11 @@ class Browser:
         )
 
     def learned_in(self, conversation: str, page: int = 1, session: str | None = None) -> Page[Record]:
-        return paged(page, PAGE_SIZE, partial(self._archive.inventory.items_from, conversation, session))
+        return paged(page, PAGE_SIZE, partial(self.archive.inventory.facts_from, conversation, session))
 
     def people(self, query: str = "", page: int = 1) -> Page[Presence]:
         """As `readers`, with how much each has, and only those whose name, id or sender holds `query`."""
-        inventory, links = self._archive.inventory, self._configuration.settings.peers
+        inventory, links = self.archive.inventory, self.configuration.settings.peers
 
         def is_wanted(reader: Reader) -> bool:
             senders = (sender for sender in links if links[sender] == reader.name)
@@ -278,57 +268,58 @@ class Browser:
 
     @cached_property
     def _names(self) -> dict[str, str]:
-        names = dict(self._configuration.settings.typed_names)
+        names = dict(self.configuration.settings.typed_names)
         with suppress(StorageError):  # An error's page shows names too.
-            names = self._archive.inventory.names() | names
+            names = self.archive.inventory.names() | names
         return names
 
     def count_chats(self) -> int:
-        return self._archive.inventory.count_chats()
+        return self.archive.inventory.count_chats()
 
     def readers(self, page: int = 1, size: int = PAGE_SIZE) -> Page[Reader]:
         """People and groups, the latest to speak first."""
-        return paged(page, size, self._archive.inventory.readers)
+        return paged(page, size, self.archive.inventory.readers)
 
     def projects(self, reader: Reader | None = None) -> list[str]:
-        """Everybody's, or those in which a person has an item of its own."""
-        return self._archive.inventory.projects(reader, MAX_PROJECTS)
+        """Everybody's, or those in which a person has a fact of its own."""
+        return self.archive.inventory.projects(reader, MAX_PROJECTS)
 
     def known(
         self, reader: Reader, kind: FactKind, project: str | None = None, page: int = 1, query: str = ""
     ) -> Page[Record]:
-        """The items that hold now, with all words of `query`. A `project` of "" means those that hold everywhere."""
+        """The facts that hold now, with all words of `query`. A `project` of "" means those that hold everywhere."""
         chosen = reader, kind, project, _words(query)
-        inventory = self._archive.inventory
-        return counted_page(page, inventory.count_current(*chosen), partial(inventory.current_items, *chosen))
+        inventory = self.archive.inventory
+        return counted_page(page, inventory.count_current(*chosen), partial(inventory.current_facts, *chosen))
 
     def once_known(self, reader: Reader, project: str | None = None, page: int = 1, query: str = "") -> Page[Record]:
-        """The items that have been replaced, ended or have run out, the last to go first."""
-        return paged(page, PAGE_SIZE, partial(self._archive.inventory.past_items, reader, project, _words(query)))
+        """The facts that have been replaced, ended or have run out, the last to go first."""
+        return paged(page, PAGE_SIZE, partial(self.archive.inventory.past_facts, reader, project, _words(query)))
 
     def newly_known(self, reader: Reader, project: str | None = None, page: int = 1) -> Page[Record]:
         since = time.time() - NEW_DAYS * 86400
-        return paged(page, PAGE_SIZE, partial(self._archive.inventory.new_items, reader, since, project))
+        return paged(page, PAGE_SIZE, partial(self.archive.inventory.new_facts, reader, since, project))
 
     def card_lines(self, peer: str) -> list[str]:
         """A person's card as it was last seen. It makes no request."""
-        inquiry = self._inquiry(peer_named(peer, self._configuration.settings))
-        return [line.text for line in current_card(self._archive, inquiry.person, "user", inquiry.cached())]
+        inquiry = self._inquiry(self._peer(peer))
+        return [line.text for line in current_card(self.archive, inquiry.person, "user", inquiry.cached())]
 
     def activity(self, days: int) -> dict[date, int]:
         """How many messages date from each of the last days."""
         dates = [date.fromisoformat(today()) - timedelta(days - 1 - day) for day in range(days + 1)]
-        counts = self._archive.inventory.activity([typed_time(day.isoformat(), "day") for day in dates])
+        counts = self.archive.inventory.activity([typed_time(day.isoformat(), "day") for day in dates])
         return dict(zip(dates[:-1], counts, strict=True))
 
     def cards(self, peer: str | None = None) -> Listing[Card]:
-        peer = peer_named(peer, self._configuration.settings)
+        peer = self._peer(peer)
         inquiry = self._inquiry(peer)
         person = inquiry.person
-        ours = self._archive.inventory.cards(peer)
+        ours = self.archive.inventory.cards(peer)
         cards = {card.peer: Card(card.peer, card.id, card.text.splitlines()) for card in ours}
         profile = inquiry.answer(inquiry.ask(lambda honcho: honcho.card("user")))
-        if lines := current_card(self._archive, person, "user", profile or inquiry.cached()):
+        lines = current_card(self.archive, person, "user", profile or inquiry.cached())
+        if lines:
             cards[person.id] = replace(cards.get(person.id, Card(person.id, "", [])), card=[one.text for one in lines])
         return Listing(list(cards.values()), inquiry.degraded)
 
@@ -336,32 +327,33 @@ class Browser:
         self, peer: str | None = None, conversation: str | None = None, limit: int = 100
     ) -> Listing[Record]:
         """Ours and Honcho's, the newest first."""
-        filters, person = (
-            Filters("conclusion", conversation=self._conversation(conversation)),
-            peer_named(peer, self._configuration.settings),
-        )
+        filters = Filters("conclusion", conversation=self._conversation(conversation))
+        person = self._peer(peer)
         inquiry = self._inquiry(person, filters.conversation)
         theirs = inquiry.answer(inquiry.ask(lambda honcho: honcho.conclusions("", filters, limit))) or []
-        ours = list(filter(filters.allow, self._archive.facts.all(person)))
+        ours = list(filter(filters.allow, self.archive.facts.all(person)))
         known = {(record.peer, fingerprint(record.text)) for record in ours}
         records = ours + [record for record in theirs if (record.peer, fingerprint(record.text)) not in known]
         return _listing(inquiry, sorted(records, key=lambda record: -record.at)[:limit])
 
     def _inquiry(self, peer: str | None, conversation: str | None = None) -> Inquiry:
         """Honcho is asked about one person: the one named, or else the operator."""
-        settings = self._configuration.settings
+        settings = self.configuration.settings
         person = Person(peer or settings.peer_name, settings.ai_peer, conversation or settings.workspace, private=True)
-        return self._inquire(Context(settings, self._configuration.route, person))
+        return self.inquire(Context(settings, self.configuration.route, person))
 
     def _among(self, peer: str | None, project: str | None, since: str | None, until: str | None) -> Among:
         first = typed_time(since, "since") if since else None
         last = typed_time(until, "until", end=True) if until else None
         if first is not None and last is not None and first >= last:
             raise InputError("The first date comes after the last. Swap them.")
-        return Among(peer_named(peer, self._configuration.settings), project, None, first, last)
+        return Among(self._peer(peer), project, None, first, last)
+
+    def _peer(self, name: str | None) -> str | None:
+        return peer_named(name, self.configuration.settings)
 
     def _conversation(self, name: str | None) -> str | None:
-        return self._archive.inventory.conversation_named(name) if name else None
+        return self.archive.inventory.conversation_named(name) if name else None
 
 
 def _words(query: str) -> list[str]:

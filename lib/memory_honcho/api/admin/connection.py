@@ -72,54 +72,44 @@ class Reject:
     text: str
 
 
+@dataclass
 class Connection:
-    def __init__(
-        self,
-        paths: Paths,
-        writer: Writer,
-        configuration: Configuration,
-        reader: SettingsReader,
-        health: Health,
-        guard: Guard,
-        eraser: Eraser,
-        retention: Retention,
-        honcho: "Honcho | None",
-        flush: Callable[[Progress], object],
-    ) -> None:
-        self._paths = paths
-        self._writer = writer
-        self._configuration = configuration
-        self._reader = reader
-        self._health = health
-        self._guard = guard
-        self._eraser = eraser
-        self._retention = retention
-        self._honcho = honcho
-        self._flush = flush
-        self._archive = writer.archive
+    paths: Paths
+    writer: Writer
+    configuration: Configuration
+    reader: SettingsReader
+    health: Health
+    guard: Guard
+    eraser: Eraser
+    retention: Retention
+    honcho: "Honcho | None"
+    deliver: Callable[[Progress], object]
+
+    def __post_init__(self) -> None:
+        self.archive = self.writer.archive
 
     def client(self) -> "Client":
         """Raises if there is no server."""
-        return self._require().client(self._configuration.route)
+        return self._require().client(self.configuration.route)
 
     def pending(self) -> int:
         """The writes that Honcho has not confirmed."""
-        return self._honcho.pending() if self._honcho else self._archive.owed.count()
+        return self.honcho.pending() if self.honcho else self.archive.owed.count()
 
     def count_rejected(self) -> int:
-        return self._honcho.count_rejected() if self._honcho else 0
+        return self.honcho.count_rejected() if self.honcho else 0
 
     def rejected(self) -> list[Reject]:
         """The writes that were set aside."""
         rejects = []
-        for reason, item in self._honcho.rejected() if self._honcho else ():
+        for reason, item in self.honcho.rejected() if self.honcho else ():
             rejects.append(Reject(reason, getattr(item, "id", ""), getattr(item, "text", "")[:200]))
         return rejects
 
     def flush(self, progress: Progress = unwatched, *, retry_rejected: bool = False) -> Delivered:
         """Send Honcho everything that waits, now."""
-        if retry_rejected and self._honcho:
-            self._honcho.retry_rejected()
+        if retry_rejected and self.honcho:
+            self.honcho.retry_rejected()
         delivered = 0
 
         def count(more: int) -> None:
@@ -128,7 +118,7 @@ class Connection:
             progress(more)
 
         try:
-            self._flush(count)
+            self.deliver(count)
         except HonchoError as error:
             raise HonchoError(f"{error} The outbox keeps {counted(self.pending(), 'write')}.") from None
         return Delivered(delivered, self.pending(), self.count_rejected())
@@ -137,22 +127,22 @@ class Connection:
         """Owe Honcho every record that it did not give us. `flush` then sends whichever it lacks."""
         client = self.client()
         client.check()
-        self._archive.owed.owe_everything(client.server.id, client.server.workspace)
-        self._archive.news.repeat_all()
+        self.archive.owed.owe_everything(client.server.id, client.server.workspace)
+        self.archive.news.repeat_all()
 
     def adopt_builtin_turns(self) -> None:
         """Take over what Demiurge's built-in package left undelivered."""
-        adopt_pending_turns(self._paths, self._configuration.settings, self._writer, self._guard)
+        adopt_pending_turns(self.paths, self.configuration.settings, self.writer, self.guard)
 
     def sync(self, sending: Progress = unwatched, downloading: Progress = unwatched, *, survey: bool = True) -> Synced:
         """Apply erasures, send and, for a mirror, download. A `survey` looks at every session, not just the news."""
         honcho = self._require()
-        erased = honcho.exchange_news(self._configuration)  # First, so that nothing forgotten is sent.
+        erased = honcho.exchange_news(self.configuration)  # First, so that nothing forgotten is sent.
         sent = self.flush(sending)
-        erased += honcho.exchange_news(self._configuration)
-        downloaded = honcho.download(self._configuration, downloading, survey=survey)
-        dropped = self._retention.drop(self._configuration)
-        self._eraser.clear_files(self._configuration.route, wait=-1)
+        erased += honcho.exchange_news(self.configuration)
+        downloaded = honcho.download(self.configuration, downloading, survey=survey)
+        dropped = self.retention.drop(self.configuration)
+        self.eraser.clear_files(self.configuration.route, wait=-1)
         return Synced(sent.delivered, downloaded, erased, dropped, self.pending(), sent.rejected)
 
     def sync_if_due(self, seconds: float = 20) -> None:
@@ -161,49 +151,50 @@ class Connection:
         It gives way to another process and to a known outage, and a download stops after `seconds`, to go on next time.
         """
         give_up = time.monotonic() + seconds
-        for job in [*(self._honcho.jobs if self._honcho else ()), self._retention, self._eraser]:
-            with self._guard(job.doing), suppress(BusyError):
-                job.run(self._configuration, lambda: time.monotonic() > give_up)
+        for job in [*(self.honcho.jobs if self.honcho else ()), self.retention, self.eraser]:
+            with self.guard(job.doing), suppress(BusyError):
+                job.run(self.configuration, lambda: time.monotonic() > give_up)
 
     def preview_keep_days(self, days: int | str) -> Expiring:
         """What that value would drop now, once Honcho is seen to have it. It changes nothing."""
         settings = Settings.model_validate(dict([checked("keep_days", days)]))
         due = Expiring()
-        if not self._archive.exists():
+        if not self.archive.exists():
             return due
-        for page in self._retention.due(settings, self._configuration.route):
+        for page in self.retention.due(settings, self.configuration.route):
             due.conversations.update(record.conversation for record in page)
             times = [record.at for record in page]
-            due.first, due.last = min([due.first, *times]), max([due.last, *times])
+            due.first = min([due.first, *times])
+            due.last = max([due.last, *times])
         return due
 
     def freshness(self) -> Freshness | None:
         """None without a server. It makes no request."""
-        server = self._configuration.route.server_id
+        server = self.configuration.route.server_id
         if not server:
             return None
-        marks = self._archive.bookmarks
-        mirror = self._configuration.settings.mirror
+        marks = self.archive.bookmarks
+        mirror = self.configuration.settings.mirror
         contact = marks.get(server, CONTACT)
-        untold = len(set(self._archive.news.about("tombstone").values()))
+        untold = len(set(self.archive.news.about("tombstone").values()))
         copied = marks.get(server, COPY).at if mirror else 0
         left = len(marks.wanted(server, "messages")) if mirror else 0
         return Freshness(contact.at, mirror, copied, left, untold, contact.last)
 
     def note_use(self) -> None:
-        self._reader.note_use(self._configuration.route)
+        self.reader.note_use(self.configuration.route)
 
     def disconnect(self) -> None:
         """Stop taking a missing address for an outage. The outbox stays."""
-        self._reader.disconnect()
-        self._health.end_outage(quietly=True)
+        self.reader.disconnect()
+        self.health.end_outage(quietly=True)
         self.clear_cache()
 
     def clear_cache(self) -> None:
-        if self._honcho:
-            self._honcho.clear_cache()
+        if self.honcho:
+            self.honcho.clear_cache()
 
     def _require(self) -> "Honcho":
-        self._configuration.route.require()
-        assert self._honcho  # A route always has one.
-        return self._honcho
+        self.configuration.route.require()
+        assert self.honcho  # A route always has one.
+        return self.honcho

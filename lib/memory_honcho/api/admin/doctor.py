@@ -70,55 +70,38 @@ class Status:
         return {COUNTED.get(name, name): count for name, count in self.counters.items() if count}
 
 
+@dataclass
 class Doctor:
-    def __init__(
-        self,
-        paths: Paths,
-        archive: Archive,
-        configuration: Configuration,
-        turns: TurnQueue,
-        health: Health,
-        meaning: Meaning,
-        history: History,
-        connection: Connection,
-        honcho: "Honcho | None",
-    ) -> None:
-        self._paths = paths
-        self._archive = archive
-        self._configuration = configuration
-        self._turns = turns
-        self._health = health
-        self._meaning = meaning
-        self._history = history
-        self._connection = connection
-        self._honcho = honcho
-        self._inventory = archive.inventory
-        self._settings = configuration.settings
-        self._problems = configuration.problems
+    paths: Paths
+    archive: Archive
+    configuration: Configuration
+    turns: TurnQueue
+    health: Health
+    meaning: Meaning
+    history: History
+    connection: Connection
+    honcho: "Honcho | None"
 
     def status(self) -> Status:
         """One screen of state. It makes no request."""
-        settings, route = self._configuration.settings, self._configuration.route
-        health, honcho = self._health.read(), HonchoStatus(outage=route.problem) if route else None
-        if route.server:
-            trouble = (outage.cause, outage.since) if (outage := self._health.outage(route)) else ("", 0.0)
-            honcho = HonchoStatus(route.server.address, route.server.workspace, *trouble)
+        settings = self.configuration.settings
+        health = self.health.read()
         return Status(
-            data=str(self._paths.data),
+            data=str(self.paths.data),
             peer=settings.peer_name,
             recall_mode=settings.recall_mode,
             capture=settings.capture,
             embedding_model=settings.embedding_model,
-            archive=self._archive.inventory.counts(),
-            honcho=honcho,
-            pending=self._connection.pending(),
-            rejected=self._connection.count_rejected(),
-            waiting=len(self._turns),
+            archive=self.archive.inventory.counts(),
+            honcho=self._honcho_status(),
+            pending=self.connection.pending(),
+            rejected=self.connection.count_rejected(),
+            waiting=len(self.turns),
             counters=dict.fromkeys(COUNTED, 0) | health.counters,
             last_recall=health.last_recall_at,
-            problems=self._configuration.problems,
-            learning=self._history.learning(),
-            sync=self._connection.freshness(),
+            problems=self.configuration.problems,
+            learning=self.history.learning(),
+            sync=self.connection.freshness(),
         )
 
     def checks(
@@ -140,7 +123,7 @@ class Doctor:
             "outbox": self._check_outbox,
             "honcho": self._check_server,
             "features": self._check_features,
-            "learning": self._history.checks,
+            "learning": self.history.checks,
         }
         checks: list[Check] = []
         by_subject = {} if by_subject is None else by_subject
@@ -158,106 +141,123 @@ class Doctor:
 
     def reindex(self) -> None:
         """Build the word index anew."""
-        self._inventory.rebuild_index()
+        self.archive.inventory.rebuild_index()
+
+    def _honcho_status(self) -> HonchoStatus | None:
+        route = self.configuration.route
+        if not route.server:
+            return HonchoStatus(outage=route.problem) if route else None
+        outage = self.health.outage(route)
+        if outage:
+            return HonchoStatus(route.server.address, route.server.workspace, outage.cause, outage.since)
+        return HonchoStatus(route.server.address, route.server.workspace)
 
     def _check_outbox(self) -> Iterable[Check]:
-        if not self._honcho:
+        if not self.honcho:
             return [Check("outbox", "ok", "Nothing is pending.")]
-        return self._honcho.check_outbox()
+        return self.honcho.check_outbox()
 
     def _check_server(self) -> Iterable[Check]:
-        if not (self._honcho and self._configuration.route):
+        if not (self.honcho and self.configuration.route):
             return [Check("honcho", "ok", "Not configured: memory is the archive, and nothing is sent to any Honcho.")]
-        return self._honcho.check_server(self._configuration)
+        return self.honcho.check_server(self.configuration)
 
     def _check_settings(self) -> Iterator[Check]:
         fix = "Correct it there. `memory-honcho config` shows where each setting comes from."
-        failed = [Check("settings", "failed", one, fix) for one in self._problems if not one.startswith("peers:")]
+        problems = self.configuration.problems
+        failed = [Check("settings", "failed", one, fix) for one in problems if not one.startswith("peers:")]
         yield from failed or [Check("settings", "ok", "All are valid.")]
 
     def _check_archive(self) -> Iterator[Check]:
-        if waiting := len(self._turns):
-            yield Check("waiting", "note", f"{counted(waiting, 'turn')} not archived yet, in {self._paths.waiting}.")
-        path = self._paths.archive
+        waiting = len(self.turns)
+        if waiting:
+            yield Check("waiting", "note", f"{counted(waiting, 'turn')} not archived yet, in {self.paths.waiting}.")
+        path = self.paths.archive
         if backups.is_damaged(path):
             fix = "Run `memory-honcho restore` on a backup. Without one: `export`, move the file away, and `import`."
             yield Check("archive", "failed", f"{path} is damaged, and is left as it is.", fix, 2)
             return
-        if loss := self._archive.loss():
+        loss = self.archive.loss()
+        if loss:
             yield Check("archive", "failed", loss, exit_code=2)
             return
-        schema = self._inventory.schema()
-        messages = counted(self._inventory.counts()["messages"], "message")
+        schema = self.archive.inventory.schema()
+        messages = counted(self.archive.inventory.counts()["messages"], "message")
         yield Check("archive", "ok", f"Intact, schema {schema}, {messages}.")
-        if self._inventory.index_is_complete():
+        if self.archive.inventory.index_is_complete():
             yield Check("index", "ok", "It covers every record.")
         else:
             yield Check("index", "failed", "It does not match the records.", "Run `memory-honcho doctor --reindex`.", 2)
-        if lost := self._archive.tombstones.unreadable():
-            secret = self._paths.secret
+        lost = self.archive.tombstones.unreadable()
+        if lost:
+            secret = self.paths.secret
             detail = f"{secret} is not the one that sealed {counted(lost, 'tombstone')}, so they keep no copy out."
             yield Check("tombstones", "failed", detail, "Put that file back, or restore a backup.", 2)
-        for reason, count in self._health.read().counters.items():
+        for reason, count in self.health.read().counters.items():
             if reason not in ("recall_misses", "set_aside"):
                 yield Check("dropped", "note", f"{COUNTED.get(reason, reason).capitalize()}: {count:,}.")
 
     def _check_links(self) -> Iterator[Check]:
         name = "sender links"
-        for problem in self._problems:
+        for problem in self.configuration.problems:
             if problem.startswith("peers:"):
                 yield Check(name, "failed", problem, "Keep one line for that sender in settings.yaml.")
-        people = {person.peer: person.messages for person in self._inventory.people()}
-        yield Check(name, "ok", f"{counted(len(self._settings.peers), 'link')} in use.")
-        if (operator := self._settings.peer_name) not in people:
-            for old in [peer for peer in people if is_own_name(peer, self._settings)][:1]:
-                detail = f"Nothing is stored for {operator}, and {counted(people[old], 'message')} for {old}."
-                yield Check(
-                    "operator", "note", detail, f"If that is you: `memory-honcho rename-peer {old} {operator}`."
-                )
-        for sender, peer in self._settings.peers.items():
-            if (old := safe_id(sender)) in people and old != peer:
-                yield Check(
-                    name, "note", f"From before {sender} was linked, {old} keeps {counted(people[old], 'message')}."
-                )
-            if peer == self._settings.peer_name and sender.startswith(("email:", "webhook:")):
+        links = self.configuration.settings.peers
+        operator = self.configuration.settings.peer_name
+        people = {person.peer: counted(person.messages, "message") for person in self.archive.inventory.people()}
+        yield Check(name, "ok", f"{counted(len(links), 'link')} in use.")
+        earlier_name = next((peer for peer in people if is_own_name(peer, self.configuration.settings)), None)
+        if earlier_name and operator not in people:
+            detail = f"Nothing is stored for {operator}, and {people[earlier_name]} for {earlier_name}."
+            fix = f"If that is you: `memory-honcho rename-peer {earlier_name} {operator}`."
+            yield Check("operator", "note", detail, fix)
+        for sender, peer in links.items():
+            unlinked = safe_id(sender)
+            if unlinked in people and unlinked != peer:
+                yield Check(name, "note", f"From before {sender} was linked, {unlinked} keeps {people[unlinked]}.")
+            if peer == operator and sender.startswith(("email:", "webhook:")):
                 fix = f"Run `memory-honcho config unset peers.{shlex.quote(sender)}`."
                 yield Check(name, "note", f"{sender} can be forged, and is linked to the operator.", fix)
 
     def _check_recall(self, embedding: Progress) -> Iterator[Check]:
         """Looks for the start of the newest message. It asks no model, and is not kept as the last recall."""
-        archive, meaning, model = self._archive, self._meaning, self._settings.embedding_model
+        archive, meaning, model = self.archive, self.meaning, self.configuration.settings.embedding_model
         meaning.catch_up(model, embedding)
         if meaning.problem:
             yield Check("embedding_model", "failed", meaning.problem)
-        if not (record := self._inventory.newest_message()):
+        record = archive.inventory.newest_message()
+        if not record:
             yield Check("recall", "skipped", "The archive has no messages yet.")
             return
-        keys, started, query = [person_key(record.person)], time.monotonic(), read_search(record.text[:200])
-        search, closeness = archive.search(keys, Filters()), meaning.closeness(model, query, keys)
+        keys = [person_key(record.person)]
+        started = time.monotonic()
+        query = read_search(record.text[:200])
+        search = archive.search(keys, Filters())
+        closeness = meaning.closeness(model, query, keys)
         matches = Retrieval(archive, search, query, closeness, deliberate=True).matches()
         milliseconds = (time.monotonic() - started) * 1000
         detail = f"A dry run found {counted(len(matches), 'item')} in {milliseconds:.0f} ms."
-        if milliseconds > self._settings.recall_wait_ms:
+        if milliseconds > self.configuration.settings.recall_wait_ms:
             yield Check("recall", "failed", detail, _setting("recall_wait_ms", math.ceil(2 * milliseconds)))
         else:
             yield Check("recall", "ok", detail)
 
     def _check_features(self) -> Iterator[Check]:
-        settings = self._settings
+        settings = self.configuration.settings
         for name, effect in _SWITCHES.items():
             if not getattr(settings, name):
                 yield Check(name, "note", f"Off. {effect}", _setting(name, "true"))
         if not settings.injects:
-            yield Check(
-                "recall_mode", "note", "It is `tools`, so turns get no block.", _setting("recall_mode", "hybrid")
-            )
+            detail = "It is `tools`, so turns get no block."
+            yield Check("recall_mode", "note", detail, _setting("recall_mode", "hybrid"))
         if settings.unknown_senders == "owner":
             detail = "Whoever can message the bot reads the operator's memory."
             yield Check("unknown_senders", "note", detail, _setting("unknown_senders", "per-sender"))
         if settings.machine_recall:
             detail = "Scheduled runs read the operator's memory."
             yield Check("machine_recall", "note", detail, _setting("machine_recall", "false"))
-        if self._archive.has_sealed_peer(name := settings.peer_name):
+        if self.archive.has_sealed_peer(settings.peer_name):
+            name = settings.peer_name
             detail = f"Others may have spoken as {name}, so Honcho's card and reasoning about it are not used."
             yield Check("operator", "note", detail, "Choose a new peer_name.")
         if not settings.embedding_model:

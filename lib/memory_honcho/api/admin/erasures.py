@@ -1,6 +1,7 @@
 """Erases on the operator's request: here at once, and in Honcho as far as Honcho allows."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ...capture.turns import TurnQueue
@@ -15,20 +16,13 @@ if TYPE_CHECKING:
     from ...honcho.link import Honcho
 
 
+@dataclass
 class Erasures:
-    def __init__(
-        self,
-        archive: Archive,
-        configuration: Configuration,
-        turns: TurnQueue,
-        eraser: Eraser,
-        honcho: "Honcho | None",
-    ) -> None:
-        self._archive = archive
-        self._configuration = configuration
-        self._turns = turns
-        self._eraser = eraser
-        self._honcho = honcho
+    archive: Archive
+    configuration: Configuration
+    turns: TurnQueue
+    eraser: Eraser
+    honcho: "Honcho | None"
 
     def plan_forgetting(
         self,
@@ -53,23 +47,23 @@ class Erasures:
         return self._plan(choice)
 
     def _plan(self, choice: Choice) -> Plan:
-        self._turns.save(BUSY_SECONDS)
-        open_prompts = self._eraser.hook_turns.prompts()
-        return Planner(self._archive, self._configuration, self._honcho, choice, open_prompts).plan()
+        self.turns.save(BUSY_SECONDS)
+        open_prompts = self.eraser.hook_turns.prompts()
+        return Planner(self.archive, self.configuration, self.honcho, choice, open_prompts).plan()
 
     def forget(self, plan: Plan) -> None:
         """Erase for good, and leave the bytes in no file. Honcho's part is queued; `flush` sends it now.
 
         It refuses if the same choice would now take anything else than the plan shows.
         """
-        self._eraser.erase(plan, lambda: self._plan(plan.choice), self._configuration)
+        self.eraser.erase(plan, lambda: self._plan(plan.choice), self.configuration)
 
     def what_remains(self, plan: Plan) -> list[str]:
         """Where what was erased may still be found."""
         remains = ["In the host's own chat history and logs, and in any session that is still open."]
-        remains += [f"In {path}, until you delete it." for path in self._archive.backups_holding(plan.ids)]
+        remains += [f"In {path}, until you delete it." for path in self.archive.backups_holding(plan.ids)]
         copies = "exports and backups"
-        if not self._configuration.route:
+        if not self.configuration.route:
             return [*remains, f"In {copies}, and on any Honcho server that this home was once connected to."]
         if not plan.whole_conversations or plan.conversations - plan.whole_conversations:
             remains.append(

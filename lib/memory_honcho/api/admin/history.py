@@ -48,21 +48,15 @@ class Estimate:
     tokens: int
 
 
+@dataclass
 class History:
-    def __init__(
-        self,
-        archive: Archive,
-        configuration: Configuration,
-        learner: Learner,
-        read_again: Callable[[], Configuration],
-    ) -> None:
-        self._archive = archive
-        self._configuration = configuration
-        self._learner = learner
-        self._read_again = read_again
+    archive: Archive
+    configuration: Configuration
+    learner: Learner
+    read_again: Callable[[], Configuration]
 
     def learning(self) -> LearningStatus:
-        settings, tally = self._configuration.settings, self._learner.spending.read()
+        settings, tally = self.configuration.settings, self.learner.spending.read()
         address = "" if settings.learn_with in ("off", "host") else settings.learn_base_url or ""
         model = LanguageModel(settings, None)
         problem = tally.problem if tally.failed_model == model.id else ""
@@ -70,7 +64,7 @@ class History:
         return LearningStatus(
             settings.learn_with,
             address,
-            *self._archive.learning.counts(),
+            *self.archive.learning.counts(),
             tally.spent_today,
             settings.learn_daily_tokens,
             tally.calls,
@@ -88,23 +82,25 @@ class History:
         The session that has `ended` is due at once. Returns the seconds until more is due, or None if nothing waits.
         Raises BusyError if another process is at it.
         """
-        while (seconds := self._learner.step(self._read_again().settings, ended)) == 0:
-            pass
-        return seconds
+        while True:
+            seconds = self.learner.step(self.read_again().settings, ended)
+            if seconds != 0:
+                return seconds
 
     def estimate_learning(self, since: str | None = None) -> Estimate:
         """What `learn` would read and spend."""
-        if not self._archive.exists():
+        if not self.archive.exists():
             return Estimate(0, 0, 0)
-        lessons, start = self._archive.learning, _start(since)
-        backlogs, limits = lessons.backlogs(start), {role: 4 * most for role, most in prompts.MESSAGE_TOKENS.items()}
+        start = _start(since)
+        backlogs = self.archive.learning.backlogs(start)
+        limits = {role: 4 * most for role, most in prompts.MESSAGE_TOKENS.items()}
         by_circle = Counter[tuple[str, ...]]()
         for backlog in backlogs:
             by_circle[backlog.circle] += backlog.turns
         turns = by_circle.total()
         calls = sum(math.ceil(count / BATCH_TURNS) for count in by_circle.values())
         each_call = count_tokens(prompts.LEARN) + PROMPT_TOKENS * KNOWN_SHARE / 2 + TYPICAL_REPLY_TOKENS
-        chats = lessons.unread_size(start, limits) / 4 + 2 * turns * LINE_TOKENS
+        chats = self.archive.learning.unread_size(start, limits) / 4 + 2 * turns * LINE_TOKENS
         return Estimate(turns, calls, round(chats + calls * each_call))
 
     def learn(self, since: str | None = None, progress: Progress = unwatched) -> bool:
@@ -112,30 +108,31 @@ class History:
 
         False if only a host has the model for some of it: that is left waiting for its host.
         """
-        settings, start = self._configuration.settings, _start(since)
+        settings, start = self.configuration.settings, _start(since)
         if not settings.learns:
             raise InputError("Learning is off. Choose a model with `memory-honcho config set learn_with host`.")
-        learner, lessons = self._learner, self._archive.learning
-        backlogs = lessons.backlogs(start)
+        learner = self.learner
+        backlogs = self.archive.learning.backlogs(start)
         ours = [backlog for backlog in backlogs if learner.model_for(settings, backlog)]
         all_ours = bool(learner.model(settings)) and ours == backlogs
-        lessons.take_up(start, history=not all_ours)
+        self.archive.learning.take_up(start, history=not all_ours)
         for number, backlog in enumerate(ours, 1):
             self._work_through(backlog, ours[number : number + LOOK_AHEAD], progress)
         return all_ours
 
     def _work_through(self, backlog: Backlog, later: list[Backlog], progress: Progress) -> None:
-        learner = self._learner
-        while self._archive.learning.batch(backlog, 1).messages:
+        learner = self.learner
+        while self.archive.learning.batch(backlog, 1).messages:
             try:
                 with learner.alone(-1):
-                    model = learner.model_for(self._read_again().settings, backlog)
+                    model = learner.model_for(self.read_again().settings, backlog)
                     if not model:
                         raise InputError("Learning has been turned off, so it stops here.")
                     progress(learner.learn(model, backlog, later))
             except ModelError as error:
                 tally = learner.spending.read()
-                pause, hopeless = tally.rests_until - time.time(), error.outage and not error.retry_after
+                pause = tally.rests_until - time.time()
+                hopeless = error.outage and not error.retry_after
                 if hopeless or tally.failures >= MAX_FAILURES or pause > MAX_PAUSE_SECONDS:
                     raise ModelError(f"{error} Run `memory-honcho learn` again to go on from here.") from None
                 time.sleep(max(pause, 0))
@@ -146,13 +143,13 @@ class History:
             fix = "Run `memory-honcho config set learn_with host`."
             yield Check("learning", "note", "Off. No model reads the chats for facts.", fix)
             return
-        settings = self._configuration.settings
-        model = self._learner.model(settings)
+        settings = self.configuration.settings
+        model = self.learner.model(settings)
         is_spent = state.spent_today >= state.daily_tokens
         if model and not is_spent:
-            self._learner.ask(model, prompts.TRIAL)
-            if self._learner.spending.read().is_outage:
-                self._learner.spending.note_recovery()
+            self.learner.ask(model, prompts.TRIAL)
+            if self.learner.spending.read().is_outage:
+                self.learner.spending.note_recovery()
             state = self.learning()
         if state.failing:
             fix = "Then `memory-honcho learn` tries again."
@@ -163,7 +160,7 @@ class History:
             yield Check("learning", "ok", f"{state.model} answered in the form that is needed.")
         else:
             detail = f"Only the running host can try its model. It has been called {state.calls:,} times."
-            has_worked = self._learner.spending.read().working_model == LanguageModel(settings, None).id
+            has_worked = self.learner.spending.read().working_model == LanguageModel(settings, None).id
             yield Check("learning", "ok" if has_worked else "note", detail)
         if state.advice and state.advice != state.problem:
             yield Check("learning", "note", state.advice)

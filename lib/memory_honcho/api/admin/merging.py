@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-from pydantic import BaseModel, SecretStr
+from pydantic import BaseModel
 
 from ...base.clock import local_time
 from ...base.files import Document, JsonFile, drafting, lock, make_folder, remove_file, replace_file
@@ -22,21 +22,17 @@ from ...model.records import Record, Terms, Write
 from ...settings import editing
 from ...settings.definitions import Settings
 from ...settings.paths import DEFAULT_CORE, Choice, Paths
-from ...settings.sources import SAFE, Configuration
+from ...settings.sources import Configuration
 from ...store.archive import Archive
 from ...store.backups import copy_file
 from ...store.database import BUSY_SECONDS
 from ...store.merging import ArchiveMerge, Translation, is_empty
 from ...store.reach import covered
 from ..wiring import Wiring
+from .merged_settings import carried_settings, share_a_workspace, what_closes, why_apart
 
 P = ParamSpec("P")
 T = TypeVar("T")
-
-# Where the two differ, the value that shows and keeps less.
-_CLOSED = SAFE | {"cross_session_search": False}
-_SERVER = ("base_url", "api_key", "headers", "workspace", "journal_secret", "mirror", "keep_days")
-_LISTS = ("private_conversations", "noise_patterns")
 
 
 @dataclass(frozen=True)
@@ -95,18 +91,21 @@ class Merging:
             if plan.refusal:
                 raise InputError(plan.refusal)
             backups = self._back_up_both(theirs)
-            same_workspace = _share_a_workspace(self._configuration(), theirs.reader.read(keep=False))
+            same_workspace = share_a_workspace(self._configuration(), theirs.reader.read(keep=False))
             earlier = self._file.read().merged.get(str(other.data))
             if not earlier or earlier.is_done:
-                home, now = str(other.home), time.time()
-                self._note(
-                    _Merged(home=home, core=other.core, began=now, same_workspace=same_workspace, people=plan.people)
+                merged = _Merged(
+                    home=str(other.home),
+                    core=other.core,
+                    began=time.time(),
+                    same_workspace=same_workspace,
+                    people=plan.people,
                 )
+                self._note(merged)
             editing.save(self._paths, plan.settings)
             remove_file(self._paths.merged_into)
-            JsonFile(other.merged_into, Choice, durable=True).write(
-                Choice(home=str(self._paths.home), core=self._paths.core)
-            )
+            here = Choice(home=str(self._paths.home), core=self._paths.core)
+            JsonFile(other.merged_into, Choice, durable=True).write(here)
             self._take_in(theirs)
         return replace(plan, backups=backups)
 
@@ -156,14 +155,15 @@ class Merging:
         return ""
 
     def _plan(self, other: Paths, theirs: Wiring) -> Merge:
-        own, their = self._configuration(), theirs.reader.read(keep=False)
-        refusal = _unjoinable(own, their, other)
+        own = self._configuration()
+        their = theirs.reader.read(keep=False)
+        refusal = why_apart(own, their, other)
         if refusal:
             return Merge(other, refusal)
         is_new = is_empty(self._own.archive)
-        settings = _carried_settings(own, their, is_new=is_new)
+        settings = carried_settings(own, their, is_new=is_new)
         after = Settings.model_validate(own.settings.model_dump() | settings)
-        same_workspace = _share_a_workspace(own, their)
+        same_workspace = share_a_workspace(own, their)
         earlier = self._file.read().merged.get(str(other.data))
         known = earlier.people if earlier and not earlier.is_done else {}
         try:
@@ -185,8 +185,7 @@ class Merging:
             erases = sum(len(plan.ids) for plan in self._forgotten_there(merge))
             kept_out = merge.count_kept_out()
         notes = [f"{old} there is {new} here." for old, new in renamed.items()]
-        notes += [f"{name} becomes {str(settings[name]).lower()} for all." for name in _CLOSED if name in settings]
-        notes += _lost_openings(after, their.settings)
+        notes += what_closes(settings, after, their.settings)
         if erases:
             notes.append(f"It has forgotten what {counted(erases, 'record')} here hold, so those are erased too.")
         if kept_out:
@@ -232,7 +231,8 @@ class Merging:
         return people
 
     def _archive_merge(self, theirs: Wiring, names: Translation, same_workspace: bool, began: float) -> ArchiveMerge:
-        own, their = self._configuration().settings, theirs.reader.read(keep=False).settings
+        own = self._configuration().settings
+        their = theirs.reader.read(keep=False).settings
         everybody = {*_people_in(self._own.archive), *names.people.values()}
         from_senders = {one for one in everybody if one not in own.peers.values() and not is_own_name(one, own)}
         linked = {own.peers[sender] for sender in own.peers.keys() & their.peers.keys()}
@@ -362,50 +362,3 @@ def copy_of(other: Paths) -> Iterator[Wiring]:
 
 def _people_in(archive: Archive) -> list[str]:
     return [person.peer for person in archive.inventory.people() if person.peer] if archive.exists() else []
-
-
-def _share_a_workspace(own: Configuration, their: Configuration) -> bool:
-    return bool(own.route.server) and own.route.server_id == their.route.server_id
-
-
-def _unjoinable(own: Configuration, their: Configuration, other: Paths) -> str:
-    for whose, configuration in (("this memory", own), (other.data, their)):
-        problem = " ".join(configuration.problems) or configuration.route.problem
-        if problem:
-            return f"The settings of {whose} have to be right first. {problem}"
-    if own.route.server and their.route.server and not _share_a_workspace(own, their):
-        places = (f"{one.workspace} at {one.address}" for one in (own.route.server, their.route.server))
-        return f"They are tied to different Honcho workspaces: {' and '.join(places)}."
-    return ""
-
-
-def _carried_settings(own: Configuration, their: Configuration, *, is_new: bool) -> dict[str, Any]:
-    """What costs money or names a model is carried only into an empty memory, since nobody chose it for the rest."""
-    chosen = [name for name, source in their.sources.items() if source.endswith(".yaml")]
-    values = {name: _plain(getattr(their.settings, name)) for name in chosen if name != "peers"}
-    is_moved = is_new and not own.sources
-    carried = {name: value for name, value in values.items() if is_moved}
-    if their.route and not own.route:
-        carried |= {name: values[name] for name in _SERVER if name in values}
-        carried["workspace"] = their.settings.workspace
-    for name in _LISTS:
-        ours, theirs = getattr(own.settings, name), getattr(their.settings, name)
-        if not set(theirs) <= set(ours):
-            carried[name] = list(dict.fromkeys([*ours, *theirs]))
-    for name, closed in _CLOSED.items():
-        if getattr(their.settings, name) == closed != getattr(own.settings, name):
-            carried[name] = closed
-    return carried
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, dict):
-        return {name: _plain(item) for name, item in value.items()}
-    if isinstance(value, tuple):
-        return list(value)
-    return value.get_secret_value() if isinstance(value, SecretStr) else value
-
-
-def _lost_openings(own: Settings, their: Settings) -> list[str]:
-    names = [name for name, closed in _CLOSED.items() if getattr(own, name) == closed != getattr(their, name)]
-    return [f"Its {name}: {str(getattr(their, name)).lower()} is not carried over." for name in names]

@@ -26,27 +26,21 @@ class Move:
     merges: bool  # `new` has a memory already, and the two cannot be parted again
 
 
+@dataclass
 class Names:
-    def __init__(
-        self,
-        writer: Writer,
-        configuration: Configuration,
-        turns: TurnQueue,
-        honcho: "Honcho | None",
-    ) -> None:
-        self._writer = writer
-        self._configuration = configuration
-        self._turns = turns
-        self._honcho = honcho
-        self._archive = writer.archive
+    writer: Writer
+    configuration: Configuration
+    turns: TurnQueue
+    honcho: "Honcho | None"
 
     def plan_rename(self, old: str, new: str) -> Move:
         """What `rename_peer` would move. Each name is a peer's or a sender's."""
-        settings, inventory = self._configuration.settings, self._archive.inventory
+        settings, inventory = self.configuration.settings, self.writer.archive.inventory
         if not (old.strip() and new.strip()):
             raise InputError("Give the old name and the new one.")
-        old, new = peer_named(old.strip(), settings), peer_named(new.strip(), settings)
-        self._turns.save(BUSY_SECONDS)
+        old = peer_named(old.strip(), settings)
+        new = peer_named(new.strip(), settings)
+        self.turns.save(BUSY_SECONDS)
         people = [person.peer for person in inventory.people()]
         if old == new or {old, new} & {settings.ai_peer, *inventory.assistants()}:
             raise InputError("Give two different people, neither of them the assistant.")
@@ -57,16 +51,16 @@ class Names:
 
     def rename_peer(self, move: Move) -> None:
         """On this machine. Honcho keeps what it has under the old name, and is given the card under the new one."""
-        cards = self._archive.inventory.cards(move.new) + self._archive.inventory.cards(move.old)
+        cards = self.writer.archive.inventory.cards(move.new) + self.writer.archive.inventory.cards(move.old)
         lines = {fingerprint(line): line for card in cards for line in card.text.splitlines()}
         merged = [
             replace(card, id=new_id("card"), peer=move.new, person=move.new, text="\n".join(lines.values()))
             for card in cards[-1:]
         ]
-        self._writer.rename(move.old, move.new, merged, Terms.on(self._configuration.route))
-        if self._honcho:
-            self._honcho.clear_cache()
+        self.writer.rename(move.old, move.new, merged, Terms.on(self.configuration.route))
+        if self.honcho:
+            self.honcho.clear_cache()
 
     def likely_operators(self, people: Collection[str]) -> list[str]:
         """Those of these peers that may be an earlier name of the operator's, since no sender accounts for them."""
-        return [peer for peer in people if is_own_name(peer, self._configuration.settings)]
+        return [peer for peer in people if is_own_name(peer, self.configuration.settings)]

@@ -27,8 +27,8 @@ _CHANGEABLE = ("kind", "scope", "until", "author", "essential", "ended_at", "rep
 @dataclass(frozen=True)
 class Detail:
     record: Record
-    source: Record | None  # the message that an item came from
-    around: list[Record]  # a message, or an item's source, among its neighbours
+    source: Record | None  # the message that a fact came from
+    around: list[Record]  # a message, or a fact's source, among its neighbours
     replaced: list[Record]
     replaced_by: Record | None
     items: list[Record]  # those that came from a message
@@ -41,10 +41,10 @@ class Provenance(NamedTuple):
     replaced: list[Record]
 
 
-def version_of(item: Record) -> str:
-    """Changes whenever the item does. A change of kind keeps the id, so the id alone cannot tell."""
-    traits = item.traits or Traits()
-    return digest(item.id, traits.kind, traits.scope, traits.until, repr((traits.ended_at, traits.essential)))
+def version_of(fact: Record) -> str:
+    """Changes whenever the fact does. A change of kind keeps the id, so the id alone cannot tell."""
+    traits = fact.traits or Traits()
+    return digest(fact.id, traits.kind, traits.scope, traits.until, repr((traits.ended_at, traits.essential)))
 
 
 class Change(NamedTuple):
@@ -56,11 +56,7 @@ class Change(NamedTuple):
 
 
 class Notes:
-    def __init__(
-        self,
-        writer: Writer,
-        configuration: Configuration,
-    ) -> None:
+    def __init__(self, writer: Writer, configuration: Configuration) -> None:
         self._writer = writer
         self._configuration = configuration
         self._archive = writer.archive
@@ -79,20 +75,21 @@ class Notes:
         group: str | None = None,
         only_new: bool = False,
     ) -> Record:
-        """Save an item. Whatever is not given is as in the item that it replaces, or else the operator's profile.
+        """Save a fact. Whatever is not given is as in the fact that it replaces, or else the operator's profile.
 
-        With `group`, a conversation, all who are in it may read the item. A sentence that is known already gets
+        With `group`, a conversation, all who are in it may read the fact. A sentence that is known already gets
         these traits, or with `only_new` is refused.
         """
         if len(text) > MAX_FACT_CHARS:
             raise InputError(f"A note holds up to {MAX_FACT_CHARS:,} characters. Shorten it, or make it several.")
         call = ConcludeTool.parse({"conclusion": text.strip() or " ", "kind": kind, "until": until})
-        settings, old = self._configuration.settings, [self._item(record_id) for record_id in replaces]
-        if not (text := clean(text, settings)):
+        settings, old = self._configuration.settings, [self._current_fact(record_id) for record_id in replaces]
+        text = clean(text, settings)
+        if not text:
             raise InputError("Give the note as a sentence.")
-        owner = peer_named(peer, self._configuration.settings) or (old[0].person if old else settings.peer_name)
-        if owner == settings.ai_peer or any(item.person != owner for item in old):
-            raise InputError("A note is for one person, who is not the assistant, and replaces only their items.")
+        owner = peer_named(peer, settings) or (old[0].person if old else settings.peer_name)
+        if owner == settings.ai_peer or any(one.person != owner for one in old):
+            raise InputError("A note is for one person, who is not the assistant, and replaces only their facts.")
         person = Person(owner, settings.ai_peer, conversation_of(owner, settings), private=True)
         if group:
             person = person_of(Reader(group, group=True), self._archive, settings, speaker=owner)
@@ -147,7 +144,7 @@ class Notes:
 
     def end(self, record_id: str) -> None:
         """Make a fact history, with nothing in its place."""
-        fact = self._item(record_id)
+        fact = self._current_fact(record_id)
         self._note_traits([fact])
         self._writer.end_fact(fact, Terms.on(self._configuration.route))
 
@@ -214,44 +211,52 @@ class Notes:
         return restored
 
     def facts(self, peer: str | None = None, *, history: bool = False) -> list[Record]:
-        """Everybody's current items, or one person's; the most recently confirmed first."""
-        return [
-            item
-            for item in self._archive.facts.all(peer_named(peer, self._configuration.settings))
-            if history or not item.outdated
-        ]
+        """Everybody's current facts, or one person's; the most recently confirmed first."""
+        facts = self._archive.facts.all(peer_named(peer, self._configuration.settings))
+        return [fact for fact in facts if history or not fact.outdated]
 
     def detail(self, record_id: str) -> Detail:
-        """An item with its source and history, or a message among its neighbours."""
-        items, record = self._archive.facts, self._record(record_id)
+        """A fact with its source and history, or a message among its neighbours."""
+        facts = self._archive.facts
+        record = self._record(record_id)
         traits = record.traits or Traits()
-        source, successor = (self._archive.find(one) if one else None for one in (traits.source, traits.replaced_by))
-        around = items.annotate(self._archive.chats.around((source or record).id, NEIGHBOURS))
-        replaced_by = items.annotate([successor])[0] if successor else None
-        replaced, drawn = items.replaced_by([record.id]), items.from_messages([record.id])
-        return Detail(record, source, around, replaced, replaced_by, drawn, self._archive.tidying.chain(record))
+        source = self._archive.find(traits.source) if traits.source else None
+        successor = self._archive.find(traits.replaced_by) if traits.replaced_by else None
+        return Detail(
+            record,
+            source,
+            around=facts.annotate(self._archive.chats.around((source or record).id, NEIGHBOURS)),
+            replaced=facts.replaced_by([record.id]),
+            replaced_by=facts.annotate([successor])[0] if successor else None,
+            items=facts.from_messages([record.id]),
+            grounds=self._archive.tidying.chain(record),
+        )
 
     def provenance(self, items: Sequence[Record]) -> list[Provenance]:
-        sources = {message.id: message for message in self._archive.inventory.sources_of(items)}
-        replaced = self._archive.facts.replaced_by(item.id for item in items)
+        said = self._archive.inventory.with_ids(fact.traits.source for fact in items if fact.traits)
+        sources = {message.id: message for message in said}
+        replaced = self._archive.facts.replaced_by(fact.id for fact in items)
         return [
             Provenance(
-                item,
-                sources.get((item.traits or Traits()).source),
-                [old for old in replaced if old.traits and old.traits.replaced_by == item.id],
+                fact,
+                sources.get((fact.traits or Traits()).source),
+                [old for old in replaced if old.traits and old.traits.replaced_by == fact.id],
             )
-            for item in items
+            for fact in items
         ]
 
     def latest(self, record_id: str) -> Record | None:
-        """An item as it stands now, after any number of corrections. None if it has been ended or erased."""
+        """A fact as it stands now, after any number of corrections. None if it has been ended or erased."""
         seen = set()
-        while record_id not in seen and (found := self._archive.find(record_id)):
+        while record_id not in seen:
             seen.add(record_id)
-            [item] = self._archive.facts.with_traits([found])
-            if not item.traits or item.traits.ended_at is None:
-                return item if item.traits else None
-            record_id = item.traits.replaced_by
+            found = self._archive.find(record_id)
+            fact = self._archive.facts.with_traits([found])[0] if found else None
+            if not (fact and fact.traits):
+                return None
+            if fact.traits.ended_at is None:
+                return fact
+            record_id = fact.traits.replaced_by
         return None
 
     def _twins(self, fact: Record) -> list[Record]:
@@ -262,14 +267,16 @@ class Notes:
         return [one for one in same if one.traits and one.traits.scope == scope and not one.outdated]
 
     def _record(self, record_id: str) -> Record:
-        if not (record := self._archive.find(safe_id(record_id))):
+        record = self._archive.find(safe_id(record_id))
+        if not record:
             raise InputError(f"Nothing has the id {record_id}. `memory-honcho show facts` and `search` show ids.")
         return self._archive.facts.annotate([record])[0]
 
-    def _item(self, record_id: str) -> Record:
-        if not (record := self._record(record_id)).traits or record.audience == "sealed":
-            raise InputError(f"{record_id} is not an item that can be replaced. `memory-honcho show facts` lists them.")
-        if record.traits and record.traits.ended_at is not None:
+    def _current_fact(self, record_id: str) -> Record:
+        record = self._record(record_id)
+        if not record.traits or record.audience == "sealed":
+            raise InputError(f"{record_id} is not a fact that can be replaced. `memory-honcho show facts` lists them.")
+        if record.traits.ended_at is not None:
             raise InputError(f"{record_id} has been changed or ended since. `memory-honcho show {record_id}` says how.")
         return record
 

@@ -65,8 +65,7 @@ class ProjectBrowser:
 
     def message_of_steps(self, worklog: Record) -> str:
         """The id of the message that began its turn, if that is stored."""
-        query = "SELECT id FROM records WHERE turn != '' AND turn = ? AND session = ? AND kind = 'message' ORDER BY row"
-        return next(iter(self._archive.database.column(query, worklog.turn, worklog.session)), "")
+        return self._archive.chats.first_of_turn(worklog.session, worklog.turn)
 
     def rename_project(self, old: str, new: str, *, merge: bool = False) -> str:
         """Its chats, steps, facts and folders go with it, on this machine. Returns the new name.

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ...errors import InputError
 from ...learning.learner import Learner
@@ -14,62 +14,62 @@ from ...store.writer import Writer
 from .notes import Notes
 
 
+@dataclass
 class Tidying:
-    def __init__(
-        self, writer: Writer, configuration: Configuration, learner: Learner, tidier: Tidier, notes: Notes
-    ) -> None:
-        self._writer = writer
-        self._archive = writer.archive
-        self._configuration = configuration
-        self._learner = learner
-        self._tidier = tidier
-        self._notes = notes
+    writer: Writer
+    configuration: Configuration
+    learner: Learner
+    tidier: Tidier
+    notes: Notes
+
+    def __post_init__(self) -> None:
+        self.archive = self.writer.archive
 
     def tidy(self, *, preview: bool = False) -> list[Run]:
         """Tidy everybody's facts now, with a call for each audience and project. A preview pays, and stores nothing."""
-        settings = self._configuration.settings
+        settings = self.configuration.settings
         if not settings.learns:
             raise InputError("Learning is off. Choose a model with `memory-honcho config set learn_with host`.")
-        if not self._archive.exists():
+        if not self.archive.exists():
             return []
-        with self._learner.alone(-1):
+        with self.learner.alone(-1):
             at = time.time()
-            left = self._tidier.left_to_hosts(settings, preview=preview)
-            return [self._tidier.tidy(*part, at, preview=preview) for part in self._tidier.readable(settings)] + left
+            left = self.tidier.left_to_hosts(settings, preview=preview)
+            return [self.tidier.tidy(*part, at, preview=preview) for part in self.tidier.readable(settings)] + left
 
     def undo_tidying(self, result_id: str | None = None, *, preview: bool = False) -> list[Record]:
         """Take back the last run, or the one that made this fact, and any later result that rests on it.
 
         Returns the results. They are not made again.
         """
-        results = self._archive.tidying.results() if self._archive.exists() else []
+        results = self.archive.tidying.results() if self.archive.exists() else []
         chosen = [fact for fact in results if result_id in (None, fact.id)]
         if not chosen:
             raise InputError(f"No run of tidying made {result_id}." if result_id else "There is no tidying to undo.")
         going = [fact for fact in results if traits_of(fact).run == traits_of(chosen[-1]).run]
-        going += [fact for fact in self._archive.facts.resting_on({fact.id for fact in going}) if fact not in going]
+        going += [fact for fact in self.archive.facts.resting_on({fact.id for fact in going}) if fact not in going]
         if not preview:
             self._take_back(going)
         return going
 
     def undo_result(self, result_id: str) -> list[Record]:
         """Take back one result, or turn a suggestion down, with any later result that rests on it."""
-        going = [fact for fact in self._archive.tidying.results() if fact.id == result_id]
+        going = [fact for fact in self.archive.tidying.results() if fact.id == result_id]
         if not going:
             raise InputError("This has been taken back or erased since it was shown.")
-        going += self._archive.facts.resting_on({result_id})
+        going += self.archive.facts.resting_on({result_id})
         self._take_back(going)
         return going
 
     def suggestions(self) -> list[Record]:
         """Rules that no chat is given until they are accepted."""
-        return self._archive.tidying.suggestions() if self._archive.exists() else []
+        return self.archive.tidying.suggestions() if self.archive.exists() else []
 
     def accept_suggestion(self, suggestion_id: str) -> Record:
         """Make it a standing request, as if the operator had written it."""
         for one in self.suggestions():
             if one.id == suggestion_id:
-                request = self._notes.note(one.text, kind="instruction", project=traits_of(one).scope, peer=one.person)
+                request = self.notes.note(one.text, kind="instruction", project=traits_of(one).scope, peer=one.person)
                 self._take_back([one])
                 return request
         raise InputError(f"There is no suggestion {suggestion_id}. `memory-honcho tidy --suggestions` lists them.")
@@ -77,7 +77,7 @@ class Tidying:
     def suggest_again(self, suggestion: Record) -> None:
         """Bring back one that was answered, unless its words or its grounds have been erased. Its id is spent."""
         again = replace(suggestion, id=new_id("conclusion"))
-        self._writer.copy_in([again], Terms.on(self._configuration.route))
+        self.writer.copy_in([again], Terms.on(self.configuration.route))
 
     def _take_back(self, results: Sequence[Record]) -> None:
-        self._writer.take_back([fact.id for fact in results], Terms.on(self._configuration.route), as_shown=True)
+        self.writer.take_back([fact.id for fact in results], Terms.on(self.configuration.route), as_shown=True)
