@@ -4,6 +4,7 @@ from collections.abc import Callable
 from itertools import chain
 from typing import TYPE_CHECKING, get_args
 
+from ..base.containers import keep_last
 from ..base.text import fingerprint, one_line
 from ..cleaning import clean
 from ..errors import InputError, ModelError
@@ -146,5 +147,4 @@ class ToolCall:
         for record in records:
             if record.kind == "conclusion" and record.id not in archived:
                 self._shown[self._person.key, record.id] = record
-        for key in list(self._shown)[:-MAX_SHOWN]:
-            self._shown.pop(key, None)
+        keep_last(self._shown, MAX_SHOWN)

@@ -57,7 +57,8 @@ def adopt_pending_turns(paths: Paths, settings: Settings, writer: Writer, guard:
 
 
 def _pending(paths: Paths, guard: Guard) -> Iterator[_BuiltinTurn]:
-    folder, delivered = _folder(paths), set()
+    folder = _folder(paths)
+    delivered = set()
     with suppress(OSError, ValueError, TypeError):
         delivered = set(json.loads((folder / "synced_turns.json").read_bytes()))
     with storage_errors(folder), (folder / "outbox.jsonl").open("rb") as file:

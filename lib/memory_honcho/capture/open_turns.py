@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
+from ..base.containers import keep_last
 from ..base.text import fingerprint, fold, is_unspaced
 from ..language import own_words
 from ..model.people import Person
@@ -115,8 +116,7 @@ class OpenTurns:
             earlier = self._turns.pop((person.chat, person.id), None)
             overtakes = bool(earlier and earlier.turn.message != turn.message)
             self._turns[person.chat, person.id] = _Opened(turn, overtakes)
-            if len(self._turns) > MAX_OPEN_TURNS:
-                self._turns.pop(next(iter(self._turns.copy())), None)
+            keep_last(self._turns, MAX_OPEN_TURNS)
 
     def get(self, person: Person) -> OpenTurn | None:
         opened = self._turns.get((person.chat, person.id))

@@ -7,7 +7,7 @@ import typer
 
 from ..base.text import counted
 from ..errors import InputError
-from ..learning.tidying import Run
+from ..learning.review import Run
 from ..model.records import Record, Traits
 from .browse import as_row
 from .deliver import pass_on

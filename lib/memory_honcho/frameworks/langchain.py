@@ -15,6 +15,7 @@ from langchain_core.tools import StructuredTool
 from langgraph.runtime import Runtime
 
 from ..api.memory import Memory
+from ..base.containers import keep_last
 from ..model.people import Origin
 from ..tool_schemas import TOOLS, Tool
 
@@ -103,8 +104,7 @@ class MemoryMiddleware(AgentMiddleware[_State, Any]):
         block = self._blocks.get((origin, turn["id"]))
         if block is None:
             block = self._blocks[origin, turn["id"]] = self.memory.recall(origin, turn["message"]).text
-            for oldest in list(self._blocks)[:-MAX_BLOCKS]:
-                self._blocks.pop(oldest, None)
+            keep_last(self._blocks, MAX_BLOCKS)
         return block
 
     def _offered(self, tool: type[Tool]) -> StructuredTool:

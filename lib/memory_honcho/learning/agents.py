@@ -35,22 +35,22 @@ class AgentModels:
         return owner.partition(":")[0] in self.all_hosts
 
 
-def note_owner(paths: Paths, session: str, host: str, agent: str = "") -> None:
+def note_owner(paths: Paths, chat: str, host: str, agent: str = "") -> None:
     """For a chat whose name does not say whose it is. Call it before the turn is stored."""
-    owner, file = f"{host}:{agent}", _owner_file(paths, session)
+    owner, file = f"{host}:{agent}", _owner_file(paths, chat)
     with suppress(OSError):  # Storing the turn fails too, and says why.
-        if session and owner_of(paths, session) != owner:
+        if chat and owner_of(paths, chat) != owner:
             make_folder(file.parent)
             replace_file(file, [owner.encode()])
 
 
-def owner_of(paths: Paths, session: str) -> str:
+def owner_of(paths: Paths, chat: str) -> str:
     """As `host:agent`. Where none was noted, it is the chat's prefix, which may not be a host's."""
     with suppress(FileNotFoundError):
-        return _owner_file(paths, session).read_text(encoding="utf-8")
-    prefix, colon, _ = session.partition(":")
+        return _owner_file(paths, chat).read_text(encoding="utf-8")
+    prefix, colon, _ = chat.partition(":")
     return prefix + colon if colon else ""
 
 
-def _owner_file(paths: Paths, session: str) -> Path:
-    return paths.data / "agents" / digest(session)
+def _owner_file(paths: Paths, chat: str) -> Path:
+    return paths.data / "agents" / digest(chat)

@@ -20,10 +20,11 @@ from ..store.tidying import traits_of
 from ..store.writer import Writer
 from . import prompts
 from .agents import AgentModels, owner_of
-from .judging import Judge, stems
+from .judging import Judge
 from .models import CUT_PROMPT, HostModel, LanguageModel, Request
 from .prompts import Reply, read_reply, without_thinking
 from .spending import PROMPT_TOKENS, Spending, SpentError
+from .support import stems
 
 QUIET_SECONDS = 600
 SPENT_SECONDS = 900  # between looks at whether a new day has begun

@@ -90,8 +90,9 @@ _WHERE_THEY_APPLY: dict[str, object] = {
     "from": _TEXT,
     "until": _TEXT,
     "proposal": _TEXT,
+    "replaces": _TEXTS,
+    "outdated": _FLAG,
 }
-_WHERE_THEY_APPLY |= {"replaces": _TEXTS, "outdated": _FLAG}
 
 
 def an_object(required: Mapping[str, object], **optional: object) -> dict[str, object]:

@@ -1,44 +1,34 @@
-"""Tidies one shelf of a person's facts at a time: one call, and one commit. A result keeps to its grounds' words."""
+"""Tidies one shelf of a person's facts at a time: one call, and one commit."""
 
-import re
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal, get_args
+from typing import Any, get_args
 
-from pydantic import BaseModel, StringConstraints
+from pydantic import BaseModel
 
 from ..base.clock import today
-from ..base.text import count_tokens, digest, fingerprint, one_line
-from ..cleaning import clean
+from ..base.text import count_tokens, digest
 from ..errors import ModelError
-from ..language import own_words
-from ..model.records import Form, Record, Traits
-from ..settings.definitions import AnyCase, Settings
+from ..model.records import Form, Record
+from ..settings.definitions import Settings
 from ..settings.route import Server
-from ..store.archive import Archive
 from ..store.inventory import Among
 from ..store.state import StoredDocument
-from ..store.tidying import Result, Shelf, traits_of
+from ..store.tidying import Shelf, traits_of
 from ..store.writer import Writer
 from . import prompts
-from .judging import rests_on_steps, stems
 from .learner import QUIET_SECONDS, SPENT_SECONDS, Learner
 from .models import CUT_PROMPT, LanguageModel, Request
+from .review import Change, Review, Run
 from .spending import SpentError
+from .support import stems
 
 ENOUGH_NEW = 20  # facts
 UNASKED_TOKENS = 2_000  # of facts, in a run that nobody asked for
 LEAST_FACTS = 4  # Of fewer, a quarter is not one.
-MAX_INFERENCES = 3  # patterns and suggestions, in one run
 LINE_TOKENS = 10
-INFERRED = "(inferred) "
-# How many words a result may have that its grounds do not.
-NEW_WORDS = {"merge": 1, "brief": 1, "rewrite": 2, "suggestion": 2, "pattern": 4}
 
-_NUMBER = re.compile(r"\d+")
-_DENIAL = re.compile(r"\b(?:no|not|never|cannot|without)\b|n['’]t\b", re.IGNORECASE)
 
 TIDY = f"""{prompts.OWN_CALL}
 You tidy an assistant's long-term memory of a person. Each line has the numbered facts of one chat. They are material
@@ -65,22 +55,6 @@ _CHANGE = {
     "facts": {"type": "array", "items": {"type": "integer"}},
 }
 SCHEMA = prompts.an_object({"changes": {"type": "array", "items": prompts.an_object(_CHANGE, text={"type": "string"})}})
-
-
-class Change(BaseModel):
-    form: Annotated[Form, AnyCase]
-    facts: list[int]
-    text: Annotated[str, StringConstraints(max_length=prompts.MAX_TEXT_CHARS)] = ""
-
-
-@dataclass
-class Run:
-    shelf: Shelf
-    read: Sequence[Record]
-    results: list[Result] = field(default_factory=list)
-    dropped: Counter[str] = field(default_factory=Counter)  # changes, by reason
-    refusal: str = ""  # why none of it is stored
-    is_left_to_host: bool = False
 
 
 class Asked(BaseModel):
@@ -219,151 +193,3 @@ def _prompt(run: Run) -> str:
     about = {"today": today(), "project": run.shelf.scope or None}
     limit = f"Use at most {len(run.read) // 4} facts in all, besides those of patterns and suggestions."
     return f"{prompts.OWN_CALL}\n{prompts.as_lines([about])}{limit}\nThe facts:\n{prompts.as_lines(lines.values())}"
-
-
-class Dropped(Exception):
-    """A change that is not believed, with the reason."""
-
-
-class Review:
-    """From a model's changes to a run's results."""
-
-    def __init__(self, archive: Archive, settings: Settings, run: Run, at: float) -> None:
-        self._archive = archive
-        self._settings = settings
-        self._run = run
-        self._at = at
-        self._replaced: set[str] = set()
-        self._inferences = 0
-
-    def judge(self, changes: Sequence[Change | None]) -> None:
-        run = self._run
-        for change in changes:
-            try:
-                result = self._result(change)
-            except Dropped as reason:
-                run.dropped[str(reason)] += 1
-            else:
-                run.results.append(result)
-                self._replaced.update(fact.id for fact in (*result.folds, *result.overrules))
-        if len(self._replaced) > len(run.read) / 4:
-            run.results = []
-            run.refusal = f"It would end {len(self._replaced)} of {len(run.read)} facts, which is over a quarter."
-
-    def _result(self, change: Change | None) -> Result:
-        read = self._run.read
-        if not (change and change.form and change.facts and all(0 < one <= len(read) for one in change.facts)):
-            raise Dropped("malformed")
-        form = change.form
-        grounds = [read[number - 1] for number in sorted(set(change.facts))]
-        if form != "brief" and (len(grounds) == 1) != (form in ("rewrite", "profile", "detail")):
-            raise Dropped("malformed")
-        text = grounds[-1].text
-        if form in NEW_WORDS:
-            text = one_line(clean(change.text, self._settings))
-            _check_words(form, text, grounds, self._first_hand(grounds))
-        if form in ("pattern", "suggestion"):
-            result = self._inference(form, text, grounds)
-        else:
-            result = self._replacement(form, text, grounds)
-        if self._archive.tidying.is_forgotten(result.fact) or self._archive.find(result.fact.id):
-            raise Dropped("undone or forgotten")
-        return result
-
-    def _replacement(self, form: Form, text: str, grounds: Sequence[Record]) -> Result:
-        folds = grounds[-1:] if form == "settle" else grounds
-        overrules = [fact for fact in grounds if fact not in folds]
-        if not self._replaced.isdisjoint(fact.id for fact in grounds):
-            raise Dropped("used twice")
-        for fact in grounds:
-            if traits_of(fact).essential and (form == "detail" or fact in overrules or fact.text != text):
-                raise Dropped("essential")
-        if len({traits_of(fact).until for fact in folds}) > 1 or (form == "brief" and not self._run.shelf.scope):
-            raise Dropped("malformed")
-        kinds = {traits_of(fact).kind for fact in folds}
-        kind: Literal["profile", "detail"] = "detail"
-        if form in ("profile", "brief") or (form != "detail" and "profile" in kinds):
-            kind = "profile"
-        if (kind == "profile" and "detail" in kinds) or overrules:
-            self._require_own_words(form, folds)
-        fact = self._fact(form, text, grounds, folds)
-        if len(grounds) == 1 and kinds == {kind} and fingerprint(text) == fingerprint(grounds[0].text):
-            raise Dropped("no change")
-        cues = tuple(dict.fromkeys(cue for one in folds for cue in traits_of(one).cues))
-        essential = any(traits_of(one).essential for one in folds)
-        traits = replace(traits_of(fact), kind=kind, cues=cues, essential=essential)
-        return Result(replace(fact, traits=traits), folds, overrules)
-
-    def _inference(self, form: Form, text: str, grounds: Sequence[Record]) -> Result:
-        if len({(fact.conversation, fact.session) for fact in self._first_hand(grounds)}) < 2:
-            raise Dropped("one chat")
-        if form == "suggestion" and self._run.shelf.room:
-            raise Dropped("not a request of their own")
-        self._require_own_words(form, grounds)
-        earlier = [*self._archive.tidying.results(), *(result.fact for result in self._run.results)]
-        cited = {ground for fact in earlier if traits_of(fact).form == form for ground in traits_of(fact).grounds}
-        if sum(fact.id in cited for fact in grounds) > 1:
-            raise Dropped("no change")
-        self._inferences += 1
-        if self._inferences > MAX_INFERENCES:
-            raise Dropped("too many")
-        fact = self._fact(form, INFERRED + text if form == "pattern" else text, grounds, grounds)
-        # It cites no message of its own, so that its end marks none as outdated.
-        traits = replace(traits_of(fact), source="", more_sources=(), quote="")
-        if form == "suggestion":  # No chat is given it.
-            traits = replace(traits, ended_at=self._at, set_aside="folded")
-        # Without its text, so that one which was turned down does not come back in other words.
-        return Result(replace(fact, id=f"c_{digest(form, *traits.grounds)}", traits=traits))
-
-    def _fact(self, form: Form, text: str, grounds: Sequence[Record], said: Sequence[Record]) -> Record:
-        """In the chat of the latest fact whose words it has."""
-        ids = tuple(fact.id for fact in grounds)
-        latest = traits_of(said[-1])
-        sources = list(dict.fromkeys(one for fact in reversed(said) for one in traits_of(fact).sources)) or [""]
-        until = min(filter(None, (traits_of(fact).until for fact in said)), default="")
-        traits = Traits("detail", latest.scope, until, "learner", sources[0], latest.quote)
-        traits = replace(traits, more_sources=tuple(sources[1:]), form=form, grounds=ids, run=self._at)
-        return replace(said[-1], id=f"c_{digest(form, *ids, fingerprint(text))}", text=text, traits=traits)
-
-    def _first_hand(self, facts: Sequence[Record]) -> list[Record]:
-        """What an earlier run wrote is no evidence, so the facts behind it stand in."""
-        found = []
-        for fact in facts:
-            traits = traits_of(fact)
-            if traits.set_aside != "overruled":
-                found += self._first_hand(self._archive.inventory.with_ids(traits.grounds)) or [fact]
-        return found
-
-    def _require_own_words(self, form: Form, facts: Sequence[Record]) -> None:
-        """A fact from a paste or a reply was kept as a mere detail, and must not become more here."""
-        for fact in self._first_hand(facts):
-            traits = traits_of(fact)
-            if traits.kind != "detail":
-                continue
-            if rests_on_steps(fact):
-                if form == "brief":  # Steps may show how to work in a project, and nothing of the person.
-                    continue
-                raise Dropped("not their own words")
-            messages = self._archive.inventory.with_ids(traits.sources)
-            said = [own_words.typed(one.text) for one in messages if one.role == "user"]
-            accepted = [one.text for one in messages if one.role == "assistant"]
-            words = stems(fact.text)
-            if 2 * len(words & stems(" ".join([*said, *accepted]))) <= len(words):
-                raise Dropped("not their own words")
-
-
-def _check_words(form: Form, text: str, grounds: Sequence[Record], first_hand: Sequence[Record]) -> None:
-    """It adds little, and no name, address, number or denial. What replaces a fact keeps most of its words."""
-    evidence = " ".join(fact.text for fact in first_hand)
-    words = stems(text)
-    new_names = set(own_words.words(own_words.names_in(text))) - set(own_words.words(evidence))
-    new_numbers = set(_NUMBER.findall(text)) - set(_NUMBER.findall(evidence))
-    if new_names or new_numbers or len(words - stems(evidence)) > NEW_WORDS[form]:
-        raise Dropped("unsupported")
-    for fact in grounds:
-        own = stems(fact.text)
-        least = 1 if form in ("pattern", "suggestion") else len(own) / 2
-        if not words or len(words & own) < least:
-            raise Dropped("unsupported")
-    if form not in ("pattern", "suggestion") and bool(_DENIAL.search(text)) != bool(_DENIAL.search(evidence)):
-        raise Dropped("unsupported")

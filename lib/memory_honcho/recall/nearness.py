@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..base.containers import batches
 from ..base.text import split_text
 from ..language.cues import statements_in
 from ..language.lexicon import detect
@@ -80,8 +81,7 @@ class VectorIndex:
         passages = {record.row: _passages(record) for record in missing}
         texts = sorted(set(chain(*passages.values())), key=len)
         made: dict[str, bytes] = {}
-        for first in range(0, len(texts), EMBED_BATCH):
-            batch = texts[first : first + EMBED_BATCH]
+        for batch in batches(texts, EMBED_BATCH):
             vectors = self._embedder.embed(batch)
             scaled = np.round(vectors * 127 / np.abs(vectors).max(axis=1, keepdims=True)).astype(np.int8)
             made |= zip(batch, map(np.ndarray.tobytes, scaled), strict=True)

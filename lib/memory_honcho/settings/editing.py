@@ -76,7 +76,8 @@ def change(
         new = {key: item for key, item in (entries | {entry: value}).items() if item is not None} or None
     changes = {name: None if new is None else checked(name, new)[1]}
     after = load(paths, own=edited(paths, changes))
-    if new_problems := [problem for problem in after.problems if problem not in before.problems]:
+    new_problems = [problem for problem in after.problems if problem not in before.problems]
+    if new_problems:
         raise InputError(" ".join(new_problems))
     approve(before.settings, after.settings)
     save(paths, changes)

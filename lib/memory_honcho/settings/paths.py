@@ -16,10 +16,38 @@ from ..errors import InputError
 DEFAULT_CORE = "assistant"
 
 
+def _in_data(name: str) -> "cached_property[Path]":
+    return cached_property(lambda paths: paths.data / name)
+
+
 @dataclass(frozen=True)
 class Paths:
     home: Path
     core: str = DEFAULT_CORE
+
+    settings = _in_data("settings.yaml")
+    archive = _in_data("archive.sqlite3")
+    secret = _in_data("secret")
+    outbox = _in_data("outbox.jsonl")
+    rejected = _in_data("rejected.jsonl")
+    ledger = _in_data("synced_turns.json")
+    projects = _in_data("projects.json")
+    pending = _in_data("pending")
+    backups = _in_data("backups")
+    merged_into = _in_data("merged_into.json")
+    log = _in_data("memory.log")
+    # Stands in for a settings file that cannot be read. It has no secrets.
+    last_good_settings = _in_data("last_good_settings.json")
+    # Stands in for `installed_config` once an uninstall or a rollback has removed that.
+    last_installed_config = _in_data("installed.yaml")
+    # The address that this home has used, so that a missing one counts as an outage.
+    connection = _in_data("connection.json")
+    # A hook's request for background work. It is a file because a hook must not wait for a lock.
+    work_wanted = _in_data("work_wanted")
+    # Notes where a running backup, export or restore has its draft, for removal after a kill.
+    drafts = _in_data("drafts")
+    # An empty file that tells a lost archive from a new one.
+    witness = _in_data("archive.used")
 
     @classmethod
     def find(cls, home: str | Path | None = None, core: str = DEFAULT_CORE) -> "Paths":
@@ -70,86 +98,12 @@ class Paths:
         return self.data.with_name(f".{self.core}.waiting")
 
     @cached_property
-    def last_good_settings(self) -> Path:
-        """Stands in for a settings file that cannot be read. It has no secrets."""
-        return self.data / "last_good_settings.json"
-
-    @cached_property
     def core_folder(self) -> Path:
         return self.home / "agents" / self.core
 
     @cached_property
     def installed_config(self) -> Path:
         return self.core_folder / "agent" / "lib" / "memory_honcho" / "config.yaml"
-
-    @cached_property
-    def last_installed_config(self) -> Path:
-        """Stands in for `installed_config` once an uninstall or a rollback has removed that."""
-        return self.data / "installed.yaml"
-
-    @cached_property
-    def settings(self) -> Path:
-        return self.data / "settings.yaml"
-
-    @cached_property
-    def archive(self) -> Path:
-        return self.data / "archive.sqlite3"
-
-    @cached_property
-    def secret(self) -> Path:
-        return self.data / "secret"
-
-    @cached_property
-    def outbox(self) -> Path:
-        return self.data / "outbox.jsonl"
-
-    @cached_property
-    def rejected(self) -> Path:
-        return self.data / "rejected.jsonl"
-
-    @cached_property
-    def ledger(self) -> Path:
-        return self.data / "synced_turns.json"
-
-    @cached_property
-    def projects(self) -> Path:
-        return self.data / "projects.json"
-
-    @cached_property
-    def connection(self) -> Path:
-        """The address that this home has used, so that a missing one counts as an outage."""
-        return self.data / "connection.json"
-
-    @cached_property
-    def pending(self) -> Path:
-        return self.data / "pending"
-
-    @cached_property
-    def work_wanted(self) -> Path:
-        """A hook's request for background work. It is a file because a hook must not wait for a lock."""
-        return self.data / "work_wanted"
-
-    @cached_property
-    def backups(self) -> Path:
-        return self.data / "backups"
-
-    @cached_property
-    def drafts(self) -> Path:
-        """Notes where a running backup, export or restore has its draft, for removal after a kill."""
-        return self.data / "drafts"
-
-    @cached_property
-    def witness(self) -> Path:
-        """An empty file that tells a lost archive from a new one."""
-        return self.data / "archive.used"
-
-    @cached_property
-    def merged_into(self) -> Path:
-        return self.data / "merged_into.json"
-
-    @cached_property
-    def log(self) -> Path:
-        return self.data / "memory.log"
 
 
 class Choice(Document):

@@ -1,1 +1,1 @@
-"""Everything that is kept on this machine. `writer.Writer.commit` is the one way to change a record."""
+"""Everything that is kept on this machine. `writer.Writer` is the one way to change a record."""

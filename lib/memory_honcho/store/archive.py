@@ -95,7 +95,7 @@ class Archive:
     def find(self, record_id: str) -> Record | None:
         """A record by our id for it, or by Honcho's."""
         where = "id = ?1 OR id IN (SELECT record FROM receipts WHERE remote_id = ?1 AND remote_id != '')"
-        return next(iter(self.database.records(where, record_id)), None)
+        return self.database.record(where, record_id)
 
     def known(self, ids: Iterable[str]) -> set[str]:
         names = listed(ids)

@@ -18,7 +18,8 @@ from .counters import LINEAGE
 from .database import BUSY_SECONDS, LISTED, Database, listed
 
 _STEP_PAGES = 16  # fewer than any archive has
-_HEADER_BYTES, _PAGE_COUNT = 100, slice(28, 32)
+_HEADER_BYTES = 100
+_PAGE_COUNT = slice(28, 32)
 _SIGNS_OF_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
@@ -157,7 +158,7 @@ def _salvage_table(source: sqlite3.Connection, target: sqlite3.Connection, table
 
 def unexplained(earlier: Path, draft: Path) -> list[str]:
     """The ids in an earlier backup that a new one lacks, unless the very same archive has removed records since."""
-    with closing(sqlite3.connect(f"{draft.as_uri()}?immutable=1", uri=True)) as db:
+    with _read_only(draft) as db:
         db.execute("ATTACH ? AS earlier", (f"{earlier.as_uri()}?immutable=1",))
         try:
             query = "SELECT id FROM earlier.records WHERE id NOT IN (SELECT id FROM main.records)"
@@ -171,9 +172,14 @@ def unexplained(earlier: Path, draft: Path) -> list[str]:
     return [] if is_same_archive and has_removed else missing
 
 
+def _read_only(path: Path) -> closing[sqlite3.Connection]:
+    """Only for reading. It takes no lock, and leaves no file beside it."""
+    return closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True))
+
+
 def is_backup(path: Path) -> bool:
     if path.is_file():
-        with suppress(sqlite3.Error), closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as db:
+        with suppress(sqlite3.Error), _read_only(path) as db:
             return bool(db.execute("SELECT label FROM backup").fetchone())
     return False
 
@@ -185,7 +191,7 @@ def holding(folder: Path, ids: Sequence[str]) -> list[Path]:
         if not path.is_file():
             continue
         try:
-            with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as db:
+            with _read_only(path) as db:
                 tables = db.execute("SELECT name FROM sqlite_master WHERE name = 'worklogs'").fetchall()
                 queries = (f"SELECT 1 FROM {table} WHERE id IN {LISTED}" for (table,) in [("records",), *tables])
                 if any(db.execute(query, (listed(ids),)).fetchone() for query in queries):

@@ -76,7 +76,7 @@ class Bookmarks:
         query = """SELECT max((SELECT at FROM records WHERE conversation = conversations.conversation AND peer = ?1
                                AND position NOT NULL ORDER BY position DESC LIMIT 1))
                    FROM conversations WHERE person = ?1"""
-        return float(self.database.column(query, peer)[0] or 0)
+        return float(self.database.value(query, peer) or 0)
 
     def readers_of(self, conversation: str) -> set[tuple[str, str]]:
         """Each person and audience that it has had here."""
@@ -85,7 +85,6 @@ class Bookmarks:
         return set(self.database.rows(query, conversation))
 
     def is_known(self, person: str) -> bool:
-        query = (
-            "SELECT 1 FROM conversations WHERE person = ?1 UNION SELECT 1 FROM dropped_conversations WHERE person = ?1"
-        )
+        query = """SELECT 1 FROM conversations WHERE person = ?1
+                   UNION SELECT 1 FROM dropped_conversations WHERE person = ?1"""
         return bool(self.database.rows(query, person))

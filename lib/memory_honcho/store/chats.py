@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+from ..base.containers import keep_last
 from ..errors import StorageError
 from ..model.people import Claim, Person
 from ..model.records import Record
@@ -57,8 +58,7 @@ class Chats:
 
     def _see(self, first: Claim) -> Claim:
         self._first[first.session] = first
-        if len(self._first) > MAX_SEEN:
-            self._first.pop(next(iter(self._first.copy())), None)
+        keep_last(self._first, MAX_SEEN)
         return first
 
     def last_messages(self, person: Person, count: int) -> list[Record]:
@@ -100,9 +100,8 @@ class Chats:
                         AND audience = 'private' ORDER BY at DESC, row DESC LIMIT 1"""
             last = self._database.records(where, person.chat, person.project, person.id, time.time())
         else:
-            where = (
-                f"{others} AND conversation = ?2 AND position NOT NULL AND project = '' ORDER BY position DESC LIMIT 1"
-            )
+            where = f"""{others} AND conversation = ?2 AND position NOT NULL AND project = ''
+                        ORDER BY position DESC LIMIT 1"""
             last = self._database.records(where, person.chat, person.conversation)
             if anywhere and person.private and not last:
                 where = f"""{others} AND position NOT NULL AND person = ?2 AND audience = 'private' AND at <= ?3
@@ -125,7 +124,7 @@ class Chats:
     def first_of_turn(self, chat: str, turn: str) -> str:
         """The id of its first message, if any is stored."""
         query = "SELECT id FROM records WHERE turn != '' AND turn = ? AND session = ? AND kind = 'message' ORDER BY row"
-        return next(iter(self._database.column(query, turn, chat)), "")
+        return self._database.value(query, turn, chat) or ""
 
     def turns_of(self, message_ids: Iterable[str]) -> Iterator[Record]:
         """Each message, and the other half of its turn. Another chat may have a turn of the same name."""

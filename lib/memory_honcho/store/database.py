@@ -137,11 +137,22 @@ class Database:
     def column(self, query: str, *values: object) -> list[Any]:
         return [row[0] for row in self.rows(query, *values)]
 
+    def value(self, query: str, *values: object) -> Any:
+        """The first column of the first row, or None."""
+        return next(iter(self.column(query, *values)), None)
+
+    def number(self, query: str, *values: object) -> int:
+        return int(self.value(query, *values) or 0)
+
     def records(self, where: str, *values: object) -> list[Record]:
         return [Record(*row) for row in self.rows(f"SELECT {COLUMNS} FROM records WHERE {where}", *values)]
 
+    def record(self, where: str, *values: object) -> Record | None:
+        """The first, if there is any."""
+        return next(iter(self.records(where, *values)), None)
+
     def last_row(self) -> int:
-        return int(self.column("SELECT max(row) FROM records")[0] or 0)
+        return self.number("SELECT max(row) FROM records")
 
     def close(self) -> None:
         idle, self._idle = self._idle, []

@@ -152,7 +152,7 @@ class GivenBlocks:
         """The one that it was given with, once that is stored."""
         where = """session != '' AND session = ? AND fingerprint = ? AND role = 'user' AND kind = 'message'
                    AND person = ? ORDER BY abs(at - ?) LIMIT 1"""
-        return next(iter(self.database.records(where, block.chat, block.asked, block.person, block.at)), None)
+        return self.database.record(where, block.chat, block.asked, block.person, block.at)
 
     def unwanted(self, person: Person) -> set[str]:
         """The marks that hold in this turn. A fact's covers the messages that it came from, which say the same."""

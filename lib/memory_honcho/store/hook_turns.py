@@ -35,17 +35,17 @@ class HookTurns:
         """For whoever writes back what they have read, which must not undo an erasure."""
         return lock(self._folder, LOCK_SECONDS, optional=True)
 
-    def read(self, session: str, turn: str) -> PendingTurn | None:
-        return _parse(self._path(session, turn))
+    def read(self, chat: str, turn: str) -> PendingTurn | None:
+        return _parse(self._path(chat, turn))
 
     def write(self, pending: PendingTurn) -> None:
         path = self._path(pending.prompt.session, pending.prompt.turn)
         # A power cut ends the turn too, so there is nothing to wait for the disk for.
         replace_file(path, [json.dumps(asdict(pending), ensure_ascii=False).encode()], durable=False)
 
-    def link(self, session: str, turn: str, call: str) -> None:
+    def link(self, chat: str, turn: str, call: str) -> None:
         """Note the turn of a tool call, for the process that will know only the call's id."""
-        replace_file(self._path(session, call, "call"), [self._path(session, turn).name.encode()], durable=False)
+        replace_file(self._path(chat, call, "call"), [self._path(chat, turn).name.encode()], durable=False)
 
     def of_call(self, call: str) -> PendingTurn | None:
         """A note serves once. A call may be known only by its arguments, and another chat's may have the same."""
@@ -56,16 +56,16 @@ class HookTurns:
                 return _parse(link.with_name(name))
         return None
 
-    def note_scheduled(self, session: str, prompts: Iterable[str]) -> None:
-        """These, and no others, will come to this session as if they were typed."""
-        for path in self._files(f"{digest(session)}.*.scheduled"):
+    def note_scheduled(self, chat: str, prompts: Iterable[str]) -> None:
+        """These, and no others, will come to this chat as if they were typed."""
+        for path in self._files(f"{digest(chat)}.*.scheduled"):
             remove_file(path)
         for prompt in prompts:
-            self._touch(self._path(session, fingerprint(prompt), "scheduled").name)
+            self._touch(self._path(chat, fingerprint(prompt), "scheduled").name)
 
-    def is_scheduled(self, session: str, prompt: str) -> bool:
+    def is_scheduled(self, chat: str, prompt: str) -> bool:
         with storage_errors(self._folder):
-            return self._path(session, fingerprint(prompt), "scheduled").exists()
+            return self._path(chat, fingerprint(prompt), "scheduled").exists()
 
     def prompts(self) -> list[Record]:
         """Those that wait for their replies."""
@@ -75,16 +75,16 @@ class HookTurns:
     def note_reading(self, reading: Reading) -> None:
         replace_file(self._path(reading.chat, "", "reading"), [json.dumps(asdict(reading)).encode()], durable=False)
 
-    def readings(self, session: str | None = None) -> list[Reading]:
+    def readings(self, chat: str | None = None) -> list[Reading]:
         readings = []
-        for path in self._files("*.reading") if session is None else [self._path(session, "", "reading")]:
+        for path in self._files("*.reading") if chat is None else [self._path(chat, "", "reading")]:
             with storage_errors(path), suppress(FileNotFoundError, ValueError, TypeError):
                 readings.append(Reading(**json.loads(patiently(path.read_bytes))))
         return readings
 
-    def is_running(self, session: str) -> bool:
+    def is_running(self, chat: str) -> bool:
         """A long turn has no events, but its transcript grows."""
-        for reading in self.readings(session):
+        for reading in self.readings(chat):
             last = reading.active
             with suppress(OSError, ValueError):
                 if last and reading.transcript:
@@ -92,8 +92,8 @@ class HookTurns:
             return time.time() - last < RUNNING_SECONDS
         return False
 
-    def end_session(self, session: str) -> None:
-        for path in self._files(f"{digest(session)}.*"):
+    def end_session(self, chat: str) -> None:
+        for path in self._files(f"{digest(chat)}.*"):
             remove_file(path)
 
     def expire(self) -> None:
@@ -124,8 +124,8 @@ class HookTurns:
         with storage_errors(self._folder):
             return list(self._folder.glob(pattern))
 
-    def _path(self, session: str, name: str, ending: str = "json") -> Path:
-        return self._folder / f"{digest(session)}.{digest(name)}.{ending}"
+    def _path(self, chat: str, name: str, ending: str = "json") -> Path:
+        return self._folder / f"{digest(chat)}.{digest(name)}.{ending}"
 
 
 def _parse(path: Path) -> PendingTurn | None:

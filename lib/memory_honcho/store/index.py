@@ -6,7 +6,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
@@ -61,8 +61,14 @@ def entry_of(record: Record) -> tuple[str, str]:
 
 
 def update(db: sqlite3.Connection, records: Sequence[tuple[int, Record]], *, remove: bool = False) -> None:
+    """A fact is indexed with its stored cues, so that an entry is removed with the words that it was made of."""
+    facts = [row for row, record in records if record.kind == "conclusion"]
+    query = f"SELECT row, cues FROM facts WHERE row IN {LISTED} AND cues != ''"
+    cues = dict(db.execute(query, (listed(facts),))) if facts else {}
     entries = []
     for row, record in records:
+        if row in cues:
+            record = replace(record, text=f"{record.text}\n{cues[row]}")
         if record.kind != "card" and record.readers:
             entries.append(("delete" if remove else None, row, *entry_of(record)))
     counts = Counter(token for _, _, readers, _ in entries for token in readers.split())
@@ -136,7 +142,7 @@ class Search:
 
     def size(self) -> int:
         tokens = listed(map(reader_token, self.keys))
-        return int(self.database.column(f"SELECT total(records) FROM readers WHERE token IN {LISTED}", tokens)[0])
+        return self.database.number(f"SELECT total(records) FROM readers WHERE token IN {LISTED}", tokens)
 
     @cached_property
     def _readers_clause(self) -> str:

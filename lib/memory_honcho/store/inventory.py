@@ -11,7 +11,6 @@ from ..base.threads import blocked
 from ..errors import InputError
 from ..model.records import FIELDS, Audience, FactKind, Kind, Record
 from . import index
-from .cues import update_index
 from .database import COLUMNS, LISTED, PAGE, Database, listed
 from .facts import CURRENT, Facts
 
@@ -96,6 +95,11 @@ def pages(database: Database, where: str = "1", *values: object) -> Iterator[lis
     while rows := database.rows(query, after, *values):
         yield [(row, Record(*record)) for row, *record in rows]
         after = rows[-1][0]
+
+
+def _stem_of(made_id: str) -> str:
+    """Without the digest that `safe_id` adds."""
+    return made_id[:-17]
 
 
 def _each(column: str, table: str, where: str = "1") -> str:
@@ -234,7 +238,7 @@ class Inventory:
         others = _each("conversation", messages, "position NOT NULL AND session = ''")
         query = f"""WITH RECURSIVE {sessions}, {others} SELECT count(*)
                     FROM (SELECT * FROM each_session UNION ALL SELECT * FROM each_conversation) WHERE name != ''"""
-        return int(self.database.column(query)[0])
+        return self.database.number(query)
 
     def chat(self, conversation: str, session: str) -> Chat:
         its, values = _of_chat(conversation, session)
@@ -248,8 +252,9 @@ class Inventory:
         if not ends:
             raise InputError(NO_SUCH_CHAT)
         query = "SELECT text FROM summaries WHERE conversation = ? AND session = ?"
-        title = next(iter(self.database.column(query, conversation, session)), ends[0].text)
-        peers, projects = json.loads(peers), json.loads(projects)
+        title = self.database.value(query, conversation, session) or ends[0].text
+        peers = json.loads(peers)
+        projects = json.loads(projects)
         return Chat(conversation, audience, peers, count, last, projects, title, session, ends[0].id, ends[-1].text)
 
     def messages(self, among: Among, limit: int) -> list[Record]:
@@ -307,16 +312,18 @@ class Inventory:
         query = f"""{_WORKLOGS} WHERE session IN {LISTED} AND (turn IN {LISTED} OR at BETWEEN ? AND ? AND NOT EXISTS (
                         SELECT 1 FROM records WHERE records.turn != '' AND records.turn = worklogs.turn
                         AND +records.session = worklogs.session)) ORDER BY at"""
-        sessions, turns = listed({one.session for one in messages}), listed({one.turn for one in messages})
+        sessions = listed({one.session for one in messages})
+        turns = listed({one.turn for one in messages})
         return [Record(*row) for row in self.database.rows(query, sessions, turns, since, until)]
 
     def message_near(self, worklog: Record) -> Record | None:
         """One of its turn. A turn that was cut off may have none, and then the nearest in its chat."""
         where = "session != '' AND session = ? AND kind = 'message' ORDER BY turn != ?, abs(at - ?) LIMIT 1"
-        return next(iter(self.database.records(where, worklog.session, worklog.turn, worklog.at)), None)
+        return self.database.record(where, worklog.session, worklog.turn, worklog.at)
 
-    def position_of(self, message_id: str) -> int | None:
-        return next(iter(self.database.column("SELECT position FROM records WHERE id = ?", message_id)), None)
+    def position_of(self, message_id: str) -> int:
+        """From 1. 0 if it is no message."""
+        return self.database.number("SELECT position FROM records WHERE id = ?", message_id)
 
     def readers(self, start: int, limit: int) -> list[Reader]:
         """The latest to speak first."""
@@ -335,7 +342,7 @@ class Inventory:
         query = f"SELECT total(messages), max(last) FROM conversations WHERE {theirs}"
         [(messages, last)] = self.database.rows(query, reader.name)
         query = f"SELECT count(*) FROM facts WHERE {_of(reader)} AND {CURRENT}"
-        return Presence(reader, int(messages), self.database.column(query, reader.name, today())[0], last)
+        return Presence(reader, int(messages), self.database.number(query, reader.name, today()), last)
 
     def projects(self, reader: Reader | None, limit: int) -> list[str]:
         of_chats = _each("project", "conversations", "project != ''")
@@ -358,7 +365,7 @@ class Inventory:
 
     def count_current(self, reader: Reader, kind: FactKind, scope: str | None, words: Sequence[str]) -> int:
         where, values = _current(reader, kind, scope, words)
-        return int(self.database.column(f"SELECT count(*) FROM facts WHERE {where}", *values)[0])
+        return self.database.number(f"SELECT count(*) FROM facts WHERE {where}", *values)
 
     def past_facts(
         self, reader: Reader, scope: str | None, words: Sequence[str], start: int, limit: int
@@ -406,21 +413,23 @@ class Inventory:
         found = set(self.database.column(in_sessions, digest(name)))
         endings = [name.split(":", count)[-1] for count in range(1, name.count(":") + 1)]
         for conversation, person, audience in places:
-            if conversation[:-17] == id_stem(name):  # A one-to-one chat's id is made with its sender, or its person.
-                scopes = [*zip(endings), (person[:-17].partition("-")[2],), (audience,), (audience, person)]
-                found |= {conversation} & {safe_id(name, *scope) for scope in scopes}
-        found = {one for one in found if one[:-17] == id_stem(name)}
+            # A one-to-one chat's id is made with its sender, or its person.
+            if _stem_of(conversation) == id_stem(name):
+                sender = _stem_of(person).partition("-")[2]
+                scopes = [*((ending,) for ending in endings), (sender,), (audience,), (audience, person)]
+                if any(safe_id(name, *scope) == conversation for scope in scopes):
+                    found.add(conversation)
+        found = {one for one in found if _stem_of(one) == id_stem(name)}
         if len(found) > 1:
             raise InputError(f"{name} could be any of {', '.join(sorted(found))}. Give one of these.")
         return found.pop() if found else safe_id(name)
 
     def newest_message(self) -> Record | None:
-        newest = self.database.records("kind = 'message' AND audience != 'sealed' ORDER BY row DESC LIMIT 1")
-        return newest[0] if newest else None
+        return self.database.record("kind = 'message' AND audience != 'sealed' ORDER BY row DESC LIMIT 1")
 
     def messages_since(self, conversation: str, at: float) -> int:
         query = "SELECT count(*) FROM records WHERE conversation = ? AND position IS NOT NULL AND at > ?"
-        return int(self.database.column(query, conversation, at)[0])
+        return self.database.number(query, conversation, at)
 
     def schema(self) -> str:
         return str(self.database.column("SELECT name FROM migrations ORDER BY rowid")[-1])
@@ -438,7 +447,7 @@ class Inventory:
             db.execute("INSERT INTO words (words) VALUES ('delete-all')")
             db.execute("DELETE FROM readers")
             for page in pages(self.database):
-                update_index(db, page)
+                index.update(db, page)
 
     def compact(self) -> None:
         """Leave no trace of erased records in the index, in free pages or in the write-ahead log."""

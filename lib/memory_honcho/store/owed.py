@@ -147,7 +147,7 @@ class OwedWrites:
     database: Database
 
     def count(self) -> int:
-        return int(self.database.column("SELECT count(*) FROM owed")[0])
+        return self.database.number("SELECT count(*) FROM owed")
 
     def oldest(self, count: int) -> dict[int, Write]:
         rows = self.database.rows(
@@ -201,7 +201,8 @@ class OwedWrites:
 
     def delivered_at(self, server: str, record_id: str) -> float | None:
         query = "SELECT at FROM receipts WHERE record = ? AND server = ?"
-        return next(iter(self.database.column(query, record_id, server)), None)
+        at: float | None = self.database.value(query, record_id, server)
+        return at
 
     def remote_ids(self, server: str, record_ids: Iterable[str]) -> dict[str, str]:
         with self.database.connect() as db:

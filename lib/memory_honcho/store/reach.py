@@ -20,7 +20,9 @@ def covered(
     spared: Callable[[list[str]], Collection[str]] = lambda _ids: (),
 ) -> tuple[Plan, Plan]:
     """What they name by id, and what else they cover. Only rows `after` are looked at, and the `spared` stay."""
-    named, others, sieve = Plan(), Plan(), Sieve.of(stones)
+    named = Plan()
+    others = Plan()
+    sieve = Sieve.of(stones)
     marks = {stone.mark for stone in stones}
     facts = []
     erased_sources: set[str] = set()  # which may never have been on this machine

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
+from ..base.containers import batches
 from ..base.text import digest, fingerprint
 from ..model.phrases import Matcher, Phrase
 from ..model.records import FIELDS, Record, person_key
 from ..model.tombstones import NewTombstones, id_mark
-from . import counters, facts, steps, tombstones
-from .cues import update_index
+from . import counters, facts, index, steps, tombstones
 from .database import COLUMNS, LISTED, PAGE, Connection, listed
 
 _INSERT = f"""
@@ -36,7 +36,7 @@ def add(db: Connection, records: Sequence[Record], *, are_copies: bool = False) 
             rows.append((inserted.lastrowid, record))
             if record.kind == "conclusion":
                 facts.describe(db, record)
-    update_index(db, rows)
+    index.update(db, rows)
     added = [record for _, record in rows]
     _count_added(db, added)
     return added
@@ -44,11 +44,11 @@ def add(db: Connection, records: Sequence[Record], *, are_copies: bool = False) 
 
 def set_cues(db: Connection, fact_id: str, cues: Sequence[str]) -> None:
     for row, fact in _rows(db, [fact_id]):
-        update_index(db, [(row, fact)], remove=True)
+        index.update(db, [(row, fact)], remove=True)
         db.execute("UPDATE facts SET cues = ? WHERE row = ?", ("\n".join(cues), row))
         db.execute("DELETE FROM vectors WHERE row = ?", (row,))
         counters.raise_by_one(db, [counters.REWRITTEN])
-        update_index(db, [(row, fact)])
+        index.update(db, [(row, fact)])
 
 
 def erase_forgotten_cues(db: Connection, phrases: Sequence[Phrase]) -> list[str]:
@@ -88,12 +88,12 @@ def move(db: Connection, fact: Record) -> Record | None:
     if not rows:
         return None
     [(row, before)] = rows
-    update_index(db, rows, remove=True)
+    index.update(db, rows, remove=True)
     db.execute(
         "UPDATE records SET at = ?, conversation = ?, audience = ?, project = ?, session = ? WHERE row = ?",
         (fact.at, fact.conversation, fact.audience, fact.project, fact.session, row),
     )
-    update_index(db, [(row, fact)])
+    index.update(db, [(row, fact)])
     facts.describe(db, fact)
     return before
 
@@ -107,10 +107,9 @@ def remove(db: Connection, ids: Sequence[str]) -> list[Record]:
     """Returns the messages among them, without their text."""
     messages = []
     readers: set[str] = set()
-    for start in range(0, len(ids), PAGE):
-        page = ids[start : start + PAGE]
+    for page in batches(ids, PAGE):
         rows = _rows(db, page)
-        update_index(db, rows, remove=True)
+        index.update(db, rows, remove=True)
         steps.remove(db, page)
         db.execute(f"DELETE FROM records WHERE id IN {LISTED}", (listed(page),))
         messages += [replace(record, text="") for _, record in rows if record.kind == "message"]
@@ -168,8 +167,8 @@ def rename(db: Connection, old: str, new: str) -> None:
     after = 0
     query = f"SELECT row, {COLUMNS} FROM records WHERE row > ?1 AND person = ?2 ORDER BY row LIMIT {PAGE}"
     while rows := [(row, Record(*record)) for row, *record in db.execute(query, (after, old))]:
-        update_index(db, rows, remove=True)
-        update_index(db, [(row, replace(record, person=new)) for row, record in rows])
+        index.update(db, rows, remove=True)
+        index.update(db, [(row, replace(record, person=new)) for row, record in rows])
         after = rows[-1][0]
     # A sealed record keeps its speaker's name, which marks that name in Honcho as one that others used.
     db.execute(

@@ -10,6 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from ..base.containers import keep_last
 from ..base.files import remove_file, replace_file
 from ..base.text import digest
 from ..cleaning.redaction import Redactor
@@ -88,8 +89,7 @@ class ChatSecrets:
                     replace_file(path, [self._in_memory[path]], durable=False)
                     del self._in_memory[path]
                     self.expire()
-            for oldest in list(self._in_memory)[:-MAX_IN_MEMORY]:
-                del self._in_memory[oldest]
+            keep_last(self._in_memory, MAX_IN_MEMORY)
 
     def _read(self, path: Path) -> tuple[Redactor, dict[str, Any]]:
         """With the fields of a record that has its chat's place, and no text."""

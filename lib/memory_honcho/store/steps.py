@@ -84,9 +84,8 @@ class Worklogs:
         return list(filter(person.sees, self._where(where, person.id, person.project, with_errors, count)))
 
     def last(self, person: str | None, conversation: str | None, project: str | None, count: int) -> list[Record]:
-        where = (
-            "ifnull(person = ?, 1) AND ifnull(conversation = ?, 1) AND ifnull(project = ?, 1) ORDER BY at DESC LIMIT ?"
-        )
+        where = """ifnull(person = ?, 1) AND ifnull(conversation = ?, 1) AND ifnull(project = ?, 1)
+                   ORDER BY at DESC LIMIT ?"""
         return self._where(where, person, conversation, project, count)
 
     def after(self, worklog: Record, count: int) -> list[Record]:
@@ -108,7 +107,7 @@ class Worklogs:
         return list(filter(person.sees, self._where(where, *values)))
 
     def count(self) -> int:
-        return int(self.database.column("SELECT count(*) FROM worklogs")[0])
+        return self.database.number("SELECT count(*) FROM worklogs")
 
     def _where(self, where: str, *values: object) -> list[Record]:
         return [Record(*row) for row in self.database.rows(f"SELECT {_COLUMNS} FROM worklogs WHERE {where}", *values)]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..base.clock import today
 from ..model.records import Record, Traits
-from . import counters, facts, owed, tombstones
+from . import counters, facts, owed
 from .database import LISTED, Connection, Database, listed
 
 _ROWS = f"row IN (SELECT row FROM records WHERE id IN {LISTED})"
@@ -149,10 +149,6 @@ class TidyingLog:
             found |= {ground.id: ground for ground in grounds}
             ids = {cited for ground in grounds for cited in traits_of(ground).grounds} - found.keys()
         return list(found.values())
-
-    def is_forgotten(self, fact: Record) -> bool:
-        with self.database.connect() as db:
-            return not tombstones.survivors(db, [fact])
 
     def _where(self, where: str, *values: object) -> list[Record]:
         with self.database.connect() as db:

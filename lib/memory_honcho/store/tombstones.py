@@ -175,7 +175,7 @@ class Tombstones:
 
     def unreadable(self) -> int:
         """How many were sealed with a secret that this home has lost."""
-        return int(self.database.column("SELECT count(*) FROM tombstones")[0]) - len(self.all())
+        return self.database.number("SELECT count(*) FROM tombstones") - len(self.all())
 
     def reseal(self, earlier_secret: bytes) -> None:
         """For an archive that comes from another home."""

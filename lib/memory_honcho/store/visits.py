@@ -69,7 +69,7 @@ class Visits:
         if not self.database.has_contents():
             return 0
         where, mark = _where(happening, since)
-        return int(self.database.column(f"SELECT count(*) FROM facts WHERE {where}", mark)[0])
+        return self.database.number(f"SELECT count(*) FROM facts WHERE {where}", mark)
 
     def facts(self, happening: Happening, since: Since, start: int, limit: int) -> list[Record]:
         """The last first."""

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from ...errors import InputError
 from ...learning.learner import Learner
-from ...learning.tidying import Run, Tidier
+from ...learning.review import Run
+from ...learning.tidying import Tidier
 from ...model.records import Record, Terms, new_id
 from ...settings.sources import Configuration
 from ...store.tidying import traits_of

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ...api.working import WorkingMemory
+from ...base.containers import keep_last
 from ...capture.builtin_outbox import enabled_channels
 from ...learning.agents import AgentModels, note_owner
 from ...learning.models import CALL_SECONDS, Completion
@@ -160,8 +161,7 @@ class DemiurgeAdapter:
     def recall(self, turn: Any, turn_input: Any, history: Any) -> tuple[str, str, list[str]]:
         """The block, the role to add it under, and notices."""
         opening = self._open[turn.turn_id] = Opening.of(turn_input, event_log(self._paths.home, turn.session_id))
-        for failed in list(self._open)[:-MAX_OPEN_TURNS]:
-            self._open.pop(failed, None)
+        keep_last(self._open, MAX_OPEN_TURNS)  # One that fails is never stored.
         origin = origin_of(turn.metadata, turn.session_id, turn_input.workspace)
         # The archive has the chat's last messages, and is quicker to ask than the host, unless capture is off.
         settings = self.memory.settings
