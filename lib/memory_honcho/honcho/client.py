@@ -60,7 +60,7 @@ class Conclusions:
     records: Sequence[Record]
     explicit: set[str]  # the ids of those that draw on their own session alone
     newest: float
-    with_spare: set[str]  # the ids of items' conclusions that have a spare, whether or not they are still there
+    with_spare: set[str]  # the ids of facts' conclusions that have a spare, whether or not they are still there
 
 
 class Client:
@@ -240,7 +240,8 @@ class Client:
 
     def same_conclusion(self, record: Record) -> str | None:
         """Honcho keeps duplicates, so we look for the same words in the same session before we write."""
-        own, text = self._peer(record.peer).conclusions, wire.defuse(record.text)
+        own = self._peer(record.peer).conclusions
+        text = wire.defuse(record.text)
         filters = {"session_id": record.conversation} if record.conversation else None
         nearest = self._call(lambda: own.query(text, top_k=20, filters=filters))
         return next((found.id for found in nearest if found.content == text), None)
@@ -252,19 +253,19 @@ class Client:
     def delete_conclusion(self, peer: str, conclusion: str) -> None:
         self._unless_unknown(lambda: self._peer(peer).conclusions.delete(conclusion))
 
-    def add_spare(self, item: Record, remote_id: str) -> None:
+    def add_spare(self, fact: Record, remote_id: str) -> None:
         if not self._has_scribe:
             self.create_peer(wire.SCRIBE)
         self._has_scribe = False  # If this fails, it may be because the workspace was made anew.
-        new = {"content": wire.spare_of(item, remote_id), "session_id": item.conversation or None}
-        self._call(lambda: self._peer(wire.SCRIBE).conclusions_of(item.peer).create([new]), self.write_limit(1))
+        new = {"content": wire.spare_of(fact, remote_id), "session_id": fact.conversation or None}
+        self._call(lambda: self._peer(wire.SCRIBE).conclusions_of(fact.peer).create([new]), self.write_limit(1))
         self._has_scribe = True
 
     def spares(self, filters: dict[str, Any], assistant: str) -> list[wire.Spare]:
         return wire.spares_among(self._conclusions(filters | {"observer_id": wire.SCRIBE}), assistant)
 
     def spares_of(self, ids: Collection[str], assistant: str) -> list[wire.Spare]:
-        """By the ids of items, or by Honcho's for them."""
+        """By the ids of facts, or by Honcho's for them."""
         found = self.spares({"OR": [{"content": {"contains": name}} for name in ids]}, assistant) if ids else []
         return [spare for spare in found if spare.item.id in ids or spare.remote_id in ids]
 

@@ -19,11 +19,11 @@ from ..settings.sources import Configuration, SettingsReader
 from ..store.counters import ERASURES, SWEPT
 from ..store.health import Health
 from ..store.writer import Writer
-from .asking import HonchoView
 from .cache import Cache
 from .clients import Clients
 from .drain import Drain, lane_of
 from .outbox import Outbox
+from .view import HonchoView
 
 POLL_SECONDS = 0.5
 # The wait for Honcho is broken up, so that corrected settings take effect.
@@ -177,7 +177,8 @@ class Delivery(Job):
 
     def _recover(self, route: Route, settings: Settings) -> None:
         """Refresh the cache, and end any outage if Honcho answers."""
-        server, stale = route.require(), list(self._stale.values())[-MAX_REFRESHES:]
+        server = route.require()
+        stale = list(self._stale.values())[-MAX_REFRESHES:]
         self._stale.clear()
         failures = []
         for person in stale:

@@ -1,17 +1,12 @@
 """The journal in Honcho, by which machines tell each other what was forgotten, and what became of their facts."""
 
-import hashlib
-import hmac
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
-from pydantic import TypeAdapter
-
-from ..base.sealing import seal, unseal
+from ..base.containers import batches
 from ..cleaning import clean
-from ..errors import HonchoError
 from ..model.plan import Plan
 from ..model.records import MESSAGE_ID_PREFIX, ConclusionDeletion, Record, Terms
 from ..model.tombstones import (
@@ -26,8 +21,6 @@ from ..model.tombstones import (
     summary_mark,
 )
 from ..settings.definitions import Settings
-from ..settings.route import NO_KEY, Server
-from ..store.archive import Archive
 from ..store.bookmarks import CONCLUSIONS, Bookmark
 from ..store.following import Told, merged
 from ..store.reach import covered
@@ -35,6 +28,7 @@ from ..store.tidying import traits_of
 from ..store.writer import Writer
 from . import wire
 from .cache import Cache
+from .keyring import Keyring, LockedError
 from .outbox import Outbox
 from .summaries import Summaries
 from .wire import ACTIVITY, JOURNAL, FactNews, JournalEntry
@@ -45,131 +39,6 @@ if TYPE_CHECKING:
 
 ENTRY_TOMBSTONES = 2_000
 ENTRY_RECORDS = 500
-KEY_BYTES = 32
-_KEYS = "the journal's keys"
-
-
-class LockedError(HonchoError):
-    """It is no outage: what this machine says and forgets is still sent."""
-
-    cause = "Another machine's erasures are sealed with a key that this one has not had, so Honcho is not read."
-    fix = (
-        "Run `memory-honcho config set journal_secret` with one value on every machine, and then `sync` on each. "
-        "If that machine is gone, set journal_secret to its api_key for one `sync`."
-    )
-
-    def __init__(self) -> None:
-        super().__init__(f"{self.cause} {self.fix}", passing=True)
-
-
-@dataclass(frozen=True)
-class Opened:
-    entries: list[JournalEntry]  # with the tombstones that could be opened
-    is_whole: bool
-    handover: JournalEntry | None  # that a machine with only today's key would need, and the journal lacks
-
-
-@dataclass(frozen=True)
-class Keyring:
-    """Seals the tombstones of text, since whoever reads one can guess a short text.
-
-    The key is stretched from what the machines share and Honcho's database lacks. When that changes, a machine that
-    had the earlier keys hands them over in the journal, sealed with the new one.
-    """
-
-    archive: Archive
-    server: Server
-
-    @property
-    def name(self) -> str:
-        """It changes with the key, and does not give that away."""
-        return hmac.new(self.archive.secret, self._shared.encode(), "sha256").hexdigest()[:16]
-
-    def entry(self, stones: Sequence[Tombstone]) -> JournalEntry:
-        entry, of_text = JournalEntry(), []
-        for stone in stones:
-            if stone.of_text or stone.length:
-                of_text.append(stone._replace(of_text=True))
-            else:
-                entry.tombstones.append(stone)
-        if of_text:
-            self._keep([self._key])
-            entry.sealed = seal(self._key, _tombstones().dump_json(of_text))
-        return entry
-
-    def open(self, entries: Sequence[JournalEntry]) -> Opened:
-        if not any(entry.sealed for entry in entries):
-            return Opened(list(entries), True, None)
-        keys = self._kept() | {self._key}
-        within_reach = {self._key}  # of a machine that has had no other key
-        for entry in reversed(entries):  # Each key opens those that came before it.
-            if entry.earlier_keys:
-                key, earlier = _open_with(keys, entry.earlier_keys)
-                keys |= _split(earlier)
-                if key in within_reach:
-                    within_reach |= _split(earlier)
-        self._keep(keys)
-
-        opened, used = [], set()
-        for entry in entries:
-            stones = entry.tombstones
-            if entry.sealed:
-                key, data = _open_with(keys, entry.sealed)
-                used.add(key)
-                stones = stones + _tombstones().validate_json(data or b"[]")
-            opened.append(entry.model_copy(update={"tombstones": stones}))
-
-        needed = (used & keys) - within_reach
-        handover = None
-        if needed and self._shared != NO_KEY:  # Anybody could open what is sealed with that.
-            handover = JournalEntry(earlier_keys=seal(self._key, _joined(needed)))
-        return Opened(opened, used <= keys, handover)
-
-    @property
-    def _shared(self) -> str:
-        return self.server.journal_secret or self.server.key
-
-    @property
-    def _key(self) -> bytes:
-        return _stretch(self._shared, self.server.workspace)
-
-    def _kept(self) -> set[bytes]:
-        kept = self.archive.bookmarks.get(self.server.id, _KEYS).last
-        return _split(unseal(self.archive.secret, kept) or b"")
-
-    def _keep(self, keys: Collection[bytes]) -> None:
-        kept = self._kept()
-        if not kept.issuperset(keys):
-            sealed = seal(self.archive.secret, _joined(kept.union(keys)))
-            self.archive.bookmarks.put(self.server.id, {_KEYS: Bookmark(last=sealed)})
-
-
-@lru_cache(maxsize=8)
-def _stretch(shared: str, workspace: str) -> bytes:
-    salt = f"memory-honcho journal of {workspace}".encode()
-    return hashlib.scrypt(shared.encode(), salt=salt, n=2**14, r=8, p=1, dklen=KEY_BYTES)
-
-
-@lru_cache(maxsize=1)
-def _tombstones() -> TypeAdapter[list[Tombstone]]:
-    return TypeAdapter(list[Tombstone])
-
-
-def _open_with(keys: Iterable[bytes], sealed: str) -> tuple[bytes, bytes]:
-    """The key that opens it, and the data. Both are empty if none does."""
-    for key in keys:
-        data = unseal(key, sealed)
-        if data is not None:
-            return key, data
-    return b"", b""
-
-
-def _joined(keys: Iterable[bytes]) -> bytes:
-    return b"".join(sorted(keys))
-
-
-def _split(joined: bytes) -> set[bytes]:
-    return {joined[start : start + KEY_BYTES] for start in range(0, len(joined), KEY_BYTES)}
 
 
 @dataclass(frozen=True)
@@ -207,8 +76,7 @@ class Publisher:
         describe = partial(self._describe, restored=set(restored.values()))
         for untold, tell in ((news | restored, describe), (read, self._describe_learning)):
             numbers = [number for number, record_id in untold.items() if record_id not in undelivered]
-            for start in range(0, len(numbers), ENTRY_RECORDS):
-                chunk = numbers[start : start + ENTRY_RECORDS]
+            for chunk in batches(numbers, ENTRY_RECORDS):
                 tell(archive.inventory.with_ids(untold[number] for number in chunk))
                 archive.news.clear(chunk)
 
@@ -221,8 +89,8 @@ class Publisher:
         in_honcho = [replace(one, id=remote_ids[one.id], traits=None) for one in facts if remote_ids[one.id] != one.id]
         spared = self._spare([*messages, *facts, *in_honcho])
         if facts:
-            saved = [item for item in news if item.remote_id != item.id]
-            learned = [item for item in news if item.remote_id == item.id]
+            saved = [one for one in news if one.remote_id != one.id]
+            learned = [one for one in news if one.remote_id == one.id]
             self.client.append(JOURNAL, JournalEntry(items=saved, learned=learned))
         activity = JournalEntry(
             sessions=sorted({message.conversation for message in messages}),
@@ -256,10 +124,9 @@ class Publisher:
 
     def _tell(self, spared: list[Tombstone], stones: list[Tombstone]) -> None:
         """What is spared goes first, since a reader may come between two entries."""
-        told = spared + stones
         keyring = Keyring(self.writer.archive, self.client.server)
-        for start in range(0, len(told), ENTRY_TOMBSTONES):
-            self.client.append(JOURNAL, keyring.entry(told[start : start + ENTRY_TOMBSTONES]))
+        for told in batches(spared + stones, ENTRY_TOMBSTONES):
+            self.client.append(JOURNAL, keyring.entry(told))
         if spared:
             self.writer.erase(Plan(tombstones=NewTombstones(copies=spared)), is_news=False)
 
@@ -274,7 +141,7 @@ def _classed(kept: Sequence[Record], sparing: Mapping[str, list[Tombstone]]) -> 
     return stones
 
 
-# A mirror also adds items, so one that has just become a mirror reads the journal from its start.
+# A mirror also adds facts, so one that has just become a mirror reads the journal from its start.
 # So does a machine whose key has changed.
 _BOOKMARKS = {False: "the journal", True: "the journal, as a mirror"}
 
@@ -351,9 +218,8 @@ class Receiver:
         for name in {one.conversation for one in archive.inventory.conversations()}:
             if conversation_mark(name) in misdated:
                 ids = (one.id for one in archive.inventory.records(conversation=name) if one.kind == "message")
-                archive.owed.owe(
-                    [one for one in ids if archive.owed.delivered_at(server.id, one) is None], server.workspace
-                )
+                sent_from_here = [one for one in ids if archive.owed.delivered_at(server.id, one) is None]
+                archive.owed.owe(sent_from_here, server.workspace)
 
     def _finish(self, plan: Plan) -> None:
         """What the forgetting machine did not know of. Only the ids of messages and learned facts are news."""
@@ -378,11 +244,11 @@ class Receiver:
         return bool(set(traits.sources) - archive.known(traits.sources) - archive.tombstones.among(traits.sources))
 
     def _follow(self, entries: Sequence[JournalEntry], *, is_whole: bool) -> None:
-        for saved in _in_batches(item for entry in entries for item in entry.items):
+        for saved in _in_batches(fact for entry in entries for fact in entry.items):
             self._follow_saved(saved)
         if not is_whole:  # Any of the rest may have been forgotten.
             return
-        for learned in _in_batches(item for entry in entries for item in entry.learned):
+        for learned in _in_batches(fact for entry in entries for fact in entry.learned):
             self._follow_learned(learned)
         self.writer.archive.bookmarks.note_read([message_id for entry in entries for message_id in entry.read])
         if any(entry.tombstones for entry in entries):  # A summary may have been sent after the forgetting one looked.
@@ -392,9 +258,9 @@ class Receiver:
     def _follow_learned(self, news: Sequence[FactNews]) -> None:
         """Honcho's own search gives none of these, so a machine takes them even if it is no mirror."""
         archive = self.writer.archive
-        erased = archive.tombstones.among(item.id for item in news)
+        erased = archive.tombstones.among(one.id for one in news)
         ours = {fact.id: (fact.at, traits_of(fact).run) for fact in archive.inventory.with_ids(one.id for one in news)}
-        wanted = {item.id for item in news if ours.get(item.id) != (item.at, item.traits.run)} - erased
+        wanted = {one.id for one in news if ours.get(one.id) != (one.at, one.traits.run)} - erased
         spares = self.client.spares_of(wanted, self.settings.ai_peer)  # The newest are first.
         copies: dict[str, Record] = {}
         for spare in sorted(spares, key=lambda spare: traits_of(spare.item).run):
@@ -404,52 +270,52 @@ class Receiver:
         told = [Told(one.id, one.traits, one.sets_aside, one.is_restored, copies.get(one.id)) for one in news]
         self.writer.follow(told, self._terms)
 
-    def _follow_saved(self, items: Sequence[FactNews]) -> None:
+    def _follow_saved(self, news: Sequence[FactNews]) -> None:
         archive = self.writer.archive
         changed_here = set(archive.news.about("record").values())
         unknown: dict[str, FactNews] = {}  # by their ids in Honcho
         revised: list[Told] = []
         ending: list[Record] = []
         superseded: list[str] = []
-        for item in items:
-            found = archive.find(item.id) or archive.find(item.remote_id)
-            if found and found.id != item.id and found.id == wire.derived_id(item.remote_id):
+        for fact in news:
+            found = archive.find(fact.id) or archive.find(fact.remote_id)
+            if found and found.id != fact.id and found.id == wire.derived_id(fact.remote_id):
                 # It was downloaded before its traits were known.
                 superseded.append(found.id)
-                unknown[item.remote_id] = item
+                unknown[fact.remote_id] = fact
             elif found:
-                revised.append(Told(found.id, item.traits, {}, item.is_restored))
-                if item.traits.ended_at is not None and not archive.facts.ended([found.id]):
+                revised.append(Told(found.id, fact.traits, {}, fact.is_restored))
+                if fact.traits.ended_at is not None and not archive.facts.ended([found.id]):
                     ending.append(found)
                 if found.id not in changed_here:
-                    self._follow_resending(found, item)
-            elif self.settings.mirror and not archive.tombstones.among([item.id, item.remote_id]):
-                unknown[item.remote_id] = item
+                    self._follow_resending(found, fact)
+            elif self.settings.mirror and not archive.tombstones.among([fact.id, fact.remote_id]):
+                unknown[fact.remote_id] = fact
         texts = {record_id: archive.find(record_id) for record_id in unknown}
         for page in self.client.all_conclusions(self.settings.ai_peer, ids=list(unknown)) if unknown else ():
             texts |= {one.id: replace(one, text=clean(one.text, self.settings)) for one in page.records}
-        gone = {item.id: item for item in unknown.values() if not texts[item.remote_id] and not item.traits.ended_at}
+        gone = {fact.id: fact for fact in unknown.values() if not texts[fact.remote_id] and not fact.traits.ended_at}
         for spare in self.client.spares_of(gone, self.settings.ai_peer):
             texts[gone[spare.item.id].remote_id] = replace(spare.item, text=clean(spare.item.text, self.settings))
         new = [unknown[remote_id].record(found) for remote_id, found in texts.items() if found and found.text]
         self._withdraw(ending)
         if new:
-            remote_ids = {item.id: item.remote_id for item in unknown.values()}
+            remote_ids = {fact.id: fact.remote_id for fact in unknown.values()}
             self.writer.download(new, self.client.server.id, remote_ids, superseded)
         self.writer.follow(revised, self._terms)
 
-    def _follow_resending(self, ours: Record, item: FactNews) -> None:
-        """An item that was sent anew has another id in Honcho, which an erasure made here must name."""
+    def _follow_resending(self, ours: Record, fact: FactNews) -> None:
+        """A fact that was sent anew has another id in Honcho, which an erasure made here must name."""
         owed, server = self.writer.archive.owed, self.client.server.id
-        if ours.id == item.id and owed.remote_ids(server, [ours.id]).get(ours.id) != item.remote_id:
-            owed.receive(server, {ours.id: item.remote_id})
+        if ours.id == fact.id and owed.remote_ids(server, [ours.id]).get(ours.id) != fact.remote_id:
+            owed.receive(server, {ours.id: fact.remote_id})
 
-    def _withdraw(self, items: Sequence[Record]) -> None:
+    def _withdraw(self, facts: Sequence[Record]) -> None:
         """What this machine sent, it deletes. The other may not know of the spare, or of a later sending."""
         owed, server = self.writer.archive.owed, self.client.server
-        sent = [item for item in items if owed.delivered_at(server.id, item.id)]
-        remote_ids = owed.remote_ids(server.id, (item.id for item in sent))
-        deletions = [ConclusionDeletion(remote_ids[item.id], item.peer, item.conversation) for item in sent]
+        sent = [fact for fact in facts if owed.delivered_at(server.id, fact.id)]
+        remote_ids = owed.remote_ids(server.id, (fact.id for fact in sent))
+        deletions = [ConclusionDeletion(remote_ids[fact.id], fact.peer, fact.conversation) for fact in sent]
         if deletions:
             self.writer.owe(deletions, Terms(server.workspace))
 
@@ -457,11 +323,10 @@ class Receiver:
 def _in_batches(news: Iterable[FactNews]) -> Iterator[list[FactNews]]:
     """All that was told of each fact as one, in the order in which each was first told of."""
     latest: dict[str, FactNews] = {}
-    for item in news:
-        earlier = latest.get(item.id, item)
-        item.traits = merged(earlier.traits, item.traits, is_restored=item.is_restored)
-        item.sets_aside = earlier.sets_aside | item.sets_aside
-        item.is_restored |= earlier.is_restored
-        latest[item.id] = item
-    items = list(latest.values())
-    return (items[start : start + wire.MAX_BATCH] for start in range(0, len(items), wire.MAX_BATCH))
+    for fact in news:
+        earlier = latest.get(fact.id, fact)
+        fact.traits = merged(earlier.traits, fact.traits, is_restored=fact.is_restored)
+        fact.sets_aside = earlier.sets_aside | fact.sets_aside
+        fact.is_restored |= earlier.is_restored
+        latest[fact.id] = fact
+    return batches(list(latest.values()), wire.MAX_BATCH)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from ..base.clock import when
+from ..base.containers import batches
 from ..base.guard import Guard
 from ..base.text import counted, safe_id
 from ..base.threads import QUESTIONS, wait
@@ -26,13 +27,14 @@ from ..store.bookmarks import LOCKED
 from ..store.health import Health
 from ..store.writer import Writer
 from . import wire
-from .asking import Asker, HonchoView, Reasoning
+from .asking import Asker, Reasoning
 from .cache import STALE_SECONDS, Cache, Profile
 from .clients import Clients, require_dependencies
 from .delivery import Delivery
-from .journal import LockedError
+from .keyring import LockedError
 from .outbox import Line, Outbox
 from .sync import Sync
+from .view import HonchoView
 
 if TYPE_CHECKING:
     from .client import Client
@@ -149,9 +151,8 @@ class Honcho:
         yield from downloaded
         places = sorted((one.conversation, one.id) for one in messages if one.id not in downloaded)
         for conversation, group in groupby(places, lambda place: place[0]):
-            ids = [message_id for _, message_id in group]
-            for start in range(0, len(ids), wire.MAX_BATCH):
-                yield from client.stored_messages(conversation, ids[start : start + wire.MAX_BATCH])
+            for ids in batches([message_id for _, message_id in group], wire.MAX_BATCH):
+                yield from client.stored_messages(conversation, ids)
 
     # What waits
 
@@ -241,7 +242,8 @@ class Honcho:
 
         person = identify(Origin(directory=Path.cwd()), settings)
         newest = archive.inventory.newest_message()
-        conversation = newest.conversation if newest else person.conversation if person else ""
+        latest = newest or person
+        conversation = latest.conversation if latest else ""
         summary = client.context(conversation, None).summary
         if not summary:
             yield Check("summary", "ok", f"None yet for {conversation}. Honcho writes one every 20 messages.")

@@ -184,7 +184,7 @@ class Mirror:
             readers = Person(person, self.settings.ai_peer, found.conversation, private=True)
         if not (text and readers):  # Sealed, it would cast doubt on its peer's name. A later survey may place it.
             return None
-        if self._archive.facts.saying(readers, [text]):  # One of our items, which may have ended.
+        if self._archive.facts.saying(readers, [text]):  # One of our facts, which may have ended.
             return None
         return replace(record, person=person, audience=readers.audience)
 

@@ -12,13 +12,14 @@ import time
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass, replace
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from pydantic import TypeAdapter
 
 from ..base.clock import Moment, seconds_until
+from ..base.containers import keep_last
 from ..base.files import (
     FORMAT_VERSION,
     Document,
@@ -136,16 +137,11 @@ class Ledger(Document):
             self.doubts.pop(record.id, None)
             if record.turn:
                 self.turns[record.turn] = [*self.turns.pop(record.turn, [])[-7:], record.id]
-        _keep_newest(self.turns, MAX_TURNS)
-        _keep_newest(self.members, MAX_MEMBERS)
+        keep_last(self.turns, MAX_TURNS)
+        keep_last(self.members, MAX_MEMBERS)
 
     def has_confirmed(self, record: Record) -> bool:
         return record.id in self.turns.get(record.turn, ())
-
-
-def _keep_newest(entries: dict[str, Any], count: int) -> None:
-    for key in list(islice(entries, max(len(entries) - count, 0))):
-        del entries[key]
 
 
 class LedgerFile:
@@ -164,9 +160,10 @@ class LedgerFile:
             name: min(seconds_until(at, saved.saved, longest_doubt), longest_doubt) for name, at in saved.doubts.items()
         }
         # Doubts carry over, as a new address may be the old server's. They only ever cause a lookup.
-        ledger = (
-            saved.model_copy(deep=True) if saved.server == server else Ledger(server=server, doubt_all=saved.doubt_all)
-        )
+        if saved.server == server:
+            ledger = saved.model_copy(deep=True)
+        else:
+            ledger = Ledger(server=server, doubt_all=saved.doubt_all)
         ledger.doubts = {name: time.monotonic() + seconds for name, seconds in left.items()}
         return ledger
 

@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from ..base.containers import batches
 from ..base.text import digest
 from ..errors import HonchoError
 from ..model.people import Person
@@ -68,9 +69,8 @@ class Summaries:
         return places
 
     def fetch(self, places: Collection[str]) -> None:
-        names = sorted(places)
-        for start in range(0, len(names), MAX_BATCH):
-            spares = self.client.spares_of(names[start : start + MAX_BATCH], "")
+        for batch in batches(sorted(places), MAX_BATCH):
+            spares = self.client.spares_of(batch, "")
             for summary in sorted((spare.item for spare in spares), key=lambda summary: summary.at):
                 self._keep(summary)
 

@@ -22,7 +22,8 @@ from ..store.health import Health
 from ..store.writer import Writer
 from .cache import Cache
 from .clients import Clients
-from .journal import LockedError, Publisher, Receiver
+from .journal import Publisher, Receiver
+from .keyring import LockedError
 from .mirror import Mirror
 from .outbox import Outbox
 from .summaries import Summaries

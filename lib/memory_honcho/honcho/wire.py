@@ -175,12 +175,12 @@ def from_conclusion(conclusion: "Conclusion | ListedConclusion", assistant: str)
     )
 
 
-def spare_of(item: Record, remote_id: str) -> str:
-    news = FactNews.of(item, remote_id)
-    news.session = item.session
-    if item.traits and remote_id == item.id:
-        news.traits = replace(news.traits, cues=item.traits.cues)
-    return defuse(f"{news.model_dump_json(exclude_defaults=True)}\n{item.text}")
+def spare_of(fact: Record, remote_id: str) -> str:
+    news = FactNews.of(fact, remote_id)
+    news.session = fact.session
+    if fact.traits and remote_id == fact.id:
+        news.traits = replace(news.traits, cues=fact.traits.cues)
+    return defuse(f"{news.model_dump_json(exclude_defaults=True)}\n{fact.text}")
 
 
 def spares_among(conclusions: Iterable[ListedConclusion], assistant: str) -> list[Spare]:
@@ -189,10 +189,10 @@ def spares_among(conclusions: Iterable[ListedConclusion], assistant: str) -> lis
         head, _, text = found.text.partition("\n")
         with suppress(ValidationError):  # It is not ours.
             news = FactNews.model_validate_json(head)
-            item = news.record(replace(found, text=text))
-            if item.id.startswith(SUMMARY_ID_PREFIX):
-                item = replace(item, kind="summary", traits=None)
-            spares.append(Spare(found.id, news.remote_id, item))
+            fact = news.record(replace(found, text=text))
+            if fact.id.startswith(SUMMARY_ID_PREFIX):
+                fact = replace(fact, kind="summary", traits=None)
+            spares.append(Spare(found.id, news.remote_id, fact))
     return spares
 
 

@@ -108,7 +108,8 @@ class ChatExport(FileSource):
                     report.notes.add(f"The first of the {reason} is at {where} of {self.document}.")
                 report.skipped[reason] += 1
             else:
-                conversation, title = safe_id(f"{product}-{key}"), chat.get("title") or chat.get("name")
+                conversation = safe_id(f"{product}-{key}")
+                title = chat.get("title") or chat.get("name")
                 if isinstance(title, str):
                     self._titles[conversation] = one_line(clean(title[:MAX_TITLE_CHARS], self.settings))
                 yield conversation, _time(chat.get("create_time") or chat.get("created_at")), said
@@ -126,11 +127,13 @@ def _chatgpt(chat: Mapping[str, Any], report: Report) -> Iterator[_Said]:
     report.skipped[OTHER_BRANCH] += len(messages) - len(kept)
     for key in kept:
         message = messages[key]
-        content, metadata = _object(message.get("content"), "content"), _object(message.get("metadata"), "metadata")
+        content = _object(message.get("content"), "content")
+        metadata = _object(message.get("metadata"), "metadata")
         # A part that is an object is an image or a sound, or the transcript of a voice message.
         parts = (part.get("text") if isinstance(part, dict) else part for part in _list(content.get("parts"), "parts"))
         text = _WIDGET.sub(_as_shown, "\n".join(part for part in parts if isinstance(part, str)))
-        role, recipient = _role(_object(message.get("author"), "author").get("role")), message.get("recipient")
+        role = _role(_object(message.get("author"), "author").get("role"))
+        recipient = message.get("recipient")
         shown = (
             content.get("content_type", "text") in ("text", "multimodal_text")
             and recipient in (None, "all")  # Anything else is a call to a tool.

@@ -62,5 +62,6 @@ class Twins:
 
 
 def _keys(record: Record) -> list[str]:
-    words, window = f"{record.person} {record.role} {fingerprint(record.text)}", int(record.at // WINDOW_SECONDS)
+    words = f"{record.person} {record.role} {fingerprint(record.text)}"
+    window = int(record.at // WINDOW_SECONDS)
     return [f"{words} {window + step}" for step in (0, -1, 1)]

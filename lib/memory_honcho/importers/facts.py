@@ -79,7 +79,8 @@ def fact_records(fact: Fact, person: str, settings: Settings, report: Report) ->
         return
     owner = person or settings.peer_name
     peer = owner if fact.role == "user" else settings.ai_peer
-    key, conversation = fact_id(person, text), conversation_of(owner, settings)
+    key = fact_id(person, text)
+    conversation = conversation_of(owner, settings)
     yield Record(
         key, "conclusion", text, fact.at or 0, peer, fact.role, owner, conversation, "private", traits=fact.traits
     )

@@ -94,7 +94,8 @@ class SourceLocator:
                 yield self._json(file)
 
     def _in_file(self, path: Path) -> list[Source]:
-        suffix, document = path.suffix.lower(), InputFile(path)
+        suffix = path.suffix.lower()
+        document = InputFile(path)
         with path.open("rb") as file:
             start = file.read(16)
         if start == b"SQLite format 3\0":

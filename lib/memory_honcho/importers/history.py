@@ -82,7 +82,8 @@ class HistorySource(Source):
 
     def records(self, report: Report) -> Iterator[Record]:
         has_archive = self._archive.exists()
-        twins, windows = Twins(), set[int]()
+        twins = Twins()
+        windows = set[int]()
         with_erasures = set()  # chats, whose summaries would retell what was erased
         for origin, record in self._all_records(report):
             if has_archive and self._is_stored(record, twins, windows):

@@ -82,7 +82,9 @@ class NativeFile(FileSource):
         self.name = f"{self.document} (native records)"
 
     def records(self, report: Report) -> Iterator[Record]:
-        parties, repeats, modified = _Parties(self), CompactMap(), self.document.modified
+        parties = _Parties(self)
+        repeats = CompactMap()
+        modified = self.document.modified
         for line in self.lines(report):
             party = parties.of(line)
             text = self._cleaned(line, report)

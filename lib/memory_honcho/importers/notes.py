@@ -76,7 +76,9 @@ class NoteFile(FileSource):
             report.skipped[DREAMS] += 1
             return
         role: Role = "assistant" if self.title.lower() in ABOUT_ASSISTANT else "user"
-        operator, day, repeats = self.settings.peer_name, self._day(), Counter[str]()
+        operator = self.settings.peer_name
+        day = self._day()
+        repeats = Counter[str]()
         peer = operator if role == "user" else self.settings.ai_peer
         at = epoch_seconds(utc_time(day).replace(tzinfo=None)) if day else self.document.modified
         for headings, entry in entries(self.text(), report):
@@ -140,7 +142,8 @@ def entries(text: str, report: Report) -> Iterator[tuple[list[str], str]]:
     lines: list[str] = []
     fenced = False
     for line in _without_dreams(text, report):
-        title, bullet = _HEADING.fullmatch(line), BULLET.match(line)
+        title = _HEADING.fullmatch(line)
+        bullet = BULLET.match(line)
         is_break = line.strip() in ("", "§") or _RULE.fullmatch(line)
         if (fenced and line != "§") or not (title or bullet or is_break):
             lines.append(line)

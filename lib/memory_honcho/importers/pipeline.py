@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, islice
 
 from ..cleaning import MAX_MESSAGE_CHARS, TooLongError, clean_message
 from ..cleaning.redaction import Redactor
 from ..model.records import Record, Role, Terms
+from ..scheduler import Progress
 from ..settings.definitions import Settings
 from ..store.archive import Archive
 from ..store.writer import Copied, Writer
@@ -21,8 +22,6 @@ CHUNK_CHARS = 4_000_000
 
 NOISE = "empty or noise"
 TOO_LONG = f"over {MAX_MESSAGE_CHARS:,} characters"
-
-Progress = Callable[[int], object]
 
 
 @dataclass
@@ -135,7 +134,8 @@ def _redacted_by_chat(source: Source, report: Report) -> Iterator[Record]:
 
 def preview(archive: Archive, sources: Sequence[Source], progress: Progress) -> Report:
     """Checks, and reports what `store` would do."""
-    report, seen = Report(), CompactMap()
+    report = Report()
+    seen = CompactMap()
     for source in sources:
         for chunk in chunks(_redacted_by_chat(source, report)):
             known = archive.known(record.id for record in chunk) if archive.exists() else set()

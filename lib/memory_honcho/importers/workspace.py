@@ -13,17 +13,18 @@ from typing import TYPE_CHECKING
 from ..base.text import digest, safe_id
 from ..cleaning import clean, clean_reply
 from ..errors import InputError
-from ..honcho.journal import Keyring, LockedError
+from ..honcho.keyring import Keyring, LockedError
 from ..honcho.wire import JOURNAL, derived_id, sealed_id
 from ..model.records import Audience, Record, Terms, Traits
 from ..model.tombstones import Sieve, id_mark
+from ..scheduler import Progress
 from ..settings.definitions import Settings
 from ..store.archive import Archive
 from ..store.bookmarks import Bookmark
 from ..store.writer import Copied, Writer
 from .compact import Twins
 from .facts import conversation_of, fact_id
-from .pipeline import NOISE, Progress, Report, Source, chunks
+from .pipeline import NOISE, Report, Source, chunks
 
 if TYPE_CHECKING:
     from ..honcho.client import Client
@@ -63,7 +64,7 @@ class Workspace(Source):
             raise LockedError
         entries = journal.entries
         self._sieve = Sieve.of(stone for entry in entries for stone in entry.believed)
-        self._items = {item.remote_id: item for entry in entries for item in entry.items}
+        self._told = {news.remote_id: news for entry in entries for news in entry.items}
 
     def survey(self, progress: Progress) -> None:
         """Fills in `sessions`, which `records` needs."""
@@ -103,7 +104,8 @@ class Workspace(Source):
 
     def records(self, report: Report) -> Iterator[Record]:
         self._require_assistant()
-        archive, twins = (self._archive if self._archive.exists() else None), Twins()
+        archive = self._archive if self._archive.exists() else None
+        twins = Twins()
         if archive and any(session.own and session.untagged for session in self.sessions.values()):
             for record in archive.inventory.records(person=self._settings.peer_name):
                 if record.kind == "message" and record.turn and record.audience == "private":
@@ -135,7 +137,8 @@ class Workspace(Source):
     def _note(self, session: Session, record: Record) -> None:
         session.messages += 1
         session.has_replies |= record.role == "assistant"
-        session.first, session.last = min(session.first or record.at, record.at), max(session.last, record.at)
+        session.first = min(session.first or record.at, record.at)
+        session.last = max(session.last, record.at)
         persons = session.peers.setdefault(record.peer, set())
         if record.audience != "sealed":
             persons.add(record.person)
@@ -167,16 +170,16 @@ class Workspace(Source):
             session = self.sessions.get(found.conversation) if found.id in explicit else None
             text = clean_reply(found.text, self._settings)
             known = archive.find(found.id) if archive else None
-            item = self._items.get(found.id)
+            told = self._told.get(found.id)
             if not text:
                 report.skipped[NOISE] += 1
             elif known and known.audience != "sealed":
                 report.present += 1
             elif self._erased(archive, [found.id]):
                 report.forgotten += 1
-            elif item:
-                self._remote_ids[item.id] = found.id
-                yield item.record(replace(found, text=text))
+            elif told:
+                self._remote_ids[told.id] = found.id
+                yield told.record(replace(found, text=text))
             else:
                 record = replace(found, id=derived_id(found.id), text=text, traits=Traits("detail"))
                 self._remote_ids[record.id] = self._remote_ids[sealed_id(record.id)] = found.id
@@ -240,7 +243,8 @@ class Workspace(Source):
     ) -> Iterator[Record]:
         """Gives sealed records their own ids, and leaves out what is here, or was forgotten, under its other id."""
         ids = [each for record in records for each in (record.id, sealed_id(record.id))]
-        known, erased = archive.known(ids) if archive else set(), self._erased(archive, ids)
+        known = archive.known(ids) if archive else set()
+        erased = self._erased(archive, ids)
         kept = set(self._sieve.survivors(records))
         for record in records:
             sealed = sealed_id(record.id)

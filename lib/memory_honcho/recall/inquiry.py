@@ -19,9 +19,9 @@ from .retrieval import Retrieval, own_copies
 from .work import Work
 
 if TYPE_CHECKING:
-    from ..honcho.asking import HonchoView
     from ..honcho.cache import Profile
     from ..honcho.link import Honcho
+    from ..honcho.view import HonchoView
 
 T = TypeVar("T")
 
