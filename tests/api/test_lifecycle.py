@@ -173,7 +173,7 @@ def test_threads_carry_the_librarys_name(server, memory, new_threads):
     assert [name for name in new_threads() if not name.startswith("memory-honcho")] == []
 
 
-@pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="needs /proc")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 @pytest.mark.parametrize("connected", [False, True])
 def test_a_memory_that_is_dropped_holds_nothing(request, configure, paths, new_threads, connected):
     if connected:

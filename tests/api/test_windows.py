@@ -17,7 +17,8 @@ from memory_honcho.base import clock, files
 from memory_honcho.errors import StorageError
 from memory_honcho.hosts.shared import installation
 from support.helpers import OPERATOR, eventually
-from support.platforms import WINDOWS
+from support.platforms import WINDOWS, stand_in_program
+from support.transcripts import Chat, check_out
 
 
 class Note(files.Document):
@@ -61,6 +62,21 @@ def test_a_lasting_refusal_is_reported_and_changes_nothing(note, refuse):
         note.write(Note(text="new"))
     assert note.read().text == "old"
     assert list(note.path.parent.iterdir()) == [note.path]
+
+
+def test_a_program_in_the_working_folder_is_run_only_if_it_is_named(cli, monkeypatch, tmp_path):
+    program = stand_in_program(tmp_path / "claude", "1.2.3")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", os.curdir)
+    monkeypatch.delenv("CLAUDE_BIN", raising=False)
+    install = ["install", "--host", "claude-code", "--yes"]
+    assert "was not found on the PATH" in cli(*install).err
+    assert cli(*install, "--program", program).code == 0
+
+
+def test_a_piped_value_is_read_as_powershell_sends_it(cli, paths):
+    assert cli("config", "set", "workspace", stdin="\ufefforchard\r\n").code == 0
+    assert "workspace: orchard" in paths.settings.read_text("utf-8")
 
 
 class WindowsTime(datetime):
@@ -119,6 +135,46 @@ def test_powershell_passes_on_each_word_of_a_hook_and_its_event(monkeypatch, tmp
     quiet = {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"}
     printed = subprocess.check_output(["pwsh", "-NoProfile", "-Command", line], input=b"event", env=os.environ | quiet)
     assert json.loads(printed) == [*words, "event"]
+
+
+@pytest.fixture
+def chat(cli, configure, tmp_path):
+    def hook(host, event):
+        return json.loads(cli("hook", "--host", host, stdin=json.dumps(event)).out or "{}")
+
+    return Chat(hook, "claude-code", check_out(tmp_path / "shop", "main"))
+
+
+def steps_kept(cli):
+    records = map(json.loads, cli("export").out.splitlines())
+    return "\n".join(record["text"] for record in records if record["kind"] == "worklog")
+
+
+def test_powershell_steps_are_kept_without_the_contents_of_files(chat, cli):
+    chat.prompt("build it")
+    chat.call("PowerShell", {"command": "Get-Content .env"}, "Error: zq-body is no good")
+    for writing in ("Set-Content a.py -Value 'zq-body'", "'zq-body' | Out-File a.py", "@'\r\nzq-body\r\n'@ > a.py"):
+        chat.call("PowerShell", {"command": f"{writing}; make"}, "")
+    chat.call("PowerShell", {"command": "make check"}, "Exit code 1\nerror: the shelf is locked", failed=True)
+    chat.reply("Stuck.")
+    text = steps_kept(cli)
+    assert "failed: make check\nerror: error: the shelf is locked" in text
+    assert text.count("; make") == 2
+    assert "zq-body" not in text
+
+
+@pytest.mark.parametrize("spell", [str, Path.as_posix])
+def test_a_path_is_one_path_with_either_slash(chat, cli, spell):
+    trap, file = "That file is generated from api.yaml.", Path("api", "client.py")
+    later = Chat(chat.hook, chat.host, chat.folder)
+    later.play("hello")
+    chat.prompt("add a field")
+    chat.call("Edit", {"file_path": spell(chat.folder / file)}, "Edited")
+    chat.step({"run": f"cd {spell(chat.folder)} && make", "output": "error: no such field", "exit": 1})
+    chat.reply(trap)
+    assert "edited: api/client.py\nfailed: make\n" in steps_kept(cli)
+    assert trap not in later.prompt(f"fix the typo in {spell(Path('web', 'client.py'))}")
+    assert trap in later.prompt(f"fix the typo in {spell(file)}")
 
 
 def test_real_hooks_their_worker_and_a_pipe_keep_every_script(server, paths, tmp_path):

@@ -41,6 +41,13 @@ def remove_file(path: Path) -> None:
     patiently(lambda: path.unlink(missing_ok=True))
 
 
+def find_program(name: str, path: str | None = None) -> str | None:
+    """A bare name is never taken from the working folder, where Windows looks first: it may be anybody's repository."""
+    found = shutil.which(name, path=path)
+    is_bare = not os.path.dirname(name)  # noqa: PTH120 - `Path` would drop a leading `./`.
+    return None if found and is_bare and not Path(found).is_absolute() else found
+
+
 def make_folder(folder: Path) -> None:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 

@@ -2,11 +2,11 @@
 
 import os
 import re
-import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
 
+from .files import find_program
 from .text import digest, encodable
 from .threads import blocked
 
@@ -98,9 +98,8 @@ def first_commit(root: Path) -> str:
     """Empty if there is none yet, if the clone is shallow, or if git is missing or slow."""
     import subprocess  # Hardly any turn gets here.
 
-    git = shutil.which("git")
-    # A relative path would be a program in the working folder, which may be the repository.
-    if not (git and Path(git).is_absolute() and branches_changed(root)) or _text(_history(root) / "shallow"):
+    git = find_program("git")
+    if not (git and branches_changed(root)) or _text(_history(root) / "shallow"):
         return ""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     # A partial clone would fetch a missing commit, with a command from its own config.

@@ -1,5 +1,6 @@
 """From all that an agent did in a turn to the little that is kept: clean, short, and with no file's contents."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,7 +9,7 @@ from ..base.text import one_line, shorten
 from ..cleaning import MAX_MESSAGE_CHARS, clean, clean_message
 from ..cleaning.redaction import Redactor
 from ..model.fixes import error_lines, fixes_in, logged_errors, shows_failure
-from ..model.steps import CUT_OFF, Step, as_text
+from ..model.steps import CUT_OFF, Step, as_text, with_slashes
 from ..settings.definitions import Settings
 
 MAX_STEPS = 300  # the last of a turn
@@ -20,11 +21,14 @@ USUAL_TOKENS = 50
 # What these print is a file's contents, and whether they pass proves nothing.
 _LOOKS = frozenset(
     """cat head tail less more sed awk nl bat jq yq cut sort uniq tr tee grep egrep rg ag find fd ls tree wc stat file
-    diff xxd od strings echo printf cd pwd env printenv export which type true sleep date xargs""".split()
+    diff xxd od strings echo printf cd pwd env printenv export which type true sleep date xargs
+    get-content gc get-childitem gci dir get-item select-string sls findstr test-path get-command get-location
+    set-location start-sleep write-output write-host set-content add-content""".split()
 )
 _GIT_LOOKS = r"git (?:-C \S+ |--no-pager )*(?:diff|show|log|status|blame|grep|branch|ls-files|rev-parse|add|commit)\b"
-_LOG = r"\.log\b|\blogs?/"
+_LOG = r"\.log\b|\blogs?[/\\]"
 _QUOTED = r"\"(?:[^\"\\]|\\.)*\"|'[^']*'"
+_WRITERS = r"(?i:set-content|add-content|out-file|write-output|write-host)"  # PowerShell's
 _CODE = r"(?s)(```|~~~).*?(?:\1|\Z)"
 _WORK = ("ran", "failed", "read", "edited", "found", "summary")
 
@@ -65,13 +69,15 @@ class _Cleaner:
     def __init__(self, settings: Settings, redactor: Redactor, folder: Path | None) -> None:
         self._settings = settings
         self._redactor = redactor
-        self._folder = folder
+        self._spellings = {(str(folder), os.sep), (with_slashes(str(folder)), "/")} if folder else set()
 
     def kept_of(self, step: Step) -> Iterator[Step]:
         output = self.cleaned(step.output)  # It may show that a word in another step is a secret.
         text = self.cleaned(step.text)
         if step.kind in ("ran", "failed"):
             yield from _command_steps(step.kind, text, output)
+        elif step.kind == "edited":
+            yield Step(step.kind, with_slashes(text))
         elif step.kind != "saw":
             yield Step(step.kind, re.sub(_CODE, " ", text))
 
@@ -80,8 +86,8 @@ class _Cleaner:
             start = text[:READ_CHARS].rpartition(" ")[0]
             end = text[-READ_CHARS:].partition("\n")[2]
             text = f"{start}\n{end}"
-        if self._folder:
-            text = text.replace(f"cd {self._folder} && ", "").replace(f"{self._folder}/", "")
+        for folder, slash in self._spellings:
+            text = text.replace(f"cd {folder} && ", "").replace(folder + slash, "")
         return clean(text, self._settings, self._redactor)
 
     def shortened(self, steps: Sequence[Step]) -> list[Step]:
@@ -97,11 +103,12 @@ class _Cleaner:
 def _command_steps(kind: str, command: str, output: str) -> Iterator[Step]:
     """What follows a command's first line, or is given to `echo`, is commonly a file that it writes."""
     command = command.replace("\\\n", " ").partition("\n")[0]
-    command = re.sub(rf"(\b(?:echo|printf)(?: -\w+)? |<<< ?)(?:{_QUOTED}|[^|;&>'\"])+", r"\1… ", command)
+    command = re.sub(rf"""(?:{_QUOTED})(?= *\| *{_WRITERS})|^@['"]\s*$""", "echo …", command)
+    command = re.sub(rf"(\b(?:echo|printf|{_WRITERS})(?: -\w+)? |<<< ?)(?:{_QUOTED}|[^|;&>'\"])+", r"\1… ", command)
     hides_exit_code = re.search(r"[|;]", re.sub(_QUOTED, "", command))
     command = re.sub(r"(?: 2>&1)?(?: \| (?:head|tail)\b[^|;&]*)?$", "", command)
     parts = [part.strip() for part in re.split(r"&&|\|\||;", re.sub(_QUOTED, "''", command)) if part.strip()]
-    looks = [part for part in parts if part.split()[0] in _LOOKS or re.match(_GIT_LOOKS, part)]
+    looks = [part for part in parts if part.split()[0].lower() in _LOOKS or re.match(_GIT_LOOKS, part)]
     if len(looks) == len(parts):
         kind, lines = "read", logged_errors(output) if re.search(_LOG, command) else []
         if not lines:

@@ -55,7 +55,10 @@ def config(
 
 def _ask_value(name: str) -> str:
     is_secret = known_name(name.partition(".")[0]) in SECRETS
-    value = str(typer.prompt(name, hide_input=is_secret)) if on_terminal() else sys.stdin.readline().strip()
+    if on_terminal():
+        value = str(typer.prompt(name, hide_input=is_secret))
+    else:  # Windows would read a pipe in its code page.
+        value = sys.stdin.buffer.readline().decode("utf-8-sig", "replace").strip()
     if value:
         return value
     how = "Type it on a terminal, or pipe it in" if is_secret else f"Run `memory-honcho config set {name} VALUE`"

@@ -36,6 +36,7 @@ PLUGIN = f"{FOLDER}@skills-dir"
 START_SECONDS = 60  # by which a hook may be late
 MAX_PARENTS = 20
 EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+SHELLS = ("Bash", "PowerShell")
 TOOLS = f"mcp__plugin_{FOLDER}_memory"
 
 # Laid over the user's settings, which are still needed for the sign-in. Safe mode leaves these in force.
@@ -162,7 +163,7 @@ class ClaudeCode(HookHost):
     def plugin_files(self, hook: list[str], tools: list[str] | None) -> dict[str, Json]:
         handler = {"type": "command", "command": hook[0], "args": hook[1:]}
         hooks: Json = {event: [{"hooks": [handler | {"timeout": seconds}]}] for event, seconds in TIMEOUTS.items()}
-        for event, matcher in (("PreToolUse", "|".join(EDITORS)), ("PostToolUseFailure", "Bash")):
+        for event, matcher in (("PreToolUse", "|".join(EDITORS)), ("PostToolUseFailure", "|".join(SHELLS))):
             hooks[event] = [{"matcher": matcher, "hooks": [handler | {"timeout": STEP_TIMEOUT}]}]
         about = {"name": FOLDER, "version": __version__, "description": "Private, durable long-term memory."}
         files: dict[str, Json] = {".claude-plugin/plugin.json": about, "hooks/hooks.json": {"hooks": hooks}}
@@ -248,7 +249,7 @@ def _begun(call: Json) -> Step:
     name, arguments = call.get("name"), mapping(call.get("input"))
     if name in EDITORS:
         return Step("edited", text_field(arguments, "file_path") or text_field(arguments, "notebook_path"))
-    if name == "Bash" and not arguments.get("run_in_background"):
+    if name in SHELLS and not arguments.get("run_in_background"):
         return Step("ran", text_field(arguments, "command"))
     return Step("found" if name in ("Agent", "Task") else "saw", "")
 

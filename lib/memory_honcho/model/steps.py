@@ -1,5 +1,6 @@
 """What an agent did in a turn. A turn's steps are kept as one worklog: a record with a line for each."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -48,6 +49,11 @@ class Reading:
     is_answered: bool = False
     has_erased: bool = False  # Then the chat's summaries may name what was forgotten.
     active: float = 0  # when the chat last had an event; 0 once its turn is known to have been cut off
+
+
+def with_slashes(text: str) -> str:
+    """Steps spell a path with `/`, though Windows takes either."""
+    return text.replace(os.sep, "/")
 
 
 def other_call(name: object, arguments: Mapping[str, object], output: str) -> Step:

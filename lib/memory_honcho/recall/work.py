@@ -14,7 +14,7 @@ from ..model.fixes import QUOTED_WORDS, USUAL, Fix, fixes_in, is_same, logged_er
 from ..model.match import Match
 from ..model.people import Person
 from ..model.records import Record
-from ..model.steps import Step, as_text, steps_in, texts_of
+from ..model.steps import Step, as_text, steps_in, texts_of, with_slashes
 from ..store.index import Filters
 from ..store.steps import Worklogs
 from .query import Query, read_query
@@ -58,7 +58,7 @@ class Work:
         matches = self.solutions(message)
         if self.turns and not (matches or logged_errors(message)):
             matches += self._described_errors(query)
-        matches += self.traps_of(re.findall(_PATH, message[:4_000]))
+        matches += self.traps_of(re.findall(_PATH, with_slashes(message[:4_000])))
         matches += [match for match in self._commands if _is_about(query, match.record.text)][:MAX_FINDINGS]
         return matches + list(self._findings(query))[:MAX_FINDINGS]
 
@@ -137,6 +137,7 @@ class Work:
         def meet(path: str, trap: str) -> bool:
             return f"/{trap}/" in f"/{path}/" or trap.endswith(f"/{path}")
 
+        paths = list(map(with_slashes, paths))
         traps = self._traps if paths else []
         return [match for match, own in traps if any(meet(path, one) for path in paths for one in own)][:MAX_TRAPS]
 
@@ -229,9 +230,9 @@ class Work:
                     continue
                 before = [one for one in steps[:place] if one.kind in ("edited", "failed", "ran")][-2:]
                 edited = texts_of(before, "edited") if before and before[-1].kind == "failed" else []
-                paths = edited + re.findall(_PATH, step.text)[:1]
+                paths = edited + re.findall(_PATH, with_slashes(step.text))[:1]
                 if paths:
-                    line = step.text if paths[0] in step.text else f"{paths[0]}: {step.text}"
+                    line = step.text if paths[0] in with_slashes(step.text) else f"{paths[0]}: {step.text}"
                     traps.setdefault(paths[0], (_match(log, f"Noted: {line}", "trap"), set(paths)))
         return list(traps.values())
 

@@ -13,7 +13,7 @@ import yaml
 
 from ... import __version__
 from ...api.memory import Memory
-from ...base.files import Document, JsonFile, replace_file
+from ...base.files import Document, JsonFile, find_program, replace_file
 from ...capture.builtin_outbox import enabled_channels, outbox_signature
 from ...errors import Check, InputError
 from ...settings import editing
@@ -203,7 +203,7 @@ class DemiurgeInstaller(Installer):
             self._host_file.read().python,
             self.paths.home / "demiurge-agent",
         )
-        places = [self.program] if self.program else [*usual, shutil.which("demiurge")]
+        places = [self.program] if self.program else [*usual, find_program("demiurge")]
         environment = Environment.find("demiurge", places)
         if environment:
             return environment

@@ -1,7 +1,6 @@
 """Puts the provider among Hermes' plugins, and selects it."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 from packaging.version import Version
 
 from ... import __version__
+from ...base.files import find_program
 from ...base.text import one_line
 from ...errors import Check, InputError
 from ...settings.paths import Paths
@@ -125,7 +125,7 @@ class HermesInstaller(PluginInstaller):
             yield Check("provider", "ok", "Hermes' Python can import it.")
 
     def _environment(self) -> Environment:
-        usual = (os.environ.get("HERMES_PYTHON"), self.installation.program, shutil.which("hermes"))
+        usual = (os.environ.get("HERMES_PYTHON"), self.installation.program, find_program("hermes"))
         checkouts = (self.host_folder / DISTRIBUTION, f"~/.hermes/{DISTRIBUTION}")
         found = Environment.find(DISTRIBUTION, [self.program] if self.program else [*usual, *checkouts])
         if not found:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ... import __version__
+from ...base.files import find_program
 from ...errors import Check, InputError
 from ...settings import editing
 from ...settings.paths import Paths
@@ -93,7 +93,7 @@ class ChildRuntime:
 
     def _create(self) -> None:
         # `venv` builds on the Python beneath this command's environment, so that one may be temporary.
-        pip = ["--without-pip"] if shutil.which("uv") or os.environ.get("UV") else []
+        pip = ["--without-pip"] if find_program("uv") or os.environ.get("UV") else []
         run([sys.executable, "-m", "venv", "--clear", *pip, self.venv], doing="create a Python environment")
 
 

@@ -3,7 +3,6 @@
 import importlib.metadata
 import json
 import os
-import shutil
 import subprocess
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import ClassVar, Literal
 
 from packaging.requirements import Requirement
 
+from ...base.files import find_program
 from ...errors import Check, InputError
 from ...settings.paths import Paths
 from ...settings.sources import SettingsReader
@@ -122,7 +122,7 @@ class Environment:
         return steps
 
     def _add(self, missing: list[str]) -> None:
-        uv = shutil.which("uv") or os.environ.get("UV")
+        uv = find_program("uv") or os.environ.get("UV")
         command: list[str | Path] = (
             [uv, "pip", "install", "--python", self.python] if uv else [self.python, "-m", "pip", "install"]
         )

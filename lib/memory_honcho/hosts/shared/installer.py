@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ... import __version__
+from ...base.files import find_program
 from ...errors import Check, InputError, storage_errors
 from ...settings import editing
 from ...settings.definitions import Settings
@@ -138,7 +139,7 @@ class PluginInstaller(Installer):
     def find_host(self) -> tuple[Path, str]:
         usual = (os.environ.get(f"{self.host.command.upper()}_BIN"), self.installation.program, self.host.command)
         places = [str(self.program.expanduser())] if self.program else filter(None, usual)
-        program = next(filter(None, map(shutil.which, places)), None)
+        program = next(filter(None, map(find_program, places)), None)
         if not program:
             where = f"at {self.program}" if self.program else "on the PATH"
             raise InputError(f"{self.host.title} was not found {where}. Give its command with --program.")

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from ...base.files import find_program
 from ...errors import ModelError
 from ...learning.agents import AgentModels
 from ...learning.models import CALL_SECONDS, Completion, HostModel
@@ -62,7 +62,7 @@ def refused_model(host: HookHost) -> HostModel:
 def _complete(host: HookHost, environment: Variables, system: str, prompt: str) -> Completion:
     installed = installation_file(host.folder()).read().program
     path = environment.get("PATH")
-    program = shutil.which(installed or host.command, path=path) or shutil.which(host.command, path=path)
+    program = find_program(installed or host.command, path=path) or find_program(host.command, path=path)
     if not program:
         fix = "Run `memory-honcho setup`."
         raise ModelError(f"`{host.command}` was not found. {fix}", outage=True)
