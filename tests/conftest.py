@@ -11,6 +11,7 @@ import yaml
 from hypothesis import HealthCheck, settings
 
 from memory_honcho import Memory
+from memory_honcho.base.files import put_in_place
 from memory_honcho.base.guard import Guard
 from memory_honcho.capture.turns import Archiving
 from memory_honcho.cli import main
@@ -108,7 +109,7 @@ def configure(paths):
         draft = paths.home / "settings.draft"
         draft.touch(0o600)
         draft.write_text(yaml.safe_dump({name: value for name, value in values.items() if value is not None}))
-        draft.replace(paths.settings)
+        put_in_place(draft, paths.settings, durable=False)
 
     write()
     return write
