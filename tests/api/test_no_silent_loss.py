@@ -7,7 +7,7 @@ import pytest
 from memory_honcho import Origin
 from support.doors import damaged, dropped, heard, locked, put_in_place, run_python, stored, waiting_folder
 from support.helpers import OPERATOR, direct, eventually, files_holding
-from support.platforms import needs_mode_bits
+from support.platforms import moves_open_files, needs_mode_bits
 
 REASONS = ("too_long", "no_settings", "no_sender", "other_audience", "overflow", "failed")
 
@@ -85,6 +85,7 @@ def test_a_turn_made_while_the_archive_is_damaged_is_kept(open_memory, cli, path
     assert stored(cli) == ["Before", "Meanwhile"]
 
 
+@moves_open_files
 def test_a_data_folder_that_is_away_is_not_made_anew(memory, cli, paths, tmp_path):
     memory.remember(OPERATOR, "Before", "")
     paths.data.rename(tmp_path / "away")
@@ -97,6 +98,7 @@ def test_a_data_folder_that_is_away_is_not_made_anew(memory, cli, paths, tmp_pat
     assert stored(cli) == ["Before", "Meanwhile", "After"]
 
 
+@moves_open_files
 def test_capture_stays_off_while_the_data_folder_is_away(memory, configure, cli, paths, tmp_path):
     memory.remember(OPERATOR, "Said with capture on", "")
     configure(capture=False)
@@ -108,6 +110,7 @@ def test_capture_stays_off_while_the_data_folder_is_away(memory, configure, cli,
     assert stored(cli) == ["Said with capture on"]
 
 
+@moves_open_files
 def test_later_turns_reach_a_data_folder_that_was_restored_from_a_copy(memory, cli, paths, tmp_path):
     memory.remember(OPERATOR, "Before", "")
     paths.data.rename(tmp_path / "away")
@@ -116,7 +119,7 @@ def test_later_turns_reach_a_data_folder_that_was_restored_from_a_copy(memory, c
     assert stored(cli) == ["Before", "After"]
 
 
-@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize("restart", [pytest.param(False, marks=moves_open_files), True])
 def test_an_emptied_archive_is_not_replaced_in_silence(open_memory, paths, restart):
     memory = open_memory()
     memory.remember(OPERATOR, "Before", "")
@@ -173,6 +176,7 @@ def test_a_problem_that_comes_back_is_told_again(memory, configure):
         assert "context_tokens" not in news()
 
 
+@moves_open_files
 def test_damage_that_comes_back_is_told_again(still, paths):
     for _ in range(2):
         still.remember(OPERATOR, "Hello", "")
@@ -210,6 +214,7 @@ def test_a_turn_that_waited_and_cannot_be_read_is_counted(one_waits, cli, paths)
     assert dropped(cli, "failed") == 1
 
 
+@moves_open_files
 def test_a_turn_past_all_that_memory_can_hold_is_counted(still, cli, paths):
     still.remember(OPERATOR, "Before", "")
     waiting_folder(paths).touch()  # A file in the folder's place, so that no turn can wait there.

@@ -8,6 +8,7 @@ import pytest
 WINDOWS = os.name == "nt"
 
 needs_mode_bits = pytest.mark.skipif(WINDOWS, reason="Windows has no mode bits")
+moves_open_files = pytest.mark.skipif(WINDOWS, reason="Windows lets nobody move or replace an open file")
 needs_git = pytest.mark.skipif(not shutil.which("git"), reason="git is not on the PATH")
 
 
