@@ -251,3 +251,40 @@ def test_a_reply_that_only_echoes_is_left_out_unless_it_is_asked_for(memory):
     memory.remember(Origin("old"), said, echo)
     assert recalled(memory, "Which numbered invoices should I send?") == [said]
     assert recalled(memory, "What did you say about invoices?") == [said, echo]
+
+
+class TestPlans:
+    TRIP = "Takes the train to Tucson on 2031-10-06, and is back on 2031-10-27"
+    RACE = "The school's sports day is on 2031-07-04"
+
+    @pytest.fixture(autouse=True)
+    def on_a_wednesday(self, memory, monkeypatch):
+        now = time.mktime((2031, 7, 2, 9, 0, 0, 0, 0, -1))
+        monkeypatch.setattr(time, "time", lambda: now)
+        save(memory, [self.TRIP], "detail", until="2031-10-27")
+        save(memory, [self.RACE], "detail", until="2031-07-04")
+
+    @pytest.mark.parametrize(
+        ("message", "planned"),
+        [
+            ("Can I say yes to hosting the choir on October 15?", [TRIP]),
+            ("Marque uma reunião com o coral para 15 de outubro", [TRIP]),
+            ("Book the plumber for 2031-10-27", [TRIP]),
+            ("Somebody wants a call this Friday, write a reply", [RACE]),
+            ("Book the plumber for 3 to 5 July", [RACE]),
+            ("Book the plumber for October 28", []),
+            ("Book the plumber for tomorrow", []),
+            ("Book the plumber for next week", []),
+            ("Thank the plumber for coming last Friday", []),
+            ("What did we discuss on Friday?", []),
+        ],
+    )
+    def test_a_message_that_names_a_coming_day_is_given_what_falls_on_it(self, memory, message, planned):
+        matches = memory.recall(OPERATOR, message).matches
+        assert [match.record.text for match in matches if "planned" in match.reasons] == planned
+
+    def test_they_are_not_given_to_another_person_or_project(self, memory, within):
+        save(memory, ["Deploys are frozen on 2031-07-03"], "detail", until="2031-07-03", scope="shop")
+        assert "frozen" in memory.recall(within("shop"), "Ship it tomorrow").text
+        assert "frozen" not in memory.recall(within("blog"), "Ship it tomorrow").text
+        assert "sports" not in memory.recall(direct("stranger"), "Are you free on Friday?").text

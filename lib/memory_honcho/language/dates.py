@@ -1,4 +1,4 @@
-"""The period that a question names, such as "last week" or "since March", in local time.
+"""The period that a question names, such as "last week", and the coming days that a plan names. Both in local time.
 
 Other languages' date words are first put into English, so that there is one grammar.
 """
@@ -27,7 +27,7 @@ _DAY = rf"(?P<day>\d{{1,2}}){_ORDINAL}"
 _TO = r" ?(?:-|–|/|~|\bto\b|\band\b|\buntil\b|\btill\b|\bthrough\b) ?"
 _LAST_DAY = rf"(?:{_TO}(?P<last>\d{{1,2}}){_ORDINAL}(?![-\d]))?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
-_ANY_DATE = re.compile(rf"\d|day|week|month|year|night|morning|afternoon|evening|{'|'.join(MONTHS)}")
+_ANY_DATE = re.compile(rf"\d|day|week|month|year|night|morning|afternoon|evening|tomorrow|{'|'.join(MONTHS)}")
 
 
 @dataclass(frozen=True)
@@ -116,14 +116,44 @@ def _back(days: int) -> Callable[[re.Match[str], datetime], Period]:
     return lambda _found, today: _days(today - timedelta(days=days))
 
 
-_PATTERNS: list[tuple[str, Callable[[re.Match[str], datetime], Period]]] = [
-    (rf"\b{_YEAR}-(?P<month>\d\d)(?:-(?P<day>\d\d){_LAST_DAY})?\b", _calendar),
-    (rf"\b{_DAY}{_LAST_DAY} (?:of |de )?{_MONTH}\b(?:,? (?:de )?{_YEAR})?", _calendar),
-    (rf"\b{_MONTH} {_DAY}{_LAST_DAY}\b(?:,? ?{_YEAR})?", _calendar),
+def _coming_date(found: re.Match[str], today: datetime) -> Period:
+    return _calendar(found, _months_later(today.replace(day=1), 11))
+
+
+def _coming_weekday(found: re.Match[str], today: datetime) -> Period:
+    return _days(today + timedelta(days=(WEEKDAYS.index(found["weekday"]) - today.weekday()) % 7))
+
+
+def _next_week(_found: re.Match[str], today: datetime) -> Period:
+    return _days(today + timedelta(days=7 - today.weekday()), 7)
+
+
+def _coming_weekend(_found: re.Match[str], today: datetime) -> Period:
+    return _days(today + timedelta(days=5 - today.weekday()), 2)
+
+
+Patterns = list[tuple[str, Callable[[re.Match[str], datetime], Period]]]
+
+_DATES = (
+    rf"\b{_YEAR}-(?P<month>\d\d)(?:-(?P<day>\d\d){_LAST_DAY})?\b",
+    rf"\b{_DAY}{_LAST_DAY} (?:of |de )?{_MONTH}\b(?:,? (?:de )?{_YEAR})?",
+    rf"\b{_MONTH} {_DAY}{_LAST_DAY}\b(?:,? ?{_YEAR})?",
+)
+_UNSPACED_DATE = rf"(?:{_YEAR}[年년] ?)?(?P<month>\d{{1,2}})[月월](?: ?(?P<day>\d{{1,2}})[日号일])?"
+_COMING: Patterns = [
+    *((date, _coming_date) for date in (*_DATES, _UNSPACED_DATE)),
+    (rf"(?<!last )(?<!since )\b(?P<weekday>{'|'.join(WEEKDAYS)})\b", _coming_weekday),
+    (r"\btomorrow\b", _back(-1)),
+    (r"\b(?:today|tonight)\b", _back(0)),
+    (r"\bnext week\b", _next_week),
+    (r"\b(?:this|the) weekend\b", _coming_weekend),
+]
+_PAST: Patterns = [
+    *((date, _calendar) for date in _DATES),
     (rf"\b{_MONTH},? (?:of )?{_YEAR}\b", _calendar),
     # "May" and "march" are verbs too, so they need a preposition.
     (rf"\b(?:in|of|during|early|late|mid|since|from|between|(?:last|this)(?! may\b))[ -]{_MONTH}\b", _calendar),
-    (rf"(?:{_YEAR}[年년] ?)?(?P<month>\d{{1,2}})[月월](?: ?(?P<day>\d{{1,2}})[日号일])?", _calendar),
+    (_UNSPACED_DATE, _calendar),
     (r"\b(?P<which>this|last|past|the) weekend\b", _weekend),
     (
         rf"\b(?:past|the last(?! \w+ of)|last(?= {_COUNT.replace('?P<count>', '?:')} )) (?:{_COUNT} )?{_UNIT}s?\b",
@@ -157,11 +187,11 @@ def _in_english(text: str, language: Language) -> str:
     return " ".join(Phrases(english).replaced(text, translate).split())
 
 
-def _first(text: str, today: datetime) -> tuple[Period, str, str] | None:
+def _first(text: str, today: datetime, patterns: Patterns = _PAST) -> tuple[Period, str, str] | None:
     """A period, with the text before it and after it."""
     if not _ANY_DATE.search(text):
         return None
-    for pattern, read in _PATTERNS:
+    for pattern, read in patterns:
         found = re.search(pattern, text, re.ASCII)
         if not found:
             continue
@@ -176,12 +206,25 @@ def _first(text: str, today: datetime) -> tuple[Period, str, str] | None:
     return None
 
 
+def _midnight(now: float) -> datetime:
+    return datetime.fromtimestamp(now).astimezone().replace(hour=0, minute=0, second=0, microsecond=0)
+
+
+def _translated(text: str, languages: Sequence[Language]) -> str:
+    for language in languages:
+        text = _in_english(text, language) if language.code != "en" else text
+    return text
+
+
+def coming_days(text: str, now: float, languages: Sequence[Language] = ()) -> Period | None:
+    """What a comparable text names, if it is taken to look ahead: "on Friday" is then the next one."""
+    found = _first(_translated(text, languages), _midnight(now), _COMING)
+    return found[0] if found and found[0].end > now else None
+
+
 def find_period(text: str, now: float, languages: Sequence[Language] = ()) -> tuple[Period | None, str]:
     """The period in a comparable text, and the text without the words that name it."""
-    today = datetime.fromtimestamp(now).astimezone().replace(hour=0, minute=0, second=0, microsecond=0)
-    english = text
-    for language in languages:
-        english = _in_english(english, language) if language.code != "en" else english
+    today, english = _midnight(now), _translated(text, languages)
     found = _first(english, today)
     if not found:
         return None, text

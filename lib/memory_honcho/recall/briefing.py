@@ -1,11 +1,13 @@
 """What a chat is told whatever its words are: how to use memory, standing requests, the profile, where we left off."""
 
+import re
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
+from ..base.clock import local_time
 from ..base.text import count_tokens, fingerprint
 from ..model.answers import Answer, Answers
 from ..model.match import Match
@@ -38,6 +40,8 @@ _TOOLS = (
 # No more of one kind are read than the budget could hold if each took this many tokens.
 LEAST_LINE_TOKENS = 4
 CLOSING_MESSAGES = 4
+PLANS_READ = 200
+MAX_PLANS = 3
 
 
 def guidance(settings: Settings) -> str:
@@ -116,6 +120,21 @@ def standing(archive: Archive, person: Person, tokens: int, unwanted: Collection
 
 def _is_brief(fact: Record) -> bool:
     return bool(fact.traits and fact.traits.form == "brief" and not fact.traits.essential)
+
+
+def plans(archive: Archive, person: Person, query: Query) -> list[Match]:
+    """What is on for the coming days that the message names, though they share no word: a trip, a freeze, a party."""
+    if not query.coming:
+        return []
+    first, last = (local_time(at).date().isoformat() for at in (query.coming.start, query.coming.end - 1))
+    facts = [fact for fact in archive.facts.lasting_to(person, first, PLANS_READ) if _first_day(fact) <= last]
+    return [Match(fact, 1, "archive", ("planned",)) for fact in facts[:MAX_PLANS]]
+
+
+def _first_day(fact: Record) -> str:
+    """The first that it names after the day on which it was said, or else its last."""
+    named = [day for day in re.findall(r"\d{4}-\d\d-\d\d", fact.text) if day > fact.date]
+    return min([*named, fact.traits.until if fact.traits else ""])
 
 
 def left_off(archive: Archive, person: Person, query: Query) -> list[Match]:

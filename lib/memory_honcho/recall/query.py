@@ -8,7 +8,7 @@ from functools import cached_property
 
 from ..language import cues
 from ..language.cues import SENTENCE, Cue, asks
-from ..language.dates import Period, find_period
+from ..language.dates import Period, coming_days, find_period
 from ..language.lexicon import Language, detect, is_function_word
 from ..language.spelling import comparable, lower_words, words_in
 from ..model.people import Person
@@ -33,6 +33,7 @@ class Query:
     terms: tuple[Term, ...] = ()
     languages: tuple[Language, ...] = ()
     period: Period | None = None
+    coming: Period | None = None  # days ahead, for which it may be planning
     speaker: Role | None = None  # whose words it wants
     names_speaker: bool = False  # by name, and not as "you"
     topic: str = ""  # `text` without the speakers' names, which say who and not what
@@ -107,7 +108,8 @@ def read_query(message: str, person: Person | None = None, recent: Sequence[str]
     )
     # In a task, a month's name is as likely to mean the coming one.
     is_past = bool(period and period.end < time.time() and (query.is_question or query.looks_back))
-    query = replace(query, about_the_past=is_past or Cue.PAST in found)
+    coming = None if query.looks_back else coming_days(plain, time.time(), languages)
+    query = replace(query, about_the_past=is_past or Cue.PAST in found, coming=coming)
     return _with_scope(query, found, recent)
 
 

@@ -18,7 +18,7 @@ from ..store.given import mark_of
 from ..store.index import Filters
 from ..store.secrets import ChatSecrets
 from .block import CUT_SHORT, MAX_LEFT_OUT, OVERFLOW, Candidates, LeftOut, Recall, compose
-from .briefing import card_matches, from_honcho, left_off, standing
+from .briefing import card_matches, from_honcho, left_off, plans, standing
 from .meaning import Meaning
 from .query import Query, read_query
 from .retrieval import Retrieval, still_true
@@ -185,6 +185,7 @@ class _TurnRecall:
         if self._asker:
             self.asked = self._asker.ask(self._context, query.text, for_messages=not query.is_empty)
         self._read_work(is_start=not (recent and self._message))  # A compacted chat sends no message.
+        self._plans = plans(archive, person, self._own_query)
         self._retrieval = self._search(query)
         self._recent = set(map(fingerprint, recent))
         self._picks_up, self._wants_history = query.picks_up, query.about_the_past
@@ -227,7 +228,7 @@ class _TurnRecall:
         archive, person = self._archive, self._person
         summaries = from_honcho(answers.summaries)
         found, passed_over = self._retrieval.chosen(answers.messages, self._recent | self._given)
-        found += from_honcho(answers.facts)
+        found = [*self._plans, *found, *from_honcho(answers.facts)]
         found, left_out = still_true(archive, person, found, history=self._wants_history)
         left_out += passed_over[:MAX_LEFT_OUT]
         # Our own closing turns are exact, where Honcho's summary may be twenty messages behind.

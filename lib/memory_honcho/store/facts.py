@@ -233,6 +233,12 @@ class Facts:
         where = f"{test} AND essential AND {CURRENT} AND scope IN ('', ?) ORDER BY {_RANK}"
         return list(filter(person.sees, self._where(where, value, today(), person.project)))
 
+    def lasting_to(self, person: Person, day: str, limit: int) -> list[Record]:
+        """Those that hold here, and end on that day or later. The first to end comes first."""
+        test, value = _of_reader(person)
+        where = f"{test} AND until >= ? AND {CURRENT} AND scope IN ('', ?) ORDER BY until LIMIT ?"
+        return list(filter(person.sees, self._where(where, value, day, today(), person.project, limit)))
+
     def of_audience(self, message: Record, limit: int = 2_000) -> list[Record]:
         """The current items of exactly this message's audience that hold in its project, the newest first."""
         person = Person(message.person, "", message.conversation, private=message.audience == "private")

@@ -35,6 +35,7 @@ _REASONS = {
     "overview": "Part of an overview",
     "meaning": "Close in meaning",
     "date": "From the time that was asked about",
+    "planned": "Falls on a day that the message names",
     "same error": "The same error came up before",
     "command": "A command that worked here",
     "trap": "A warning from earlier work",
