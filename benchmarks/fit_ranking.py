@@ -21,6 +21,7 @@ SHARES = {
     "everyday": 2.5,
     "learned": 0.7,
     "year": 1.5,
+    "coding": 1.5,
     "prefeval": 1.5,
     "beam": 1,
     "locomo": 1,
@@ -77,10 +78,10 @@ def fit(sets: Sets) -> None:
     weights.WEIGHTS.update(zip(trials[0].feature_names, zip(*columns, strict=True), strict=True))
 
 
-def block_of(trial: Trial) -> tuple[list[str], int]:
+def block_of(trial: Trial, bar: choosing.Bar) -> tuple[list[str], int]:
     """The lines that fit, and their characters."""
     lines, chars = [], 0
-    for match in choosing.choose(trial.matches, trial.query, trial.usage, trial.project)[0]:
+    for match in choosing.choose(trial.matches, trial.query, trial.usage, trial.project, bar)[0]:
         if match.record.outdated and not trial.query.about_the_past:
             continue
         line = trial.lines[match.row]
@@ -98,7 +99,7 @@ def report(name: str, trials: list[Trial]) -> None:
         for trial in trials:
             if trial.with_model != with_model or trial.kind == tuning.UNRELATED:
                 continue
-            lines, chars = block_of(trial)
+            lines, chars = block_of(trial, choosing.bar_for(trial.matches, has_steps=name == "coding"))
             block = "\n".join(lines)
             if not trial.needs:
                 figures["off-topic"].append(bool(lines))

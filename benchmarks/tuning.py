@@ -1,6 +1,7 @@
 """The tuning sets in one form: for each message, the matches that recall finds, and what each of them would serve."""
 
 import copyreg
+import json
 import random
 import time
 from collections import Counter, defaultdict
@@ -31,7 +32,7 @@ from memory_honcho.recall.retrieval import Retrieval, still_true
 from memory_honcho.settings.definitions import Settings
 from memory_honcho.store.index import Filters
 
-SETS = ("short", "everyday", "learned", "year", "prefeval", "beam", "locomo")
+SETS = ("short", "everyday", "learned", "year", "coding", "prefeval", "beam", "locomo")
 HERE = Path(__file__).parent
 # Two kinds of message that need nothing. The benchmarks' own off-topic ones are never fitted to.
 UNRELATED, OFF = "unrelated", "off-topic"
@@ -63,6 +64,7 @@ class History:
     cases: list[Case]
     now: float
     settings: dict[str, str] = field(default_factory=dict)
+    was_read: bool = False  # by the learner
 
 
 @dataclass
@@ -126,6 +128,7 @@ def trials(history: History) -> Iterator[Trial]:
                 matches = still_true(archive, replace(person, project=case.project), retrieval.found, history=True)[0]
                 usage = retrieval.usage
                 for match in matches:
+                    match.was_read = history.was_read and match.record.kind == "message"
                     if match.row not in lines:
                         lines[match.row] = retrieval.excerpt(match, LINE_TOKENS).record.text if case.needs else ""
                 yield Trial(case.kind, case.project, with_model, query, usage, matches, case.needs, case.harms, lines)
@@ -186,7 +189,33 @@ def _everyday(name: str, chance: random.Random) -> Iterator[History]:
                 cases.append(Case(message.text, needs, harms, message.project, message.kind))
         projects = sorted({message.project for message in person.messages})
         records = _with_facts(person) if name == "learned" else person.records(Path("/"))
-        yield History(records, cases + _unrelated(chance, len(UNRELATED_TEXTS), projects), person.sent)
+        cases += _unrelated(chance, len(UNRELATED_TEXTS), projects)
+        yield History(records, cases, person.sent, was_read=name == "learned")
+
+
+def _coding() -> Iterator[History]:
+    """Each repository's talk, without its steps. The others' prompts need nothing there, and many are long pastes."""
+    files = sorted((HERE / "coding").glob("*.json"))
+    repositories = {file.stem: json.loads(file.read_text(encoding="utf-8")) for file in files}
+    for project, data in repositories.items():
+        chats = [
+            {"session": session["id"], "project": project, "at": session["start"], "role": role, "text": turn[key]}
+            for session in data["sessions"]
+            for turn in session["turns"]
+            for role, key in (("user", "prompt"), ("assistant", "reply"))
+            if turn[key]
+        ]
+        cases = []
+        for name, other in repositories.items():
+            for prompt in other["prompts"]:
+                if prompt["kind"] == "resume":
+                    continue
+                if name == project:
+                    needs = [partial(everyday._holds, alternatives=texts) for texts in prompt["needs"]]
+                    cases.append(Case(prompt["text"], needs, project=project, kind=prompt["kind"]))
+                else:
+                    cases.append(Case(prompt["text"], project=project, kind="foreign"))
+        yield History(everyday.Person(project, chats, []).records(Path("/")), cases, everyday.SENT)
 
 
 def _chats(name: str, checkout: Path, chance: random.Random) -> Iterator[History]:
@@ -213,4 +242,6 @@ def read_set(name: str, beam: Path, prefeval: Path, locomo: Path) -> Iterator[Hi
         return _chats(name, beam if name == "beam" else prefeval, chance)
     if name == "locomo":
         return _locomo(locomo, chance)
+    if name == "coding":
+        return _coding()
     return _short(chance) if name == "short" else _everyday(name, chance)

@@ -109,7 +109,7 @@ def test_a_channels_names_reach_its_people_and_rooms(bring, memory):
         ]
     )
     assert "orange" in memory.recall(direct("111"), "kayak").text
-    in_room = memory.recall(group("333"), "kayak").text
+    in_room = str(memory.run_tool(group("333"), "honcho_search", {"query": "kayak"}))
     assert [word in in_room for word in ("is green", "noted", "orange", "black")] == [True, True, False, False]
     session = identify(group("333"), memory.settings).conversation
     assert {record.audience for record in records(memory) if record.conversation == session} == {"shared"}

@@ -150,7 +150,7 @@ def test_one_page_of_mem0_says_so_and_keeps_each_memorys_terms(cli, save):
     assert {text: (fact["speaker"], fact.get("until")) for text, fact in facts(cli).items()} == {
         "Keeps bees": ("owner", None),
         "Is in Rome": ("owner", "2999-01-01"),
-        "Suggested a hive": ("demiurge-assistant", None),
+        "Suggested a hive": ("assistant", None),
     }
 
 

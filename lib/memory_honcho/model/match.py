@@ -26,6 +26,7 @@ class Match:
     closeness: float | None = None  # in meaning, if a model has read both it and the query
     statement: str = ""  # "statement" for a rule or a preference, and "change" for news of a change
     is_first_person: bool = False  # the person speaks of themself
+    was_read: bool = False  # by the learner, which has kept what lasts of it as facts
 
     @property
     def fingerprint(self) -> str:

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from ..language.cues import asks
 from ..model.match import Match
@@ -13,9 +14,18 @@ from .finding import NEIGHBOUR_STEPS, WHOLE_CHARS, Usage
 from .query import Query
 from .ranking import day_of, projects_wanted, score
 
-LEAST_TOTAL = 0.35  # Nothing is given unless it is this likely that something helps.
-THRESHOLD = 0.015  # the score that a line then needs
-ASKED_THRESHOLD = 0.005  # A person who asks what they have said would rather have too much.
+
+class Bar(NamedTuple):
+    total: float  # Nothing is given unless it is this likely that something helps.
+    line: float  # the score that a line then needs
+    asked_line: float  # A person who asks what they have said would rather have too much.
+
+
+# The more that the rest of the block knows, the less a weak match is worth.
+TALK_ALONE = Bar(0.35, 0.015, 0.005)
+WITH_LEARNER = Bar(0.35, 0.04, 0.02)
+WITH_STEPS = Bar(0.5, 0.08, 0.05)
+
 FOUND_CLOSENESS = 0.12
 FACT_CLOSENESS = 0.6  # as a share of the closest
 LINE_CHARS = 22  # for its date and speaker
@@ -25,22 +35,22 @@ EXACT_SHARE = 0.8
 
 
 def choose(
-    matches: Sequence[Match], query: Query, usage: Usage, project: str, seen: Collection[str] = ()
+    matches: Sequence[Match], query: Query, usage: Usage, project: str, bar: Bar, seen: Collection[str] = ()
 ) -> tuple[list[Match], list[LeftOut]]:
     """`seen` has the fingerprints of what the model has already."""
     rivals, left_out = rivals_among(matches, query, usage, project, seen)
     score(rivals, query, usage, project)
     total = sum(match.score for match in rivals)
-    threshold = ASKED_THRESHOLD if query.asks_memory and query.looks_up else THRESHOLD
+    threshold = bar.asked_line if query.asks_memory and query.looks_up else bar.line
     if query.overview and query.is_vague:
         given = [match for match in rivals if _is_in_overview(match, query)]
     elif _asks_about_a_period(query):  # Then something does help, and the question is only what.
         given = [match for match in rivals if match.score >= threshold * total]
-    elif total >= LEAST_TOTAL:
+    elif total >= bar.total:
         given = [match for match in rivals if match.score >= threshold]
         # Many messages on one matter must not crowd out the person's rule about it.
         rules = [match for match in rivals if match.statement == "statement" and 1 in match.shares.values()]
-        given += distinct(rules)[:1]
+        given += distinct(rules)[:1] if bar is TALK_ALONE else []
     else:
         return [], left_out
 
@@ -50,6 +60,13 @@ def choose(
         given, superseded = up_to_date(given, rivals, query)
         left_out = [*superseded, *left_out]
     return _without_echoes(given, query), left_out
+
+
+def bar_for(matches: Sequence[Match], *, has_steps: bool = False) -> Bar:
+    if has_steps:
+        return WITH_STEPS
+    was_read = [match.was_read for match in matches if match.record.kind == "message"]
+    return WITH_LEARNER if sum(was_read) > len(was_read) / 2 else TALK_ALONE
 
 
 def rivals_among(

@@ -38,11 +38,11 @@ def score(matches: Sequence[Match], query: Query, usage: Usage, project: str) ->
 
 
 def features(matches: Sequence[Match], query: Query, usage: Usage, project: str) -> list[Features]:
-    of_message = _of_message(matches, query, usage)
+    of_message = _of_message(matches, query, usage, project)
     return [of_message | of_match for of_match in _of_matches(matches, query, usage, project)]
 
 
-def _of_message(matches: Sequence[Match], query: Query, usage: Usage) -> Features:
+def _of_message(matches: Sequence[Match], query: Query, usage: Usage, project: str) -> Features:
     """These are the same for every match, so they only decide whether anything helps."""
     unknown = [term for term, uses in zip(query.terms, usage.uses, strict=True) if not (uses or term.guessed)]
     told = [match for match in matches if match.size < SHORT_CHARS and not asks(match.record.text)]
@@ -53,8 +53,8 @@ def _of_message(matches: Sequence[Match], query: Query, usage: Usage) -> Feature
         "terms": math.log(1 + len(query.terms)),
         "words never said": math.log(1 + sum(term.information**2 for term in unknown)),
         "personal": query.personal,
+        "personal, in a project": query.personal and bool(project),  # There "we" is in any task.
         "names a speaker": query.names_speaker,
-        "looks back": query.looks_back and query.personal,
         "wants advice": query.wants_advice,
         "about the world": is_general and len(query.terms) > 1,
         "closest meaning": max((match.closeness or 0 for match in matches), default=0),
@@ -92,15 +92,18 @@ def _of_matches(matches: Sequence[Match], query: Query, usage: Usage, project: s
                 "words against the best": own_words / most_words,
                 "words of a neighbour": max(added, default=0) / most_words,
                 "words of its question": asked / most_words,
+                "rare word": _rarest_word(match, query, usage),
                 "meaning": match.closeness or 0,
+                "meaning that its words explain": (match.closeness or 0) * math.sqrt(own_words),
                 "place by meaning": math.log(1 + by_meaning.index(match.closeness or 0)),
                 "meaning of its day": closest_of_day[day_of(match)],
                 # What it is.
                 "fact": record.kind == "conclusion",
+                "read by the learner": match.was_read and not is_reply,
                 "rule or preference": bool(match.statement) and not (query.speaker or query.overview),
                 "brevity": max(math.log(usual_size / (match.size + 1)), 0) if record.kind == "message" else 0,
                 "reply": is_reply,
-                "reply, for a task": is_reply and not query.is_question,
+                "reply, for a task": is_reply and not (query.is_question or project),
                 "first person": match.is_first_person and not query.names_speaker,
                 "question": asks(record.text),
                 "length": 0 if query.speaker == record.role or own_words > WHOLE_SHARE else _length_of(match),

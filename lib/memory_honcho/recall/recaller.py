@@ -227,7 +227,8 @@ class _TurnRecall:
     def _block(self, answers: Answers) -> Recall:
         archive, person = self._archive, self._person
         summaries = from_honcho(answers.summaries)
-        found, passed_over = self._retrieval.chosen(answers.messages, self._recent | self._given)
+        has_steps = bool(person.project and self._work.turns)
+        found, passed_over = self._retrieval.chosen(answers.messages, self._recent | self._given, has_steps=has_steps)
         found = [*self._plans, *found, *from_honcho(answers.facts)]
         found, left_out = still_true(archive, person, found, history=self._wants_history)
         left_out += passed_over[:MAX_LEFT_OUT]

@@ -10,7 +10,7 @@ from ..model.records import Record
 from ..store.archive import Archive
 from ..store.index import PREVIEW_CHARS, Search
 from .block import LeftOut
-from .choosing import FOUND_CLOSENESS, choose, distinct, is_found
+from .choosing import FOUND_CLOSENESS, bar_for, choose, distinct, is_found
 from .finding import PASSAGE_TOKENS, WHOLE_CHARS, Closeness, Usage, best_passage, find, note_manner, shares_in
 from .query import Query
 from .ranking import score
@@ -34,6 +34,9 @@ class Retrieval:
         self._excerpts: dict[tuple[str, float], str] = {}  # A recall is composed twice.
         self._project, self._keys = project, set(search.keys)
         self.found, self.usage = find(search, query, closeness, project)
+        read = archive.learning.read_among(match.row for match in self.found) if self.found else set()
+        for match in self.found:
+            match.was_read = match.row in read
 
     def matches(self, remote: Sequence[Record] = ()) -> list[Match]:
         """For a search: whatever matches, the best first."""
@@ -46,12 +49,15 @@ class Retrieval:
             matches = [match for match in matches if period.closeness(match.record.at) == 1]
         return self._with_reasons(distinct(matches))
 
-    def chosen(self, remote: Sequence[Record], seen: Collection[str]) -> tuple[list[Match], list[LeftOut]]:
+    def chosen(
+        self, remote: Sequence[Record], seen: Collection[str], *, has_steps: bool
+    ) -> tuple[list[Match], list[LeftOut]]:
         """For a turn: what bears on its message. A fact that was replaced brings the one that replaced it."""
         matches, usage = self._with_remote(remote)
         matches = _with_records(matches, self._archive.facts.with_traits([match.record for match in matches]))
         matches, elsewhere = holding_in(self._archive, self._project, matches)
-        given, left_out = choose(matches, self._query, usage, self._project, seen)
+        bar = bar_for(matches, has_steps=has_steps)
+        given, left_out = choose(matches, self._query, usage, self._project, bar, seen)
         left_out += [one for one in elsewhere if usage.share_of(one.match.shares) >= 1 / 2]
         given = [each for match in given for each in (match, *self._successors(match))]
         return self._with_reasons(given), left_out

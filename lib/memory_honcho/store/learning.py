@@ -182,6 +182,9 @@ class LearningLog:
         )
         return found[0] if found else None
 
+    def read_among(self, rows: Iterable[int]) -> set[int]:
+        return set(self.database.column(f"SELECT row FROM learning WHERE done AND row IN {LISTED}", listed(rows)))
+
     def strike(self, batch: Batch, strikes: int) -> None:
         with self.database.transaction() as db:
             db.execute(

@@ -1,4 +1,4 @@
-"""The learner. Its model notes one fact and one summary of each batch, and checks what it is shown."""
+"""The learner. Its model notes one fact and one summary of each chat, and checks what it is shown."""
 
 import json
 
@@ -50,15 +50,19 @@ class Learning(Forgetting):
         draft.replace(path)
 
     def read_batch(self, prompt, shown):
-        lines = [json.loads(line) for line in prompt.partition("The chat:\n")[2].splitlines()]
-        batch = self.model.found_in(json.dumps(lines))
-        shown.append((batch[-1].seat, prompt))
-        summary = self.model.add("summary", batch[-1].seat, "replaced")  # It may be heard, and is not exported.
-        self.summarised[summary], items = batch, []
-        for source in self.model.found_in(json.dumps([line for line in lines if line["role"] == "user"]))[:1]:
-            fact = self.model.add("learned item", source.seat)
-            fact.sources, items = [source], [item(fact.text, source.text, "detail")]
-        return reply(*items, summary=summary.text)
+        items, summaries = [], []
+        for chat in prompt.split("The chat:\n")[1:]:
+            lines = [json.loads(line) for line in chat.splitlines()]
+            said = self.model.found_in(json.dumps(lines))
+            shown.append((said[-1].seat, prompt))
+            summary = self.model.add("summary", said[-1].seat, "replaced")  # It may be heard, and is not exported.
+            self.summarised[summary] = said
+            summaries.append(summary.text)
+            for source in self.model.found_in(json.dumps([line for line in lines if line["role"] == "user"]))[:1]:
+                fact = self.model.add("learned item", source.seat)
+                fact.sources = [source]
+                items.append(item(fact.text, source.text, "detail"))
+        return reply(*items, summary=summaries if len(summaries) > 1 else summaries[0])
 
     def forget(self, chosen, *arguments):
         super().forget(lambda one: chosen(one) or any(map(chosen, self.summarised.get(one, ()))), *arguments)
