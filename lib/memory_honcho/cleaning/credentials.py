@@ -269,7 +269,8 @@ _CLAUSE_END = r"[.,;!)]|[ ]*(?:$|\n)|[ ](?:and|but|if|so|btw|[-—(])(?![a-z])"
 
 
 def _told(text: str, first_cue: int) -> Iterator[Credential]:
-    telling, value_at = re.compile(_TELLING), re.compile(_VALUE)
+    telling = re.compile(_TELLING)
+    value_at = re.compile(_VALUE)
     position = max(first_cue - 20, 0)  # A name may begin before its cue: "encryption key".
     while told := telling.search(text, position):
         position = told.end()
@@ -322,7 +323,9 @@ _MAX_COLUMNS = 1_000
 
 
 def _in_tables(text: str) -> Iterator[Credential]:
-    separator, width, columns = "", 0, dict[int, _Name]()
+    separator = ""
+    width = 0
+    columns: dict[int, _Name] = {}
     for line in re.finditer(r"[^\n]+", text):
         cells = _cells(line, separator) if columns else []
         if columns and len(cells) == width:

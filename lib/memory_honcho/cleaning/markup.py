@@ -58,11 +58,13 @@ def strip_markup(text: str, *, reply: bool) -> str:
     """An element goes if it stands apart, as hosts and models write them. One inside a sentence is a mention."""
     if "<" not in text:
         return text
-    tags, closers = _IN_REPLY if reply else _IN_MESSAGE, _Closers(text)
+    tags = _IN_REPLY if reply else _IN_MESSAGE
+    closers = _Closers(text)
     kept: list[str] = []
     done = position = 0
     while tag := tags.search(text, position):
-        gap, position = text[position : tag.start()], tag.end()
+        gap = text[position : tag.start()]
+        position = tag.end()
         name = (tag["name"] or "").lower()
         closer = closers.after(name, position) if name else None
         if not closer:
@@ -158,7 +160,8 @@ def strip_blocks(text: str) -> str:
         blocks = _unquoted(text, blocks)
     if not blocks:
         return text
-    starts, ends = [0, *(end for _, end in blocks)], [*(start for start, _ in blocks), len(text)]
+    starts = [0, *(end for _, end in blocks)]
+    ends = [*(start for start, _ in blocks), len(text)]
     return " ".join(filter(None, (text[start:end].strip() for start, end in zip(starts, ends, strict=True))))
 
 

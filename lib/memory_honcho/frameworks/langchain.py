@@ -92,7 +92,8 @@ class MemoryMiddleware(AgentMiddleware[_State, Any]):
         origin = self._origin(request.state, request.runtime.context)
         if origin is NOBODY:
             return request
-        block, messages = self._block(origin, request.state), list(request.messages)
+        block = self._block(origin, request.state)
+        messages = list(request.messages)
         asked = [place for place, message in enumerate(messages) if isinstance(message, HumanMessage)]
         if block and asked:  # All before it stays as the provider has cached it.
             messages[asked[-1]] = _extended(messages[asked[-1]], block)

@@ -96,24 +96,31 @@ class Codex(HookHost):
         return CallIds(str(about.get("session_id") or ""), str(about.get("turn_id") or ""))
 
     def turns(self, lines: Iterable[Json], chat: str) -> Iterator[TranscriptTurn]:
-        turn, folder, current, git = None, "", "", Json()
+        turn = None
+        folder = ""
+        current = ""
+        git: Json = {}
         for number, line in enumerate(lines):
-            payload, at = mapping(line.get("payload")), str(line.get("timestamp") or "")
+            payload = mapping(line.get("payload"))
+            at = str(line.get("timestamp") or "")
             if line.get("type") == "session_meta" and not folder:
                 if isinstance(payload.get("source"), dict) or payload.get("thread_source") == "subagent":
                     return
-                chat, git = str(payload.get("id") or chat), mapping(payload.get("git"))
+                chat = str(payload.get("id") or chat)
+                git = mapping(payload.get("git"))
             if line.get("type") in ("session_meta", "turn_context"):
                 folder = str(payload.get("cwd") or folder)
             if line.get("type") != "event_msg":
                 continue
-            item, current = mapping(payload.get("item")) or payload, str(payload.get("turn_id") or current)
+            item = mapping(payload.get("item")) or payload
+            current = str(payload.get("turn_id") or current)
             is_users = item.get("type") in _USERS
             if is_users and not (turn and turn.name == current):
                 if turn:
                     yield turn
                 turn = TranscriptTurn(chat, current or f"{chat}-{number}", folder, at)
-                turn.branch, turn.remote = str(git.get("branch") or ""), str(git.get("repository_url") or "")
+                turn.branch = str(git.get("branch") or "")
+                turn.remote = str(git.get("repository_url") or "")
             if turn and current in ("", turn.name):
                 _follow(turn, item, at)
         if turn:
@@ -128,7 +135,8 @@ class Codex(HookHost):
         """Codex sends the AGENTS.md of its home whatever the settings are, so the call gets a home of its own."""
         import tomlkit
 
-        folder, home = self.folder(), instructions.with_name("home")
+        folder = self.folder()
+        home = instructions.with_name("home")
         theirs = _users_config(folder)
         link_sign_in(folder, home, ("auth.json", ".env"))
 
@@ -197,7 +205,8 @@ def _follow(turn: TranscriptTurn, item: Json, at: str) -> None:
 
 
 def _steps(item: Json) -> Iterator[Step]:
-    command, code = item.get("command"), item.get("exit_code")
+    command = item.get("command")
+    code = item.get("exit_code")
     if command and isinstance(command, list) and isinstance(code, int):
         line = command[-1] if command[-2:-1] in (["-lc"], ["-c"], ["-Command"]) else " ".join(map(str, command))
         yield Step("failed" if code else "ran", str(line), text_field(item, "aggregated_output"))

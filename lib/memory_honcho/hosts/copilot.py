@@ -58,11 +58,14 @@ class Copilot(HookHost):
         turn, place = None, Json()
         calls: dict[str, Json] = {}  # by id, until their results come
         for line in lines:
-            kind, data, at = line.get("type"), mapping(line.get("data")), text_field(line, "timestamp")
+            kind = line.get("type")
+            data = mapping(line.get("data"))
+            at = text_field(line, "timestamp")
             if line.get("agentId"):  # a sub-agent's
                 continue
             if kind in ("session.start", "session.resume"):
-                chat, place = text_field(data, "sessionId") or chat, mapping(data.get("context"))
+                chat = text_field(data, "sessionId") or chat
+                place = mapping(data.get("context"))
             if kind == "user.message" and not (turn and turn.is_running):
                 if turn:
                     yield turn
@@ -114,7 +117,8 @@ def _follow(turn: TranscriptTurn, kind: object, data: Json, at: str, calls: dict
 
 
 def _steps(call: Json, done: Json) -> list[Step]:
-    name, result = call.get("toolName"), mapping(done.get("result"))
+    name = call.get("toolName")
+    result = mapping(done.get("result"))
     output = text_field(result, "detailedContent") or text_field(result, "content")
     code = lookup(done, "shellExecution", "exitCode")
     if name in ("bash", "powershell") and code is not None:

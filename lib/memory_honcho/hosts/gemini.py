@@ -82,7 +82,9 @@ class Gemini(HookHost):
         ended: set[str] = set()  # A message is written again whenever one of its calls moves on.
         is_copy = False
         for line in lines:
-            name, at, blocks = text_field(line, "id"), text_field(line, "timestamp"), blocks_of(line.get("content"))
+            name = text_field(line, "id")
+            at = text_field(line, "timestamp")
+            blocks = blocks_of(line.get("content"))
             chat = text_field(line, "sessionId") or chat
             # After a summary, the messages that it keeps are written again under new ids.
             is_copy = bool(self.summary_in(line)) or (is_copy and "$patch" not in line)
@@ -175,7 +177,8 @@ def _follow(turn: TranscriptTurn, line: Json, ended: set[str], *, is_new: bool) 
 
 
 def _step(call: Json) -> Step:
-    arguments, result = mapping(call.get("args")), next(iter(blocks_of(call.get("result"))), {})
+    arguments = mapping(call.get("args"))
+    result = next(iter(blocks_of(call.get("result"))), {})
     output = text_field(mapping(lookup(result, "functionResponse", "response")), "output")
     if call.get("name") == SHELL and not arguments.get("is_background"):
         kind = "failed" if _FAILED.search(output) else "ran"

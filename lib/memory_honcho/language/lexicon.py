@@ -69,7 +69,8 @@ def _likelihood(language: Language, word: str) -> float:
 
 def detect(words: Sequence[str]) -> tuple[Language, ...]:
     """The languages that these lower-case words may be in, the likeliest first. A text may mix scripts."""
-    known, found = languages(), list[Language]()
+    known = languages()
+    found: list[Language] = []
     unspaced = "".join(filter(is_unspaced, words))
     for code, (first, last) in OWN_SCRIPTS.items():
         if any(first <= char <= last for char in unspaced):

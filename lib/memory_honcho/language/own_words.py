@@ -46,7 +46,8 @@ def typed(message: str) -> str:
     text = _PASTED.sub(PASTE, message)
     if len(text) <= 2 * MAX_CHARS:
         return text
-    start, end = pieces(text[:MAX_CHARS])[:-1], pieces(text[-MAX_CHARS:])[1:]
+    start = pieces(text[:MAX_CHARS])[:-1]
+    end = pieces(text[-MAX_CHARS:])[1:]
     return "".join([*start, f"\n\n{PASTE}\n\n", *end])
 
 

@@ -65,7 +65,9 @@ class Inquiry:
 
     def search(self, text: str, filters: Filters, limit: int, keys: Sequence[str] = ()) -> list[Record]:
         """The best first. `keys` are for the command line, which may read more of the archive than a turn."""
-        archive, settings, keys = self._archive, self.context.settings, keys or [self.person.key]
+        archive = self._archive
+        settings = self.context.settings
+        keys = keys or [self.person.key]
         query = read_search(clean(text, settings), self.person)
         if query.is_empty:
             return []

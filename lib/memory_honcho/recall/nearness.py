@@ -124,7 +124,8 @@ class VectorIndex:
     def _distances(self, signs: NDArray[np.uint64], keys: Sequence[str]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """For each vector that these keys may read: its record's row, and in how many bits it differs."""
         hashes = [hash(key) for key in keys]
-        rows, distances = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+        rows = [np.empty(0, np.int64)]
+        distances = [np.empty(0, np.int64)]
         for shard in self._shards:
             readable = np.isin(shard.readers, hashes).any(axis=0)
             rows.append(shard.rows[readable])

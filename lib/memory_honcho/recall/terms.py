@@ -59,7 +59,8 @@ class Term:
     def places(self, text: str, *, related: bool = False) -> Iterator[int]:
         """Where a comparable text seems to hold it. The index is the judge of whether it does."""
         for start in (form.rstrip("*")[:5] for form in self.related) if related else self.starts:
-            place, glued = text.find(start), is_unspaced(start)
+            place = text.find(start)
+            glued = is_unspaced(start)
             while place >= 0:
                 if glued or not is_letter(text, place - 1):
                     yield place

@@ -4,7 +4,6 @@ import asyncio
 import json
 import re
 import time
-from asyncio import AbstractEventLoop
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -25,6 +24,16 @@ from .origins import event_log, origin_of
 
 HISTORY_MESSAGES = 800  # enough for the longest tool loop
 _COMMAND_RESULT = re.compile(r"exit_code: -?\d+\s*")
+MAX_OPEN_TURNS = 1_000
+
+# Demiurge takes what follows these for a secret, and blanks it wherever it stands in the result. One
+# character of each is written as a JSON escape: the same text to a parser, and nothing to the host.
+_SETS_OFF_REDACTION = re.compile(
+    r"""(?:token|key|authorization|cookie|credential|password|passwd|secret)\s{0,200}+(?P<sign>[=:])
+        | (?:https?|wss?|ftp):(?P<slash>/)
+        | -(?P<dash>-)(?=access|api|authorization|cookie|credential|passw|private|secret|token)""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 @dataclass
@@ -78,7 +87,8 @@ def steps_of(messages: Sequence[Any]) -> Iterator[Step]:
             yield Step("said", message.content or "")
         if message.role != "tool":
             continue
-        arguments, result = calls.get(message.tool_call_id, {}), _COMMAND_RESULT.match(message.content)
+        arguments = calls.get(message.tool_call_id, {})
+        result = _COMMAND_RESULT.match(message.content)
         if message.tool_name == "terminal" and result:
             kind = "failed" if message.is_error else "ran"
             yield Step(kind, str(arguments.get("command")), message.content[result.end() :])
@@ -123,18 +133,6 @@ def complete(ctx: Any, loop: asyncio.AbstractEventLoop, system: str, prompt: str
     return Completion.of(reply.content, usage)
 
 
-MAX_OPEN_TURNS = 1_000
-
-# Demiurge takes what follows these for a secret, and blanks it wherever it stands in the result. One
-# character of each is written as a JSON escape: the same text to a parser, and nothing to the host.
-_SETS_OFF_REDACTION = re.compile(
-    r"""(?:token|key|authorization|cookie|credential|password|passwd|secret)\s{0,200}+(?P<sign>[=:])
-        | (?:https?|wss?|ftp):(?P<slash>/)
-        | -(?P<dash>-)(?=access|api|authorization|cookie|credential|passw|private|secret|token)""",
-    re.IGNORECASE | re.VERBOSE,
-)
-
-
 def _escape_last(found: re.Match[str]) -> str:
     return found[0][:-1] + ("\\/" if found["slash"] else f"\\u{ord(found[0][-1]):04x}")
 
@@ -148,15 +146,13 @@ class DemiurgeAdapter:
     def guidance(self, session: str, workspace: str | None) -> str:
         # Bootstrap knows no sender, and its text stays for the whole chat.
         alone = not enabled_channels(self._paths)
-        return self.memory.guidance(
-            Origin(session, directory=Path(workspace) if workspace else None) if alone else None
-        )
+        operator = Origin(session, directory=Path(workspace) if workspace else None)
+        return self.memory.guidance(operator if alone else None)
 
-    def lend_model(self, ctx: Any, loop: AbstractEventLoop) -> None:
+    def lend_model(self, ctx: Any, loop: asyncio.AbstractEventLoop) -> None:
         if self.memory.settings.learn_with == "host":
-            self.memory.use_host_model(
-                AgentModels("demiurge", lambda _agent: partial(complete, ctx, loop), names_with_model())
-            )
+            model = partial(complete, ctx, loop)
+            self.memory.use_host_model(AgentModels("demiurge", lambda _agent: model, names_with_model()))
 
     def recall(self, turn: Any, turn_input: Any, history: Any) -> tuple[str, str, list[str]]:
         """The block, the role to add it under, and notices."""
@@ -172,7 +168,8 @@ class DemiurgeAdapter:
 
     def store(self, turn: Any, output: Any, history: Any) -> list[str]:
         origin = origin_of(turn.metadata, turn.session_id, output.workspace)
-        opening, log = self._open.pop(turn.turn_id, Opening()), event_log(self._paths.home, turn.session_id)
+        opening = self._open.pop(turn.turn_id, Opening())
+        log = event_log(self._paths.home, turn.session_id)
         read: list[Any] = []
 
         def read_history() -> list[Any] | None:

@@ -77,7 +77,8 @@ class DemiurgeHistory(History):
             yield from self._chat(chat, workspace, settings, skipped)
 
     def _chat(self, chat: str, workspace: str | None, settings: Settings, skipped: Counter[str]) -> Iterator[PastTurn]:
-        turns, starts = self._turns(chat), self._starts(chat)
+        turns = self._turns(chat)
+        starts = self._starts(chat)
         if turns and next(iter(turns)) not in starts:  # Then the chat's audience is unknown too.
             ours = self._rows("SELECT 1 FROM sessions WHERE session_id = ? AND core_id = ?", chat, self._paths.core)
             skipped[NO_SENDER] += len(turns) if ours else 0
@@ -110,7 +111,8 @@ class DemiurgeHistory(History):
 
     def _starts(self, session: str) -> dict[str, dict[str, Any]]:
         """Each turn's metadata, in order."""
-        log, starts = event_log(self._paths.home, session), dict[str, dict[str, Any]]()
+        log = event_log(self._paths.home, session)
+        starts: dict[str, dict[str, Any]] = {}
         with read_errors(log), suppress(FileNotFoundError), log.open("rb") as file:
             for line in file:
                 with suppress(ValueError, KeyError, TypeError):  # A torn line: its turn is counted as having no sender.

@@ -60,7 +60,8 @@ class Rehearsal:
         tools: Sequence[tuple[str, object]] = (),
     ) -> Prompt:
         """A `reply` of None is a turn that failed. `tools` are the calls that the model makes before it."""
-        prompt, history = Prompt(), self._histories.setdefault(session, [])
+        prompt = Prompt()
+        history = self._histories.setdefault(session, [])
         turn = Bag(session_id=session, turn_id=f"turn_{uuid.uuid4().hex}", metadata=metadata)
         slot = Bag(workspace=self._workspace, notice=prompt.notices.append, response_text=reply)
         slot.raw_text, slot.attachments = message, attachments

@@ -146,11 +146,10 @@ class Provider:
     def memory(self) -> MemoryBeside:
         with _opening:
             if self._paths not in _open:
-                _open[self._paths] = MemoryBeside(self._paths.home, self._paths.core), set()
-                _models[self._paths] = {"": ProfileModel(self._hermes_home)}
-                _open[self._paths][0].use_host_model(
-                    AgentModels("hermes", _models[self._paths].get, names_with_model())
-                )
+                memory = MemoryBeside(self._paths.home, self._paths.core)
+                models = _models[self._paths] = {"": ProfileModel(self._hermes_home)}
+                _open[self._paths] = memory, set()
+                memory.use_host_model(AgentModels("hermes", models.get, names_with_model()))
             memory, users = _open[self._paths]
             users.add(id(self))
             return memory
@@ -182,7 +181,8 @@ class Provider:
         if not words:
             self.memory.begin_turn(self._origin(session_id), "")
             return ""
-        self._asked, origin = (query, time.time()), self._origin(session_id)
+        self._asked = (query, time.time())
+        origin = self._origin(session_id)
         with self.memory.steady_settings():
             recall = self.memory.recall(origin, words, given=tuple(self._given))
             self._tell(origin, recall)
@@ -194,7 +194,8 @@ class Provider:
         if words:
             origin, (asked, at) = self._origin(session_id), self._asked
             note_owner(self._paths, origin.session, "hermes", self._model.name)
-            turn, at = uuid.uuid4().hex, at if asked == user_content else None
+            turn = uuid.uuid4().hex
+            at = at if asked == user_content else None
             with self.memory.guard("keeping a turn's steps"):
                 self.memory.keep_steps(origin, turn, last_steps(messages or ()), words, assistant_content, at=at)
             self.memory.remember(origin, words, assistant_content, turn=turn, asked_at=at)
@@ -206,7 +207,8 @@ class Provider:
 
     def on_memory_write(self, action: str, target: str, content: str, metadata: dict[str, Any] | None = None) -> None:
         if target in TARGETS:
-            new, part = "" if action == "remove" else content.strip(), str((metadata or {}).get("old_text") or "")
+            new = "" if action == "remove" else content.strip()
+            part = str((metadata or {}).get("old_text") or "")
             old = self._built_in.change(target, "" if action == "add" else part.strip(), new)
             self.memory.follow_note(self._origin(), self._built_in.file(target), TARGETS[target][1], old=old, new=new)
 

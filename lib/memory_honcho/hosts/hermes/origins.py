@@ -21,8 +21,10 @@ _PREAMBLE = re.compile(r'\A(?:\[Replying to[^:\n]*: ".*?"\]\n\n|\[System note: .
 
 def origin_of(identity: Mapping[str, Any], session: str) -> Origin:
     """`identity` is what Hermes gave to `initialize`."""
-    platform, sender = str(identity.get("platform") or ""), str(identity.get("user_id") or "")
-    context, session = identity.get("agent_context") or "primary", session and f"hermes:{session}"
+    platform = str(identity.get("platform") or "")
+    sender = str(identity.get("user_id") or "")
+    context = identity.get("agent_context") or "primary"
+    session = session and f"hermes:{session}"
     if "cron" in (platform, context):
         return Origin(session, kind="schedule")
     # A kanban worker is the command line, run by a dispatcher.

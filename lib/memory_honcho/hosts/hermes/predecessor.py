@@ -15,6 +15,21 @@ from ...settings.sources import checked, read_first
 from ..shared.installation import lookup
 from .description import HOST
 
+PROVIDER = "honcho"
+
+_SETTINGS = {
+    "peerName": "peer_name",
+    "sessionStrategy": "session_strategy",
+    "saveMessages": "capture",
+    "contextTokens": "context_tokens",
+    "contextCadence": "context_cadence",
+}
+_READ = {
+    *_SETTINGS,
+    *"hosts defaultHost enabled apiKey baseUrl base_url environment workspace aiPeer recallMode timeout".split(),
+    *"requestTimeout userPeerAliases runtimePeerPrefix pinUserPeer pinPeerName".split(),
+}
+
 
 def known_senders(hermes_home: Path) -> list[tuple[str, str]]:
     """Who has written, and on which platform. If the database cannot be read, a link is missing, and never wrong."""
@@ -26,25 +41,13 @@ def known_senders(hermes_home: Path) -> list[tuple[str, str]]:
     return []
 
 
-PROVIDER = "honcho"
-
-_SETTINGS = {
-    "peerName": "peer_name",
-    "sessionStrategy": "session_strategy",
-    "saveMessages": "capture",
-    "contextTokens": "context_tokens",
-    "contextCadence": "context_cadence",
-}
-_READ = {*_SETTINGS, "hosts", "defaultHost", "enabled", "apiKey", "baseUrl", "base_url", "environment", "workspace"}
-_READ |= {"aiPeer", "recallMode", "timeout", "requestTimeout", "userPeerAliases", "runtimePeerPrefix"}
-_READ |= {"pinUserPeer", "pinPeerName"}
-
-
 class HermesHoncho:
     """It reads the file that the provider would, where a host's block wins over the top level."""
 
     def __init__(self, home: Path, channels: Collection[str]) -> None:
-        self._home, self._channels, self._variables = home, channels, HOST.variables(home)
+        self._home = home
+        self._channels = channels
+        self._variables = HOST.variables(home)
         profile = home.name if home.parent.name == "profiles" else ""
         root = home.parents[1] if profile else home
         places = [home / "honcho.json", root / "honcho.json", Path("~/.honcho/config.json").expanduser()]

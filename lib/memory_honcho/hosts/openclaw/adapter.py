@@ -68,7 +68,8 @@ def own_words(text: str) -> str:
 
 def with_sent_replies(messages: Sequence[Message], context: Mapping[str, Any]) -> list[Message]:
     """What the `message` tool sent to this chat is a reply. What it sent to anybody else is not."""
-    channel, chat = str(context.get("channel") or "").lower(), _address(context.get("chatId"))
+    channel = str(context.get("channel") or "").lower()
+    chat = _address(context.get("chatId"))
 
     def came_here(call: Mapping[str, Any]) -> bool:
         places = [call[key] for key in ("target", "to", "channelId") if call.get(key)]
@@ -116,7 +117,9 @@ def steps_of(turn: Sequence[Message]) -> Iterator[Step]:
         if message.get("calls"):
             yield Step("said", _text(message))
         for call in message.get("calls", ()):
-            name, arguments, code = call["name"], call["arguments"], call.get("exitCode")
+            name = call["name"]
+            arguments = call["arguments"]
+            code = call.get("exitCode")
             if name == "exec" and isinstance(code, int):
                 yield Step("failed" if code else "ran", str(arguments.get("command")), _EXIT.sub("", call["output"]))
             elif name in ("write", "edit", "apply_patch") and call["worked"]:
@@ -148,7 +151,8 @@ class OpenClawAdapter:
         self.memories = [self.memory, *self.own.values()]
 
     def recall(self, request: Request) -> dict[str, Any]:
-        memory, origin = self._memory(request), self._origin(request)
+        memory = self._memory(request)
+        origin = self._origin(request)
         recall = memory.recall(origin, own_words(request["prompt"]))
         if memory.settings.recall_placement == "user" and recall:
             context = {"appendSystemContext": memory.guidance(), "prependContext": recall.text}
@@ -157,20 +161,23 @@ class OpenClawAdapter:
         return {"result": context, "notices": memory.notices(origin, recall)}
 
     def store(self, request: Request) -> dict[str, Any]:
-        memory, origin = self._memory(request), self._origin(request)
+        memory = self._memory(request)
+        origin = self._origin(request)
         messages = with_sent_replies(request["messages"], request["context"])
         said = new_exchange(messages, request["prompt"], private=origin.kind == "private")
         if said:
             note_owner(memory.paths, origin.session, "openclaw", _agent(request))
             with memory.guard("keeping a turn's steps"):
-                steps, prompt = list(steps_of(said.messages)), _text({"content": said.user})
+                steps = list(steps_of(said.messages))
+                prompt = _text({"content": said.user})
                 reply = _text(said.messages[-1]) or said.assistant
                 memory.keep_steps(origin, request["turn"], steps, prompt, reply, at=said.asked_at)
             memory.remember(origin, said.user, said.assistant, turn=request["turn"], asked_at=said.asked_at)
         return {"notices": memory.notices(origin)}
 
     def tool(self, request: Request) -> dict[str, Any]:
-        memory, origin = self._memory(request), self._origin(request)
+        memory = self._memory(request)
+        origin = self._origin(request)
         note_owner(memory.paths, origin.session, "openclaw", _agent(request))
         return {"result": memory.run_tool(origin, request["name"], request.get("arguments"))}
 

@@ -26,10 +26,12 @@ _SETTINGS = {
 
 def carried_settings(config: HostConfig, state: Path) -> dict[str, Any]:
     """Empty unless that plugin is the one in use."""
-    entry, slot = config.get("plugins", "entries", PLUGIN), config.get("plugins", "slots", "memory")
+    entry = config.get("plugins", "entries", PLUGIN)
+    slot = config.get("plugins", "slots", "memory")
     if slot != PLUGIN and (slot or entry is None or lookup(entry, "enabled") is False):
         return {}
-    old, variables = lookup(entry, "config") or {}, HOST.variables(state)
+    old = lookup(entry, "config") or {}
+    variables = HOST.variables(state)
     if old.get("workspaceIdByAgent") or old.get("workspaceRoutingRules"):
         raise InputError(
             f"{PLUGIN} keeps several workspaces apart, and this plugin has one. To merge them, remove "

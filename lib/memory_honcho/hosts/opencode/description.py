@@ -107,7 +107,8 @@ class OpenCode(HookHost):
 
     def ask(self, run: Callable[..., str], instructions: Path, prompt: str) -> tuple[str, Json]:
         """It sends the AGENTS.md of its folder whatever the agent is, so the call gets a folder of its own."""
-        folder, home = self.folder(), instructions.with_name("opencode")
+        folder = self.folder()
+        home = instructions.with_name("opencode")
         home.mkdir()
         variables = _ASKING_VARIABLES | {"XDG_CONFIG_HOME": str(home.parent)}
         for name in ("config.json", "opencode.json", "opencode.jsonc"):
@@ -197,7 +198,8 @@ def _follow(turn: TranscriptTurn, message: Json) -> None:
 
 
 def _steps(tool: object, state: Json) -> list[Step]:
-    arguments, output = mapping(state.get("input")), text_field(state, "output")
+    arguments = mapping(state.get("input"))
+    output = text_field(state, "output")
     code = lookup(state, "metadata", "exit")
     if tool == "bash" and code is not None:
         return [Step("failed" if code else "ran", text_field(arguments, "command"), output)]

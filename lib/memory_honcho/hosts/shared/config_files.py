@@ -218,7 +218,9 @@ class YamlConfig(HostConfig):
         return f"{text[:start].rstrip(' ')}{self._newline}{indent}{member}{text[end:]}"
 
     def _without(self, path: Keys) -> str:
-        text, (key, node), (parent_key, parent) = self._text, self._member(path), self._member(path[:-1])
+        text = self._text
+        key, node = self._member(path)
+        parent_key, parent = self._member(path[:-1])
         start, end = key.start_mark.index, node.end_mark.index
         if parent.flow_style:
             return text[:start] + re.sub(r"\A *, ?", "", text[end:])
@@ -229,8 +231,9 @@ class YamlConfig(HostConfig):
 
 
 def _written(value: Any) -> str:
-    plain = isinstance(value, str) and re.fullmatch(r"\w[\w.-]*", value) and yaml.safe_load(value) == value
-    return value if plain else "''" if value == "" else json.dumps(value)
+    if isinstance(value, str) and re.fullmatch(r"\w[\w.-]*", value) and yaml.safe_load(value) == value:
+        return value
+    return "''" if value == "" else json.dumps(value)
 
 
 def _replaced(data: dict[str, Any], path: Keys, value: Any) -> dict[str, Any]:

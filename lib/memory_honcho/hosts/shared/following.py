@@ -43,7 +43,8 @@ def with_turn(memory: EventMemory, host: HookHost, event: Event, origin: Origin)
         reading = next(iter(memory.readings(origin.session)), None)
         if reading and host.end_of(reading.transcript):
             turn = _last_turn(host, reading, waits=event.kind == "reply" and not event.reply)
-    name, reply = reading.turn if reading else "", turn.reply if turn else ""
+    name = reading.turn if reading else ""
+    reply = turn.reply if turn else ""
     if turn and not turn.words:  # Only its transcript shows that the host began it.
         name, reply = "", ""
         event = event._replace(reply="")
@@ -60,7 +61,8 @@ def with_turn(memory: EventMemory, host: HookHost, event: Event, origin: Origin)
 def begins_afresh(memory: EventMemory, host: HookHost, event: Event, origin: Origin) -> bool:
     """Whether the chat is new, or was compacted since its last prompt. One that is resumed looks back a little."""
     with memory.guard("looking for a compaction"), suppress(StorageError):
-        reading, end = next(iter(memory.readings(origin.session)), None), host.end_of(event.transcript)
+        reading = next(iter(memory.readings(origin.session)), None)
+        end = host.end_of(event.transcript)
         start = reading.start if reading else max(end - MAX_LINE_BYTES, 0)
         summaries: list[tuple[str, str]] = []
         lines = host.lines_from(event.transcript, start) if end else ()
@@ -96,7 +98,9 @@ def catch_up(memory: EventMemory, origin: Origin) -> None:
 
 def _begun(host: HookHost, event: Event, origin: Origin) -> Reading:
     """Codex may compact a resumed chat before it tells of its start, so a start looks back a little."""
-    folder, branch, size = str(origin.directory or ""), branch_of(origin.directory), host.end_of(event.transcript)
+    folder = str(origin.directory or "")
+    branch = branch_of(origin.directory)
+    size = host.end_of(event.transcript)
     if event.kind == "start":
         return Reading(
             origin.session, host.name, event.transcript, folder, branch, "", max(size - MAX_LINE_BYTES, 0), 0
@@ -119,7 +123,8 @@ def _read(memory: EventMemory, reading: Reading, reply: str, *, is_ours: bool) -
         return reading
     for turn in turns:
         if not turn.erased and memory.takes_steps(origin, turn.name):
-            prompt, at = "\n\n".join(turn.words), timestamp(turn.asked_at)
+            prompt = "\n\n".join(turn.words)
+            at = timestamp(turn.asked_at)
             memory.keep_steps(origin, turn.name, turn.steps, prompt, turn.reply or reply, at=at, branch=reading.branch)
     has_erased = reading.has_erased or any(turn.erased for turn in turns)
     for summary, written in summaries:

@@ -21,7 +21,9 @@ def answer(memory: EventMemory, host: HookHost, sent: Json, start_child: Callabl
     guidance = _guidance_for_prompt(memory, host, event, origin)
     if event.kind in ("start", "prompt", "end"):
         follow(memory, host, event, origin)
-    context, recall, ended = "", Recall(), ""
+    context = ""
+    recall = Recall()
+    ended = ""
     match event.kind:
         case "start" if event.source not in ("resume", "fork"):  # Either still has what it was given.
             context = _briefing(memory, host, origin, event.source)

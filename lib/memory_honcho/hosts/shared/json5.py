@@ -46,7 +46,8 @@ def _unexpected(token: re.Match[str]) -> InputError:
 def _value(token: re.Match[str], tokens: Iterator[re.Match[str]]) -> Node:
     if token[0] not in ("{", "["):
         return Node(_scalar(token), *token.span())
-    node, closer = Node(None, *token.span()), "}" if token[0] == "{" else "]"
+    node = Node(None, *token.span())
+    closer = "}" if token[0] == "{" else "]"
     token = next(tokens)
     while token[0] != closer:
         key: str | int = len(node.children)
@@ -59,11 +60,13 @@ def _value(token: re.Match[str], tokens: Iterator[re.Match[str]]) -> Node:
         child = node.children[key] = _value(token, tokens)
         child.key_start, token = key_start, next(tokens)
         if token[0] == ",":
-            child.comma, token = token.start(), next(tokens)
+            child.comma = token.start()
+            token = next(tokens)
         elif token[0] != closer:
             raise _unexpected(token)
     values = {key: child.value for key, child in node.children.items()}
-    node.value, node.end = values if closer == "}" else list(values.values()), token.end()
+    node.value = values if closer == "}" else list(values.values())
+    node.end = token.end()
     return node
 
 
@@ -146,8 +149,11 @@ class Json5Config(HostConfig):
             self._splice(first.key_start, first.key_start, f"{member}, ")
 
     def _remove(self, parent: Node, node: Node) -> None:
-        text, start, end = self._text, node.key_start, node.end if node.comma is None else node.comma + 1
-        line_start, rest = text.rfind("\n", 0, start) + 1, re.compile(r"[ \t]*\r?\n").match(text, end)
+        text = self._text
+        start = node.key_start
+        end = node.end if node.comma is None else node.comma + 1
+        line_start = text.rfind("\n", 0, start) + 1
+        rest = re.compile(r"[ \t]*\r?\n").match(text, end)
         if rest and not text[line_start:start].strip():
             start, end = line_start, rest.end()
         elif node.comma is not None and text[end] == " ":
