@@ -64,12 +64,6 @@ def memory(fake):
 
 
 @pytest.fixture
-def outage(fake):
-    """Honcho gives nothing and takes nothing, so whatever is found is the home's."""
-    fake.fail(503)
-
-
-@pytest.fixture
 def new_home(fake, tmp_path):
     """An empty home of the same operator, in which nothing has been forgotten."""
     for setting in (("peer_name", "ilka"), ("recall_wait_ms", 20_000), ("timeout_seconds", 20)):

@@ -28,12 +28,6 @@ def fake(tmp_path):
 
 
 @pytest.fixture
-def outage(fake):
-    """Honcho gives nothing and takes nothing, so whatever is found is the home's."""
-    fake.fail(503)
-
-
-@pytest.fixture
 def new_home(fake, tmp_path):
     run("config", "set", "peer_name", "ilka", "--home", tmp_path / "new")
     return tmp_path / "new"

@@ -36,17 +36,6 @@ CHANGES = [
 ]
 
 
-@pytest.fixture(autouse=True)
-def state(tmp_path, monkeypatch):
-    return other_hosts.isolate(tmp_path, monkeypatch)[1]
-
-
-@pytest.fixture
-def install(cli, state):
-    program = other_hosts.stand_in_openclaw(state)
-    return lambda *more, **typed: cli("install", "--host", "openclaw", "--program", program, *more, **typed)
-
-
 @pytest.fixture
 def predecessor(state):
     def write(old, peers=None, **more):

@@ -45,11 +45,6 @@ def request(context, text, config=ISOLATED):
     return {"context": context, "config": config, "prompt": text, "turn": text, "messages": messages}
 
 
-@pytest.fixture(autouse=True)
-def state(tmp_path, monkeypatch):
-    return other_hosts.isolate(tmp_path, monkeypatch)[1]
-
-
 @pytest.fixture
 def adapter(paths, configure):
     with closing(OpenClawAdapter(paths)) as adapter:

@@ -21,17 +21,6 @@ NO_DREAMS = {"entries": {"memory-core": {"config": {"dreaming": {"enabled": Fals
 AGENTS = {"main": {"default": True}, "work": {}}
 
 
-@pytest.fixture(autouse=True)
-def state(tmp_path, monkeypatch):
-    return other_hosts.isolate(tmp_path, monkeypatch)[1]
-
-
-@pytest.fixture
-def install(cli, state):
-    program = other_hosts.stand_in_openclaw(state)
-    return lambda *more, **typed: cli("install", "--host", "openclaw", "--program", program, *more, **typed)
-
-
 def plugins(state):
     return Json5Config(state / "openclaw.json").get("plugins")
 
