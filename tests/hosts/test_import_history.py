@@ -50,6 +50,12 @@ def test_each_turn_has_its_time_sender_and_audience(runtime, memory, cli):
     assert seen == [["orange"], ["stolen", "green"], ["green"]]
 
 
+def test_a_program_that_names_no_host_gets_demiurges_chats(runtime, memory):
+    runtime.turn("s1", TUI, "My kayak is orange.", "Noted.")
+    memory.admin.import_([memory.admin.history()])
+    assert archived(memory) == ["My kayak is orange.", "Noted."]
+
+
 def test_only_what_the_output_slot_would_have_stored(runtime, memory, cli):
     runtime.turn("s1", TUI, "kept", "kept too")
     runtime.turn("s1", TUI, "interrupted", "half", status="cancelled")

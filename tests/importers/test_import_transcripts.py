@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from memory_honcho import Origin
+from memory_honcho import MemoryHonchoError, Origin
 from memory_honcho.hosts.shared import transcripts
 from memory_honcho.store.database import Connection
 from support.helpers import archived
@@ -31,6 +31,19 @@ def test_a_transcript_is_known_wherever_it_is_given(cli, save, memory, levels_up
     file = save("copy/projects/-src-kiln/s1.jsonl", turn("a", None))
     assert cli("import", file if levels_up is None else file.parents[levels_up]).code == 0
     assert [(one.text, one.project) for one in memory.admin.messages()] == [("Ask a", "kiln"), ("Answer a", "kiln")]
+
+
+def test_a_program_names_the_host_whose_chats_it_imports(save, memory):
+    save("user/.claude/projects/-src-kiln/s1.jsonl", turn("a", None))
+    copy = save("copy/projects/-src-kiln/s1.jsonl", turn("b", None)).parents[2]
+    admin = memory.admin
+    admin.import_([admin.history("claude-code")])
+    assert asked(memory) == "a"
+    admin.import_([admin.transcripts("claude-code", copy)])
+    assert asked(memory) == "ab"
+    for host, cause in {"codex": "no past chats", "hermes": "no transcripts", "shared": "is no host"}.items():
+        with pytest.raises(MemoryHonchoError, match=cause):
+            admin.transcripts(host, copy)
 
 
 def test_an_agents_home_gives_its_chats_and_its_memory(cli, save, memory):

@@ -158,6 +158,7 @@ class Admin:
         transfers = Transfers(paths, writer, configuration, wiring.projects, connection)
         self.sources = transfers.sources
         self.history = transfers.history
+        self.transcripts = transfers.transcripts
         self.note_past_audiences = transfers.note_past_audiences
         self.workspace = transfers.workspace
         self.honcho_has_sessions = transfers.honcho_has_sessions

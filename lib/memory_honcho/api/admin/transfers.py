@@ -53,10 +53,20 @@ class Transfers:
     def _note_history(self) -> NoteHistory:
         return NoteHistory(self._archive)
 
-    def history(self, history: History) -> Source:
-        """A host's own past chats, from its reader."""
+    def history(self, host: str | History = "demiurge") -> Source:
+        """A host's own past chats. Give its name, as `--host` has it, or its reader."""
+        reader = self._reader(host) if isinstance(host, str) else host
         settings = self._configuration.settings
-        return HistorySource(history, self._archive, self._projects, settings, partial(note_owner, self._paths))
+        return HistorySource(reader, self._archive, self._projects, settings, partial(note_owner, self._paths))
+
+    def transcripts(self, host: str, folder: Path) -> Source:
+        """A coding agent's past chats, from a copy of its folder or one in an unusual place."""
+        return self.history(self._reader(host, folder))
+
+    def _reader(self, host: str, folder: Path | None = None) -> History:
+        from ...hosts.shared.transcripts import past_chats
+
+        return past_chats(host, self._paths, folder)
 
     def note_past_audiences(self, history: History) -> None:
         """Otherwise a chat that is older than this memory would belong to whoever resumes it first."""

@@ -20,8 +20,10 @@ from ...importers.reading import BadRecord, read_errors
 from ...model.records import Role
 from ...model.steps import SUMMARY_TURN
 from ...settings.definitions import Settings
+from ...settings.paths import Paths
+from .. import NAMES
 from .hooks import HookHost, Json, TranscriptTurn, oldest_first, with_reports
-from .host import all_hosts
+from .host import all_hosts, host_named
 
 DAMAGED = "lines that are not JSON"
 SAMPLED_LINES = 200
@@ -66,6 +68,22 @@ class Transcripts(History):
                 text = summary_text(summary, settings, redactor)
                 if origin and text and not has_erased:
                     yield PastTurn(origin, SUMMARY_TURN, [], worklog=(text, timestamp(at)))
+
+
+def past_chats(name: str, paths: Paths, folder: Path | None) -> History:
+    """The reader of a host's chats: those in its own folder, or else in the one that is given."""
+    if name not in NAMES:
+        raise InputError(f"{name} is no host. Give one of {', '.join(NAMES)}.")
+    host = host_named(name)
+    if folder is None:
+        return host.history(paths)
+    if not (isinstance(host, HookHost) and host.transcripts):
+        raise InputError(f"{host.title} keeps no transcripts in files.")
+    with read_errors(folder):
+        files = list(folder.expanduser().glob(host.transcripts))
+    if not files:
+        raise NoHistoryError(f"{host.title} has no past chats in {folder}.")
+    return Transcripts(host, files)
 
 
 def transcripts_at(path: Path) -> list[History]:
