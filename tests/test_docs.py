@@ -78,7 +78,7 @@ def test_the_guide_can_be_followed(cli, save, monkeypatch, tmp_path):
     assert {outcome.code for outcome in outcomes.values()} == {0}
     assert "- Always answer in metric" in outcomes["recall"].out
     assert "- My daughter Mia is allergic to peanuts" in outcomes["recall"].out
-    assert "This erases 1 conclusion" in outcomes["forget"].out
+    assert "This erases 1 fact" in outcomes["forget"].out
 
 
 def test_help_groups_the_commands_and_gives_each_an_example(cli):

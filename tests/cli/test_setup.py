@@ -260,6 +260,21 @@ def test_an_agent_that_was_given_its_own_memory_keeps_it(machine, cli, quick, tm
     assert (in_use("codex"), held("conclusion")) == (default_memory(), ["Signs the payroll"])
 
 
+def test_doctors_hint_for_a_separate_memory_leaves_it_separate(machine, cli, quick, tmp_path):
+    machine.has("claude-code", "codex", "gemini")
+    private = Paths(tmp_path / "private")
+    cli("setup", "--yes", "--no-meaning", "--without", "gemini")
+    cli("install", "--host", "codex", "--home", private.home, "--yes")
+    cli("note", "Signs the payroll", "--host", "codex")
+    cli("note", "Keeps bees")
+    hint = f"setup --meaning --home {private.home}"
+    assert f"`memory-honcho {hint}`" in cli("doctor", "--host", "codex").out
+    assert cli("setup", "--meaning", "--home", private.home, "--yes").code == 0
+    assert (bool(load(private).settings.embedding_model), settings().embedding_model) == (True, None)
+    assert [in_use(name) for name in ("claude-code", "codex", "gemini")] == [default_memory(), private, None]
+    assert held("conclusion") == ["Keeps bees"]
+
+
 def with_hermes_own_provider(machine, fake):
     machine.write(".hermes/config.yaml", "memory:\n  provider: honcho\n")
     machine.write(".hermes/honcho.json", json.dumps({"baseUrl": fake.url, "peerName": "ilka", "pinUserPeer": True}))

@@ -123,7 +123,7 @@ def test_a_finding_and_a_summary_are_kept_and_go_with_their_turn(start, host, ke
     chat.compact("We looked at the tax table.")
     assert "found: The tax table has no index." in kept()[0]
     assert kept()[1] == "summary: We looked at the tax table."
-    assert "2 worklogs" in cli("forget", "--text", "checkout", "--yes").out
+    assert "2 step logs" in cli("forget", "--text", "checkout", "--yes").out
     chat.play("hello")
     assert cli("import", "--history", "--host", host).code == 0
     assert kept() == []

@@ -384,7 +384,7 @@ class TestForgetting:
         assert memory._wiring.archive.database.column("SELECT total(records) FROM readers") == [len(archived(memory))]
 
     def test_a_message_takes_its_items_and_summary(self, memory, taught, cli, paths):
-        assert "1 message, 1 conclusion" in cli("forget", "--text", "bites", "--yes").out
+        assert "1 message, 1 fact" in cli("forget", "--text", "bites", "--yes").out
         self.assert_gone(memory, paths)
 
     def test_after_the_person_is_renamed(self, memory, taught, paths):

@@ -27,7 +27,7 @@ PURPOSES = {
     "See and correct": {
         "ui": Command("ui.ui", "Open a local page to see and correct memory.", "--port 0"),
         "show": Command("browse.show", "Show facts, peers, conversations, one record and more.", "facts --history"),
-        "search": Command("browse.search", "Search messages and conclusions.", '"boiler warranty"'),
+        "search": Command("browse.search", "Search messages, facts and steps.", '"boiler warranty"'),
         "recall": Command("recall_command.recall", "Print the block that your turn would get.", '--explain "carry on"'),
         "note": Command(
             "correct.note", "Tell memory a rule or a fact.", '"Always answer in metric" --kind instruction'
@@ -82,7 +82,7 @@ def _print_version(asked: bool) -> None:
 def _top(
     version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_print_version)] = False,
 ) -> None:
-    """Long-term memory for chat agents. Each command's --help has an example."""
+    """Long-term memory for chat and coding agents. Each command's --help has an example."""
 
 
 def _listed_only() -> None:

@@ -12,6 +12,7 @@ from ..base.text import counted
 from ..errors import InputError
 from ..hosts.shared.host import all_hosts
 from ..hosts.shared.installation import backup_copy
+from ..model.records import in_words
 from .options import AsJson, Place, Yes, hint, refuse_unconfirmed_json
 from .output import confirm, progress, say, say_json, warn
 
@@ -52,16 +53,12 @@ def restore(place: Place, path: File, yes: Yes = False, as_json: AsJson = False)
 
 
 def _preview(checked: Restoration) -> None:
-    say(f"The backup is intact, and dates from {when(checked.made_at)}. It brings {_listed(checked.counts)}.")
+    say(f"The backup is intact, and dates from {when(checked.made_at)}. It brings {in_words(checked.counts)}.")
     if checked.forgotten:
         say(f"It leaves out {counted(checked.forgotten, 'record')} that this home has forgotten since.")
     if checked.replaces is None:
         warn("The present archive is damaged, and will be set aside. What it still shows as forgotten stays out.")
     else:
-        say(f"It replaces {_listed(checked.replaces)}.")
+        say(f"It replaces {in_words(checked.replaces)}.")
     if checked.settings:
         say(f"It changes these settings: {', '.join(checked.settings)}.")
-
-
-def _listed(counts: dict[str, int]) -> str:
-    return ", ".join(counted(count, name[:-1]) for name, count in counts.items())

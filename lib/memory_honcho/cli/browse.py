@@ -35,13 +35,13 @@ def search(
     query: Annotated[str, typer.Argument(help="What to look for.")],
     peer: Peer = None,
     conversation: InConversation = None,
-    kind: Annotated[str | None, typer.Option("--kind", help="`message`, `conclusion` or `worklog`.")] = None,
+    kind: Annotated[str | None, typer.Option(help="`message`, `conclusion` (a fact) or `worklog` (steps).")] = None,
     since: Annotated[str | None, typer.Option("--since", help="The first date or time.")] = None,
     until: Annotated[str | None, typer.Option("--until", help="The last date or time.")] = None,
     limit: Limit = 20,
     as_json: AsJson = False,
 ) -> None:
-    """Search everybody's messages, conclusions and steps. Honcho is asked about the operator, or about --peer."""
+    """Search everybody's messages, facts and steps. Honcho is asked about the operator, or about --peer."""
     with place.open() as memory:
         warm_up(memory.admin)
         found = memory.admin.search(

@@ -10,6 +10,7 @@ from ..base.text import counted
 from ..errors import HonchoError, InputError, PlanChangedError
 from ..hosts.shared.host import elsewhere
 from ..model.plan import SAMPLE_CHARS, Plan, Sample
+from ..model.records import in_words
 from .browse import as_row
 from .deliver import drain, pass_on
 from .options import AsJson, Place, Yes, refuse_unconfirmed_json
@@ -49,7 +50,7 @@ def note(
 
 def forget(
     place: Place,
-    record_id: Annotated[str | None, typer.Option("--id", help="One message, conclusion or card.")] = None,
+    record_id: Annotated[str | None, typer.Option("--id", help="One message, fact or card.")] = None,
     with_sources: Annotated[
         bool, typer.Option("--with-sources", help="With a fact's --id: also the turns that said it.")
     ] = False,
@@ -112,7 +113,7 @@ def _erase(admin: Admin, choice: dict[str, Any], *, yes: bool, quiet: bool) -> P
 
 def _preview(plan: Plan, *, uses_honcho: bool) -> None:
     if plan.counts:
-        say(f"This erases {', '.join(counted(count, kind) for kind, count in plan.counts.items())}:")
+        say(f"This erases {in_words(plan.counts)}:")
         _list(plan.samples)
         if plan.unshown:
             say(f"... and {counted(plan.unshown, 'more message')}.")

@@ -9,6 +9,7 @@ from ..base.text import counted, one_line
 from ..errors import HonchoError, MemoryHonchoError
 from ..importers.pipeline import Report, Source
 from ..importers.workspace import Session, Workspace
+from ..model.records import in_words
 from .deliver import drain, warn_of_rejects
 from .options import hint
 from .output import confirm, listing, progress, say, say_json, warn
@@ -120,9 +121,7 @@ def _tell(report: Report, sources: Sequence[Source], added: str) -> None:
     more = len(sources[LISTED_SOURCES:])
     if more:
         say(f"Read {counted(more, 'more file')}.")
-    new = (
-        ", ".join(counted(report.added[kind], kind) for kind in (*KINDS, "worklog") if report.added[kind]) or "nothing"
-    )
+    new = in_words({kind: report.added[kind] for kind in (*KINDS, "worklog") if report.added[kind]}) or "nothing"
     say(f"{added} {new}. Already here: {report.present:,}. Forgotten earlier, and left out: {report.forgotten:,}.")
     for reason, count in (+report.skipped).items():
         say(f"Skipped {count:,}: {reason}.")

@@ -35,9 +35,11 @@ def table(rows: Iterable[Sequence[object]], headings: Sequence[str] = ()) -> Non
     from rich.text import Text
 
     cells = [[Text(as_text(cell)) for cell in row] for row in rows]
+    if not cells:
+        return
     console = Console(width=None if sys.stdout.isatty() else 10_000)
     grid = Table(box=None, show_header=bool(headings), pad_edge=False)
-    for column in range(len(cells[0]) if cells else 0):
+    for column in range(len(cells[0])):
         width = max(row[column].cell_len for row in cells)
         wraps = column == len(cells[0]) - 1 or width > console.width // 2
         grid.add_column(headings[column] if headings else "", no_wrap=not wraps, overflow="fold")

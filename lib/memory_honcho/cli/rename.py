@@ -8,8 +8,8 @@ import typer
 
 from ..api.admin import Admin
 from ..api.admin.names import Move
-from ..base.text import counted
 from ..errors import InputError
+from ..model.records import in_words
 from .options import AsJson, Place, Yes, hint, refuse_unconfirmed_json
 from .output import confirm, on_terminal, progress, say, say_json
 
@@ -48,18 +48,14 @@ def offer_rename(admin: Admin, old: str, new: str, *, asks: bool = True) -> None
         say(_what_follows(admin, move, old))
     else:
         say(
-            f"What was stored before ({_amount(move)}) stays under {old}, and is not recalled for {new}. "
+            f"What was stored before ({in_words(move.counts)}) stays under {old}, and is not recalled for {new}. "
             + hint(f"If they are one person, run `memory-honcho rename-peer {shlex.quote(old)} {shlex.quote(new)}`.")
         )
 
 
-def _amount(move: Move) -> str:
-    return ", ".join(counted(count, kind) for kind, count in move.counts.items())
-
-
 def _described(move: Move) -> str:
     merges = f" {move.new} has a memory already, and the two cannot be parted again." if move.merges else ""
-    return f"This moves {_amount(move)} from {move.old} to {move.new}, who can then read them.{merges}"
+    return f"This moves {in_words(move.counts)} from {move.old} to {move.new}, who can then read them.{merges}"
 
 
 def _what_follows(admin: Admin, move: Move, typed: str) -> str:

@@ -19,11 +19,12 @@ from ..errors import InputError, MemoryHonchoError, storage_errors
 from ..hosts.shared.environment import Step
 from ..hosts.shared.hooks import HookHost
 from ..hosts.shared.host import DEFAULT_HOST, as_the_host_sees_it, host_named
-from ..hosts.shared.memories import record_default
+from ..hosts.shared.memories import default_memory, record_default
 from ..hosts.shared.trial import try_host
 from ..hosts.shared.variables import unlent
 from ..importers.history import NoHistoryError
 from ..importers.pipeline import Source
+from ..model.records import noun_for
 from ..recall.meaning import DEFAULT_MODEL
 from ..settings import editing
 from ..settings.definitions import Settings
@@ -47,7 +48,6 @@ from .setup_plan import (
 )
 
 TOKENS_A_MESSAGE = 250  # for the learner, with its instructions and its reply
-WORDS = {"message": "message", "conclusion": "fact"}
 AGAIN = "Run `memory-honcho setup` again to finish."
 
 
@@ -121,9 +121,11 @@ class _Plan:
         self._found, self._missing = find_agents(present)
         self.has_past = False
         self.hosts = {}
+        # A memory beside the default one is separate on purpose, so it takes in no agent unasked.
+        is_separate = bool(place.host_flag) and present.holds_memory() and default_memory().holds_memory()
         for agent in self._found:
             name = agent.host.name
-            usual = agent.host.uses(agent.folder, present) or self.earlier.hosts.get(name, True)
+            usual = agent.host.uses(agent.folder, present) or self.earlier.hosts.get(name, not is_separate)
             if name in self.earlier.joined and agent.has_another_memory_than(present):
                 usual = False
             self.hosts[name] = given.hosts.get(name, usual)
@@ -249,7 +251,7 @@ class _Plan:
                 lines.append(f"{agent.host.title}: {found}")
             elif found.total():
                 messages += found["message"]
-                counts = [counted(found[kind], word) for kind, word in WORDS.items() if found[kind]]
+                counts = [counted(found[kind], noun_for(kind)) for kind in ("message", "conclusion") if found[kind]]
                 lines.append(f"{agent.host.title}: {' and '.join(counts)}")
         self.has_past = bool(lines)
         yield "Bring in the past, each chat in its project" if lines else "There is no past to bring in."

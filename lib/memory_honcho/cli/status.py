@@ -10,6 +10,7 @@ from ..base.clock import when
 from ..base.text import counted
 from ..errors import Check, InputError
 from ..hosts.shared.host import installed_on
+from ..model.records import in_words
 from . import Finished
 from .config_command import described, print_settings
 from .learn import summary
@@ -59,7 +60,7 @@ def _lines(state: Status) -> dict[str, str]:
     return {
         "Data": state.data,
         "Operator": state.peer,
-        "Archive": ", ".join(counted(count, name[:-1]) for name, count in state.archive.items()),
+        "Archive": in_words(state.archive),
         "Waiting": f"{counted(state.waiting, 'turn')} that the archive has not taken yet" if state.waiting else "",
         "Recall": f"{state.recall_mode}, by {by}; last block: {when(state.last_recall) or 'none yet'}",
         "Capture": "on" if state.capture else "off: turns are not stored",

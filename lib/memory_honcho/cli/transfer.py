@@ -71,7 +71,7 @@ def export(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write every message, conclusion and card as JSON Lines, which `import` reads."""
+    """Write every message, fact, card and step as JSON Lines, which `import` reads."""
     with place.open() as memory:
         if not output or str(output) == "-":  # As bytes, since the format is UTF-8 whatever the console's is.
             sys.stdout.buffer.writelines(memory.admin.export(peer))

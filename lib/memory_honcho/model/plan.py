@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from ..base.text import digest, one_line
 from ..errors import InputError
-from .records import Record
+from .records import Record, noun_for
 from .tombstones import NewTombstones, text_mark
 
 MAX_MESSAGE_SAMPLES = 200
 SAMPLE_CHARS = 100
-_ORDER = ("standing request", "fact", "cue", "card", "summary", "message", "worklog")
+_ORDER = ("standing request", "fact", "cue", "card", "summary", "message", "step log")
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,9 @@ class Sample(NamedTuple):
     def noun(self) -> str:
         if self.is_cue:
             return "cue"
-        if self.record.kind != "conclusion":
-            return self.record.kind
-        return "standing request" if self.record.traits and self.record.traits.kind == "instruction" else "fact"
+        if self.record.traits and self.record.traits.kind == "instruction":
+            return "standing request"
+        return noun_for(self.record.kind)
 
 
 @dataclass

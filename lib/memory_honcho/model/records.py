@@ -1,13 +1,14 @@
 """What is remembered, and who may read it."""
 
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from ..base.clock import local_time, utc_time
-from ..base.text import digest
+from ..base.text import counted, digest
 from ..settings.route import Route
 
 Kind = Literal["message", "conclusion", "card", "summary", "worklog"]
@@ -23,6 +24,16 @@ Author = Literal["model", "operator", "learner", "import"]
 MESSAGE_ID_PREFIX = "m_"
 MAX_FACT_CHARS = 2_000
 MAX_QUERY_CHARS = 400
+
+
+def noun_for(kind: str) -> str:
+    """What a person is shown for a kind of record. Stored records and JSON keep Honcho's spelling."""
+    return {"conclusion": "fact", "worklog": "step log"}.get(kind, kind)
+
+
+def in_words(counts: Mapping[str, int]) -> str:
+    """Counts by kind, such as "2 messages, 1 fact". A kind may be given in the plural."""
+    return ", ".join(counted(count, noun_for(kind.removesuffix("s"))) for kind, count in counts.items())
 
 
 def new_id(kind: Literal["conclusion", "card"]) -> str:
