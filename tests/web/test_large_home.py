@@ -2,13 +2,17 @@
 
 import re
 import threading
+from dataclasses import replace
 from urllib.parse import parse_qs, urlsplit
 
 from playwright.sync_api import expect
 
 from memory_honcho import Origin
+from memory_honcho.honcho.delivery import Delivery
+from memory_honcho.honcho.sync import Sync
 from memory_honcho.store.inventory import Inventory
 from support import large_home
+from support.helpers import stop_jobs, tell
 from support.tiny_model import make_model
 
 
@@ -168,3 +172,122 @@ def test_people_are_found_by_a_name_in_any_script(large_tab, large):
     expect(found).to_have_text([re.compile(r"telegram:王伟\s+1 fact, 18 messages\s+\d+ \w+")])
     found.click()
     expect(large_tab.get_by_role("heading", level=1)).to_have_text("About telegram:王伟")
+
+
+def test_only_the_facts_that_fit_are_said_to_be_given(large_tab, large, configure):
+    configure(context_tokens=150)
+    large_tab.goto("?everywhere=1")
+    rows = large_tab.locator("#profile .fact")
+    given = rows.filter(has_text="Given in every turn").locator(".text").all_text_contents()
+    left_out = rows.filter(has_text="No room in every turn").locator(".text").all_text_contents()
+    block = large.recall(Origin(), "Hello").text.splitlines()
+    assert given and left_out
+    assert [text for text in (*given, *left_out) if f"- {text}" in block] == given
+
+
+def test_an_edit_keeps_the_source_and_leads_back_to_the_same_list(large_tab, large):
+    tab = large_tab
+    tab.goto("?q=Rui&detail=2")
+    row = tab.locator("#detail .fact").first
+    text = row.locator(".text").text_content()
+    [before] = [fact for fact in large.admin.facts() if fact.text == text]
+    row.get_by_role("link", name="Edit").click()
+
+    tab.get_by_label("Only in this project").fill("")
+    tab.get_by_label("Last day").fill("2001-01-01")
+    tab.get_by_role("button", name="Save").click()
+    expect(tab.get_by_role("alert")).to_contain_text("has passed")
+    tab.get_by_label("Last day").fill("")
+    tab.get_by_role("button", name="Save").click()
+    expect(tab.get_by_role("status")).to_contain_text("Saved")
+    expect(tab.get_by_label("Words")).to_have_value("Rui")
+    expect(tab.locator("#detail .pager")).to_contain_text("Page 2")
+    assert large.admin.detail(before.id).record.traits == replace(before.traits, scope="", author="operator")
+
+
+def test_a_second_tab_is_told_what_changed(large_tab, large):
+    tab, [fact] = large_tab, [fact for fact in large.admin.facts() if fact.text == "Lives in Lisbon"]
+    tab.goto(f"facts/{fact.id}")
+    large.admin.note("Lives in Porto", replaces=[fact.id])
+    tab.get_by_label("What to remember").fill("Lives in Braga")
+    tab.get_by_role("button", name="Save").click()
+    expect(tab.get_by_role("alert")).to_contain_text("It now reads “Lives in Porto”")
+    expect(tab.get_by_label("What to remember")).to_have_value("Lives in Braga")
+
+
+def test_a_selection_and_then_one_chat_are_erased_after_their_previews(large_tab, large):
+    tab = large_tab
+    tab.goto("?q=invoice&project=shop")
+    for box in tab.get_by_role("checkbox").all()[:2]:
+        box.check()
+    tab.get_by_role("button", name="Erase…").click()
+    expect(tab.get_by_role("heading", name="This erases 2 facts")).to_be_visible()
+    tab.get_by_role("button", name="Erase for good").click()
+    expect(tab.get_by_role("status")).to_contain_text("2 facts")
+    assert len(large.admin.facts()) == large_home.FACTS - 2
+
+    tab.goto("chats?project=shop")
+    tab.locator(".links > li").first.click()
+    tab.get_by_role("link", name="Forget this chat…").click()
+    tab.get_by_role("button", name="Erase for good").click()
+    expect(tab.get_by_role("status")).to_contain_text("4 messages, 2 step logs")
+    assert large.admin.count_chats() == large_home.CHATS - 1
+
+
+def test_a_tried_message_says_why_a_fact_is_not_given(large_tab, configure):
+    def missed(message):
+        large_tab.goto("try")
+        large_tab.get_by_label("Message").fill(message)
+        large_tab.get_by_label("In project").select_option("shop")
+        large_tab.get_by_role("button", name="Show the block").click()
+        return large_tab.locator("#missed li")
+
+    expect(missed("Who keeps bees on the roof?").filter(has_text="Keeps bees")).to_contain_text("Somebody else's")
+    expect(missed("Who owns the mailer?").filter(has_text="Another project's").first).not_to_contain_text("shop")
+    configure(recall_mode="tools")
+    expect(missed("Who owns the mailer?").filter(has_text="Turns get no block").first).to_be_visible()
+
+
+def run_checks(tab, button):
+    tab.get_by_role("button", name=button, exact=True).first.click()
+    expect(tab.get_by_role("button", name="Check again")).to_be_visible(timeout=120_000)
+    tab.goto("health")
+
+
+def state_of(tab, name):
+    return tab.locator(".pairs dt", has_text=name).first.locator(".tag")
+
+
+def test_health_follows_honcho_and_its_buttons_mend_delivery(large_tab, large, server, configure):
+    tab = large_tab
+    stop_jobs(large, Delivery, Sync)
+    tell(large, "My paddle is red")
+    tab.goto("health")
+    expect(tab.locator(".tag.ok")).to_have_count(0)
+
+    server.fail(503)
+    run_checks(tab, "Send now")
+    expect(state_of(tab, "Delivery")).to_have_text(re.compile("Failing|Stopped"))
+
+    server.heal()
+    server.fail(422, when=lambda request: request.holds("paddle"))
+    run_checks(tab, "Send now")
+    assert (large.admin.pending(), len(large.admin.rejected())) == (0, 1)
+
+    server.heal()
+    run_checks(tab, "Send them again")
+    assert "My paddle is red" in server.texts()
+    expect(state_of(tab, "Delivery")).to_have_text(re.compile("Working|See note"))
+
+    configure(mirror=True)
+    tab.reload()
+    expect(state_of(tab, "Mirror")).to_have_text("Copying")
+    run_checks(tab, "Catch up now")
+    expect(state_of(tab, "Mirror")).to_have_text("On")
+
+
+def test_no_state_in_health_breaks_across_lines(large_tab):
+    large_tab.set_viewport_size({"width": 1280, "height": 800})
+    large_tab.goto("health")
+    heights = {tag.bounding_box()["height"] for tag in large_tab.locator(".pairs .tag").all()}
+    assert len(heights) == 1

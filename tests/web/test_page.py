@@ -651,6 +651,12 @@ class TestTry:
         assert files_holding(paths.data, "orange")
         assert not files_holding(paths.data, "Xavier")
 
+    def test_what_the_message_brought_up_comes_before_the_standing_parts(self, page, memory):
+        tell(memory, "My kayak is orange")
+        memory.admin.note("Keeps bees")
+        headings = re.findall(r'<h2 class="part\d">([^<]*)', page.get("/try", message="Where is my kayak?").text)
+        assert headings == ["Earlier messages", "Profile"]
+
     def test_it_says_when_a_fact_is_somebody_elses(self, page, memory):
         memory.admin.note("The kayak shed is locked", kind="detail", peer="mei")
         assert "locked Somebody else's" in words(page.get("/try", message="Is the kayak shed locked?"))
@@ -698,6 +704,7 @@ class TestHealth:
         configure(embedding_model="Some/model")
         shown = words(page.get("/health"))
         assert f"go to {server.url}" in shown
+        assert "facts (learned ones too" in shown
         assert "downloaded from Hugging Face" in shown
         assert server.requests == []
 
@@ -754,6 +761,14 @@ class TestHealth:
         hint = re.search("<code>memory-honcho (config set learn_with[^<]*)", page.get("/health").text)[1]
         cli(*shlex.split(html.unescape(hint)))
         assert memory.admin.learning().model == "host"
+
+    def test_the_demo_has_no_agent_set_up_on_its_memory(self, memory, monkeypatch):
+        monkeypatch.delenv("MEMORY_HONCHO_HOME")
+        for invented in (False, True):
+            page = Visitor(memory, invented=invented)
+            page.enter()
+            hints = re.findall("<code>memory-honcho (setup[^<]*)", page.get("/health").text + page.check().text)
+            assert ["--home" in hint for hint in hints] == [not invented] * 3
 
     def test_a_fix_is_a_button(self, page, memory):
         tell(memory, "Hello")

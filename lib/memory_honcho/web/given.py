@@ -9,7 +9,6 @@ from ..api.admin.browser import paged
 from ..api.admin.given import KEEP_DAYS, OCCASIONS, Mark
 from ..errors import InputError, MemoryHonchoError
 from ..model.records import Record
-from ..recall.block import BRIEF, PROFILE, REQUESTS
 from .visit import admin, changed, changing, given, latest_as_seen, page_number, status_of
 
 PAGE_SIZE = 12
@@ -29,7 +28,6 @@ def index(number: int | None = None, error: object = "") -> str:
         unwanted=admin().unwanted(),
         days=KEEP_DAYS,
         now=time.time(),
-        standing=(REQUESTS, PROFILE, BRIEF),
         occasions=OCCASIONS,
     )
 

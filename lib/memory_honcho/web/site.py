@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 
 from flask import Flask, Response, redirect, render_template, request, session
 from waitress import create_server
@@ -14,9 +13,9 @@ from ..api.admin.given import why
 from ..api.admin.notes import version_of
 from ..base.text import counted
 from ..errors import InputError, MemoryHonchoError
-from ..hosts.shared.memories import addressed
+from ..model.records import in_words
 from ..model.steps import steps_in, texts_of
-from ..recall.block import BRIEF
+from ..recall.block import BRIEF, PROFILE, REQUESTS
 from . import about, chats, given, health, news, projects, visit, wording
 
 HOST = "127.0.0.1"
@@ -119,11 +118,11 @@ def build_site(served: visit.Served, access: Access) -> Flask:
 
     templates = site.jinja_env
     templates.filters.update(short=wording.short, day=wording.day, hour=wording.hour, cut=wording.cut)
-    templates.filters.update(counted=counted, who=visit.who)
+    templates.filters.update(counted=counted, in_words=in_words, who=visit.who)
     templates.globals.update(wording=wording, here=visit.here, admin=visit.admin, invented=served.invented)
-    templates.globals.update(flags=visit.flags, addressed=partial(addressed, paths=served.memory.paths))
+    templates.globals.update(flags=visit.flags, setup_flags=visit.setup_flags, with_flags=visit.with_flags)
     templates.globals.update(name_of=visit.name_of, host_of=visit.host_of, version_of=version_of, why=why)
-    templates.globals.update(steps_in=steps_in, texts_of=texts_of, BRIEF=BRIEF)
+    templates.globals.update(steps_in=steps_in, texts_of=texts_of, BRIEF=BRIEF, standing=(REQUESTS, PROFILE, BRIEF))
     return site
 
 

@@ -18,7 +18,7 @@ from ..base.threads import Pool, blocked, wait
 from ..errors import Check, InputError, MemoryHonchoError
 from ..hosts import NAMES
 from ..hosts.shared.host import host_named
-from ..hosts.shared.memories import flags_for
+from ..hosts.shared.memories import addressed, flags_for
 from ..learning.agents import owner_of
 from ..model.records import Record
 from . import wording
@@ -136,6 +136,18 @@ def flags() -> str:
     if "flags" not in g:
         g.flags = flags_for(served().memory.paths)
     return str(g.flags)
+
+
+def setup_flags() -> str:
+    """No agent is to be set up on the demo's memory, which is thrown away."""
+    return "" if served().invented else flags()
+
+
+def with_flags(message: object) -> str:
+    """One of our messages, whose commands work as they are printed."""
+    if served().invented and "`memory-honcho setup" in str(message):
+        return str(message)
+    return addressed(message, served().memory.paths)
 
 
 def operator() -> Reader:

@@ -18,6 +18,7 @@ AUTHORS = {"operator": "Written by you", "learner": "Learned", "model": "Saved b
 EXCERPT_CHARS = 320
 LEAD_CHARS = 80
 TITLE_CHARS = 80
+LONG_WORD_CHARS = 15
 
 _CODE = re.compile(
     r"(?ms)\n{0,2}^[ ]*(?P<fence>```+)[^`\n]*\n(?P<block>.*?)(?:\n[ ]*(?P=fence)[ ]*$\n{0,2}|\Z)|`(?P<code>[^`\n]+)`"
@@ -45,7 +46,11 @@ def hour(at: float) -> str:
 
 
 def cut(text: str, length: int) -> str:
-    return text if len(text) <= length else f"{text[:length].rstrip()}…"
+    """At the end of a word, where one is near."""
+    if len(text) <= length:
+        return text
+    space = text.rfind(" ", max(length - LONG_WORD_CHARS, 1), length + 1)
+    return f"{text[: length if space < 0 else space].rstrip(' ,.')}…"
 
 
 def is_new(fact: Record) -> bool:
