@@ -199,6 +199,14 @@ TOOLS: dict[str, type[Tool]] = {
 }
 
 
+def as_functions() -> list[dict[str, Any]]:
+    """In the form that models' APIs take."""
+    return [
+        {"name": name, "description": tool.description(), "parameters": tool.input_schema()}
+        for name, tool in TOOLS.items()
+    ]
+
+
 def parse_call(name: str, arguments: object) -> Tool:
     tool = TOOLS.get(name)
     if not tool:

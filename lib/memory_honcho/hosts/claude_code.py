@@ -104,8 +104,10 @@ class ClaudeCode(HookHost):
         turn, message_id = None, None
         calls: dict[str, Step] = {}  # by id, until their results come
         for line in branches.follow(lines):
-            kind, message = line.get("type"), mapping(line.get("message"))
-            blocks, at = blocks_of(message.get("content")), str(line.get("timestamp") or "")
+            kind = line.get("type")
+            message = mapping(line.get("message"))
+            blocks = blocks_of(message.get("content"))
+            at = str(line.get("timestamp") or "")
             if line.get("isSidechain") or line.get("isCompactSummary"):
                 continue
             is_prompt = kind == "user" and not any(block.get("type") == "tool_result" for block in blocks)
@@ -179,13 +181,11 @@ class ClaudeCode(HookHost):
 
     def check_hooks(self, installer: "HookInstaller", program: Path) -> Check:
         config = installer.read_config()
-        if config.get("disableAllHooks"):
-            return Check("hooks", "failed", f"disableAllHooks is set in {config.path}.", "Remove it there.")
         if config.get("enabledPlugins", PLUGIN) is False:
             return Check("hooks", "failed", "The plugin is disabled.", f"Run `claude plugin enable {PLUGIN}`.")
         if not (installer.host_folder / self.plugin / "hooks" / "hooks.json").is_file():
             return Check("hooks", "failed", "The plugin has lost its hooks.", installer.again)
-        return Check("hooks", "ok", f"Nothing in {config.path} turns them off.")
+        return super().check_hooks(installer, program)
 
 
 class _Branches:
@@ -246,7 +246,8 @@ def _follow(turn: TranscriptTurn, message: Json, at: str, replying: str | None) 
 
 
 def _begun(call: Json) -> Step:
-    name, arguments = call.get("name"), mapping(call.get("input"))
+    name = call.get("name")
+    arguments = mapping(call.get("input"))
     if name in EDITORS:
         return Step("edited", text_field(arguments, "file_path") or text_field(arguments, "notebook_path"))
     if name in SHELLS and not arguments.get("run_in_background"):

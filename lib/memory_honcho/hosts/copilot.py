@@ -1,10 +1,7 @@
 """Copilot CLI. It loads every file in its `hooks/`, and gets the tools from its `mcp-config.json`."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-from ..errors import Check
 from ..model.steps import Step
 from .shared.hooks import (
     STEP_TIMEOUT,
@@ -18,9 +15,6 @@ from .shared.hooks import (
     text_field,
 )
 from .shared.installation import FOLDER, lookup, shell_line
-
-if TYPE_CHECKING:
-    from .shared.hook_installer import HookInstaller
 
 
 class Copilot(HookHost):
@@ -91,12 +85,6 @@ class Copilot(HookHost):
 
     def tools_defaults(self) -> Json:
         return {"tools": ["*"]}
-
-    def check_hooks(self, installer: "HookInstaller", program: Path) -> Check:
-        config = installer.read_config()
-        if config.get("disableAllHooks"):
-            return Check("hooks", "failed", f"disableAllHooks is set in {config.path}.", "Remove it there.")
-        return Check("hooks", "ok", f"Nothing in {config.path} turns them off.")
 
 
 def _follow(turn: TranscriptTurn, kind: object, data: Json, at: str, calls: dict[str, Json]) -> None:

@@ -224,14 +224,16 @@ def coming_days(text: str, now: float, languages: Sequence[Language] = ()) -> Pe
 
 def find_period(text: str, now: float, languages: Sequence[Language] = ()) -> tuple[Period | None, str]:
     """The period in a comparable text, and the text without the words that name it."""
-    today, english = _midnight(now), _translated(text, languages)
+    today = _midnight(now)
+    english = _translated(text, languages)
     found = _first(english, today)
     if not found:
         return None, text
     period, before, after = found
     # Two dates with no more than a word between them are the ends of a range.
     bare_month = re.sub(rf"^{_TO}(?={_MONTH}\b(?! \d))", " to in ", after)
-    start, end = _first(before, today), _first(bare_month, today)
+    start = _first(before, today)
+    end = _first(bare_month, today)
     if end and re.fullmatch(r"\W*\w*\W*(?:the )?", end[1]):
         period, after = Period(min(period.start, end[0].start), max(period.end, end[0].end)), end[2]
     elif start and re.fullmatch(r"\W*\w*\W*(?:the )?", start[2]):

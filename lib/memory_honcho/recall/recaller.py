@@ -78,7 +78,8 @@ class Recaller:
             found = [*work.solutions(output), *work.traps_of(paths)] if context.settings.injects else []
             if not (found and archive.chats.admit(context.claim)):
                 return Recall()
-            unwanted, (given, spent) = archive.given.unwanted(person), archive.chats.briefing(person.chat)
+            unwanted = archive.given.unwanted(person)
+            given, spent = archive.chats.briefing(person.chat)
             candidates = Candidates(work=[match for match in found if mark_of(match) not in unwanted])
             recall = compose(candidates, person, context.settings.context_tokens - spent, given=given)
             return replace(recall, revision=revision)
@@ -264,7 +265,8 @@ class _TurnRecall:
             theirs = [match.record for match in candidates.matches if match.source != "archive"]
             if theirs and revision.own != self._revision.own:
                 theirs, degraded = [], ERASED
-            ours, kept = archive.known(record.id for record in records), archive.tombstones.survivors(theirs)
+            ours = archive.known(record.id for record in records)
+            kept = archive.tombstones.survivors(theirs)
             candidates = candidates.only(lambda match: match.record.id in ours or match.record in kept)
             candidates = replace(candidates, work=())  # A line may tell of several turns.
             left_out = []

@@ -240,14 +240,14 @@ class Facts:
         return list(filter(person.sees, self._where(where, value, day, today(), person.project, limit)))
 
     def of_audience(self, message: Record, limit: int = 2_000) -> list[Record]:
-        """The current items of exactly this message's audience that hold in its project, the newest first."""
+        """The current facts of exactly this message's audience that hold in its project, the newest first."""
         person = Person(message.person, "", message.conversation, private=message.audience == "private")
         test, value = _of_reader(person)
         where = f"{test} AND audience = ? AND {CURRENT} AND scope IN ('', ?) ORDER BY confirmed DESC LIMIT ?"
         return self._where(where, value, message.audience, message.date, message.project, limit)
 
     def saying(self, person: Person, texts: Iterable[str]) -> list[Record]:
-        """The person's items with any of these texts, history too."""
+        """The person's facts with any of these texts, history too."""
         found = self._where(f"facts.fingerprint IN {LISTED}", listed(map(fingerprint, texts)))
         return list(filter(person.sees, found))
 
@@ -272,19 +272,19 @@ class Facts:
         return bool(self._where(where, summary.at, summary.conversation, summary.session, summary.person))
 
     def ended(self, ids: Iterable[str]) -> set[str]:
-        return {item.id for item in self._with_ids(ids) if item.traits and item.traits.ended_at is not None}
+        return {fact.id for fact in self._with_ids(ids) if fact.traits and fact.traits.ended_at is not None}
 
     def with_traits(self, records: Sequence[Record]) -> list[Record]:
         conclusions = [record.id for record in records if record.kind == "conclusion"]
-        items = {item.id: item for item in self._with_ids(conclusions)} if conclusions else {}
+        facts = {fact.id: fact for fact in self._with_ids(conclusions)} if conclusions else {}
         described = []
         for record in records:
-            fact = items.get(record.id)
+            fact = facts.get(record.id)
             described.append(replace(record, traits=fact.traits, outdated=fact.outdated) if fact else record)
         return described
 
     def annotate(self, records: Sequence[Record]) -> list[Record]:
-        """Give conclusions their traits, and mark the messages that outdated items came from, with their replies."""
+        """Give conclusions their traits, and mark the messages that outdated facts came from, with their replies."""
         outdated = self._outdated_messages([record.id for record in records if record.kind == "message"])
         return [replace(one, outdated=True) if one.id in outdated else one for one in self.with_traits(records)]
 

@@ -95,7 +95,7 @@ def is_stale(db: sqlite3.Connection, learned: Learned) -> bool:
 
 
 def finish(db: sqlite3.Connection, learned: Learned, saved: Sequence[Record]) -> None:
-    messages, stored = learned.batch.messages, {(item.peer, fingerprint(item.text)): item.id for item in saved}
+    messages, stored = learned.batch.messages, {(fact.peer, fingerprint(fact.text)): fact.id for fact in saved}
     for old, new in learned.ends.items():
         successor = stored.get((new.peer, fingerprint(new.text)), new.id) if new and new.traits else ""
         db.execute(
@@ -173,14 +173,13 @@ class LearningLog:
         """Only for a message that is too short to say by itself what it agrees to, and only if that was read."""
         if len(message.text) > ASSENT_CHARS:
             return None
-        found = self.database.records(
+        return self.database.record(
             f"""row = (SELECT row FROM records INDEXED BY records_in_order WHERE ({_CHAT}) = (?, ?, ?, ?, ?)
                 AND position < (SELECT position FROM records WHERE id = ?) ORDER BY position DESC LIMIT 1)
                 AND role = 'assistant' AND (SELECT done FROM learning WHERE learning.row = records.row)""",
             *_chat_of(message),
             message.id,
         )
-        return found[0] if found else None
 
     def read_among(self, rows: Iterable[int]) -> set[int]:
         return set(self.database.column(f"SELECT row FROM learning WHERE done AND row IN {LISTED}", listed(rows)))
@@ -202,7 +201,7 @@ class LearningLog:
     def unread_size(self, since: float, limits: Mapping[str, int]) -> int:
         """In characters, with each message cut to its role's limit."""
         query = f"SELECT total(min(size, iif(role = 'user', ?, ?))) FROM {_UNREAD}"
-        return int(self.database.column(query, limits["user"], limits["assistant"], since)[0])
+        return self.database.number(query, limits["user"], limits["assistant"], since)
 
     def counts(self) -> tuple[int, int]:
         """The turns that wait, and those that are set aside."""

@@ -132,11 +132,7 @@ class DemiurgeInstaller(Installer):
 
     def try_turn(self, scratch: Paths, message: str) -> str:
         lib = self.paths.installed_config.parents[1]
-        python: list[str | Path] = [
-            self._environment.python,
-            "-I",
-            "-B",
-        ]
+        python: list[str | Path] = [self._environment.python, "-I", "-B"]
         return self._run_on(scratch, [*python, "-c", _TURN, lib, scratch.home, scratch.core, message])
 
     def channels(self) -> list[str]:
@@ -184,9 +180,8 @@ class DemiurgeInstaller(Installer):
         if len(tools) == (len(TOOLS) if wanted else 0):
             yield Check("tools", "ok", ", ".join(tools) or "None, as enable_tools is false.")
         else:
-            yield Check(
-                "tools", "failed", f"{len(tools)} are installed, and enable_tools is {str(wanted).lower()}.", again
-            )
+            detail = f"{len(tools)} are installed, and enable_tools is {str(wanted).lower()}."
+            yield Check("tools", "failed", detail, again)
 
     @property
     def _repository(self) -> Path:
@@ -254,14 +249,7 @@ class DemiurgeInstaller(Installer):
         return for_host, for_us
 
     def _host(self, *arguments: str, doing: str) -> str:
-        command: list[str | Path] = [
-            self._environment.python,
-            "-m",
-            "demiurge",
-            "--home",
-            self.paths.home,
-            *arguments,
-        ]
+        command: list[str | Path] = [self._environment.python, "-m", "demiurge", "--home", self.paths.home, *arguments]
         return run(command, doing=doing, cwd=self.paths.home)
 
     def _stage(self) -> None:
@@ -276,13 +264,7 @@ class DemiurgeInstaller(Installer):
         arguments = [f"--option={name}={value}" for name, value in options.items()]
         try:
             self._host(
-                "package",
-                "install",
-                f"{ALIAS}/{PACKAGE_ID}",
-                "--core",
-                self.paths.core,
-                *arguments,
-                doing="install",
+                "package", "install", f"{ALIAS}/{PACKAGE_ID}", "--core", self.paths.core, *arguments, doing="install"
             )
         except BaseException:
             if before:

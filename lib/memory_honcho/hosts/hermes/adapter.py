@@ -23,7 +23,7 @@ from ...model.steps import Step, other_call
 from ...recall.block import Recall
 from ...settings.paths import Paths
 from ...settings.sources import checked
-from ...tool_schemas import TOOLS
+from ...tool_schemas import as_functions
 from .. import names_with_model
 from ..shared.installation import FOLDER, backup_copy, installation_file, own_command
 from . import NAME
@@ -165,11 +165,7 @@ class Provider:
         return self.memory.guidance()
 
     def get_tool_schemas(self) -> list[dict[str, Any]]:
-        return [
-            {"name": name, "description": tool.description(), "parameters": tool.input_schema()}
-            for name, tool in TOOLS.items()
-            if self.memory.settings.enable_tools
-        ]
+        return as_functions() if self.memory.settings.enable_tools else []
 
     def on_turn_start(self, turn_number: int, message: str, **_more: Any) -> None:
         self._lend_model()

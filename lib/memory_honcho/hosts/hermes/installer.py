@@ -76,7 +76,8 @@ class HermesInstaller(PluginInstaller):
         return environment.python, environment.versions[DISTRIBUTION]
 
     def install_steps(self, options: dict[str, Any], *, semantic: bool) -> list[Step]:
-        environment, (plugin,) = self._environment(), self.folders()
+        environment = self._environment()
+        (plugin,) = self.folders()
         old = self.read_config().get("memory", "provider")
         replaces = bool(old) and old != NAME
         in_place = f" in place of {old}" if replaces else ""

@@ -15,7 +15,7 @@ from ...errors import Check, InputError
 from ...settings import editing
 from ...settings.paths import Paths
 from ...settings.sources import load, read_first
-from ...tool_schemas import TOOLS
+from ...tool_schemas import as_functions
 from ..shared.config_files import HostConfig
 from ..shared.environment import Environment, Step, run
 from ..shared.installation import FOLDER, ConfigEdit
@@ -25,6 +25,11 @@ from ..shared.staging import copy_folder, copy_lib, replace_folder
 from . import ID, predecessor
 from .description import HOST
 from .origins import MAIN, Routing, enabled_channels
+
+OLDEST = (2026, 9, 6)
+_ENTRY = ("plugins", "entries", ID)
+_SLOT = ("plugins", "slots", "memory")
+CORE = "memory-core"
 
 _START = (
     "import sys; sys.path.insert(0, sys.argv[1]); "
@@ -98,11 +103,7 @@ class ChildRuntime:
 
 
 def stage_plugin(folder: Path, command: list[str], *, with_tools: bool, in_slot: bool = True) -> None:
-    tools = [
-        {"name": name, "description": tool.description(), "parameters": tool.input_schema()}
-        for name, tool in TOOLS.items()
-        if with_tools
-    ]
+    tools = as_functions() if with_tools else []
     package = {"name": ID, "version": __version__, "private": True, "type": "module"}
     manifest = {
         "id": ID,
@@ -121,12 +122,6 @@ def stage_plugin(folder: Path, command: list[str], *, with_tools: bool, in_slot:
     copy_folder(Path(__file__).with_name("plugin"), folder)
     for name, text in files.items():
         (folder / name).write_text(f"{text}\n", encoding="utf-8")
-
-
-OLDEST = (2026, 9, 6)
-_ENTRY = ("plugins", "entries", ID)
-_SLOT = ("plugins", "slots", "memory")
-CORE = "memory-core"
 
 
 class OpenClawInstaller(PluginInstaller):
@@ -174,7 +169,8 @@ class OpenClawInstaller(PluginInstaller):
         return enabled_channels(self.read_config().data)
 
     def install_steps(self, options: dict[str, Any], *, semantic: bool) -> list[Step]:
-        (program, _), config = self.find_host(), self.read_config()
+        program, _ = self.find_host()
+        config = self.read_config()
         _require_room(config)
         old = config.get(*_SLOT) or CORE
         place = f"turn {CORE} off, and give it the memory slot"

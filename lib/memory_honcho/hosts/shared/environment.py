@@ -130,7 +130,8 @@ class Environment:
 
     def diagnose(self, paths: Paths, fix: str) -> Check:
         configuration = SettingsReader(paths).read()
-        uses_honcho, semantic = bool(configuration.route), bool(configuration.settings.embedding_model)
+        uses_honcho = bool(configuration.route)
+        semantic = bool(configuration.settings.embedding_model)
         missing = self.missing(semantic=semantic)
         if not missing:
             return Check("dependencies", "ok", f"All are in the environment of {self.python}.")

@@ -234,9 +234,12 @@ class HookHost(Host):
         """More of that entry, unless the user has chosen otherwise there."""
         return {}
 
-    @abstractmethod
     def check_hooks(self, installer: "HookInstaller", program: Path) -> Check:
         """Whether the host is going to run them."""
+        config = installer.read_config()
+        if config.get("disableAllHooks"):
+            return Check("hooks", "failed", f"disableAllHooks is set in {config.path}.", "Remove it there.")
+        return Check("hooks", "ok", f"Nothing in {config.path} turns them off.")
 
     def installer_class(self) -> "type[Installer]":
         from .hook_installer import HookInstaller
