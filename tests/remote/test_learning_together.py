@@ -9,6 +9,7 @@ import pytest
 from memory_honcho import Origin
 from memory_honcho.honcho.wire import JOURNAL
 from memory_honcho.model.steps import worklog_id
+from support.doors import clock_off_by
 from support.helpers import OPERATOR, direct, files_holding, group
 from support.learning import ScriptedModel, change, item, reply
 from support.machines import settle
@@ -400,3 +401,23 @@ def test_a_machine_on_the_last_release_passes_over_it_all_and_still_erases(serve
     laptop.poll()
     assert current(laptop) == ["Keeps bees"]
     assert "never fit" not in repr(server.workspace().spares)
+
+
+def test_a_call_is_not_paid_for_twice_because_a_delivery_spared_a_message(honcho, home):
+    laptop = home()
+    laptop.say("The gate code is 4711")
+    with clock_off_by(86_400):
+        laptop.forget(peer="owner")
+    laptop.poll()
+    laptop.say(FEET, origin=NEW_CHAT)  # By the clock, the erasure covers it.
+    prompts = []
+
+    def deliver_meanwhile(_system, prompt):
+        prompts.append(prompt)
+        laptop.poll()
+        return reply(item(FEET, FEET))
+
+    laptop.memory.use_host_model(deliver_meanwhile)
+    laptop.admin.learn()
+    assert len(prompts) == 1
+    assert current(laptop) == [FEET]

@@ -128,7 +128,7 @@ class Publisher:
         for told in batches(spared + stones, ENTRY_TOMBSTONES):
             self.client.append(JOURNAL, keyring.entry(told))
         if spared:
-            self.writer.erase(Plan(tombstones=NewTombstones(copies=spared)), is_news=False)
+            self.writer.spare(spared)
 
 
 def _classed(kept: Sequence[Record], sparing: Mapping[str, list[Tombstone]]) -> list[Tombstone]:

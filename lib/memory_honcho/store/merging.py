@@ -180,7 +180,7 @@ class ArchiveMerge:
             marks = [mark for marks in sieve.sparing(page).values() for mark in marks]
             if marks:
                 with self._target.database.transaction() as db:
-                    tombstones.add(db, NewTombstones(copies=marks), is_news=False)
+                    tombstones.spare(db, marks)
 
     def _rename_clashing(self, page: Sequence[Record]) -> None:
         """Two programs may number their chats and turns alike."""

@@ -35,7 +35,15 @@ def add(db: Connection, new: NewTombstones, *, is_news: bool = True) -> None:
     stones = [Tombstone(mark, at(mark)) for mark in new.marks]
     stones += [Tombstone(mark, at(mark), of_text=True) for mark in new.texts]
     stones += [Tombstone(phrase.mark, at(phrase.mark), *phrase[1:], peers) for phrase in new.phrases]
-    _store(db, [*stones, *new.copies], is_news=is_news)
+    stones += new.copies
+    _store(db, stones, is_news=is_news)
+    if stones:
+        counters.raise_by_one(db, [counters.TOMBSTONES])
+
+
+def spare(db: Connection, marks: Sequence[Tombstone]) -> None:
+    """These erase nothing, so what was read before them is still good."""
+    _store(db, marks, is_news=False)
 
 
 def _store(db: Connection, stones: Sequence[Tombstone], *, is_news: bool) -> None:
@@ -49,8 +57,6 @@ def _store(db: Connection, stones: Sequence[Tombstone], *, is_news: bool) -> Non
             (name, stone.at, phrase),
         )
         names.append(name)
-    if names:
-        counters.raise_by_one(db, [counters.TOMBSTONES])
     if is_news:
         owed.note_news(db, "tombstone", names)
 

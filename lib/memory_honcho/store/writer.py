@@ -12,7 +12,7 @@ from ..errors import PlanChangedError
 from ..model.people import Claim
 from ..model.plan import Plan
 from ..model.records import ConclusionDeletion, Deletion, Record, Terms, new_id
-from ..model.tombstones import NewTombstones, id_mark, summary_id, summary_mark, text_mark
+from ..model.tombstones import NewTombstones, Tombstone, id_mark, summary_id, summary_mark, text_mark
 from ..scheduler import Written
 from . import bookmarks, chats, counters, expiry, facts, following, learning, owed, records, steps, tidying, tombstones
 from .archive import Archive
@@ -230,6 +230,11 @@ class Writer:
             if terms and not plan.tombstones.phrases:  # No other tombstone can tell what Honcho has inferred from it.
                 counters.note_unswept(db, plan.tombstones.readers)
         self.on_write(Written(owed=bool(terms), removed=True))
+
+    def spare(self, marks: Sequence[Tombstone]) -> None:
+        """Let in the records that these name, though a tombstone covers them."""
+        with self._transaction() as db:
+            tombstones.spare(db, marks)
 
     def drop(self, ids: Sequence[str]) -> None:
         """Remove records that nobody asked to forget. They leave no tombstone, and the facts from them stay."""

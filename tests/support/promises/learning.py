@@ -16,6 +16,7 @@ class Learning(Forgetting):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.summarised = {}  # by summary, the messages that it must go with any of
+        self.noted = {}  # by message, its fact. A call is made again if anything is erased while it runs.
 
     @costly()
     @rule(seat=seats, source=st.none() | picks)
@@ -59,9 +60,10 @@ class Learning(Forgetting):
             self.summarised[summary] = said
             summaries.append(summary.text)
             for source in self.model.found_in(json.dumps([line for line in lines if line["role"] == "user"]))[:1]:
-                fact = self.model.add("learned item", source.seat)
-                fact.sources = [source]
-                items.append(item(fact.text, source.text, "detail"))
+                if source not in self.noted:
+                    self.noted[source] = self.model.add("learned item", source.seat)
+                    self.noted[source].sources = [source]
+                items.append(item(self.noted[source].text, source.text, "detail"))
         return reply(*items, summary=summaries if len(summaries) > 1 else summaries[0])
 
     def forget(self, chosen, *arguments):
