@@ -39,10 +39,10 @@ def lived(totals: Counter[str], answerer: Model | None = None) -> list[tuple[str
 
     drop_own_settings()
     os.environ.update(MEMORY_HONCHO_RECALL_WAIT_MS="20000", MEMORY_HONCHO_LEARN_WITH="host")
-    names = sorted(path.stem for path in coding_work.DATA.glob("*.json"))
+    files = sorted(coding_work.DATA.glob("*.json"))
     no_worker = patch("memory_honcho.cli.worker.start")
     with tempfile.TemporaryDirectory() as folder, patch.object(coding_work, "Replay", Learning), no_worker:
-        results = coding_work.replay(names, Path(folder))
+        results = coding_work.replay(files, Path(folder))
         with Memory(Path(folder, "home")) as memory:
             state = memory.admin.learning()
     totals.update({f"dropped as {reason}": count for reason, count in state.dropped.items()}, kept=state.kept)

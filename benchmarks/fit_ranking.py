@@ -17,11 +17,11 @@ from tuning import Trial
 
 BLOCK_CHARS = 4_640
 SHARES = {
-    "short": 4,
+    "short": 6,
     "everyday": 2.5,
     "learned": 0.7,
     "year": 1.5,
-    "coding": 1.5,
+    "coding": 1,
     "prefeval": 1.5,
     "beam": 1,
     "locomo": 1,

@@ -416,6 +416,40 @@ def test_neither_another_task_nor_another_chat_solves_an_error(start):
     assert "Solved" not in start("codex").prompt(ERROR)
 
 
+@pytest.mark.parametrize(
+    ("prompt", "is_given"), [("No, leave conftest.py alone", True), ("Now add a coupon, and test it", False)]
+)
+def test_a_fix_comes_with_what_the_user_then_said_of_its_file(start, prompt, is_given):
+    chat = start("codex")
+    chat.play("fix the test", FIXING)
+    chat.play(prompt, [{"edit": "shop/stock.py"}, FIXING[-1]], "The shelf is now released in take().")
+    [solved] = [line for line in start("codex").prompt(ERROR).splitlines() if "Solved" in line]
+    assert (prompt in solved, "released in take()" in solved) == (is_given, is_given)
+
+
+@pytest.mark.parametrize(("command", "is_given"), [("pytest -q --no-shelves", True), ("ruff check .", False)])
+def test_a_command_that_worked_in_the_next_turn_is_in_the_brief(start, command, is_given):
+    chat = start("codex")
+    chat.play("run the tests", FIXING[:1], "They fail.")
+    chat.play("hm", [{"run": command, "output": "ok", "exit": 0}])
+    assert (f"`{command}` passed" in start("codex").prompt("add a coupon")) == is_given
+
+
+def test_an_error_that_was_never_met_gets_no_talk_that_shares_a_word(start):
+    chat = start("codex")
+    for prompt in (
+        "add a status command to the console",
+        "the readme has a typo in three places",
+        "update the crates and build the signed file",
+        "the download should survive a reboot",
+        "do we need the watchdog? just find out",
+    ):
+        chat.play(prompt, FIXING[2:], "Done, and the tests pass.")
+    pasted = "docs broke\nERROR mdbook: Chapter file not found, ./wiring.md\nCaused By: No such file or directory"
+    assert "signed file" in start("codex").prompt("where is the signed file?")
+    assert start("codex").prompt(pasted) == ""
+
+
 def test_a_fix_that_the_next_turn_disproves_is_not_given(start):
     chat = start("codex")
     chat.play(f"help\n{ERROR}", FIXING[1:3])
@@ -567,6 +601,12 @@ def test_steps_are_searched_and_shown_to_the_operator_alone(start, memory, cli):
             'error[E0277]: `Rc<Db>` cannot be sent between threads safely\nerror: could not compile `app` (bin "app")',
             "error[E0277]: `Rc<Pool>` cannot be sent between threads safely",
             'error[E0425]: cannot find value `pool`\nerror: could not compile `app` (bin "app")',
+        ),
+        (
+            "error: linking with `cc` failed: undefined symbol wake\n"
+            "error: could not compile `tank-level` due to 1 previous error",
+            "error: linking with `cc` failed: undefined symbol wake",
+            "error: section will not fit in FLASH\nerror: could not compile `tank-level` due to 2 previous errors",
         ),
         (
             "npm ERR! unable to resolve dependency tree\nnpm ERR! A complete log of this run can be found in: /a.log",

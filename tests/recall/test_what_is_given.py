@@ -288,3 +288,22 @@ class TestPlans:
         assert "frozen" in memory.recall(within("shop"), "Ship it tomorrow").text
         assert "frozen" not in memory.recall(within("blog"), "Ship it tomorrow").text
         assert "sports" not in memory.recall(direct("stranger"), "Are you free on Friday?").text
+
+
+def test_the_question_that_matches_best_comes_with_its_answer(memory, within):
+    memory.remember(within("shop", "old"), "How long should we hold stock in checkout?", "Seventeen minutes.")
+    assert "Seventeen" in memory.recall(within("shop"), "Add a countdown for how long stock is held").text
+
+
+def test_once_a_learner_has_read_the_chats_a_weak_match_is_left_out(memory, configure):
+    tell(memory, "My husband Walt sees Dr. Abubakar for his heart.", days_ago=9)
+    for days, pastime in enumerate(("fishes for walleye", "drives the shop's van", "lives on hotdish", "hates flying")):
+        tell(memory, f"My husband Walt {pastime}, as he always has.", days_ago=days + 1)
+    question = "Who is Walt's heart doctor? He is my husband."
+    before = recalled(memory, question)
+    configure(learn_with="host")
+    memory.use_host_model(lambda _system, _prompt: '{"items": []}')
+    memory.admin.learn()
+    after = recalled(memory, question)
+    assert any("Abubakar" in text for text in after)
+    assert set(after) < set(before)

@@ -29,7 +29,7 @@ _SOURCE = r"\s*(?:\+|>(?! [A-Z])|-(?!--)|\d*\s*\||File \"|(?:raise|throw|except|
 # As a tool ends the report of any failure.
 _ADVICE = (
     r"(?i)(?:^|[\]>!(] ?)(?:for more|to see|see|get more|background on|a complete log|(?:re-?)?run with"
-    r"|hint|note|help)\b|above exception"
+    r"|hint|note|help)\b|above exception|due to (?:\d+ )?previous error"
 )
 _AMOUNT = r"\d ?(?i:[kmgt]i?b|bytes|ms|seconds?)\b"
 _PATH = r"[/\\]|^\W?:\w+:|\w\.[a-z]{1,4}(?:[:(]\d|\W*$)"

@@ -23,8 +23,8 @@ class Bar(NamedTuple):
 
 # The more that the rest of the block knows, the less a weak match is worth.
 TALK_ALONE = Bar(0.35, 0.015, 0.005)
-WITH_LEARNER = Bar(0.35, 0.04, 0.02)
-WITH_STEPS = Bar(0.5, 0.08, 0.05)
+WITH_LEARNER = Bar(0.5, 0.04, 0.02)
+WITH_STEPS = Bar(0.35, 0.08, 0.03)
 
 FOUND_CLOSENESS = 0.12
 FACT_CLOSENESS = 0.6  # as a share of the closest
@@ -48,9 +48,10 @@ def choose(
         given = [match for match in rivals if match.score >= threshold * total]
     elif total >= bar.total:
         given = [match for match in rivals if match.score >= threshold]
-        # Many messages on one matter must not crowd out the person's rule about it.
-        rules = [match for match in rivals if match.statement == "statement" and 1 in match.shares.values()]
-        given += distinct(rules)[:1] if bar is TALK_ALONE else []
+        given += _answers_to(distinct(given)[:1], rivals)
+        if bar is TALK_ALONE:  # Many messages on one matter must not crowd out the person's rule about it.
+            rules = [match for match in rivals if match.statement == "statement" and 1 in match.shares.values()]
+            given += distinct(rules)[:1]
     else:
         return [], left_out
 
@@ -115,6 +116,13 @@ def _connected(matches: Sequence[Match]) -> list[Match]:
     found = [match for match in matches if is_found(match) and match.position]
     near = {(match.record.conversation, match.position + step) for match in found for step in NEIGHBOUR_STEPS}
     return [match for match in matches if is_found(match) or (match.record.conversation, match.position) in near]
+
+
+def _answers_to(given: Sequence[Match], rivals: Sequence[Match]) -> list[Match]:
+    """A question is of little use without the message after it."""
+    questions = [match for match in given if match.position and asks(match.record.text)]
+    following = {(match.record.conversation, match.position + 1) for match in questions}
+    return [match for match in rivals if (match.record.conversation, match.position) in following]
 
 
 def _asks_about_a_period(query: Query) -> bool:

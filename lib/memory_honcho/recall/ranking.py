@@ -56,6 +56,7 @@ def _of_message(matches: Sequence[Match], query: Query, usage: Usage, project: s
         "personal, in a project": query.personal and bool(project),  # There "we" is in any task.
         "names a speaker": query.names_speaker,
         "wants advice": query.wants_advice,
+        "a taste for that advice": query.wants_advice and any(match.statement and match.shares for match in told),
         "about the world": is_general and len(query.terms) > 1,
         "closest meaning": max((match.closeness or 0 for match in matches), default=0),
         "several words together": max((_further_words(match, query) for match in matches), default=0),

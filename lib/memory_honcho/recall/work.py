@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import combinations
+from pathlib import PurePosixPath
 
 from ..base.text import count_tokens, shorten
 from ..language import cues
@@ -32,6 +33,7 @@ MAX_PATHS = 5
 _WARNS = (
     r"(?i)\b(?:is|are|was|were|gets?|got|be) (?:auto-?|re-?)?(?:generated|overwritten|rendered|vendored|rewritten by)"
     r"|\b(?:is|are) (?:an? |the )?(?:build|compiled|codegen) (?:output|artifact)|\bgenerated (?:from|by|file|code)"
+    r"|\b(?:regenerates|rewrites|overwrites) (?:it|th(?:at|is|e) file)\b"
     r"|\b(?:do not|don't|never|must not|should not)(?: be)? (?:hand-)?(?:edit|touch|modif)"
     r"|\b(?:undid|reverted|overwrote|wiped|clobbered) (?:my|the|that|our) (?:edit|change)"
 )
@@ -208,8 +210,15 @@ class Work:
         """Those that passed where another had failed, with nothing edited between. Not scripts for one use."""
         found: dict[str, Match] = {}
         passed_since: set[str] = set()
+        following: dict[str, list[Step]] = {}  # by chat
         for log, steps in self.turns:
-            for fix in fixes_in([step for step in steps if step.kind in ("ran", "failed", "edited")]):
+            own = [step for step in steps if step.kind in ("ran", "failed", "edited")]
+            has_given_up = own and own[-1].kind == "failed"
+            fixes = fixes_in(own + following.get(log.session, []) if has_given_up else own)
+            following[log.session] = own
+            for fix in fixes:
+                if fix.places.stop > len(own) and fix.failed.split()[:2] != fix.passed.split()[:2]:
+                    continue  # The next turn may be about something else.
                 is_new = fix.failed not in found and fix.passed not in found and fix.failed not in passed_since
                 is_other = re.sub(r"\d{4,}", "", fix.failed) != re.sub(r"\d{4,}", "", fix.passed)  # Those are ids.
                 is_other = is_other and not re.search(_SCRIPT, fix.passed)
@@ -300,7 +309,16 @@ def _how(fix: Fix, steps: Sequence[Step]) -> str:
         parts.append(f"Then `{fix.passed}` passed.")
     rest = [step for step in steps[fix.places[-1] :] if step.kind in ("failed", "reply", "ended")]
     parts += [f'Reply: "{shorten(reply, 60)}"' for reply in texts_of(rest[:1], "reply")]
-    return " ".join(parts)
+    return " ".join(parts + _second_thoughts(edited, steps[fix.places[-1] :]))
+
+
+def _second_thoughts(edited: Sequence[str], later: Sequence[Step]) -> list[str]:
+    """The next turn, if the person names a file that the fix changed. They may have refused the fix."""
+    starts = [place for place, step in enumerate(later) if step.kind == "task"]
+    if not starts or not any(PurePosixPath(path).name in later[starts[0]].text for path in edited):
+        return []
+    parts = [f'Then the user said: "{shorten(later[starts[0]].text, 40)}"']
+    return parts + [f'Reply: "{shorten(reply, 60)}"' for reply in texts_of(later[starts[0] :], "reply")[:1]]
 
 
 def _state(steps: Sequence[Step]) -> str:
