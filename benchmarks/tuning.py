@@ -28,7 +28,7 @@ from memory_honcho.recall.finding import Usage
 from memory_honcho.recall.meaning import DEFAULT_MODEL
 from memory_honcho.recall.query import Query, read_query
 from memory_honcho.recall.ranking import features
-from memory_honcho.recall.retrieval import Retrieval, still_true
+from memory_honcho.recall.retrieval import LEAST_FACTS, Retrieval, still_true
 from memory_honcho.settings.definitions import Settings
 from memory_honcho.store.index import Filters
 
@@ -127,8 +127,9 @@ def trials(history: History) -> Iterator[Trial]:
                 retrieval = Retrieval(archive, search, query, closeness, deliberate=False, project=case.project)
                 matches = still_true(archive, replace(person, project=case.project), retrieval.found, history=True)[0]
                 usage = retrieval.usage
+                has_facts = sum(match.record.kind == "conclusion" for match in matches) >= LEAST_FACTS
                 for match in matches:
-                    match.was_read = history.was_read and match.record.kind == "message"
+                    match.was_read = history.was_read and has_facts and match.record.kind == "message"
                     if match.row not in lines:
                         lines[match.row] = retrieval.excerpt(match, LINE_TOKENS).record.text if case.needs else ""
                 yield Trial(case.kind, case.project, with_model, query, usage, matches, case.needs, case.harms, lines)

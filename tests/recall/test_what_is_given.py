@@ -295,15 +295,16 @@ def test_the_question_that_matches_best_comes_with_its_answer(memory, within):
     assert "Seventeen" in memory.recall(within("shop"), "Add a countdown for how long stock is held").text
 
 
-def test_once_a_learner_has_read_the_chats_a_weak_match_is_left_out(memory, configure):
-    tell(memory, "My husband Walt sees Dr. Abubakar for his heart.", days_ago=9)
-    for days, pastime in enumerate(("fishes for walleye", "drives the shop's van", "lives on hotdish", "hates flying")):
-        tell(memory, f"My husband Walt {pastime}, as he always has.", days_ago=days + 1)
-    question = "Who is Walt's heart doctor? He is my husband."
-    before = recalled(memory, question)
+@pytest.mark.usefixtures("three_projects")
+def test_a_weak_match_is_left_out_once_a_learner_has_read_the_chats_and_there_are_facts(memory, configure, within):
+    question = "What did I say about the voucher page being slow?"
+    before = recalled(memory, question, within("shop"))
     configure(learn_with="host")
     memory.use_host_model(lambda _system, _prompt: '{"items": []}')
     memory.admin.learn()
-    after = recalled(memory, question)
-    assert any("Abubakar" in text for text in after)
+    assert recalled(memory, question, within("shop")) == before
+    facts = [f"The {page} page has a footer" for page in ("home", "help", "legal")]
+    save(memory, facts, "detail")
+    after = [text for text in recalled(memory, question, within("shop")) if text not in facts]
+    assert "the voucher page is slow, profile it" in after
     assert set(after) < set(before)

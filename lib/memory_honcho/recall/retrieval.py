@@ -16,6 +16,7 @@ from .query import Query
 from .ranking import score
 
 OVERVIEW_TOKENS = 55
+LEAST_FACTS = 3  # With fewer among the matches, a learner has kept nothing that could stand for the messages.
 
 
 class Retrieval:
@@ -34,9 +35,10 @@ class Retrieval:
         self._excerpts: dict[tuple[str, float], str] = {}  # A recall is composed twice.
         self._project, self._keys = project, set(search.keys)
         self.found, self.usage = find(search, query, closeness, project)
-        read = archive.learning.read_among(match.row for match in self.found) if self.found else set()
-        for match in self.found:
-            match.was_read = match.row in read
+        if sum(match.record.kind == "conclusion" for match in self.found) >= LEAST_FACTS:
+            read = archive.learning.read_among(match.row for match in self.found)
+            for match in self.found:
+                match.was_read = match.row in read
 
     def matches(self, remote: Sequence[Record] = ()) -> list[Match]:
         """For a search: whatever matches, the best first."""
