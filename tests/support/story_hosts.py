@@ -81,7 +81,9 @@ class Hermes(Driver):
 class OpenClaw(Driver):
     def install(self):
         self.state = self.folder / "openclaw"
-        (self.state / "openclaw.json").write_text(json.dumps(other_hosts.openclaw_config(self.state, self.model)))
+        # With no list, each start loads every plugin that OpenClaw ships.
+        config = other_hosts.openclaw_config(self.state, self.model, plugins={"allow": ["telegram"]})
+        (self.state / "openclaw.json").write_text(json.dumps(config))
         self.install_plugin(other_hosts.OPENCLAW_BIN)
 
     def say(self, text):
