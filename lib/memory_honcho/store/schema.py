@@ -90,7 +90,7 @@ _STEPS = (
     "CREATE INDEX worklogs_by_session ON worklogs (session, at)",
     "CREATE INDEX worklogs_by_turn ON worklogs (turn)",
     "CREATE INDEX worklogs_in_project ON worklogs (person, project, at)",
-    "CREATE INDEX worklogs_with_errors ON worklogs (person, project, id, errors) WHERE errors != ''",
+    "CREATE INDEX worklogs_with_errors ON worklogs (person, project, at, id, errors) WHERE errors != ''",
 )
 _GIVEN = (
     # `store/given.py` describes both. AUTOINCREMENT: a page that is still open must not come to name another block.

@@ -80,8 +80,9 @@ class Worklogs:
 
     def latest(self, person: Person, count: int, *, with_errors: bool = False) -> list[Record]:
         """In the person's project, the last first."""
-        where = "person = ? AND project = ? AND (errors != '' OR NOT ?) ORDER BY at DESC LIMIT ?"
-        return list(filter(person.sees, self._where(where, person.id, person.project, with_errors, count)))
+        wanted = "errors != ''" if with_errors else "1"  # Spelt as its index has it.
+        where = f"person = ? AND project = ? AND {wanted} ORDER BY at DESC LIMIT ?"
+        return list(filter(person.sees, self._where(where, person.id, person.project, count)))
 
     def last(self, person: str | None, conversation: str | None, project: str | None, count: int) -> list[Record]:
         where = """ifnull(person = ?, 1) AND ifnull(conversation = ?, 1) AND ifnull(project = ?, 1)
