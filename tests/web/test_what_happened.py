@@ -7,8 +7,11 @@ import pytest
 from playwright.sync_api import expect
 
 from memory_honcho import Origin
+from memory_honcho.api.admin.browser import Reader
 from memory_honcho.cli.demo import invent
 from memory_honcho.model.records import Traits
+from memory_honcho.web.site import Access, build_site
+from memory_honcho.web.visit import Served
 from support.helpers import eventually, put
 from support.large_home import MARKUP
 
@@ -132,6 +135,21 @@ def test_a_project_is_shown_renamed_and_merged(large_tab, large):
     after = large.admin.project_sizes()
     assert set(after) == {"shop", "orchard", "ledger"}
     assert after["shop"].facts == before["shop"].facts + before["天气"].facts
+
+
+def test_what_is_tidied_or_suggested_is_not_called_untrue(paths, open_memory):
+    invent(paths)
+    memory, access = open_memory(), Access()
+    client = build_site(Served(memory, invented=True), access).test_client()
+    client.get(f"{access.path}/?token={access.token}")
+    admin = memory.admin
+    past = {fact.text for fact in admin.once_known(Reader("owner")).items}
+    assert past == {"Lives in Lyon", "Is training for a half marathon", "Bank statements are imported as CSV"}
+    assert admin.count_facts() == len(admin.facts()) < len(admin.facts(history=True))
+    [suggestion] = admin.suggestions()
+    [folded] = [fact for fact in admin.facts(history=True) if fact.text == "Does not eat meat"]
+    assert "<h1>A suggestion" in client.get(f"{access.path}/facts/{suggestion.id}").text
+    assert "<h1>Tidied into" in client.get(f"{access.path}/facts/{folded.id}").text
 
 
 def test_the_demo_has_something_for_every_part_of_these_screens(paths, open_memory):

@@ -367,12 +367,16 @@ class Inventory:
         where, values = _current(reader, kind, scope, words)
         return self.database.number(f"SELECT count(*) FROM facts WHERE {where}", *values)
 
+    def count_facts(self) -> int:
+        """Everybody's that hold now."""
+        return self.database.number(f"SELECT count(*) FROM facts WHERE {CURRENT}", today())
+
     def past_facts(
         self, reader: Reader, scope: str | None, words: Sequence[str], start: int, limit: int
     ) -> list[Record]:
         holds, query = _holding(words)
         where = f"""(ended_at IS NOT NULL OR until != '') AND (ended_at IS NOT NULL OR until < ?) AND {_of(reader)}
-                    AND ifnull(scope = ?, 1) AND {holds} ORDER BY ended_at DESC, row DESC"""
+                    AND {_LISTABLE} AND ifnull(scope = ?, 1) AND {holds} ORDER BY ended_at DESC, row DESC"""
         return self._facts(_FACTS_FIRST, where, today(), reader.name, scope, *query, start, limit)
 
     def new_facts(self, reader: Reader, since: float, scope: str | None, start: int, limit: int) -> list[Record]:

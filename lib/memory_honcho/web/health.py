@@ -101,6 +101,7 @@ def _health(error: object = "") -> str:
         "health.html",
         status=status,
         chats=admin().count_chats(),
+        facts=admin().count_facts(),
         activity=activity,
         spending={day: status.learning.spent_by_day.get(day.isoformat(), 0) for day in activity},
         checking=checking,

@@ -52,6 +52,7 @@ class Admin:
         self.people = browser.people
         self.name_of = browser.name_of
         self.count_chats = browser.count_chats
+        self.count_facts = browser.count_facts
         self.chat_of = browser.chat_of
         self.projects = browser.projects
         self.conversations = browser.conversations

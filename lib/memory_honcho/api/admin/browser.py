@@ -276,6 +276,9 @@ class Browser:
     def count_chats(self) -> int:
         return self.archive.inventory.count_chats()
 
+    def count_facts(self) -> int:
+        return self.archive.inventory.count_facts()
+
     def readers(self, page: int = 1, size: int = PAGE_SIZE) -> Page[Reader]:
         """People and groups, the latest to speak first."""
         return paged(page, size, self.archive.inventory.readers)
