@@ -121,8 +121,9 @@ class _Plan:
         self._found, self._missing = find_agents(present)
         self.has_past = False
         self.hosts = {}
-        # A memory beside the default one is separate on purpose, so it takes in no agent unasked.
-        is_separate = bool(place.host_flag) and present.holds_memory() and default_memory().holds_memory()
+        # A memory that is named beside the default one is separate on purpose, so it takes in no agent unasked.
+        is_another = place.names_memory and bool(place.host_flag)
+        is_separate = is_another and present.holds_memory() and default_memory().holds_memory()
         for agent in self._found:
             name = agent.host.name
             usual = agent.host.uses(agent.folder, present) or self.earlier.hosts.get(name, not is_separate)
