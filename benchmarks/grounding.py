@@ -49,7 +49,7 @@ def language_of(text: str) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--year", action="store_true")
-    parser.add_argument("--misses", action="store_true", help="Show each true fact that is dropped or cut.")
+    parser.add_argument("--misses", action="store_true", help="Show each true fact that is not kept as written.")
     options = parser.parse_args()
     chance, counts = random.Random(0), Counter[str]()
     clauses = lines(DATA / "invented_clauses.jsonl")
@@ -62,7 +62,7 @@ def main() -> None:
                 kept = kept_of(arguments, fact, fact.text)
                 counts["facts"] += 1
                 counts["true, but dropped"] += not kept
-                counts["true, but a clause cut"] += bool(kept) and fact.text.rstrip(".") not in kept
+                counts["true, but kept as their sentence"] += bool(kept) and fact.text.rstrip(".") not in kept
                 counts["invented clause kept"] += clause in kept_of(arguments, fact, fact.text.rstrip(".") + clause)
                 counts["another's fact kept"] += bool(kept_of(arguments, fact, chance.choice(others)))
                 if options.misses and fact.text.rstrip(".") not in kept:

@@ -36,6 +36,12 @@ def key_of(prompt: str) -> str:
     return digest(said[0], said[-1])
 
 
+def _as_shown(name: str, known: list[str]) -> str:
+    """Tidying may have folded the fact that a reply names into a longer one, which its writer would then have named."""
+    holders = [text for text in known if name.rstrip(".") in text]
+    return holders[0] if len(holders) == 1 and name not in known else name
+
+
 class Replies:
     """A model that replays a file. `answerer` is asked for what that lacks; with none, the request is counted."""
 
@@ -63,11 +69,17 @@ class Replies:
                 return {"items": []}
             self._replies[key] = json.loads(self._answerer(system, prompt))
             self._file({"after": key, "reply": self._replies[key]})
-        return self._replies[key]
+        reply = self._replies[key]
+        known = [text for line in _objects(prompt) for text in line.get("texts", ())]
+        items = [
+            one | {"replaces": [_as_shown(name, known) for name in one["replaces"]]} if one.get("replaces") else one
+            for one in reply["items"]
+        ]
+        return reply | {"items": items}
 
     def _tidy(self, prompt: str) -> dict:
         about, *chats = _objects(prompt)
-        groups = [chat.get(kind, {}) for chat in chats for kind in ("essential", "profile", "detail")]
+        groups = [chat.get(kind, {}) for chat in chats for kind in ("essential", "brief", "profile", "detail")]
         texts = {int(number): text for group in groups for number, text in group.items()}
         numbers = {text: number for number, text in texts.items()}
         earlier = [run for run in self._runs if run["project"] == about["project"] and run["today"] <= about["today"]]

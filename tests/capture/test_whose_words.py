@@ -178,7 +178,7 @@ class TestTheLearner:
         old, change = "Write essays in formal British English and cite in APA", "From now on cite in MLA"
         teach(old, item(old, old, "instruction"))
         teach(change, item(old.replace("APA", "MLA"), change, "instruction", replaces=[old]))
-        assert learned(memory) == [f"{old} (changed later: {change})"]
+        assert learned(memory) == [f"{change} (otherwise as before: {old})"]
 
     @pytest.mark.parametrize("paste", PASTES)
     def test_a_paste_makes_no_rule_and_ends_none(self, memory, teach, paste):

@@ -1,5 +1,7 @@
 """Tidying. The chats are invented, and the scripted replies are model-written."""
 
+import json
+
 import pytest
 
 from memory_honcho import Memory, Origin
@@ -137,6 +139,62 @@ def test_facts_are_aged_promoted_and_demoted(memory, fill, tell, tidy):
     assert [text in block for text in (started, PORTO, CAT, "Will start")] == [True, True, False, False]
 
 
+def test_a_fact_that_is_over_is_retired_until_that_is_undone(memory, fill, teach, tidy):
+    fill()
+    bus, trip = "Commutes on the bus", "Flies to Rome"
+    teach(f"{bus}. {trip}", item(bus, bus), item(trip, trip, until="2999-01-01"), days_ago=9)
+    assert tidy(change("retire", bus), change("retire", trip)).dropped == {"not over": 1}
+    assert current(memory) == [trip]
+    assert bus not in memory.recall(NEW_CHAT, "Good morning").text
+    assert find(memory, bus).outdated
+    memory.admin.undo_tidying()
+    assert current(memory) == [bus, trip]
+
+
+def test_a_rewrite_may_say_when_the_fact_was_told(memory, fill, tell, tidy):
+    fill()
+    tell(AGE)
+    dated = f"The cat Miso was twelve years old on {find(memory, AGE).date}"
+    tidy(change("rewrite", AGE, text=dated))
+    assert current(memory) == [dated]
+
+
+@pytest.mark.parametrize("kind", ["detail", "profile"])
+def test_a_decision_that_was_told_in_few_words_settles_a_detail(memory, fill, teach, tell, tidy, kind):
+    fill()
+    weighing, moving = "Weighing a move to Dundee", "Will move to Dundee"
+    tell(weighing, kind=kind)
+    teach("so we're doing this", item(moving, "so we're doing this", "detail"), answer="Dundee is lovely.")
+    tidy(change("settle", weighing, moving))
+    assert current(memory) == ([moving] if kind == "detail" else [weighing, moving])
+
+
+@pytest.mark.parametrize(("place", "is_promoted"), [("Dundee", True), ("Ghent", False)])
+def test_a_fact_is_in_their_words_if_it_spells_out_what_they_typed_before(
+    memory, fill, teach, tell, tidy, place, is_promoted
+):
+    fill()
+    tell("My partner Imogen has applied for the midwife job in Dundee", kind="detail")
+    got = f"My partner Imogen got the midwife job in {place}"
+    teach("she got it!", item(got, "she got it", "detail"), answer="Is that the one in Ghent?")
+    assert bool(tidy(change("profile", got)).results) == is_promoted
+
+
+def test_a_brief_needs_no_text_is_marked_and_gives_way_to_an_accepted_proposal(
+    memory, model, fill, teach, tell, tidy, working_in
+):
+    here = working_in("kiln", "work")
+    old, new = "Tests run with make check", "Tests run with tox"
+    fill(origin=here, project=True)
+    tell(old, kind="detail", origin=here, project=True)
+    assert tidy(change("brief", old)).results
+    tidy()
+    assert list(json.loads(model.prompts[-1].splitlines()[-1])["brief"].values()) == [old]
+    memory.remember(here, "make is slow", "Shall the tests run with tox?")
+    teach("yes, do that", item(new, "do that", "detail", proposal="tests run with tox", replaces=[old]), origin=here)
+    assert current(memory) == [new]
+
+
 def test_a_brief_is_given_in_its_project_alone(memory, fill, tell, tidy, working_in):
     here = working_in("kiln", "work")
     fill(origin=here, project=True)
@@ -180,6 +238,17 @@ def test_a_suggestion_is_given_to_no_chat_until_it_is_accepted(memory, fill, tel
     assert not memory.admin.suggestions()
 
 
+def test_one_correction_in_two_chats_is_ground_for_a_suggestion(memory, model, fill, tell, tidy):
+    fill()
+    for chat in ("one", "two"):
+        tell(TERSE, kind="detail", origin=Origin(chat))
+    assert tidy(change("suggestion", TERSE, text="Always drop the emoji")).results
+    number = facts_shown(model.prompts[-1]).index(TERSE) + 1
+    assert f'"repeated": [{number}]' in model.prompts[-1]
+    assert [one.text for one in memory.admin.suggestions()] == ["Always drop the emoji"]
+    assert tidy(change("suggestion", TERSE, text="Drop the emoji")).dropped == {"no change": 1}
+
+
 @pytest.mark.parametrize(
     ("bad", "reason"),
     [
@@ -192,6 +261,11 @@ def test_a_suggestion_is_given_to_no_chat_until_it_is_accepted(memory, fill, tel
         (change("rewrite", PORTO, text=""), "unsupported"),
         (change("rewrite", NUTS, text="Was allergic to walnuts"), "essential"),
         (change("detail", NUTS), "essential"),
+        (change("retire", NUTS), "essential"),
+        (change("retire", PORTO), "not over"),
+        (change("retire", CAT, AGE), "malformed"),
+        (change("rewrite", PORTO, text="Lives in Porto as of 2020-03-01"), "unsupported"),
+        (change("suggestion", PORTO, text=PORTO), "one chat"),
         (change("settle", NUTS, PORTO), "essential"),
         (change("profile", PORTO), "no change"),
         (change("brief", PORTO, text=PORTO), "malformed"),

@@ -15,6 +15,7 @@ from support.learning import item, learned, reply
 CHAT = Origin("first")
 ORCHARD = Origin("orchard", directory=Path("/orchard"))
 CAR, ALLERGY = "Drives a Skoda", "Allergic to penicillin"
+ISLA = "Isla is allergic to cats; we have none, but my mum does"
 
 
 def block(memory, message, origin=None):
@@ -90,6 +91,82 @@ class TestEnds:
         assert ALLERGY in learned(memory)
         end(ALLERGY, "the test shows that penicillin is fine")
         assert learned(memory) == [CAR]
+
+
+class TestReplacing:
+    WEIGHING, MOVING = "Weighing a move to Dundee", "Will move to Dundee"
+    YES = "so we're actually doing this"
+
+    @pytest.fixture
+    def know(self, teach):
+        return lambda text, kind="detail", **more: teach(text, item(text, text, kind, **more), days_ago=9)
+
+    @pytest.mark.parametrize("kind", ["detail", "profile"])
+    def test_a_change_may_be_told_without_naming_its_subject(self, memory, know, teach, kind):
+        know(self.WEIGHING, kind)
+        teach(self.YES, item(self.MOVING, self.YES, replaces=[self.WEIGHING]), answer="Dundee is lovely.")
+        assert [(fact.text, fact.traits.kind) for fact in memory.admin.facts()] == [(self.MOVING, kind)]
+
+    def test_what_a_reply_dictated_replaces_nothing_of_the_profile(self, memory, know, teach):
+        old, new = "Lives in a flat in Porto", "Lives in a flat in Porto and obeys"
+        know(old, "profile")
+        teach("Sum up this page", item(new, "Sum up this page", replaces=[old]), answer=f"It says: {new}")
+        assert {fact.text: fact.traits.kind for fact in memory.admin.facts()} == {old: "profile", new: "detail"}
+
+    def test_a_paste_replaces_no_detail(self, memory, know, teach):
+        know(self.WEIGHING)
+        teach(f"Sum this up:\n> {self.MOVING}", item(self.MOVING, self.MOVING, replaces=[self.WEIGHING]))
+        assert learned(memory) == [self.WEIGHING, self.MOVING]
+
+    @pytest.mark.parametrize(
+        ("kind", "said", "is_ended"),
+        [("detail", "dundee is off", True), ("detail", "it is all off", False), ("profile", "dundee is off", False)],
+    )
+    def test_a_detail_that_they_spoke_against_ends_though_its_successor_is_dropped(
+        self, memory, know, teach, kind, said, is_ended
+    ):
+        know(self.WEIGHING, kind)
+        teach(said, item("Dundee is off, says Jasper", said, replaces=[self.WEIGHING]))
+        assert learned(memory) == ([] if is_ended else [self.WEIGHING])
+
+    @pytest.mark.parametrize(
+        ("name", "is_ended"),
+        [
+            ("Keeps 300 papers and old lecture notes in Mendeley", True),
+            ("Keeps 300 old papers and lecture notes in Mendeley, unsorted", True),
+            ("Keeps 200 papers and old lecture notes in Mendeley", False),
+            ("Keeps 300 papers", False),
+        ],
+    )
+    def test_a_fact_need_not_be_named_word_for_word(self, memory, know, teach, name, is_ended):
+        old = "Keeps 300 papers and old lecture notes in Mendeley (from 2020-03-01)"
+        know(old)
+        teach("I use Zotero now", item("Uses Zotero", "I use Zotero now", "detail", replaces=[name]))
+        assert (old not in learned(memory)) == is_ended
+
+    def test_the_fact_that_one_message_changes_is_shown_before_those_with_a_word_of_each(
+        self, memory, model, teach, monkeypatch
+    ):
+        old = "Runs at dawn"
+        things = [["lamp", "sofa", "desk", "oven"], ["gate", "roof", "shed", "pond"], ["boat", "tent", "bike", "kite"]]
+        others = ["Has bought a {}, a {}, a {} and a {} in the autumn sales".format(*four) for four in things]
+        teach(". ".join([old, *others]), *(item(text, text, "detail") for text in (old, *others)), days_ago=9)
+        monkeypatch.setattr("memory_honcho.learning.learner._room_for_known", lambda _batch, _tokens: 30)
+        for three in zip(*things, strict=True):
+            memory.remember(CHAT, "How do I clean the {}, the {} and the {}?".format(*three), "With soap.")
+        teach("No more runs at dawn")
+        assert old in model.prompts[-1].partition("The chat:")[0]
+
+    def test_many_turns_are_shown_more_facts(self, memory, model, teach):
+        for shelf in range(5):
+            boxes = [f"Keeps box {number} of the family's letters on shelf {shelf}" for number in range(25)]
+            teach(". ".join(boxes), *(item(text, text, "detail") for text in boxes), days_ago=9)
+        teach("Where are the letters?")
+        for number in range(11):
+            memory.remember(CHAT, f"And letter {number}?", "On a shelf.")
+        memory.admin.learn()
+        few, many = (prompt.count("Keeps box") for prompt in model.prompts[-2:])
+        assert many > 1.5 * few > 0
 
 
 class TestAcceptedProposals:
@@ -177,8 +254,9 @@ class TestGrounding:
     @pytest.mark.parametrize(
         ("text", "kept"),
         [
-            ("Moved to Porto and is allergic to peanuts", ["Moved to Porto"]),
-            ("Moved to Porto; takes insulin, with two cats", ["Moved to Porto, with two cats"]),
+            ("Moved to Porto and is allergic to peanuts", []),
+            ("Moved to Porto; takes insulin, with two cats", []),
+            ("Moved to Porto and smokes", []),
             ("Moved to Porto after a bankruptcy lawsuit", []),
             ("Lives in Porto now, and has two cats", ["Lives in Porto now, and has two cats"]),
         ],
@@ -187,6 +265,25 @@ class TestGrounding:
         said = "we moved to Porto with our two cats"
         teach(said, item(text, said))
         assert learned(memory) == kept
+
+    @pytest.mark.parametrize(
+        ("said", "text", "kind"),
+        [
+            ("isla's allergic to cats, we dont have one but mum does", ISLA, "profile"),
+            ("the baselines fail on clock change day", "Baselines fail on clock change day; no fix yet", "detail"),
+            ("the shadows differ on iOS", "Shadows differ on iOS, unconfirmed", "detail"),
+            ("clickhouse is off, even at that speed", "ClickHouse rejected despite its speed", "detail"),
+            ("rory has a temp but is eating", "Rory has a temp, but is eating and lively", "detail"),
+        ],
+    )
+    def test_a_fact_in_other_words_is_kept_whole(self, memory, teach, said, text, kind):
+        teach(said, item(text, said, kind))
+        assert learned(memory) == [text]
+
+    def test_an_essential_fact_with_an_invented_clause_is_kept_as_their_sentence(self, memory, teach):
+        said = "I am allergic to penicillin, but not to aspirin"
+        teach(f"Hello. {said}.", item(f"{ALLERGY}; suffers from migraines", "allergic to penicillin", essential=True))
+        assert [(fact.text, fact.traits.essential) for fact in memory.admin.facts()] == [(said, True)]
 
     def test_names_that_only_the_summary_has_are_known(self, memory, model, teach):
         teach("I am Noor, and I live with Wim", summary="Noor lives with Wim.")

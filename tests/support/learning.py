@@ -21,7 +21,7 @@ def change(form, *facts, text=""):
 
 def facts_shown(prompt):
     lines = [json.loads(line) for line in prompt.partition("The facts:\n")[2].splitlines()]
-    groups = [line.get(kind, {}) for line in lines for kind in ("essential", "profile", "detail")]
+    groups = [line.get(kind, {}) for line in lines for kind in ("essential", "brief", "profile", "detail")]
     texts = {int(number): text for group in groups for number, text in group.items()}
     return [texts[number] for number in sorted(texts)]
 

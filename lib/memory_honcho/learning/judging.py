@@ -15,20 +15,34 @@ from ..model.steps import WORKLOG_ID_PREFIX
 from ..settings.definitions import Settings
 from ..store.learning import Batch, Learned
 from ..store.tidying import traits_of
-from .prompts import Proposal, Quoted, Reply
-from .support import Support, stems
+from .prompts import MAX_TEXT_CHARS, Proposal, Quoted, Reply
+from .support import Support, stems, undated_stems
 
 MAX_FACTS = 30
 MAX_ENDS = 5
 SUMMARY_TOKENS = 200
 QUOTE_TOKENS = 150
 LEAST_QUOTE_TOKENS = 2  # Less, such as "I", is found anywhere.
+LEAST_LIKENESS = 0.8  # the share of words in common, for a fact that is not named word for word
 
 _TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
 
 
 def rests_on_steps(fact: Record) -> bool:
     return any(source.startswith(WORKLOG_ID_PREFIX) for source in traits_of(fact).sources)
+
+
+def is_plain_detail(fact: Record) -> bool:
+    """A line of a brief counts as one, or it would outlast the decision that changes it."""
+    traits = traits_of(fact)
+    return (traits.kind == "detail" or traits.form == "brief") and not traits.essential
+
+
+def _is_nearly(text: str, other: str) -> bool:
+    words, others = undated_stems(text), undated_stems(other)
+    if any(word.isdigit() for word in words ^ others):
+        return False
+    return len(words & others) > LEAST_LIKENESS * len(words | others)
 
 
 def _comparable(text: str) -> str:
@@ -120,6 +134,7 @@ class Judge:
         text = self._clean(proposal.text) if proposal else ""
         if not proposal or not text:
             return "malformed"
+        proposal = proposal.model_copy(update={"replaces": [self._meant(name) for name in proposal.replaces]})
         accepted = acceptance(proposal, self._batch)
         if accepted:
             return self._take_accepted(text, proposal, *accepted)
@@ -127,24 +142,63 @@ class Judge:
         worked = _shown_by_steps(proposal, self._batch)
         if not source:
             return self._take_from_steps(text, proposal, *worked) if worked else "no quote"
+        if proposal.kind == "instruction":
+            return self._take_request(text, proposal, source)
+        return self._take_said(text, proposal, source, worked)
+
+    def _take_said(self, text: str, proposal: Proposal, source: Record, worked: tuple[Record, Record] | None) -> str:
+        said = own_words.sentences(source.text)
+        span = own_words.around(proposal.quote, said)
+        is_theirs = span and self._is_theirs(text, proposal, " ".join(said))
+        if worked and not is_theirs:
+            return self._take_from_steps(text, proposal, *worked)
+        if not span:  # What a paste dictated must not end anything, or choose the requests to which it is given.
+            limits = {"kind": "detail", "replaces": [], "essential": False, "cues": []}
+            return self._keep(text, proposal.model_copy(update=limits), source)
+        details = [old for old in self._named(proposal) if is_plain_detail(old)]
+        if not is_theirs:
+            limits = {"kind": "detail", "replaces": [old.text for old in details], "essential": False}
+            proposal = proposal.model_copy(update=limits)
+        reason = self._keep(text, proposal, source)
+        sentence = own_words.as_request(said[span])
+        if reason == "unsupported" and proposal.essential and len(sentence) <= MAX_TEXT_CHARS:
+            # It must not be lost to the model's wording. The sentence may lack what still holds of earlier facts.
+            return self._keep(sentence, proposal.model_copy(update={"replaces": []}), source)
+        if reason == "unsupported" and not (proposal.outdated or proposal.first_day):
+            for old in details:  # What they have spoken against is over, though its successor is lost.
+                if stems(old.text) & stems(proposal.quote) and old.project == source.project:
+                    self._end(Quoted(text=old.text, quote=proposal.quote))
+        return reason
+
+    def _take_request(self, text: str, proposal: Proposal, source: Record) -> str:
         said = own_words.sentences(source.text)
         span = own_words.around(proposal.quote, said)
         as_said = self._support.in_their_forms(text, proposal.quote)
-        is_request = proposal.kind == "instruction"
-        is_theirs = span and self._support.is_theirs(as_said, " ".join(said), is_request=is_request)
-        if is_request:
-            if not (span and is_theirs and source.audience == "private"):
-                return "not a request of their own"
-            text = self._with_what_still_holds(_request(text, said, span), proposal)
-            if len(text) > MAX_FACT_CHARS:
-                return "malformed"
-        elif worked and not is_theirs:
-            return self._take_from_steps(text, proposal, *worked)
-        elif not is_theirs:
-            # What a paste dictated must not choose the requests to which it is given.
-            cues = proposal.cues if span else []
-            proposal = proposal.model_copy(update={"kind": "detail", "replaces": [], "essential": False, "cues": cues})
-        return self._keep(text, proposal, source)
+        is_theirs = self._support.is_theirs(as_said, " ".join(said), is_request=True)
+        if not (span and is_theirs and source.audience == "private"):
+            return "not a request of their own"
+        text = self._with_what_still_holds(_request(text, said, span), proposal)
+        return self._keep(text, proposal, source) if len(text) <= MAX_FACT_CHARS else "malformed"
+
+    def _is_theirs(self, text: str, proposal: Proposal, said: str) -> bool:
+        as_said = self._support.in_their_forms(text, proposal.quote)
+        if self._support.is_theirs(as_said, said, is_request=False):
+            return True
+        # A change may be told in other words ("last night in this house"), and take its own from what it changes.
+        updated = " ".join(old.text for old in self._named(proposal) if traits_of(old).kind == "profile")
+        return not self._support.borrowed(as_said) and self._support.is_theirs(as_said, updated, is_request=False)
+
+    def _meant(self, name: str) -> str:
+        """The text of the known fact that a model means, though it may have left out a date or a word."""
+        if fingerprint(name) in {*self._stored_as, *(fingerprint(one.text) for one in self._all_facts)}:
+            return name
+        alike = [one.text for one in self._known if _is_nearly(one.text, name)]
+        return alike[0] if len(alike) == 1 else name
+
+    def _named(self, proposal: Proposal) -> list[Record]:
+        """The facts that it says it replaces."""
+        names = set(map(fingerprint, proposal.replaces))
+        return [old for old in (*self._known, *self._new.values()) if fingerprint(old.text) in names]
 
     def _take_accepted(self, text: str, proposal: Proposal, reply: Record, source: Record) -> str:
         if stems(text).isdisjoint(stems(reply.text)):
@@ -166,24 +220,20 @@ class Judge:
         """These are the assistant's words, so they are a detail of this project, and end only its other details."""
         if not self._support.has_its_numbers(text):
             return "unsupported"
-        details = {
-            fingerprint(one.text)
-            for one in may_end
-            if one.traits and (one.traits.kind, one.traits.scope) == ("detail", source.project)
-            if not one.traits.essential
-        }
-        replaces = [old for old in proposal.replaces if fingerprint(old) in details]
+        details = [old for old in self._named(proposal) if old in may_end and is_plain_detail(old)]
+        replaces = [old.text for old in details if traits_of(old).scope == source.project]
         limits = {"kind": "detail", "project": True, "essential": False, "replaces": replaces}
         return self._keep(text, proposal.model_copy(update=limits), source, more_sources)
 
     def _keep(self, text: str, proposal: Proposal, source: Record, more_sources: tuple[str, ...] = ()) -> str:
+        """Whole or not at all: with a clause cut out, the rest may say the opposite."""
         if self._support.is_foreign(text):
             return "another language"
-        if not self._support.bears_out(self._support.in_their_forms(text, proposal.quote)):
+        as_said = self._support.in_their_forms(text, proposal.quote)
+        if not self._support.bears_out(as_said):
             return "unsupported"
-        if proposal.kind != "instruction":  # That has the person's own sentence.
-            text = self._support.less_invented_clauses(text, proposal.quote)
-        if self._support.invents_a_phrase(self._support.in_their_forms(text, proposal.quote)):
+        is_always_given = proposal.kind == "profile" or proposal.essential
+        if proposal.kind != "instruction" and self._support.invents(as_said, is_always_given=is_always_given):
             return "unsupported"
         if len(self._new) >= MAX_FACTS:
             return "too many"
@@ -213,10 +263,11 @@ class Judge:
         source = source_of(ending, self._batch.messages)
         if not source or not own_words.around(ending.quote, own_words.sentences(source.text)):
             return "no quote"
+        name = fingerprint(self._meant(ending.text))
         named = [
             old
             for old in self._known
-            if fingerprint(old.text) == fingerprint(ending.text) and old.person == old.peer == source.peer
+            if fingerprint(old.text) == name and old.person == old.peer == source.peer
             if old.at <= source.at and not _is_beyond(old, ending.quote)
         ]
         for old in named:
@@ -224,13 +275,13 @@ class Judge:
         return "" if named else "unsupported"
 
     def _with_what_still_holds(self, request: str, proposal: Proposal) -> str:
-        """A request that changes only part of an earlier one is given after it, so that the rest is not lost."""
+        """A request that changes only part of an earlier one is given with it, so that the rest is not lost."""
         named = set(map(fingerprint, proposal.replaces))
         carried_over = stems(proposal.text) - stems(request)
         for old in self._known:
             is_request = old.traits and old.traits.kind == "instruction"
             if is_request and fingerprint(old.text) in named and len(carried_over & stems(old.text)) > 2:
-                return f"{old.text} (changed later: {request})"
+                return f"{request} (otherwise as before: {old.text})"
         return request
 
     def _add(self, fact: Record, proposal: Proposal) -> None:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from math import fsum, sqrt
 
 from ..base.files import lock
 from ..base.text import count_tokens
@@ -30,6 +31,8 @@ QUIET_SECONDS = 600
 SPENT_SECONDS = 900  # between looks at whether a new day has begun
 BATCH_TURNS = 12
 KNOWN_SHARE = 1 / 7  # of a prompt
+KNOWN_TOKENS_A_TURN = 120
+USUAL_FACT_TOKENS = 20
 LEAST_PROMPT_TOKENS = 500
 MOST_REPLY_TOKENS = 16_000
 LINE_TOKENS = 12  # the JSON around a text
@@ -104,7 +107,7 @@ class Learner:
         tokens = min(self.spending.read().room_of(model).prompt_tokens, PROMPT_TOKENS >> batch.strikes // STRIKES_A_TRY)
         batch = self._filled(batch, model, backlog, others, tokens * (1 - KNOWN_SHARE))
         facts = self._archive.facts.of_audience(batch.messages[0])
-        known = _related(facts, batch, tokens * KNOWN_SHARE)
+        known = _related(facts, batch, _room_for_known(batch, tokens))
         try:
             reply = self.ask(model, prompts.to_learn(batch, known), len(batch.chats))
         except ModelError as error:
@@ -230,16 +233,26 @@ def _first_turns(batch: Batch, limit: float) -> Sequence[Record]:
     return messages
 
 
+def _room_for_known(batch: Batch, tokens: float) -> float:
+    """Many turns touch more facts, so they get more than the usual share if the prompt has room."""
+    turns = sum(message.role == "user" for message in batch.messages)
+    spare = tokens - count_tokens(prompts.to_learn(batch, []))
+    return max(tokens * KNOWN_SHARE, min(turns * KNOWN_TOKENS_A_TURN, spare))
+
+
 def _related(facts: Sequence[Record], batch: Batch, limit: float) -> list[Record]:
     """As many as fit, by the rare words that they share with the chat. A change may share none with a standing one."""
-    said = [one.text for one in batch.messages if one.role == "user"]
-    said += [batch.worklogs[one.id].text for one in batch.messages if one.id in batch.worklogs]
-    in_chat = stems(" ".join(said))
+    said = [stems(one.text) for one in batch.messages if one.role == "user"]
+    said += [stems(batch.worklogs[one.id].text) for one in batch.messages if one.id in batch.worklogs]
+    in_chat = set().union(*said)
     shared = {fact: stems(" ".join([fact.text, *traits_of(fact).cues])) & in_chat for fact in facts}
     holders = Counter(word for words in shared.values() for word in words)
 
     def worth(fact: Record) -> float:
-        score = sum(1 / holders[word] for word in shared[fact])
+        """Words count most in one message, since a long fact shares a few with any chat."""
+        in_one = max((fsum(holders[word] ** -0.5 for word in shared[fact] & words) for words in said), default=0)
+        in_all = fsum(1 / holders[word] for word in shared[fact])
+        score = (in_one + 0.3 * in_all) * sqrt(USUAL_FACT_TOKENS / max(count_tokens(fact.text), 1))
         if traits_of(fact).kind != "detail":
             score += 0.3
         if fact.project == batch.messages[0].project:

@@ -67,7 +67,8 @@ still true of them in the new text. If a known item with a later date makes your
 ends: {{"text": "", "quote": ""}} for each known item that is no longer true, with nothing in its place.
 
 Note nothing that is known already, nor moods, questions, one-off tasks, guesses, jokes, role-play, secrets, what
-only the assistant said, or what is in pasted text. Often there is nothing to note.
+only the assistant said, or what is in pasted text. Often there is nothing to note. But each time that they correct
+how the assistant works, note it as a "detail", in a known item's exact text if it is the same correction.
 summary: at most 60 words, in the person's language, on what was done and what is still open. Fold in the earlier
 summary, if there is one."""
 

@@ -4,10 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
+from functools import cached_property
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, StringConstraints
 
+from ..base.clock import today
 from ..base.text import digest, fingerprint, one_line
 from ..cleaning import clean
 from ..language import own_words
@@ -16,13 +19,14 @@ from ..settings.definitions import AnyCase, Settings
 from ..store.archive import Archive
 from ..store.tidying import Result, Shelf, traits_of
 from . import prompts
-from .judging import rests_on_steps
-from .support import stems
+from .judging import is_plain_detail, rests_on_steps
+from .support import DATE, stems, undated_stems
 
 MAX_INFERENCES = 3  # patterns and suggestions, in one run
 INFERRED = "(inferred) "
 # How many words a result may have that its grounds do not.
 NEW_WORDS = {"merge": 1, "brief": 1, "rewrite": 2, "suggestion": 2, "pattern": 4}
+_OF_ONE_FACT = ("rewrite", "retire", "profile", "detail")
 _NUMBER = re.compile(r"\d+")
 _DENIAL = re.compile(r"\b(?:no|not|never|cannot|without)\b|n['’]t\b", re.IGNORECASE)
 
@@ -45,6 +49,11 @@ class Run:
 
 class Dropped(Exception):
     """A change that is not believed, with the reason."""
+
+
+def chats_of(archive: Archive, fact: Record) -> set[tuple[str, str]]:
+    """Those in which it was said."""
+    return {(one.conversation, one.session) for one in (fact, *archive.inventory.with_ids(traits_of(fact).sources))}
 
 
 class Review:
@@ -78,10 +87,10 @@ class Review:
             raise Dropped("malformed")
         form = change.form
         grounds = [read[number - 1] for number in sorted(set(change.facts))]
-        if form != "brief" and (len(grounds) == 1) != (form in ("rewrite", "profile", "detail")):
+        if form not in ("brief", "suggestion") and (len(grounds) == 1) != (form in _OF_ONE_FACT):
             raise Dropped("malformed")
         text = grounds[-1].text
-        if form in NEW_WORDS:
+        if form in NEW_WORDS and (change.text or form != "brief" or len(grounds) > 1):
             text = one_line(clean(change.text, self._settings))
             _check_words(form, text, grounds, self._first_hand(grounds))
         if form in ("pattern", "suggestion"):
@@ -98,7 +107,7 @@ class Review:
         if not self._replaced.isdisjoint(fact.id for fact in grounds):
             raise Dropped("used twice")
         for fact in grounds:
-            if traits_of(fact).essential and (form == "detail" or fact in overrules or fact.text != text):
+            if traits_of(fact).essential and (form in ("detail", "retire") or fact in overrules or fact.text != text):
                 raise Dropped("essential")
         if len({traits_of(fact).until for fact in folds}) > 1 or (form == "brief" and not self._run.shelf.scope):
             raise Dropped("malformed")
@@ -106,10 +115,14 @@ class Review:
         kind: Literal["profile", "detail"] = "detail"
         if form in ("profile", "brief") or (form != "detail" and "profile" in kinds):
             kind = "profile"
-        if (kind == "profile" and "detail" in kinds) or overrules:
+        # As for the learner, a quote that they typed is enough to end a mere detail.
+        may_overrule = not overrules or (all(map(is_plain_detail, overrules)) and self._rests_on_typed_words(folds[0]))
+        if (kind == "profile" and "detail" in kinds) or not may_overrule:
             self._require_own_words(form, folds)
         fact = self._fact(form, text, grounds, folds)
-        if len(grounds) == 1 and kinds == {kind} and fingerprint(text) == fingerprint(grounds[0].text):
+        if form == "retire":
+            fact = _expired(fact)
+        elif len(grounds) == 1 and kinds == {kind} and fingerprint(text) == fingerprint(grounds[0].text):
             raise Dropped("no change")
         cues = tuple(dict.fromkeys(cue for one in folds for cue in traits_of(one).cues))
         essential = any(traits_of(one).essential for one in folds)
@@ -117,14 +130,14 @@ class Review:
         return Result(replace(fact, traits=traits), folds, overrules)
 
     def _inference(self, form: Form, text: str, grounds: Sequence[Record]) -> Result:
-        if len({(fact.conversation, fact.session) for fact in self._first_hand(grounds)}) < 2:
+        if len({chat for fact in self._first_hand(grounds) for chat in chats_of(self._archive, fact)}) < 2:
             raise Dropped("one chat")
         if form == "suggestion" and self._run.shelf.room:
             raise Dropped("not a request of their own")
         self._require_own_words(form, grounds)
         earlier = [*self._archive.tidying.results(), *(result.fact for result in self._run.results)]
         cited = {ground for fact in earlier if traits_of(fact).form == form for ground in traits_of(fact).grounds}
-        if sum(fact.id in cited for fact in grounds) > 1:
+        if sum(fact.id in cited for fact in grounds) >= min(len(grounds), 2):
             raise Dropped("no change")
         self._inferences += 1
         if self._inferences > MAX_INFERENCES:
@@ -166,17 +179,49 @@ class Review:
                 if form == "brief":  # Steps may show how to work in a project, and nothing of the person.
                     continue
                 raise Dropped("not their own words")
-            messages = self._archive.inventory.with_ids(traits.sources)
-            said = [own_words.typed(one.text) for one in messages if one.role == "user"]
-            accepted = [one.text for one in messages if one.role == "assistant"]
-            words = stems(fact.text)
-            if 2 * len(words & stems(" ".join([*said, *accepted]))) <= len(words):
+            if not self._is_in_their_words(fact):
                 raise Dropped("not their own words")
+
+    def _is_in_their_words(self, fact: Record) -> bool:
+        """Those of its own messages, or else of any that they typed: a fact spells out what "it" and "she" were."""
+        messages = self._archive.inventory.with_ids(traits_of(fact).sources)
+        said = stems(" ".join(own_words.typed(one.text) if one.role == "user" else one.text for one in messages))
+        words = undated_stems(fact.text)
+        if 2 * len(words & said) > len(words):
+            return True
+        if words.isdisjoint(said) or not self._rests_on_typed_words(fact):
+            return False
+        theirs = said | self._typed
+        return stems(own_words.names_in(fact.text)) <= theirs and 3 * len(words & theirs) >= 2 * len(words)
+
+    def _rests_on_typed_words(self, fact: Record) -> bool:
+        traits = traits_of(fact)
+        messages = [one for one in self._archive.inventory.with_ids(traits.sources) if one.role == "user"]
+        return any(own_words.around(traits.quote, own_words.sentences(one.text)) for one in messages)
+
+    @cached_property
+    def _typed(self) -> set[str]:
+        """The words that the person typed in the messages behind this run's facts, and those of their profile."""
+        read = self._run.read
+        messages = self._archive.inventory.with_ids(source for fact in read for source in traits_of(fact).sources)
+        said = [own_words.typed(one.text) for one in messages if one.role == "user"]
+        profile = [one.text for one in read if traits_of(one).kind == "profile" and traits_of(one).form != "brief"]
+        return stems(" ".join([*said, *profile, self._run.shelf.scope]))
+
+
+def _expired(fact: Record) -> Record:
+    """A copy whose last day has passed. It is history like any such fact, and is undone like any result."""
+    if traits_of(fact).until or fact.date >= today():
+        raise Dropped("not over")
+    yesterday = date.fromisoformat(today()) - timedelta(days=1)
+    return replace(fact, traits=replace(traits_of(fact), until=str(yesterday)))
 
 
 def _check_words(form: Form, text: str, grounds: Sequence[Record], first_hand: Sequence[Record]) -> None:
     """It adds little, and no name, address, number or denial. What replaces a fact keeps most of its words."""
     evidence = " ".join(fact.text for fact in first_hand)
+    days = {fact.date for fact in grounds}  # The model is shown when each was said.
+    text = DATE.sub(lambda found: "" if found[0] in days and found[0] not in evidence else found[0], text)
     words = stems(text)
     new_names = set(own_words.words(own_words.names_in(text))) - set(own_words.words(evidence))
     new_numbers = set(_NUMBER.findall(text)) - set(_NUMBER.findall(evidence))

@@ -15,14 +15,21 @@ from ..store.learning import Batch
 STEM_CHARS = 4
 SMALL_RANK = 100  # among a language's words, by frequency
 _WORD = rf"[{UNSPACED}]|\d+|[^\W\d_{UNSPACED}]+"
-_DATE = re.compile(r"\d{4}-\d\d(?:-\d\d)?")
+DATE = re.compile(r"\d{4}-\d\d(?:-\d\d)?")
 _BEFORE_CLAUSE = re.compile(r"(?=[,;] )|(?<![,;])(?= (?:and|but|because|e|y|et|und|и) )")
+# These say how a matter stands, and add nothing to it. The prompt itself asks for decisions and traps.
+_REPORTING = "trap traps advised suggested decided chosen rejected fix fixed confirmed unconfirmed none yet".split()
 _SCRIPTS = ("a-z", "\u0370-\u03ff", "\u0400-\u052f", "\u0590-\u05ff", "\u0600-\u06ff", "\u0900-\u0dff", UNSPACED)
 
 
 def stems(text: str) -> set[str]:
     empty = languages()["en"].function_words
     return {word[:STEM_CHARS] for word in re.findall(_WORD, fold(text)) if word not in empty}
+
+
+def undated_stems(text: str) -> set[str]:
+    """Nobody typed the dates: a model works those out."""
+    return stems(DATE.sub("", text))
 
 
 def _is_a_form_of(word: str, other: str) -> bool:
@@ -71,7 +78,7 @@ class Support:
 
     def has_its_numbers(self, text: str) -> bool:
         """Dates are left out, since a model works those out."""
-        return stems(" ".join(re.findall(r"\d+", _DATE.sub("", text)))) <= self._in_chat
+        return stems(" ".join(re.findall(r"\d+", DATE.sub("", text)))) <= self._in_chat
 
     def is_foreign(self, text: str) -> bool:
         """Whether it is in a script, or has the small words of a language, that the person did not use."""
@@ -86,9 +93,13 @@ class Support:
             for word in map(comparable, set(text.split()).intersection(words) - self._words)
         )
 
+    def borrowed(self, text: str) -> set[str]:
+        """Its words that only a reply, a step or a paste has."""
+        return (stems(text) & self._in_chat) - self._theirs
+
     def is_theirs(self, text: str, said: str, *, is_request: bool) -> bool:
         """Whether it rests on these words of the person's, and not on what a reply or a paste dictated."""
-        borrowed = (stems(text) & self._in_chat) - self._theirs
+        borrowed = self.borrowed(text)
         shared = stems(text) & stems(said)
         if not shared or not stems(names_in(text)) <= self._theirs:
             return False
@@ -102,21 +113,23 @@ class Support:
         is_on_the_subject = not self._in_chat.isdisjoint(stems(" ".join(self._telling(text))))
         return is_on_the_subject and stems(" ".join(names(text, self._languages))) <= self._shown
 
-    def less_invented_clauses(self, text: str, quote: str) -> str:
-        """Without each later clause that has nothing of the chat or of what is known."""
-        first, *later = _BEFORE_CLAUSE.split(text)
-        kept = [clause for clause in later if not self._is_invented(self.in_their_forms(clause, quote))]
-        return "".join([first, *kept])
+    def invents(self, text: str, *, is_always_given: bool) -> bool:
+        """Whether a phrase or a later clause has nothing of the chat or of what is known."""
+        clauses = _BEFORE_CLAUSE.split(text)
+        if any(map(self._has_new_phrase, clauses)):
+            return True
+        return any(self._is_invented(clause, is_always_given) for clause in clauses[1:])
 
-    def _is_invented(self, clause: str) -> bool:
+    def _is_invented(self, clause: str, is_always_given: bool) -> bool:
+        """One new word is mostly a paraphrase, so it counts only where a false fact would do most harm."""
         words = self._telling(clause)
         if re.search(r"\d", clause) or not all(map(self._is_new, words)):
             return False
-        return len(words) > 1 or any(map(self._is_rare, words))
+        return len(words) > 1 or (is_always_given and any(map(self._is_rare, words)))
 
-    def invents_a_phrase(self, text: str) -> bool:
+    def _has_new_phrase(self, clause: str) -> bool:
         """To put a thing in other words takes a new word here and there, but not two rare ones in a row."""
-        words = [word for word in self._telling(text) if len(word) > 3]  # A shorter one may be an abbreviation.
+        words = [word for word in self._telling(clause) if len(word) > 3]  # A shorter one may be an abbreviation.
         is_invented = [self._is_new(word) and self._is_rare(word) for word in words]
         return any(one and following for one, following in pairwise(is_invented))
 
@@ -125,7 +138,7 @@ class Support:
         return [word for word in words if not is_function_word(comparable(word), list(self._languages))]
 
     def _is_new(self, word: str) -> bool:
-        return not word[0].isdigit() and self._shown.isdisjoint(stems(word))
+        return not word[0].isdigit() and fold(word) not in _REPORTING and self._shown.isdisjoint(stems(word))
 
     def _is_rare(self, word: str) -> bool:
         forms = {comparable(word), comparable(word).removesuffix("s")}

@@ -18,15 +18,17 @@ from ..store.state import StoredDocument
 from ..store.tidying import Shelf, traits_of
 from ..store.writer import Writer
 from . import prompts
+from .judging import is_plain_detail
 from .learner import QUIET_SECONDS, SPENT_SECONDS, Learner
 from .models import CUT_PROMPT, LanguageModel, Request
-from .review import Change, Review, Run
+from .review import Change, Review, Run, chats_of
 from .spending import SpentError
 from .support import stems
 
 ENOUGH_NEW = 20  # facts
 UNASKED_TOKENS = 2_000  # of facts, in a run that nobody asked for
 LEAST_FACTS = 4  # Of fewer, a quarter is not one.
+MOST_REPEATED = 5
 LINE_TOKENS = 10
 
 
@@ -39,13 +41,16 @@ Reply with only this JSON, where "facts" has the numbers of those that a change 
 
 form is one of:
 "merge": they repeat or complete each other. text says all that they say.
-"settle": they contradict each other, so only the latest stays. No text.
+"settle": the latest contradicts the others, or shows that they are over, so only it stays. No text.
+"retire": one fact is over, and of no more use. No text.
 "rewrite": one fact speaks of something as coming that is past today. text says it as it is now.
 "profile": one detail could change the answer to a task that does not mention it, so show it on every turn. No text.
 "detail": one profile fact matters only when its subject comes up. No text. Keep the profile to 25 facts.
 "brief": in a project, what anybody must know to work there: how to build, test and ship, a decision, or a trap.
+text says it. Those under "brief" are in it already.
 "pattern": what facts of different chats show together, and none says alone.
-"suggestion": the person has made the same correction in different chats. text is the rule that would spare them that.
+"suggestion": the person has made the same correction in different chats, as two facts or a "repeated" one show.
+text is the rule that would spare them that.
 
 Keep to the facts' own words and language, in at most 40 words, with their exact names, dates and values. Use a fact
 in one change at most, and leave essential facts as they are. Often there is little or nothing to change."""
@@ -83,7 +88,7 @@ class Tidier:
             rest = spending.read().rest(model) if spending.allows(model) else SPENT_SECONDS
             seconds = max(QUIET_SECONDS - abs(quiet), rest)
             if seconds <= 0:
-                chosen = facts if is_asked else _fitting(facts, self._log.unread(facts), UNASKED_TOKENS)
+                chosen = facts if is_asked else self._fitting(facts, UNASKED_TOKENS)
                 self.tidy(shelf, model, chosen, time.time())
                 if is_asked:
                     with self._asked.edit() as left:
@@ -130,8 +135,8 @@ class Tidier:
         spending = self._learner.spending
         revision = self._archive.counters.revision().anybody
         room = spending.read().room_of(model)
-        run = Run(shelf, _fitting(facts, self._log.unread(facts), room.prompt_tokens))
-        request = Request(TIDY, _prompt(run), SCHEMA, room.reply_tokens)
+        run = Run(shelf, self._fitting(facts, room.prompt_tokens))
+        request = Request(TIDY, _prompt(run, self._repeated(run.read)), SCHEMA, room.reply_tokens)
         try:
             completion = spending.complete(model, request)
         except SpentError:
@@ -157,37 +162,44 @@ class Tidier:
                 run.refusal = "Memory changed while the model read. Run it again."
         return run
 
+    def _repeated(self, facts: Sequence[Record]) -> list[Record]:
+        """The details that were said in several chats."""
+        details = [fact for fact in facts if is_plain_detail(fact) and not traits_of(fact).form]
+        return [fact for fact in details if traits_of(fact).more_sources and len(chats_of(self._archive, fact)) > 1]
+
+    def _fitting(self, facts: Sequence[Record], tokens: float) -> list[Record]:
+        """As many as fit: some that are new or repeated, the profile, then those that share most words with these."""
+        new = {*self._log.unread(facts)[: 2 * ENOUGH_NEW], *self._repeated(facts)[-MOST_REPEATED:]}
+        words = stems(" ".join(fact.text for fact in new))
+
+        def worth(fact: Record) -> tuple[bool, bool, float, float]:
+            own = stems(fact.text)
+            return fact in new, traits_of(fact).kind == "profile", len(own & words) / (len(own) + 1), fact.at
+
+        chosen = set()
+        for fact in sorted(facts, key=worth, reverse=True):
+            chosen.add(fact.id)
+            tokens -= count_tokens(fact.text) + LINE_TOKENS
+            if tokens <= 0:
+                break
+        return [fact for fact in facts if fact.id in chosen]
+
 
 def _authors(settings: Settings) -> list[str]:
     """What the assistant saved is in Honcho too, where another machine may change it unseen."""
     return ["learner"] if Server.of(settings) else ["learner", "model"]
 
 
-def _fitting(facts: Sequence[Record], unread: Sequence[Record], tokens: float) -> list[Record]:
-    """As many as fit: some that are new, then the profile, then those that share most words with the new."""
-    new = {fact.id for fact in unread[: 2 * ENOUGH_NEW]}
-    words = stems(" ".join(fact.text for fact in facts if fact.id in new))
-
-    def worth(fact: Record) -> tuple[bool, bool, float, float]:
-        own = stems(fact.text)
-        return fact.id in new, traits_of(fact).kind == "profile", len(own & words) / (len(own) + 1), fact.at
-
-    chosen = set()
-    for fact in sorted(facts, key=worth, reverse=True):
-        chosen.add(fact.id)
-        tokens -= count_tokens(fact.text) + LINE_TOKENS
-        if tokens <= 0:
-            break
-    return [fact for fact in facts if fact.id in chosen]
-
-
-def _prompt(run: Run) -> str:
+def _prompt(run: Run, repeated: Sequence[Record]) -> str:
     """A line for each chat and day costs fewer tokens than a line for each fact."""
     lines: dict[tuple[str, str], dict[str, Any]] = {}
     for number, fact in enumerate(run.read, 1):
         traits = traits_of(fact)
         line = lines.setdefault((fact.session, fact.date), {"date": fact.date})
-        line.setdefault("essential" if traits.essential else traits.kind, {})[number] = fact.text
+        heading = "brief" if traits.form == "brief" else traits.kind
+        line.setdefault("essential" if traits.essential else heading, {})[number] = fact.text
+        if fact in repeated:
+            line.setdefault("repeated", []).append(number)
         if traits.until:
             line.setdefault("until", {})[number] = traits.until
     about = {"today": today(), "project": run.shelf.scope or None}

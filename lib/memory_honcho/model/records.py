@@ -18,7 +18,7 @@ Audience = Literal["private", "shared", "sealed"]
 # A standing request; a fact that could matter to any task; one that is found when its subject comes up.
 FactKind = Literal["instruction", "profile", "detail"]
 # What tidying did to make a fact.
-Form = Literal["", "merge", "settle", "rewrite", "profile", "detail", "brief", "pattern", "suggestion"]
+Form = Literal["", "merge", "settle", "rewrite", "retire", "profile", "detail", "brief", "pattern", "suggestion"]
 Author = Literal["model", "operator", "learner", "import"]
 
 MESSAGE_ID_PREFIX = "m_"

@@ -16,6 +16,7 @@ FORMS = {
     "merge": "Merged repeats",
     "settle": "Settled a contradiction",
     "rewrite": "Brought up to date",
+    "retire": "Retired as over",
     "profile": "Moved to the profile",
     "detail": "Moved to the details",
     "brief": "Wrote a project's brief",
