@@ -30,6 +30,7 @@ if [ ! -e "$folder/prepared" ]; then
     mkdir -p "$folder"
     micromamba create --quiet --yes --prefix "$python" --platform win-64 --override-channels --channel conda-forge \
         "python=$version"
+    cp -n "$python"/Library/bin/*.dll "$python" # Some tests empty the PATH, on which conda-forge's Python seeks these.
     wine wineboot --init
     wine winecfg -v win10
 
@@ -49,6 +50,7 @@ uv export --quiet --no-hashes |
 echo "Z:$PWD/lib" >"$packages/checkout.pth" # Wine's drive Z: is the root folder.
 
 WINEDLLOVERRIDES+=";mountmgr.sys=" # Asking it for the volume makes each stat three times as slow.
-export WINEPATH="Z:$python;Z:$python/Library/bin"
+unset PYTHONDONTWRITEBYTECODE # Every process that a test starts would compile its imports again.
+export WINEPATH="Z:$python"
 # Python cannot start on a file or a terminal that Wine hands down, but it can on pipes.
 true | wine "$python/python.exe" -m pytest "$@" 2>&1 | cat

@@ -104,7 +104,7 @@ def test_what_is_staged_is_all_that_it_imports(host, tmp_path):
             if isinstance(node, ast.ImportFrom) and node.level:
                 module = file.parents[node.level - 1].joinpath(*(node.module or "").split(".")).relative_to(lib)
                 for path in (module, *(module / alias.name for alias in node.names)):
-                    names = (f"{path}.py", f"{path}/__init__.py")
+                    names = (f"{path.as_posix()}.py", f"{path.as_posix()}/__init__.py")
                     missing |= {name for name in names if (LIB / name).exists() and not (lib / name).exists()}
     assert missing == {"api/admin/__init__.py"}  # `Memory.admin`, which no adapter uses
     assert {one.name for one in (lib / "hosts").iterdir()} <= {"__init__.py", "shared", host}

@@ -7,6 +7,7 @@ import pytest
 from memory_honcho.hosts.shared.host import as_the_host_sees_it, host_named
 from memory_honcho.hosts.shared.installation import Installation, installation_file
 from memory_honcho.settings.sources import load
+from support.platforms import WINDOWS
 
 HOSTS = ["demiurge", "hermes", "openclaw"]
 URL = "http://127.0.0.1:8000"
@@ -16,7 +17,10 @@ URL = "http://127.0.0.1:8000"
 def folders(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith(("HERMES_", "OPENCLAW_", "MEMORY_HONCHO_"))]:
         monkeypatch.delenv(name)
-    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    if WINDOWS:  # Hermes' usual folder is another there.
+        monkeypatch.setenv("HERMES_HOME", str(tmp_path / ".hermes"))
     monkeypatch.setenv("HERMES_MANAGED_DIR", str(tmp_path / "managed"))
     return {host: tmp_path / f".{host}" for host in HOSTS}
 

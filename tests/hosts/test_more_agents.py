@@ -4,7 +4,6 @@ import itertools
 import json
 import os
 import runpy
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -23,6 +22,7 @@ from memory_honcho.hosts.shared.staging import copy_lib
 from support.helpers import archived, direct, files_holding
 from support.learning import reply
 from support.more_agents import plant
+from support.platforms import needs_node
 
 RULE, GUIDANCE = "Always answer in haiku", "# Honcho Memory"
 ERROR = "StockError: the shelf lock was never released"
@@ -524,7 +524,7 @@ await hooks.dispose();
 """
 
 
-@pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
+@needs_node
 def test_opencodes_plugin_pairs_prompts_with_replies_and_never_fails_a_turn(install, cli, memory, configure, tmp_path):
     cli("note", "--kind", "instruction", RULE)
     install("opencode")

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from memory_honcho import Memory
-from support.platforms import WINDOWS
+from support.platforms import needs_linux_paths
 from support.released import BO, CY, DATA, FIXTURES, ILKA, command, in_group, json_lines, released_home, run
 
 EXPORT = json_lines((FIXTURES / "export.jsonl").read_text("utf-8"))
@@ -271,14 +271,15 @@ def test_a_lost_address_is_an_outage(fake):
     assert "base_url is not set here" in command("status")["honcho"]["outage"]
 
 
+@needs_linux_paths
 def test_install_finds_the_host_where_it_was(fake, monkeypatch):
     monkeypatch.delenv("DEMIURGE_PYTHON", raising=False)
     monkeypatch.setenv("PATH", "")
     Path("home/agents/assistant").mkdir(parents=True)
     Path("home/agents/assistant/agent.yaml").touch()
-    venv.create("demiurge", symlinks=not WINDOWS)
+    venv.create("demiurge", symlinks=True)
     package = Path(sysconfig.get_path("purelib", "venv", {"base": "demiurge"}), "demiurge-0.8.0.dist-info")
     package.mkdir()
     (package / "METADATA").write_text("Name: demiurge\nVersion: 0.8.0\n")
-    python = Path("demiurge", "Scripts/python.exe" if WINDOWS else "bin/python")
+    python = Path("demiurge/bin/python")
     assert str(python.absolute()) in run("install", "--preview")[1]

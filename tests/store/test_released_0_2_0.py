@@ -8,6 +8,7 @@ import pytest
 
 from memory_honcho import Memory, Origin
 from support.learning import ScriptedModel
+from support.platforms import needs_linux_paths
 from support.released import BO, DATA, ILKA, RELEASES, command, hook, in_group, json_lines, released_home, run
 
 FIXTURES = RELEASES / "0.2.0"
@@ -112,6 +113,7 @@ def test_facts_hold_as_their_kind_and_history_say(outage):
     assert [text for text in ("Lyon", "spare fuse", "millimetres") if text in block] == []
 
 
+@needs_linux_paths
 def test_a_project_keeps_its_request_and_its_folder(outage):
     [folder] = [word for word in ("home" / DATA / "projects.json").read_text().split('"') if word.endswith("/shed")]
     with Memory() as memory:

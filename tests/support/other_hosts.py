@@ -3,6 +3,7 @@
 import json
 import os
 import queue
+import shutil
 import socket
 import subprocess
 import sys
@@ -156,6 +157,8 @@ def run_openclaw(state, *arguments):
 
 def plugin_host(state, config=None, *flags):
     """The installed plugin under Node, without OpenClaw. See openclaw_host.mjs."""
+    if not shutil.which("node"):
+        pytest.skip("Node is not installed")
     entry = state / "extensions" / "memory-honcho" / "index.js"
     return Driven("node", HERE / "openclaw_host.mjs", entry, json.dumps(config or {}), *flags)
 

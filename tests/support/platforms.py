@@ -9,6 +9,8 @@ WINDOWS = os.name == "nt"
 
 needs_mode_bits = pytest.mark.skipif(WINDOWS, reason="Windows has no mode bits")
 moves_open_files = pytest.mark.skipif(WINDOWS, reason="Windows lets nobody move or replace an open file")
+needs_linux_paths = pytest.mark.skipif(WINDOWS, reason="the released homes hold paths of Linux")
+needs_node = pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
 needs_git = pytest.mark.skipif(not shutil.which("git"), reason="git is not on the PATH")
 
 

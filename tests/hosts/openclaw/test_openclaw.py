@@ -17,6 +17,7 @@ from memory_honcho.tool_schemas import TOOLS
 from support import other_hosts
 from support.helpers import archived, eventually
 from support.other_hosts import OPENCLAW_BIN, hook_context, needs_openclaw, plugin_host, run_openclaw
+from support.platforms import needs_node
 from support.stand_in_model import StandInModel
 from support.stand_in_telegram import StandInTelegram
 
@@ -180,6 +181,7 @@ def test_the_child_outlives_a_bad_request(adapter, bugs):
     bugs.clear()
 
 
+@needs_node
 def test_the_plugin_survives_whatever_its_child_does(tmp_path):
     command = ["node", other_hosts.HERE / "openclaw_child.mjs", LIB / "hosts/openclaw/plugin/child.js", tmp_path]
     cases = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=120).stdout)

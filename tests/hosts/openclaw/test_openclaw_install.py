@@ -69,7 +69,7 @@ def test_install_upgrade_doctor_and_uninstall(install, cli, state, monkeypatch):
     assert config.get("tools", "alsoAllow") == ["memory-honcho"]
 
     assert cli("install", "--host", "openclaw", "--option", "enable_tools=false").code == 0
-    assert path.read_text() == config.text()
+    assert path.read_bytes().decode() == config.text()
     assert "honcho_search" not in (state / "extensions" / "memory-honcho" / "installed.js").read_text()
     cli("config", "unset", "enable_tools", "--host", "openclaw")
     checks = {check["name"]: check["state"] for check in cli("doctor", "--host", "openclaw", "--json").json["checks"]}
