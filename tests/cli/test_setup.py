@@ -16,7 +16,7 @@ from memory_honcho.settings.sources import load
 from support import other_hosts
 from support.fake_server import FakeServer
 from support.helpers import archived, files_holding
-from support.platforms import stand_in_program
+from support.platforms import WINDOWS, stand_in_program
 from support.tiny_model import make_model
 
 HOSTS = ("claude-code", "codex", "hermes")
@@ -35,6 +35,8 @@ class Machine:
             host = host_named(name)
             host.folder().mkdir(parents=True, exist_ok=True)
             if name == "hermes":
+                if WINDOWS:  # Its usual folder is another there.
+                    self._monkeypatch.setenv("HERMES_HOME", str(self.user / ".hermes"))
                 self._monkeypatch.setenv("HERMES_PYTHON", str(stand_in_hermes(self.user.with_name("hermes-python"))))
             elif name == "openclaw":
                 self._monkeypatch.setenv("OPENCLAW_BIN", str(other_hosts.stand_in_openclaw(host.folder())))
@@ -197,7 +199,7 @@ def test_a_host_that_fails_does_not_stop_the_others(machine, cli):
 
 def test_the_trial_fails_where_the_host_would(machine, cli):
     machine.has("hermes")
-    [module] = machine.user.parent.glob("hermes-python/lib/*/site-packages/agent/memory_provider.py")
+    [module] = machine.user.parent.glob("hermes-python/**/site-packages/agent/memory_provider.py")
     module.write_text("raise ImportError('no such base class')")
     done = cli("setup", "--yes", "--no-meaning")
     assert (done.code, "no such base class" in done.err, WORKS in done.out) == (1, True, False)
