@@ -91,7 +91,7 @@ def test_a_chat_agents_workspace_is_no_project_though_it_is_a_repository(cli, me
 @pytest.mark.parametrize("removed", [False, True])
 @pytest.mark.parametrize("levels_up", [0, 1, 3])
 def test_claude_codes_memory_gives_its_bodies_in_their_project(cli, memory, repository, save, levels_up, removed):
-    shop = repository("my-code/web_shop")
+    shop = repository("my-códe/web_shop")
     chats = f".claude/projects/{re.sub('[^A-Za-z0-9]', '-', str(shop))}"
     save(f"{chats}/memory/MEMORY.md", "# Index\n- [Real database](feedback_db.md) — no mocks\n")
     file = save(f"{chats}/memory/feedback_db.md", MEMORY)

@@ -1,5 +1,6 @@
 """What coding agents keep about a project, as facts of that project: their instruction files and their own memory."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -78,9 +79,11 @@ def _folder_in_transcripts(chats: Path) -> Path | None:
     """For one that has been removed, or is on another machine."""
     for transcript in sorted(chats.glob("*.jsonl")):
         with transcript.open(encoding="utf-8", errors="replace") as file:
-            for folder in re.findall(r'"cwd": ?"([^"]+)"', file.read(65_536)):
-                if _dashed(folder) == chats.name:
-                    return Path(folder)
+            for quoted in re.findall(r'"cwd": ?("[^"]+")', file.read(65_536)):
+                with suppress(ValueError):
+                    folder = json.loads(quoted)
+                    if _dashed(folder) == chats.name:
+                        return Path(folder)
     return None
 
 
