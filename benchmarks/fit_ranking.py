@@ -18,12 +18,12 @@ from tuning import Trial
 BLOCK_CHARS = 4_640
 SHARES = {
     "short": 6,
-    "everyday": 2.5,
+    "everyday": 3.5,
     "learned": 0.7,
     "year": 1.5,
     "coding": 1,
-    "prefeval": 1.5,
-    "beam": 1,
+    "prefeval": 2,
+    "beam": 3,
     "locomo": 1,
 }  # of each set
 EVERYDAY = ("everyday", "learned", "year")  # They share chats.

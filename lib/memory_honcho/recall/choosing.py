@@ -22,7 +22,7 @@ class Bar(NamedTuple):
 
 
 # The more that the rest of the block knows, the less a weak match is worth.
-TALK_ALONE = Bar(0.35, 0.015, 0.005)
+TALK_ALONE = Bar(0.3, 0.012, 0.005)
 WITH_LEARNER = Bar(0.5, 0.04, 0.02)
 WITH_STEPS = Bar(0.35, 0.08, 0.03)
 

@@ -38,11 +38,11 @@ def score(matches: Sequence[Match], query: Query, usage: Usage, project: str) ->
 
 
 def features(matches: Sequence[Match], query: Query, usage: Usage, project: str) -> list[Features]:
-    of_message = _of_message(matches, query, usage, project)
+    of_message = _of_message(matches, query, usage)
     return [of_message | of_match for of_match in _of_matches(matches, query, usage, project)]
 
 
-def _of_message(matches: Sequence[Match], query: Query, usage: Usage, project: str) -> Features:
+def _of_message(matches: Sequence[Match], query: Query, usage: Usage) -> Features:
     """These are the same for every match, so they only decide whether anything helps."""
     unknown = [term for term, uses in zip(query.terms, usage.uses, strict=True) if not (uses or term.guessed)]
     told = [match for match in matches if match.size < SHORT_CHARS and not asks(match.record.text)]
@@ -53,7 +53,6 @@ def _of_message(matches: Sequence[Match], query: Query, usage: Usage, project: s
         "terms": math.log(1 + len(query.terms)),
         "words never said": math.log(1 + sum(term.information**2 for term in unknown)),
         "personal": query.personal,
-        "personal, in a project": query.personal and bool(project),  # There "we" is in any task.
         "names a speaker": query.names_speaker,
         "wants advice": query.wants_advice,
         "a taste for that advice": query.wants_advice and any(match.statement and match.shares for match in told),
