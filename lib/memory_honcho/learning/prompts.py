@@ -50,7 +50,7 @@ kind: "instruction" is a standing rule for how the assistant should work for the
 "profile" is a lasting fact that could change the answer to a task that does not mention it: health, diet, household,
 home, work, means, firm tastes. It is shown on every turn, so be sparing. "detail" is any other fact, plan, coming
 event or decision; name its subject.
-text: one fact in at most 20 words, clear by itself, in the person's language and as far as possible their words.
+text: one fact in at most 20 words, clear by itself, in its quote's language and as far as possible their words.
 Leave out "the user". Name other people, with their relation. Write dates as YYYY-MM-DD, counted from the message's
 date. Do not state what it replaces.
 quote: the words that show it, copied exactly from one message of role "user".
