@@ -110,6 +110,7 @@ def test_the_public_names_and_the_version():
     assert memory_honcho.__version__ == importlib.metadata.version("memory-honcho")
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="the benchmarks need POSIX")
 def test_every_benchmark_can_still_be_imported():
     names = sorted(path.stem for path in (ROOT / "benchmarks").glob("*.py"))
     assert "backlog" in names
