@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from memory_honcho import Origin
 from memory_honcho.base import clock, files
 from memory_honcho.errors import StorageError
 from memory_honcho.hosts.shared import installation
@@ -121,6 +122,11 @@ def test_an_early_turn_is_found_by_an_early_date(windows_time, memory, since):
     found = memory.run_tool(OPERATOR, "honcho_search", {"query": "bees", "since": since})
     assert "I keep bees." in str(found)
     assert "1969-12-31" in str(found)
+
+
+def test_an_early_turn_does_not_break_a_question_about_a_month(memory):
+    memory.remember(OPERATOR, "I keep bees.", "", asked_at=1)
+    assert "I keep bees." in memory.recall(Origin("later"), "What did I say about my bees in March?").text
 
 
 @pytest.mark.skipif(not shutil.which("pwsh"), reason="pwsh is not on PATH")

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memory_honcho import Origin
+from memory_honcho.base.clock import epoch_seconds
 from memory_honcho.base.text import count_tokens
 from memory_honcho.language.dates import find_period
 from memory_honcho.language.lexicon import detect
@@ -355,4 +356,4 @@ def test_a_long_message_is_known_by_all_of_its_text(memory):
 @pytest.mark.parametrize("date", ["2026-03-02", "0702-06-15"])
 def test_a_record_has_its_local_date_in_iso_form(date):
     record = identify(OPERATOR, Settings()).record("m_1", "message", "user", "Hello")
-    assert replace(record, at=datetime.fromisoformat(f"{date}T12:00").timestamp()).date == date
+    assert replace(record, at=epoch_seconds(datetime.fromisoformat(f"{date}T12:00"))).date == date

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from ..base.clock import epoch_seconds, local_time
 from . import cues
 from .cues import Cue, Phrases
 from .lexicon import Language
@@ -41,14 +42,14 @@ class Period:
         """1 inside the period. People also tell of things in the week after they happen."""
         if self.start <= at < self.end:
             return 1
-        if self.month and datetime.fromtimestamp(at).astimezone().month == self.month:
+        if self.month and local_time(at).month == self.month:
             return 0.8
         return 0.5 if self.end <= at < self.end + 7 * DAY else 0
 
 
 def _between(start: datetime, end: datetime, month: int | None = None) -> Period:
     # Without their offset, so that a date on the other side of a change to summer time has its own.
-    return Period(start.replace(tzinfo=None).timestamp(), end.replace(tzinfo=None).timestamp(), month)
+    return Period(epoch_seconds(start.replace(tzinfo=None)), epoch_seconds(end.replace(tzinfo=None)), month)
 
 
 def _days(first: datetime, count: int = 1) -> Period:
@@ -207,7 +208,7 @@ def _first(text: str, today: datetime, patterns: Patterns = _PAST) -> tuple[Peri
 
 
 def _midnight(now: float) -> datetime:
-    return datetime.fromtimestamp(now).astimezone().replace(hour=0, minute=0, second=0, microsecond=0)
+    return local_time(now).replace(hour=0, minute=0, second=0, microsecond=0)
 
 
 def _translated(text: str, languages: Sequence[Language]) -> str:

@@ -6,6 +6,8 @@ import yaml
 from hypothesis import strategies as st
 from hypothesis.stateful import rule
 
+from memory_honcho.base.files import put_in_place
+
 from ..learning import item, reply
 from .forgetting import Forgetting
 from .household import costly, origin_of, pick, picks, seats
@@ -48,7 +50,7 @@ class Learning(Forgetting):
     def set_learn_with(self, value):
         path, draft = self.paths.data / "settings.yaml", self.folder / "draft"
         draft.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | {"learn_with": value}))
-        draft.replace(path)
+        put_in_place(draft, path, durable=False)
 
     def read_batch(self, prompt, shown):
         items, summaries = [], []
