@@ -9,6 +9,7 @@ from memory_honcho.api.admin.merging import Merging
 from memory_honcho.errors import InputError
 from memory_honcho.learning.agents import note_owner, owner_of
 from memory_honcho.model.people import identify
+from memory_honcho.model.records import Traits, new_id
 from memory_honcho.settings import editing
 from memory_honcho.settings.paths import Paths
 from memory_honcho.store import merging, schema
@@ -263,3 +264,75 @@ def test_a_chat_that_goes_on_after_a_merge_still_knows_its_secrets(still, other)
     still.admin.merge(other.paths)
     still.remember(chat, "Try Tr0ub4dor&3x again", "")
     assert archived(still) == ["My password is [credential]", "Try [credential] again"]
+
+
+def learn(memory, said, text="Keeps bees", origin=OPERATOR, **traits):
+    """A fact with a message of its own as its source."""
+    tell(memory, said, origin=origin)
+    [message] = [one for one in memory._wiring.archive.inventory.records() if one.text == said]
+    traits = Traits(**{"author": "learner", "source": message.id, "quote": said} | traits)
+    fact = replace(message, id=new_id("conclusion"), kind="conclusion", text=text, turn="", traits=traits)
+    return memory._wiring.writer.save_fact(fact, [], None)
+
+
+def facts_of(memory):
+    return {fact.id: fact.traits for fact in memory._wiring.archive.facts.all()}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_fact_of_both_is_one_and_goes_with_the_last_of_its_sources(still, other, configure, cli, tmp_path, order):
+    configure(peer_name="ilka")
+    said = ["I have hives", "My bees swarmed"]
+    ours, theirs = learn(still, said[0]), learn(other, said[1], essential=True)
+    other.admin.export_to(tmp_path / "earlier.jsonl")
+    still.admin.merge(other.paths)
+    assert facts_of(still) == {ours.id: replace(ours.traits, more_sources=theirs.traits.sources, essential=True)}
+
+    first, last = [ours, theirs][::order]
+    forget(still, id=first.traits.source)
+    [left] = facts_of(still).values()
+    assert (left.sources, left.quote) == (last.traits.sources, last.traits.quote)
+    forget(still, id=last.traits.source)
+    assert cli("import", tmp_path / "earlier.jsonl").code == 0
+    assert facts_of(still) == {}
+
+
+def test_a_joined_fact_that_is_forgotten_does_not_return_under_its_other_id(still, other, cli, tmp_path):
+    ours = still.admin.note("Keeps bees")
+    other.admin.note("Keeps bees")
+    other.admin.export_to(tmp_path / "earlier.jsonl")
+    still.admin.merge(other.paths)
+    forget(still, id=ours.id)
+    assert cli("import", tmp_path / "earlier.jsonl", "--json").json["forgotten"] == 1
+    assert facts_of(still) == {}
+
+
+def test_a_joined_fact_keeps_the_operators_word_its_history_and_its_results(still, other):
+    ours, old = learn(still, "I have hives"), other.admin.note("Keeps wasps")
+    theirs = other.admin.note("Keeps bees")
+    other._wiring.writer.save_fact(theirs, [old], None)
+    result = learn(other, "I like insects", "Likes insects", form="pattern", grounds=(theirs.id,))
+    still.admin.merge(other.paths)
+    facts = facts_of(still)
+    assert theirs.id not in facts
+    assert (facts[ours.id].author, facts[old.id].replaced_by) == ("operator", ours.id)
+    assert facts[result.id].grounds == (ours.id,)
+
+
+@pytest.mark.parametrize(
+    "difference",
+    [{"origin": direct("2")}, {"origin": group("1")}, {"scope": "shop"}, {"kind": "detail"}, {"until": "2999-01-01"}],
+)
+def test_facts_that_only_read_the_same_stay_two(still, other, difference):
+    ours = learn(still, "I have hives", origin=direct("1"))
+    theirs = learn(other, "My bees swarmed", **{"origin": direct("1")} | difference)
+    still.admin.merge(other.paths)
+    assert facts_of(still) == {ours.id: ours.traits, theirs.id: theirs.traits}
+
+
+def test_a_fact_that_honcho_has_keeps_its_id(still, other, server):
+    editing.save(other.paths, {"base_url": server.url})
+    ours, theirs = still.admin.note("Keeps bees"), other.admin.note("Keeps bees")
+    other.flush()
+    still.admin.merge(other.paths)
+    assert facts_of(still).keys() == {ours.id, theirs.id}

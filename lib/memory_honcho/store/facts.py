@@ -25,6 +25,8 @@ CURRENT = "ended_at IS NULL AND (until = '' OR until >= ?)"
 _RANK = "author = 'operator' DESC, confirmed DESC"
 _ROW = "(SELECT row FROM records WHERE id = ?)"
 _FROM_MESSAGES = f"row IN (SELECT fact FROM sources WHERE message IN {LISTED})"
+# A result of tidying goes with its grounds, and a file's fact with its line, so neither can stand for another.
+_JOINABLE = "ended_at IS NULL AND form = '' AND session NOT GLOB 'file:*'"
 
 
 def read(db: sqlite3.Connection, where: str, *values: object) -> list[Record]:
@@ -121,6 +123,49 @@ def _twin_of(db: Connection, new: Record) -> Record | None:
         if has_its_readers and (traits.kind != "instruction" or old.audience == new.audience):
             return old
     return None
+
+
+def join_twins(db: Connection, copied: Collection[str]) -> list[str]:
+    """Where a copied fact repeats one of ours, ours takes over all that hangs on it. Returns the copies' ids.
+
+    One that Honcho has or is owed stays, since only its own id can erase it there.
+    """
+    where = f"""row IN (SELECT row FROM records WHERE id IN {LISTED} AND kind = 'conclusion') AND {_JOINABLE}
+                AND NOT EXISTS (SELECT 1 FROM receipts WHERE record = id)
+                AND NOT EXISTS (SELECT 1 FROM owed WHERE record = id)"""
+    joined = []
+    for copy in read(db, where, listed(copied)):
+        alike = read(db, f"facts.fingerprint = ? AND {_JOINABLE}", fingerprint(copy.text))
+        twins = [one for one in alike if one.id not in copied and _standing(one) == _standing(copy)]
+        if twins:
+            _take_over(db, twins[0], copy)
+            joined.append(copy.id)
+    return joined
+
+
+def _standing(fact: Record) -> tuple[object, ...]:
+    traits = fact.traits or Traits()
+    return fact.peer, fact.person, fact.audience, fact.readers, traits.scope, traits.kind, traits.until
+
+
+def _take_over(db: Connection, ours: Record, copy: Record) -> None:
+    own, its = ours.traits or Traits(), copy.traits or Traits()
+    author = "operator" if its.author == "operator" else own.author
+    db.execute(
+        f"UPDATE facts SET author = ?, essential = ? WHERE row = {_ROW}",
+        (author, own.essential or its.essential, ours.id),
+    )
+    # One that was known without any message must not go with a message that only repeated it.
+    if own.source or author == "operator":
+        query = f"INSERT OR IGNORE INTO sources SELECT {_ROW}, message, quote FROM sources WHERE fact = {_ROW}"
+        db.execute(f"{query} ORDER BY rowid", (ours.id, copy.id))
+    for statement in (
+        "UPDATE facts SET replaced_by = ?1 WHERE replaced_by != '' AND replaced_by = ?2",
+        "UPDATE facts SET grounds = replace(grounds, json_quote(?2), json_quote(?1)) WHERE form != ''",
+        "UPDATE OR REPLACE unwanted SET record = ?1, name = ?1 || substr(name, length(record) + 1) WHERE record = ?2",
+    ):
+        db.execute(statement, (ours.id, copy.id))
+    owed.note_changed_facts(db, [ours.id])
 
 
 def end(db: sqlite3.Connection, ids: Sequence[str], successor: str) -> None:

@@ -154,6 +154,8 @@ class ArchiveMerge:
             self._spare(Sieve.of(own), [records] if own else ())
             self.writer.copy_in([one for one in records if not self._join_card(one, terms)], None)
         self._carry(unsent, [*erasing, *others])
+        if not terms:  # Otherwise Honcho and other machines may know a fact by the id that it has there.
+            self.writer.join_twins(copied)
         return copied
 
     def note_former_names(self, taken: Collection[str]) -> None:

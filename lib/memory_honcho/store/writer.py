@@ -150,6 +150,13 @@ class Writer:
         self.on_write(Written(copied.added, owed=bool(terms)))
         return Copied(copied.added + worklogs, copied.forgotten + forgotten)
 
+    def join_twins(self, copied: Sequence[str]) -> None:
+        """Make one fact of each of these copies and the fact here that says the same."""
+        with self._transaction() as db:
+            joined = facts.join_twins(db, set(copied))
+            _drop(db, joined)
+        self.on_write(Written(removed=bool(joined)))
+
     def add_titles(self, titles: Mapping[Record, str]) -> None:
         """By a chat's first message. A title is its first summary, and so goes when any of the chat is erased."""
         with self._transaction() as db:
