@@ -42,6 +42,22 @@ def test_a_chat_keeps_its_title_until_that_is_forgotten(cli, save, paths, chat):
     assert not files_holding(paths.home, "Windowsill")
 
 
+def test_a_title_survives_our_export_until_it_is_forgotten(cli, save, paths, tmp_path):
+    cli("import", save("conversations.json", [CHATGPT | {"title": "Windowsill ferns"}]))
+    file, other = tmp_path / "all.jsonl", tmp_path / "other"
+    cli("export", "--output", file)
+    lines = [json.loads(line) for line in file.read_text("utf-8").splitlines()]
+    assert [(line["version"], line.get("title")) for line in lines] == [(1, "Windowsill ferns"), (1, None)]
+    assert "ignored" not in cli("import", file, "--home", other).out
+    assert "Windowsill ferns" in cli("show", "conversations", "--home", other).out
+    assert cli("export", "--home", other).out == file.read_text("utf-8")
+
+    cli("forget", "--text", "windowsill", "--yes")
+    cli("import", file)
+    assert "Windowsill" not in cli("export").out
+    assert not files_holding(paths.home, "Windowsill")
+
+
 def test_an_export_is_the_same_zipped_unzipped_or_retitled(cli, save, memory):
     folder = save("export/Conversations.JSON", "\ufeff" + json.dumps([CHATGPT], indent=1).replace("\n", "\r\n")).parent
     parts = {"x/conversations-000.json": [], "x/conversations-001.json": [CHATGPT], "x/user.json": {"id": 1}}

@@ -7,13 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from ..base.text import one_line, safe_id
-from ..cleaning import clean
+from ..base.text import safe_id
 from ..model.records import Record, Role, Terms, Traits, message_id
 from ..settings.definitions import Settings
 from ..store.writer import Copied, Writer
 from .facts import Fact, fact_records
-from .pipeline import FileSource, Report
+from .pipeline import FileSource, Report, cleaned_title, titled
 from .reading import BadRecord, InputFile, Item, label, moment
 
 NOT_TEXT = "system, tool or hidden messages, or without text"
@@ -21,7 +20,6 @@ OTHER_BRANCH = "on a branch that was not kept"
 NOT_TO_REMEMBER = "conversations that ChatGPT was told not to remember"
 ATTACHED = "attached files"
 
-MAX_TITLE_CHARS = 1_000
 
 _ROLES: dict[str, Role] = {"user": "user", "human": "user", "assistant": "assistant"}
 _CLAUDE_ROOT = "00000000-0000-4000-8000-000000000000"
@@ -85,10 +83,7 @@ class ChatExport(FileSource):
     def store(self, writer: Writer, records: Sequence[Record], terms: Terms | None) -> Iterator[Copied]:
         firsts = {record.conversation: record.id for record in reversed(records)}
         titles = {first: self._titles.pop(conversation, "") for conversation, first in firsts.items()}
-        for copied in super().store(writer, records, terms):
-            # Only a chat that is new here gets its title, which would otherwise come back after an erasure.
-            writer.add_titles({record: titles[record.id] for record in copied.added if titles.get(record.id)})
-            yield copied
+        return titled(writer, super().store(writer, records, terms), titles)
 
     def _chats(self, report: Report) -> Iterator[tuple[str, float | None, list[_Said]]]:
         for where, chat in self.items(self.document):
@@ -111,7 +106,7 @@ class ChatExport(FileSource):
                 conversation = safe_id(f"{product}-{key}")
                 title = chat.get("title") or chat.get("name")
                 if isinstance(title, str):
-                    self._titles[conversation] = one_line(clean(title[:MAX_TITLE_CHARS], self.settings))
+                    self._titles[conversation] = cleaned_title(title, self.settings)
                 yield conversation, _time(chat.get("create_time") or chat.get("created_at")), said
 
 

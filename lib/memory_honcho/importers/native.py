@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import date
 from functools import cache, lru_cache
@@ -14,11 +14,12 @@ from ..base.files import FORMAT_VERSION, refuse_newer
 from ..base.text import digest, one_line, safe_id
 from ..cleaning import MAX_MESSAGE_CHARS, clean, clean_message
 from ..model.people import peer_named
-from ..model.records import FIELDS, MESSAGE_ID_PREFIX, Audience, Kind, Record, Role, Traits
+from ..model.records import FIELDS, MESSAGE_ID_PREFIX, Audience, Kind, Record, Role, Terms, Traits
 from ..model.steps import WORKLOG_ID_PREFIX
 from ..settings.definitions import Settings
+from ..store.writer import Copied, Writer
 from .compact import CompactMap
-from .pipeline import NOISE, FileSource, Report
+from .pipeline import NOISE, FileSource, Report, cleaned_title, titled
 from .reading import BadRecord, InputFile, Item, label, moment
 
 T = TypeVar("T")
@@ -26,7 +27,7 @@ T = TypeVar("T")
 DEFAULT_CONVERSATION = "imported"
 MAX_NOTES = 10
 
-_KNOWN = frozenset((*FIELDS, "version", "item"))
+_KNOWN = frozenset((*FIELDS, "version", "item", "title"))
 _OTHER_NAMES = {"content": "text", "timestamp": "at", "created_at": "at"}
 _NOT_SAID = ("system", "developer", "tool", "function")
 NOT_SAID = "system and tool messages"
@@ -39,11 +40,13 @@ _UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _LIKE_A_CHANNELS = re.compile(r":|-[0-9a-f]{16}$")
 
 
-def to_line(record: Record) -> bytes:
+def to_line(record: Record, title: str = "") -> bytes:
     values = {"version": FORMAT_VERSION} | {name: getattr(record, name) for name in FIELDS}
     values["at"] = record.time.isoformat().replace("+00:00", "Z")
     if record.traits:
         values["item"] = {name: value for name, value in asdict(record.traits).items() if value}
+    if title:
+        values["title"] = title
     line = _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(values, ensure_ascii=False))
     return line.encode() + b"\n"
 
@@ -80,6 +83,7 @@ class NativeFile(FileSource):
 
     def __post_init__(self) -> None:
         self.name = f"{self.document} (native records)"
+        self._titles: dict[str, str] = {}  # by message, until it is offered
 
     def records(self, report: Report) -> Iterator[Record]:
         parties = _Parties(self)
@@ -103,6 +107,8 @@ class NativeFile(FileSource):
                 same = digest(line.conversation, "" if own else party.person, line.role, repr(line.at), text)
                 before = repeats.count(same) if line.kind == "message" else 0
                 record_id = prefix + _stem(line.conversation) + (digest(same, str(before)) if before else same)
+            if line.kind == "message" and isinstance(values.get("title"), str):
+                self._titles[safe_id(record_id)] = cleaned_title(values["title"], self.settings)
             yield Record(
                 id=safe_id(record_id),
                 kind=line.kind,
@@ -118,6 +124,10 @@ class NativeFile(FileSource):
                 session=self._tidied(values.get("session", "")),
                 traits=line.traits,
             )
+
+    def store(self, writer: Writer, records: Sequence[Record], terms: Terms | None) -> Iterator[Copied]:
+        titles = {record.id: self._titles.pop(record.id, "") for record in records}
+        return titled(writer, super().store(writer, records, terms), titles)
 
     def checked(self) -> Iterator[object]:
         return self.lines(Report())

@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, islice
 
-from ..cleaning import MAX_MESSAGE_CHARS, TooLongError, clean_message
+from ..base.text import one_line
+from ..cleaning import MAX_MESSAGE_CHARS, TooLongError, clean, clean_message
 from ..cleaning.redaction import Redactor
 from ..model.records import Record, Role, Terms
 from ..scheduler import Progress
@@ -19,6 +20,8 @@ from .reading import InputFile
 # One transaction. A running host gets the archive's lock between two of them.
 CHUNK_RECORDS = 1_000
 CHUNK_CHARS = 4_000_000
+
+MAX_TITLE_CHARS = 1_000
 
 NOISE = "empty or noise"
 TOO_LONG = f"over {MAX_MESSAGE_CHARS:,} characters"
@@ -108,6 +111,19 @@ class FileSource(Source):
     @property
     def undated(self) -> float:
         return self.document.modified
+
+
+def cleaned_title(title: str, settings: Settings) -> str:
+    return one_line(clean(title[:MAX_TITLE_CHARS], settings))
+
+
+def titled(writer: Writer, copies: Iterable[Copied], titles: Mapping[str, str]) -> Iterator[Copied]:
+    """`titles` are by message. Only a new one brings its title, which would otherwise come back after an erasure."""
+    for copied in copies:
+        new = {record: titles[record.id] for record in copied.added if titles.get(record.id)}
+        if new:
+            writer.add_titles(new)
+        yield copied
 
 
 def chunks(records: Iterable[Record]) -> Iterator[list[Record]]:

@@ -225,6 +225,12 @@ class LearningLog:
     def summaries(self) -> list[Record]:
         return self._summaries("1")
 
+    def titles(self) -> dict[str, str]:
+        """By a chat's first message. A title is a summary that covers no more than that."""
+        where = """NOT EXISTS (SELECT 1 FROM records AS earlier WHERE earlier.conversation = records.conversation
+                   AND earlier.session = records.session AND earlier.position < records.position)"""
+        return {title.id: title.text for title in self._unforgotten(self._summaries(where))}
+
     def scrub(self) -> None:
         """Take out the summaries that hold a phrase which was forgotten elsewhere."""
         summaries = self.summaries()

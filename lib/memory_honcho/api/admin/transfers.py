@@ -116,9 +116,10 @@ class Transfers:
         found = False
         archive, person = self._archive, peer_named(peer, self._configuration.settings)
         records = chain(archive.inventory.records(person=person), archive.worklogs.all(person=person))
+        titles = archive.learning.titles() if archive.exists() else {}
         for record in records if archive.exists() else ():
             found = True
-            yield to_line(record)
+            yield to_line(record, titles.get(record.id, ""))
         if peer is not None and not found:
             raise InputError(f"Nothing is stored for {peer}. `memory-honcho show peers` lists the peers.")
 
