@@ -15,7 +15,7 @@ from ... import __version__
 from ...api.memory import Memory
 from ...base.files import Document, JsonFile, find_program, replace_file
 from ...capture.builtin_outbox import enabled_channels, outbox_signature
-from ...errors import Check, InputError
+from ...errors import Check, InputError, storage_errors
 from ...settings import editing
 from ...settings.definitions import OPTIONS
 from ...settings.paths import Paths
@@ -125,10 +125,19 @@ class DemiurgeInstaller(Installer):
 
     def uninstall_steps(self) -> list[Step]:
         self._require_core()
-        if self._installed() != ALIAS:
-            return []
-        self.find_host()  # A missing host is an error now, before anything has changed.
-        return [Step(f"Remove {ALIAS}/{PACKAGE_ID} from the core {self.paths.core}", self._uninstall)]
+        steps = []
+        if self.is_in_use():
+            steps.append(Step(f"Remove {ALIAS}/{PACKAGE_ID} from the core {self.paths.core}", self._uninstall))
+        cores = (file.parent for file in self.paths.home.glob("agents/*/packages.yaml"))
+        is_needed = any(_repository_of(core) == ALIAS for core in cores if core != self.paths.core_folder)
+        if self._repository.exists() and not is_needed:
+            steps.append(Step(f"Remove the repository `{ALIAS}`, in {self._repository}", self._unstage))
+        if steps:
+            self.find_host()  # A missing host is an error now, before anything has changed.
+        return steps
+
+    def is_in_use(self) -> bool:
+        return self._installed() == ALIAS
 
     def try_turn(self, scratch: Paths, message: str) -> str:
         lib = self.paths.installed_config.parents[1]
@@ -226,9 +235,7 @@ class DemiurgeInstaller(Installer):
             )
 
     def _installed(self) -> str | None:
-        """The repository that the installed memory_honcho came from."""
-        installed = _read_yaml(self.paths.core_folder / "packages.yaml").get("installed") or ()
-        return next((str(one["repository_alias"]) for one in installed if one["package_id"] == PACKAGE_ID), None)
+        return _repository_of(self.paths.core_folder)
 
     def _divide(self, options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """The package's options, old and new, and what must go to settings.yaml instead."""
@@ -258,6 +265,12 @@ class DemiurgeInstaller(Installer):
         if not self._registered():
             add = ("package", "repo", "add", str(self._repository), "--alias", ALIAS, "--trust")
             self._host(*add, doing="register the package repository")
+
+    def _unstage(self) -> None:
+        if str(self._repository) in (self._registered() or {}).values():
+            self._host("package", "repo", "remove", ALIAS, doing="remove the package repository")
+        with storage_errors(self._repository):
+            shutil.rmtree(self._repository)
 
     def _install(self, options: dict[str, Any]) -> None:
         before = self._uninstall() if self._installed() else None
@@ -290,6 +303,12 @@ class DemiurgeInstaller(Installer):
     def _note_audiences(self) -> None:
         with Memory(self.paths.home, self.paths.core) as memory:
             memory.admin.note_past_audiences(DemiurgeHistory(self.paths))
+
+
+def _repository_of(core: Path) -> str | None:
+    """The one that the core's memory_honcho came from."""
+    installed = _read_yaml(core / "packages.yaml").get("installed") or ()
+    return next((str(one["repository_alias"]) for one in installed if one["package_id"] == PACKAGE_ID), None)
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:
