@@ -306,6 +306,22 @@ def test_an_interrupted_task_is_resumed_in_another_host_on_its_branch(start, hos
     assert start("codex", branch="other").prompt("continue") == ""
 
 
+def test_the_summary_of_later_work_on_another_branch_is_not_where_we_left_off(start, memory, configure):
+    for branch, task in (("main", "add coupons"), ("alarms", "add the queue alarms")):
+        chat = start("codex", branch=branch)
+        chat.play(task, [{"edit": "app.py"}])
+        chat.end()
+    configure(learn_with="host")
+    summaries = ["Coupons need an expiry.", "The alarms need a topic."]
+    memory.use_host_model(lambda _system, _prompt: json.dumps({"items": [], "summary": summaries}))
+    memory.admin.learn()
+    configure(learn_with="off")
+    assert summaries[1] in start("codex", branch="alarms").prompt("continue")
+    given = start("codex", branch="main").prompt("continue")
+    assert "add coupons" in given
+    assert "alarms" not in given
+
+
 def test_a_side_question_is_not_the_task(start, host):
     chat = start(host)
     chat.play("add coupons", [{"edit": "coupons.py"}], "Expiry is still to do.")
@@ -354,6 +370,15 @@ def test_a_trap_is_given_when_its_file_is_named_or_edited(start, host):
     else:
         given = editing.send("PostToolUse", tool_name="apply_patch", tool_input={"command": f"*** Update File: {path}"})
     assert trap in given
+
+
+def test_a_trap_is_not_given_for_another_file_that_was_edited_with_it(start):
+    chat = start("codex")
+    chat.play("hello")
+    trap = "The build rewrites that file, api/client.py, from api.yaml."
+    start("codex").play("add a field", [{"edit": "server.py"}, {"edit": "api/client.py"}, FIXING[0], {"say": trap}])
+    assert trap not in chat.prompt("fix the typo in server.py")
+    assert f"Noted: {trap}" in chat.prompt("fix the typo in client.py")
 
 
 def test_a_sub_agent_gets_the_standing_requests_and_its_finding_is_recalled(start, host, cli):

@@ -25,6 +25,7 @@ class Bar(NamedTuple):
 TALK_ALONE = Bar(0.3, 0.012, 0.005)
 WITH_LEARNER = Bar(0.5, 0.04, 0.02)
 WITH_STEPS = Bar(0.35, 0.08, 0.03)
+WITH_BOTH = Bar(0.7, 0.12, 0.05)
 
 FOUND_CLOSENESS = 0.12
 FACT_CLOSENESS = 0.6  # as a share of the closest
@@ -64,10 +65,10 @@ def choose(
 
 
 def bar_for(matches: Sequence[Match], *, has_steps: bool = False) -> Bar:
-    if has_steps:
-        return WITH_STEPS
     was_read = [match.was_read for match in matches if match.record.kind == "message"]
-    return WITH_LEARNER if sum(was_read) > len(was_read) / 2 else TALK_ALONE
+    if sum(was_read) > len(was_read) / 2:
+        return WITH_BOTH if has_steps else WITH_LEARNER
+    return WITH_STEPS if has_steps else TALK_ALONE
 
 
 def rivals_among(

@@ -186,9 +186,8 @@ class Work:
         is_named = is_named or (person.branch not in _TRUNKS and not own and texts_of(steps, "branch") != [])
         if not (query.picks_up or looks_back or is_named or texts_of(steps, "ended")):
             return closing
-        later = [
-            match for match in closing if match.record.at > log.at and (match in talk or match.record.kind == "summary")
-        ]
+        summaries = [one for one in closing if one.record.kind == "summary" and one.record.session == log.session]
+        later = [match for match in closing if match.record.at > log.at and match in (*talk, *summaries)]
         return [_match(log, _state(steps), "left off"), *later]
 
     def _may_go_on(self, log: Record, steps: Sequence[Step], is_running: Callable[[str], bool]) -> bool:
@@ -239,6 +238,7 @@ class Work:
                     continue
                 before = [one for one in steps[:place] if one.kind in ("edited", "failed", "ran")][-2:]
                 edited = texts_of(before, "edited") if before and before[-1].kind == "failed" else []
+                edited = [path for path in edited if path in step.text] or edited
                 paths = edited + re.findall(_PATH, with_slashes(step.text))[:1]
                 if paths:
                     line = step.text if paths[0] in with_slashes(step.text) else f"{paths[0]}: {step.text}"
