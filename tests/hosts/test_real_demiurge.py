@@ -129,7 +129,7 @@ def test_only_what_was_said_is_stored(start, configure, memory):
         host.turn("Sensors are fine", metadata={"trigger": "background_task"})
         last = host.turn("Is Biscuit well?", "Yes.")
     assert (FACT in block(first, "user"), block(first)) == (True, "")
-    assert first["said"][0] == "Memory: Recalled 2 messages."
+    assert first["said"][0] == "Memory: Recalled 1 message."
     assert first["prompts"][0][0] == last["prompts"][0][0]
     assert next(message["content"] for message in last["prompts"][0] if message["role"] == "user") == QUESTION
     assert archived(memory)[2:] == [f"[image]\n{QUESTION}", "Let me look.\n\nTuna.", "Is Biscuit well?", "Yes."]
