@@ -48,7 +48,7 @@ def test_a_hosts_variables_are_lent_and_taken_back(folders, host, encoding):
     with pytest.raises(KeyboardInterrupt), as_the_host_sees_it(host_named(host), None, "assistant") as paths:
         assert paths.home == folders[host]
         assert load(paths).settings.base_url == URL
-        assert os.environ.keys() - before.keys() == {"HONCHO_BASE_URL", "no_proxy"}
+        assert os.environ.keys() - before.keys() == {"HONCHO_BASE_URL", "NO_PROXY" if WINDOWS else "no_proxy"}
         raise KeyboardInterrupt
     assert dict(os.environ) == before
 
