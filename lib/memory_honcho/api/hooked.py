@@ -20,7 +20,7 @@ from ..model.people import Origin, Person
 from ..model.records import message_id
 from ..model.steps import Reading
 from ..recall import briefing
-from ..recall.block import Candidates, Recall, compose
+from ..recall.block import Draft, Recall, compose
 from ..recall.noting import RecallNotes
 from ..scheduler import Job
 from ..store.counters import ERASURES
@@ -139,8 +139,8 @@ class EventMemory(HookedMemory):
         recall, context = self._recall(replace(origin, session=""), "", None, ())
         with self.guard("fitting a recall"):
             if context:
-                candidates = replace(Candidates.of(recall), left_off=())
-                block = compose(candidates, context.person, context.settings.context_tokens)
+                draft = replace(Draft.of(recall), left_off=())
+                block = compose(draft, context.person, context.settings.context_tokens)
                 recall = self._fitted(replace(block, revision=recall.revision), context.person, fits)
                 self._note(origin, recall, context, "sub-agent")
                 return recall
@@ -300,13 +300,13 @@ class EventMemory(HookedMemory):
             raise StorageError("This turn was not stored, as the disk would not take it. Check its free space.")
 
     def _fitted(self, recall: Recall, person: Person, fits: Fits) -> Recall:
-        candidates = Candidates.of(recall)
+        draft = Draft.of(recall)
         tokens = float(self.settings.context_tokens)
         fitted = recall
         # A host counts characters or bytes, and how many of those make a token depends on the script.
         while fitted and not fits(fitted.text):
             tokens = min(tokens, sum(part.tokens for part in fitted.parts)) * 0.85
-            fitted = compose(candidates, person, tokens)
+            fitted = compose(draft, person, tokens)
         return replace(fitted, degraded=recall.degraded, revision=recall.revision)
 
 

@@ -92,8 +92,8 @@ class Recall:
 
 
 @dataclass(frozen=True)
-class Candidates:
-    """Each list has the best first."""
+class Draft:
+    """What a block would hold if it had no budget. Each list has the best first."""
 
     requests: Sequence[Match] = ()
     profile: Sequence[Match] = ()
@@ -112,12 +112,12 @@ class Candidates:
     def matches(self) -> list[Match]:
         return [match for group in self.groups.values() for match in group]
 
-    def only(self, keeps: Callable[[Match], bool]) -> "Candidates":
+    def only(self, keeps: Callable[[Match], bool]) -> "Draft":
         kept: dict[str, Any] = {name: list(filter(keeps, group)) for name, group in self.groups.items()}
         return replace(self, **kept)
 
     @classmethod
-    def of(cls, recall: Recall) -> "Candidates":
+    def of(cls, recall: Recall) -> "Draft":
         """What a block holds, to make a smaller one from."""
         requests, profile, brief, left_off, work, facts, messages = (
             [match for part in recall.parts if part.name == name for match in part.matches] for name in PARTS
@@ -218,7 +218,7 @@ def _shortening(tokens: float) -> Fit:
 
 
 def compose(
-    candidates: Candidates,
+    draft: Draft,
     person: Person,
     tokens: float,
     *,
@@ -228,11 +228,11 @@ def compose(
 ) -> Recall:
     """`given` has the fingerprints of what earlier blocks gave, and `recent` those of the last messages."""
     line_tokens = max(tokens * LINE_SHARE, MIN_LINE_TOKENS)
-    budget = _with_standing(candidates, person, tokens, _shortening(line_tokens), reserve="")
-    omission = _omission(budget, candidates)
+    budget = _with_standing(draft, person, tokens, _shortening(line_tokens), reserve="")
+    omission = _omission(budget, draft)
     if omission:  # Room is made for saying so, which may leave out more.
-        budget = _with_standing(candidates, person, tokens, _shortening(line_tokens), reserve=OVERFLOW)
-        omission = _omission(budget, candidates)
+        budget = _with_standing(draft, person, tokens, _shortening(line_tokens), reserve=OVERFLOW)
+        omission = _omission(budget, draft)
     # Only now, or each turn of a chat would be given the next best ones.
     if given:
         budget.give_back(REQUESTS, given)
@@ -242,36 +242,36 @@ def compose(
     def fit(match: Match) -> Match:
         return excerpt(match, line_tokens)
 
-    facts = [match for match in candidates.found if match.record.kind != "message"]
-    messages = [match for match in candidates.found if match.record.kind == "message"]
+    facts = [match for match in draft.found if match.record.kind != "message"]
+    messages = [match for match in draft.found if match.record.kind == "message"]
     left_off = min(tokens * LEFT_OFF_SHARE, budget.left * 0.7)
-    share = left_off / (1 if len(candidates.left_off) == 1 else 2.5) - 16
-    budget.take(LEFT_OFF, candidates.left_off, left_off, _shortening(share))
-    budget.take(WORK, candidates.work, tokens * WORK_SHARE, _shortening(tokens * WORK_SHARE / 2))
-    budget.take(BRIEF, candidates.brief, tokens * BRIEF_SHARE, _shortening(line_tokens))
+    share = left_off / (1 if len(draft.left_off) == 1 else 2.5) - 16
+    budget.take(LEFT_OFF, draft.left_off, left_off, _shortening(share))
+    budget.take(WORK, draft.work, tokens * WORK_SHARE, _shortening(tokens * WORK_SHARE / 2))
+    budget.take(BRIEF, draft.brief, tokens * BRIEF_SHARE, _shortening(line_tokens))
     budget.take(FACTS, facts, min(tokens * FACTS_SHARE, budget.left / 2), fit)
     budget.take(MESSAGES, messages, tokens, fit)
-    budget.take(FACTS, [*facts, *(match for match in candidates.profile if match.record.kind == "card")], tokens, fit)
+    budget.take(FACTS, [*facts, *(match for match in draft.profile if match.record.kind == "card")], tokens, fit)
 
     budget.taken[LEFT_OFF].reverse()
     budget.taken[MESSAGES].sort(key=lambda taken: (taken[0].record.at, taken[0].record.conversation, taken[0].position))
-    return _written(budget, candidates, omission, {*given, *recent})
+    return _written(budget, draft, omission, {*given, *recent})
 
 
 def _is_essential(match: Match) -> bool:
     return bool(match.record.traits and match.record.traits.essential)
 
 
-def _with_standing(candidates: Candidates, person: Person, tokens: float, fit: Fit, *, reserve: str) -> _Budget:
+def _with_standing(draft: Draft, person: Person, tokens: float, fit: Fit, *, reserve: str) -> _Budget:
     """Nothing here depends on the message, and a confirmation moves no line, so a provider's prompt cache holds."""
     budget = _Budget(person, tokens)
-    for notice in (reserve, CUT_SHORT if candidates.cut_short else ""):
+    for notice in (reserve, CUT_SHORT if draft.cut_short else ""):
         if notice:
             budget.left -= count_tokens(f"{notice}\n")
-    budget.take(REQUESTS, list(filter(_is_essential, candidates.requests)), tokens, fit)
-    budget.take(PROFILE, list(filter(_is_essential, candidates.profile)), tokens, fit)
-    budget.take(REQUESTS, candidates.requests, tokens, fit)
-    budget.take(PROFILE, candidates.profile, tokens * STANDING_SHARE - budget.spent(REQUESTS, PROFILE), fit)
+    budget.take(REQUESTS, list(filter(_is_essential, draft.requests)), tokens, fit)
+    budget.take(PROFILE, list(filter(_is_essential, draft.profile)), tokens, fit)
+    budget.take(REQUESTS, draft.requests, tokens, fit)
+    budget.take(PROFILE, draft.profile, tokens * STANDING_SHARE - budget.spent(REQUESTS, PROFILE), fit)
     for part in (REQUESTS, PROFILE):
         budget.taken[part].sort(
             key=lambda taken: (taken[0].record.at, taken[1]) if taken[0].record.traits else (-1, "")
@@ -279,22 +279,22 @@ def _with_standing(candidates: Candidates, person: Person, tokens: float, fit: F
     return budget
 
 
-def _omission(budget: _Budget, candidates: Candidates) -> str:
-    vital = [*candidates.requests, *filter(_is_essential, candidates.profile)]
-    if any(match.fingerprint not in budget.seen for match in vital) or candidates.omission == OVERFLOW:
+def _omission(budget: _Budget, draft: Draft) -> str:
+    vital = [*draft.requests, *filter(_is_essential, draft.profile)]
+    if any(match.fingerprint not in budget.seen for match in vital) or draft.omission == OVERFLOW:
         return OVERFLOW
-    if any(match.fingerprint not in budget.seen for match in candidates.profile):
+    if any(match.fingerprint not in budget.seen for match in draft.profile):
         return MORE_PROFILE
-    return candidates.omission
+    return draft.omission
 
 
-def _written(budget: _Budget, candidates: Candidates, omission: str, in_prompt: Collection[str]) -> Recall:
+def _written(budget: _Budget, draft: Draft, omission: str, in_prompt: Collection[str]) -> Recall:
     requests, profile = budget.lines(REQUESTS), budget.lines(PROFILE)
     found = [line for part in PARTS[2:] for line in budget.lines(part)]
     if omission and (requests or profile):
         (profile or requests).append(omission)
     lines = [*requests, PREFACE, *profile, *found] if profile or found else requests
-    if candidates.cut_short:
+    if draft.cut_short:
         lines.append(CUT_SHORT)
     parts = tuple(
         Part(part, round(budget.spent(part)), tuple(match for match, _ in taken))
@@ -305,7 +305,7 @@ def _written(budget: _Budget, candidates: Candidates, omission: str, in_prompt: 
     shown = {match.record.id or match.record.text for match in matches}
     left_out = (
         LeftOut(match, "in the prompt already" if match.fingerprint in in_prompt else "no room")
-        for group in candidates.groups.values()
+        for group in draft.groups.values()
         for match in [match for match in group if (match.record.id or match.record.text) not in shown][:MAX_LEFT_OUT]
     )
     return Recall(
@@ -313,6 +313,6 @@ def _written(budget: _Budget, candidates: Candidates, omission: str, in_prompt: 
         matches,
         parts=parts,
         left_out=tuple(left_out),
-        cut_short=candidates.cut_short,
+        cut_short=draft.cut_short,
         omission=omission,
     )

@@ -15,7 +15,7 @@ from ..model.people import Context, Person
 from ..model.records import Record, Role
 from ..settings.definitions import Settings
 from ..store.archive import Archive
-from .block import LINE_SHARE, MAX_MISFITS, MIN_LINE_TOKENS, STANDING_SHARE, Candidates, compose
+from .block import LINE_SHARE, MAX_MISFITS, MIN_LINE_TOKENS, STANDING_SHARE, Draft, compose
 from .query import Query
 from .retrieval import own_copies
 
@@ -63,7 +63,7 @@ def cached_profile(archive: Archive, context: Context, cached: Answers) -> str:
     theirs = own_copies(archive, person, [answer.record for answer in cached.facts])
     facts = [Match(fact, 1, "cache") for fact in theirs if not fact.traits]
     tokens = context.settings.context_tokens * PROFILE_SHARE
-    shown = compose(Candidates(profile=card, found=facts), person, tokens)
+    shown = compose(Draft(profile=card, found=facts), person, tokens)
     if shown:
         marks = (fingerprint(match.record.text) for match in shown.matches)
         archive.chats.note_briefing(person.chat, marks, int(count_tokens(shown.body)) + 1)
@@ -98,7 +98,7 @@ class _Room:
         return True
 
 
-def standing(archive: Archive, person: Person, tokens: int, unwanted: Collection[str] = ()) -> Candidates:
+def standing(archive: Archive, person: Person, tokens: int, unwanted: Collection[str] = ()) -> Draft:
     """The standing requests, the profile and the brief. An essential fact is in one of the first two."""
     limit = tokens // LEAST_LINE_TOKENS + 1
     facts = archive.facts.essential(person)
@@ -115,7 +115,7 @@ def standing(archive: Archive, person: Person, tokens: int, unwanted: Collection
         elif not _is_brief(fact):
             profile.append(match)
     brief = [Match(fact, 1, "archive", ("brief",)) for fact in archive.facts.brief(person)]
-    return Candidates(requests, profile, brief=brief)
+    return Draft(requests, profile, brief=brief)
 
 
 def _is_brief(fact: Record) -> bool:

@@ -17,7 +17,7 @@ from ..store.archive import Archive
 from ..store.given import mark_of
 from ..store.index import Filters
 from ..store.secrets import ChatSecrets
-from .block import CUT_SHORT, MAX_LEFT_OUT, OVERFLOW, Candidates, LeftOut, Recall, compose
+from .block import CUT_SHORT, MAX_LEFT_OUT, OVERFLOW, Draft, LeftOut, Recall, compose
 from .briefing import card_matches, from_honcho, left_off, plans, standing
 from .meaning import Meaning
 from .query import Query, read_query
@@ -80,8 +80,8 @@ class Recaller:
                 return Recall()
             unwanted = archive.given.unwanted(person)
             given, spent = archive.chats.briefing(person.chat)
-            candidates = Candidates(work=[match for match in found if mark_of(match) not in unwanted])
-            recall = compose(candidates, person, context.settings.context_tokens - spent, given=given)
+            draft = Draft(work=[match for match in found if mark_of(match) not in unwanted])
+            recall = compose(draft, person, context.settings.context_tokens - spent, given=given)
             return replace(recall, revision=revision)
 
         return self._in_time(SEARCHES, context.deadline, look)[0] or Recall()
@@ -172,8 +172,8 @@ class _TurnRecall:
 
     def standing_alone(self, problem: str) -> Recall:
         """It uses nothing of the search, which may still be running."""
-        candidates = Candidates(self._requests, self._with_card(self._cached()), brief=self._brief)
-        return self._composed(candidates, [], problem, searched=False)
+        draft = Draft(self._requests, self._with_card(self._cached()), brief=self._brief)
+        return self._composed(draft, [], problem, searched=False)
 
     def search(self, recent: Sequence[str] | None) -> Recall:
         archive, person = self._archive, self._person
@@ -248,35 +248,35 @@ class _TurnRecall:
             found = self._work.not_overtaken(found)
         degraded = answers.degraded or (TOO_SLOW if self._cut_short else "")
         profile = self._with_card(answers)
-        candidates = Candidates(self._requests, profile, earlier, found, self._opening, self._from_steps)
-        return self._composed(candidates, left_out, degraded, searched=True)
+        draft = Draft(self._requests, profile, earlier, found, self._opening, self._from_steps)
+        return self._composed(draft, left_out, degraded, searched=True)
 
     def _with_card(self, answers: Answers) -> list[Match]:
         card = card_matches(self._archive, self._person, answers)
         notes = [match for match in self._profile if match.record.traits and match.record.traits.author == "operator"]
         return [*notes, *card, *(match for match in self._profile if match not in notes)]
 
-    def _composed(self, candidates: Candidates, left_out: list[LeftOut], degraded: str, *, searched: bool) -> Recall:
+    def _composed(self, draft: Draft, left_out: list[LeftOut], degraded: str, *, searched: bool) -> Recall:
         archive, person = self._archive, self._person
         revision = archive.counters.revision(person.key)
         if revision != self._revision:
             # What was erased meanwhile may be among these and, if it was the person's, in other words too.
-            records = [match.record for match in candidates.matches]
-            theirs = [match.record for match in candidates.matches if match.source != "archive"]
+            records = [match.record for match in draft.matches]
+            theirs = [match.record for match in draft.matches if match.source != "archive"]
             if theirs and revision.own != self._revision.own:
                 theirs, degraded = [], ERASED
             ours = archive.known(record.id for record in records)
             kept = archive.tombstones.survivors(theirs)
-            candidates = candidates.only(lambda match: match.record.id in ours or match.record in kept)
-            candidates = replace(candidates, work=())  # A line may tell of several turns.
+            draft = draft.only(lambda match: match.record.id in ours or match.record in kept)
+            draft = replace(draft, work=())  # A line may tell of several turns.
             left_out = []
-        unwanted = [match for match in candidates.matches if mark_of(match) in self._unwanted]
+        unwanted = [match for match in draft.matches if mark_of(match) in self._unwanted]
         left_out = [*(LeftOut(match, "marked as no use here") for match in unwanted), *left_out]
-        candidates = candidates.only(lambda match: match not in unwanted)
-        candidates = replace(candidates, cut_short=self._cut_short or bool(degraded and not searched))
+        draft = draft.only(lambda match: match not in unwanted)
+        draft = replace(draft, cut_short=self._cut_short or bool(degraded and not searched))
         if searched:
             excerpt = self._retrieval.excerpt
-            recall = compose(candidates, person, self._tokens, given=self._given, recent=self._recent, excerpt=excerpt)
+            recall = compose(draft, person, self._tokens, given=self._given, recent=self._recent, excerpt=excerpt)
         else:
-            recall = compose(candidates, person, self._tokens, given=self._given)
+            recall = compose(draft, person, self._tokens, given=self._given)
         return replace(recall, degraded=degraded, left_out=(*left_out, *recall.left_out), revision=revision.anybody)
