@@ -1,3 +1,4 @@
+import shutil
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -20,7 +21,7 @@ class Delivery(RuleBasedStateMachine):
 
     def __init__(self):
         super().__init__()
-        self.folder, self.server = tempfile.TemporaryDirectory(), FakeServer()
+        self.folder, self.server = Path(tempfile.mkdtemp()), FakeServer()
         self.said = {session: [] for session in SESSIONS}
         self.turns, self.poisoned = [], 0
         self.restart()
@@ -31,7 +32,7 @@ class Delivery(RuleBasedStateMachine):
 
     @rule()
     def restart(self):
-        self.memory = Memory(Path(self.folder.name))
+        self.memory = Memory(self.folder)
         self.memory.close()
 
     @rule(session=st.sampled_from(SESSIONS), poisoned=st.booleans(), count=st.integers(1, 3))
@@ -89,7 +90,7 @@ class Delivery(RuleBasedStateMachine):
         finally:
             self.server.stop()
             self.memory.close()
-            self.folder.cleanup()
+            shutil.rmtree(self.folder, ignore_errors=True)  # Windows keeps what is still open.
 
 
 TestDelivery = Delivery.TestCase

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import tempfile
 from collections import Counter
 from contextlib import ExitStack
@@ -46,7 +47,8 @@ class Household(RuleBasedStateMachine):
         self._cli, self.server, self.tally = cli, server, tally
         self.model, self.focus, self.steps, self.last_command = Model(), [], 0, 0
         self.exits, self.memory = ExitStack(), None
-        self.folder = Path(self.exits.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+        self.folder = Path(tempfile.mkdtemp())
+        self.exits.callback(shutil.rmtree, self.folder, ignore_errors=True)  # Windows keeps what is still open.
         self.home = self.folder / "home"
         data = self.home / "memory/honcho/assistant"
         self.paths = SimpleNamespace(data=data, archive=data / "archive.sqlite3", ledger=data / "synced_turns.json")
