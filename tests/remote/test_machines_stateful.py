@@ -26,8 +26,9 @@ def live(kind, server, tmp_path, length):
     for seed in range(SEED, SEED + STEPS // LIFE):
         print(f"{dict(tally)}\nTo replay the next life: MACHINES_SEED={seed}", flush=True)
         server.workspace(f"w{seed}").deletes_at_once = True
-        kind(seed, tmp_path / "life", {"base_url": server.url, "workspace": f"w{seed}"}, server, tally).live(length)
-        shutil.rmtree(tmp_path / "life", ignore_errors=True)
+        folder = tmp_path / f"life{seed}"  # Windows keeps what is still open of the last.
+        kind(seed, folder, {"base_url": server.url, "workspace": f"w{seed}"}, server, tally).live(length)
+        shutil.rmtree(folder, ignore_errors=True)
         server.workspaces.clear()
         server.requests.clear()
     print(dict(tally))
