@@ -53,8 +53,11 @@ def paths(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(user / "data"))
     for name in ("XDG_CONFIG_HOME", "OPENCLAW_STATE_DIR", "OPENCLAW_CONFIG_PATH", "OPENCLAW_PROFILE"):
         monkeypatch.delenv(name, raising=False)
-    for name in ("COPILOT_HOME", "GEMINI_CLI_HOME", "OPENCODE_DB", "COPILOT_BIN", "GEMINI_BIN", "OPENCODE_BIN"):
+    for name in ("COPILOT_HOME", "GEMINI_CLI_HOME", "OPENCODE_DB"):
         monkeypatch.delenv(name, raising=False)
+    # Only a test that gives a real host a stand-in model may find that host.
+    for command in ("CLAUDE", "CODEX", "COPILOT", "GEMINI", "OPENCLAW", "OPENCODE"):
+        monkeypatch.delenv(f"{command}_BIN", raising=False)
     monkeypatch.setenv("HERMES_HOME", str(tmp_path / "no-hermes"))
     monkeypatch.setenv("OPENCLAW_HOME", str(tmp_path / "no-openclaw"))
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "user" / ".claude"))

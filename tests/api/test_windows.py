@@ -69,7 +69,6 @@ def test_a_program_in_the_working_folder_is_run_only_if_it_is_named(cli, monkeyp
     program = stand_in_program(tmp_path / "claude", "1.2.3")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", os.curdir)
-    monkeypatch.delenv("CLAUDE_BIN", raising=False)
     install = ["install", "--host", "claude-code", "--yes"]
     assert "was not found on the PATH" in cli(*install).err
     assert cli(*install, "--program", program).code == 0

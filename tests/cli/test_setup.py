@@ -63,8 +63,7 @@ def stand_in_hermes(folder):
 
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
-    named = ("MEMORY_HONCHO_HOME", "HERMES_HOME", "OPENCLAW_HOME")
-    for name in (*named, "CLAUDE_BIN", "CODEX_BIN", "HERMES_PYTHON", "DEMIURGE_PYTHON", "OPENCLAW_BIN"):
+    for name in ("MEMORY_HONCHO_HOME", "HERMES_HOME", "OPENCLAW_HOME", "HERMES_PYTHON", "DEMIURGE_PYTHON"):
         monkeypatch.delenv(name, raising=False)
     make_model(tmp_path / "model", "kayak canoe", "cello violin")
     monkeypatch.setattr(setup_command, "DEFAULT_MODEL", str(tmp_path / "model"))

@@ -231,7 +231,7 @@ def test_the_words_of_a_projects_rule_are_not_recalled_in_another(claude, tmp_pa
         if "tox" in said:
             claude.conclude("0", conclusion="Run the tests with tox", kind="instruction", project=True)
         claude.stop(turn=str(turn))
-    elsewhere = Session(claude.cli, "codex", tmp_path / "garden", "s2").prompt("How do I run the tests?")
+    elsewhere = Session(claude.cli, "codex", tmp_path / "garden", "s2").prompt("When do I always run the tests?")
     assert "at night" in elsewhere
     assert "tox" not in elsewhere
 

@@ -37,7 +37,6 @@ def test_a_host_that_is_gone_is_named_and_stops_nothing(stale_hooks, add_codex, 
     noted = host_named("claude-code").folder() / "memory-honcho/installation.json"
     noted.write_text(json.dumps(json.loads(noted.read_text()) | {"program": "gone"}))
     monkeypatch.setenv("PATH", "")
-    monkeypatch.delenv("CLAUDE_BIN", raising=False)
     result = add_codex()
     assert result.code == 0
     assert "install --host claude-code" in result.out
