@@ -8,7 +8,9 @@ from honcho import Peer
 
 from memory_honcho import Origin
 from memory_honcho.base.text import safe_id
+from memory_honcho.honcho.cache import Profile
 from memory_honcho.hosts.demiurge.origins import origin_of
+from memory_honcho.model.people import identify
 from memory_honcho.model.records import Record
 from support.helpers import OPERATOR, archived, direct, eventually, group, put
 from support.state import cached_text
@@ -176,6 +178,17 @@ def test_a_name_that_others_spoke_under_is_not_trusted_in_honcho(still, server):
     put(still, [Record("m_1", "message", SECRET, 1, "owner", "user", "owner", "demiurge", "sealed")])
     still._wiring.honcho().cache.clear()
     assert "red pot" not in all_it_can_read(still, OPERATOR)
+
+
+def test_an_answer_that_was_on_its_way_when_that_turned_out_is_not_cached(still, server):
+    cache, person = still._wiring.honcho().cache, identify(OPERATOR, still.settings)
+    answer = Profile(asked_at=time.time(), records=[person.record("", "card", "user", SECRET)], has_card=True)
+    cache.put("server", person, answer)
+    assert cache.get("server", person)
+    put(still, [Record("m_1", "message", SECRET, 1, "owner", "user", "owner", "demiurge", "sealed")])
+    cache.clear()
+    cache.put("server", person, answer)
+    assert cache.get("server", person) is None
 
 
 def random_turn(rng):

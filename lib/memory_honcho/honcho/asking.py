@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from ..base.containers import keep_last
 from ..base.guard import Guard
@@ -23,9 +23,6 @@ from .cache import REASONED, Cache, Profile
 from .clients import Clients
 from .summaries import learned_elsewhere
 from .view import HonchoView
-
-if TYPE_CHECKING:
-    pass
 
 HONCHO_MESSAGES = 10
 MAX_COUNTED_CHATS = 1_000

@@ -43,6 +43,7 @@ class Cache:
         self._rows = archive.cached_profiles
         self._tombstones = archive.tombstones
         self._counters = archive.counters
+        self._has_sealed_peer = archive.has_sealed_peer
 
     def get(self, server: str, person: Person) -> Profile | None:
         """This conversation's profile, or else the person's newest without its summary."""
@@ -70,7 +71,15 @@ class Cache:
         bounded = profile.holding([record for kind in kinds for record in profile.of_kind(kind)[:MAX_RECORDS]])
         text = self._remaining(bounded).model_dump_json()
         row = CachedProfile(person.key, "" if for_all else person.id, name or person.conversation, text)
-        self._rows.put(server, row, MAX_PROFILES, lambda: self._is_current(profile, person.key))
+        is_of_whole_peer = profile.has_card or name == REASONED
+
+        def may_be_kept() -> bool:
+            # While Honcho was answering, it may have turned out that others spoke under this name.
+            if is_of_whole_peer and self._has_sealed_peer(person.id):
+                return False
+            return self._is_current(profile, person.key)
+
+        self._rows.put(server, row, MAX_PROFILES, may_be_kept)
 
     def profiles(self, server: str) -> list[Profile]:
         return [self._remaining(profile) for _, profile in self._fresh(server)]
