@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..base.guard import Guard
 from ..errors import HonchoError, StorageError
@@ -20,10 +20,6 @@ from .clients import Clients
 from .outbox import Line, Outbox
 from .sender import Sender
 from .wire import SUSPECT_STATUSES
-
-if TYPE_CHECKING:
-    pass
-
 
 # After a request's own limit, how many times `timeout_seconds` Honcho is given to commit it.
 SETTLE_TIMEOUTS = 4

@@ -5,22 +5,16 @@ import hmac
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter
 
 from ..base.sealing import seal, unseal
 from ..errors import HonchoError
-from ..model.tombstones import (
-    Tombstone,
-)
+from ..model.tombstones import Tombstone
 from ..settings.route import NO_KEY, Server
 from ..store.archive import Archive
 from ..store.bookmarks import Bookmark
 from .wire import JournalEntry
-
-if TYPE_CHECKING:
-    pass
 
 KEY_BYTES = 32
 _KEYS = "the journal's keys"

@@ -33,9 +33,9 @@ class Query:
     terms: tuple[Term, ...] = ()
     languages: tuple[Language, ...] = ()
     period: Period | None = None
-    coming: Period | None = None  # days ahead, for which it may be planning
     speaker: Role | None = None  # whose words it wants
     names_speaker: bool = False  # by name, and not as "you"
+    plain: str = ""  # `text` made comparable, without its greetings
     topic: str = ""  # `text` without the speakers' names, which say who and not what
     personal: bool = False  # about the people in this chat, so memory is the place to look
     wants_advice: bool = False  # so a taste could bear on it
@@ -54,6 +54,11 @@ class Query:
     @cached_property
     def is_first_person(self) -> bool:
         return cues.of(Cue.SELF, self.languages).occur_in(comparable(self.text))
+
+    @cached_property
+    def coming(self) -> Period | None:
+        """The days ahead for which it may be planning."""
+        return None if self.looks_back else coming_days(self.plain, time.time(), self.languages)
 
     @property
     def looks_up(self) -> bool:
@@ -96,6 +101,7 @@ def read_query(message: str, person: Person | None = None, recent: Sequence[str]
         terms=terms,
         languages=languages,
         period=period,
+        plain=plain,
         speaker=speakers.pop() if len(speakers) == 1 else None,
         names_speaker=bool(named),
         topic=_POSSESSIVE_WORD.sub(lambda word: "" if comparable(word[1]) in named else word[0], said),
@@ -108,8 +114,7 @@ def read_query(message: str, person: Person | None = None, recent: Sequence[str]
     )
     # In a task, a month's name is as likely to mean the coming one.
     is_past = bool(period and period.end < time.time() and (query.is_question or query.looks_back))
-    coming = None if query.looks_back else coming_days(plain, time.time(), languages)
-    query = replace(query, about_the_past=is_past or Cue.PAST in found, coming=coming)
+    query = replace(query, about_the_past=is_past or Cue.PAST in found)
     return _with_scope(query, found, recent)
 
 

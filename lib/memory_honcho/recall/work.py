@@ -239,9 +239,10 @@ class Work:
                 before = [one for one in steps[:place] if one.kind in ("edited", "failed", "ran")][-2:]
                 edited = texts_of(before, "edited") if before and before[-1].kind == "failed" else []
                 edited = [path for path in edited if path in step.text] or edited
-                paths = edited + re.findall(_PATH, with_slashes(step.text))[:1]
+                remark = with_slashes(step.text)
+                paths = edited + re.findall(_PATH, remark)[:1]
                 if paths:
-                    line = step.text if paths[0] in with_slashes(step.text) else f"{paths[0]}: {step.text}"
+                    line = step.text if paths[0] in remark else f"{paths[0]}: {step.text}"
                     traps.setdefault(paths[0], (_match(log, f"Noted: {line}", "trap"), set(paths)))
         return list(traps.values())
 
